@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.25)
+
+project(mlx_scatter64 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+include(cmake/dependencies.cmake)
+include(cmake/embed_kernels.cmake)
+
+add_library(
+  mlx_scatter64 STATIC
+  mlx_scatter64/ops.cpp
+  mlx_scatter64/primitives.cpp
+  mlx_scatter64/backend/common/layout.cpp
+  mlx_scatter64/backend/cpu/scatter.cpp
+  # The planner calls no Metal, so plans can be printed on any machine.
+  mlx_scatter64/backend/metal/planner.cpp
+  mlx_scatter64/backend/metal/tiling.cpp)
+target_include_directories(mlx_scatter64 PUBLIC "${PROJECT_SOURCE_DIR}")
+target_compile_options(mlx_scatter64 PRIVATE -Wall)
+# MLX's wheels are release builds, and its classes change shape without this.
+target_compile_definitions(mlx_scatter64 PUBLIC NDEBUG)
+target_link_libraries(mlx_scatter64 PUBLIC mlx)
+
+if(MLX_BUILD_METAL)
+  set(shader_source "${PROJECT_BINARY_DIR}/shader_source.cpp")
+  embed_kernels(
+    "${shader_source}"
+    params.h
+    walk.metal
+    monoids.metal
+    pair.metal
+    product.metal
+    ticket.metal
+    direct.metal
+    combined.metal
+    privatized.metal
+    fold.metal)
+  target_sources(mlx_scatter64 PRIVATE mlx_scatter64/backend/metal/scatter.cpp
+                                       "${shader_source}")
+else()
+  target_sources(mlx_scatter64
+                 PRIVATE mlx_scatter64/backend/no_metal/scatter.cpp)
+endif()
+
+nanobind_add_module(
+  _ext
+  NB_STATIC
+  FREE_THREADED
+  NOMINSIZE
+  NB_DOMAIN
+  mlx
+  python/src/bindings.cpp)
+target_link_libraries(_ext PRIVATE mlx_scatter64)

@@ -1,0 +1,28 @@
+# Finds the Python that is building us, and the nanobind and MLX inside it.
+find_package(
+  Python 3.10
+  COMPONENTS Interpreter Development.Module
+  REQUIRED)
+
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_STRIP_TRAILING_WHITESPACE
+  OUTPUT_VARIABLE nanobind_DIR COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -m mlx --cmake-dir
+  OUTPUT_STRIP_TRAILING_WHITESPACE
+  OUTPUT_VARIABLE MLX_ROOT COMMAND_ERROR_IS_FATAL ANY)
+# pip installs build requirements in a new folder each time, so a cached
+# location would be stale.
+unset(MLX_DIR CACHE)
+find_package(MLX CONFIG REQUIRED)
+
+if(APPLE)
+  # MLX's wheel names these by their paths inside /Applications/Xcode.app, which
+  # a Mac with only the command line tools does not have.
+  set_target_properties(
+    mlx PROPERTIES INTERFACE_LINK_LIBRARIES
+                   "-framework Metal;-framework Foundation")
+endif()

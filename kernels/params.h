@@ -1,0 +1,71 @@
+// What the host and the shaders must agree on. Compiled as C++ and as Metal.
+
+#pragma once
+
+#ifdef __METAL_VERSION__
+#include <metal_stdlib>
+#else
+#include <cstdint>
+#endif
+
+// Enumerators, as a constant would need an address space in Metal alone.
+enum : uint32_t {
+  // The same on every Apple GPU. MLX's own kernels rely on it too.
+  kSimdWidth = 32,
+  // Index arrays that a kernel reads. The planner folds any more into one.
+  kMaxIndices = 4,
+};
+
+// 32-bit words in a cell of each monoid.
+enum : uint32_t {
+  kGreatestWords = 1,
+  kPairWords = 2,
+  kProductWords = 3,
+};
+
+// The [[buffer(n)]] of each kernel argument.
+enum : uint32_t {
+  kTargetBinding = 0,
+  kScratchBinding = 1,
+  kSourceBinding = 2,
+  kIndexBinding = 3,
+  kWalkBinding = 7,
+  kOuterDimsBinding = 8,
+};
+
+// See Dim and IndexedAxis in backend/common/layout.h.
+struct WalkDim {
+  int64_t size;
+  int64_t update_stride;
+  int64_t slot_stride;
+  int64_t position_stride;
+  int64_t index_strides[kMaxIndices];
+};
+
+struct WalkAxis {
+  int64_t size;
+  int64_t row_stride;
+  uint32_t index_bytes;
+  uint32_t index_is_signed;
+};
+
+// A layout as a box with three sides: inner, middle and outer, the last being
+// all remaining dimensions. A threadgroup is a tile whose sides are powers of
+// two, and it takes `steps` steps along the middle side.
+struct Walk {
+  WalkDim inner;
+  WalkDim middle;
+  WalkAxis axes[kMaxIndices];
+  int64_t outer_size;
+  int64_t row_pitch;
+  uint32_t outer_ndim;
+  uint32_t axis_count;
+  uint32_t clip;
+  uint32_t inner_bits;
+  uint32_t middle_bits;
+  uint32_t outer_bits;
+  uint32_t steps;
+  // Lanes to the thread most likely to share a slot, or 0 not to look.
+  uint32_t neighbor;
+  uint32_t private_cells;
+};

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <vector>
+
+#include "mlx_scatter64/spec.h"
+
+namespace mlx_scatter64 {
+
+/** A dimension of the selection, and how far one step along it moves things. */
+struct Dim {
+  int64_t size = 1;
+  int64_t update_stride = 0;
+  int64_t slot_stride = 0;
+  /** Positions number the broadcast indices in row-major order. */
+  int64_t position_stride = 0;
+  /** One for each indexed axis. */
+  mx::Strides index_strides;
+
+  bool is_indexed() const {
+    return position_stride != 0;
+  }
+};
+
+struct IndexedAxis {
+  /** Which input holds the indices. */
+  int input;
+  mx::Dtype dtype;
+  int64_t size;
+  int64_t row_stride;
+};
+
+/**
+ * Where each update of a scatter comes from and goes, in elements. At the
+ * point p of `dims`:
+ *
+ *   row  = sum over axes of index * row_stride
+ *   slot = row * row_pitch + sum over dims of p * slot_stride
+ *
+ * So a row is everything that one tuple of indices selects. `dims` is in
+ * row-major order, has no dimension of size 1, and is merged where it can be.
+ */
+struct Layout {
+  std::vector<Dim> dims;
+  std::vector<IndexedAxis> axes;
+  int64_t row_pitch = 1;
+  Mode mode = Mode::Drop;
+
+  int64_t update_count() const;
+  /** One more than the highest row. */
+  int64_t row_count() const;
+  /** Removes the last dimension, or returns one of size 1 if none is left. */
+  Dim pop_dim();
+};
+
+/** The layout of a scatter into a row-contiguous copy of the operand. */
+Layout scatter_layout(
+    const std::vector<mx::array>& inputs,
+    const ScatterSpec& spec);
+
+/** A scatter with no indices, from a strided array to a row-contiguous one. */
+Layout copy_layout(const mx::Shape& shape, const mx::Strides& strides);
+
+/** Visits the slots from 0 to `count` - 1, and no updates. */
+Layout sweep_layout(int64_t count);
+
+/** Visits each position of `layout` once, with its row as the slot. */
+Layout rows_layout(Layout layout);
+
+} // namespace mlx_scatter64

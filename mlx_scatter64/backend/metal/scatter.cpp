@@ -1,0 +1,127 @@
+// Encodes what the planner decides.
+
+#include <algorithm>
+#include <bit>
+#include <cctype>
+
+#include "mlx/backend/metal/device.h"
+#include "mlx_scatter64/backend/common/output.h"
+#include "mlx_scatter64/backend/metal/metal.h"
+#include "mlx_scatter64/backend/metal/planner.h"
+#include "mlx_scatter64/backend/metal/tiling.h"
+#include "mlx_scatter64/backend/metal/tuning.h"
+#include "mlx_scatter64/primitives.h"
+
+namespace mlx_scatter64 {
+
+namespace metal {
+
+// The text of kernels/, embedded by the build.
+const char* shader_source();
+
+bool is_available() {
+  return mx::metal::is_available();
+}
+
+namespace {
+
+// Metal takes threadgroup memory in multiples of this.
+constexpr int64_t kThreadgroupMemoryUnit = 16;
+
+// One library for each specialisation, so that only those in use are compiled.
+// MLX keys libraries by name alone, across all extensions, hence the prefix.
+MTL::ComputePipelineState* get_pipeline(
+    const std::string& kernel,
+    mx::Stream stream) {
+  auto name = "scatter64_" + kernel;
+  std::replace_if(
+      name.begin(), name.end(), [](char c) { return !std::isalnum(c); }, '_');
+  auto& device = mx::metal::device(stream.device);
+  auto* library = device.get_library(name, [&] {
+    return std::string(shader_source()) + "template [[host_name(\"" + name +
+        "\")]] [[kernel]] decltype(" + kernel + ") " + kernel + ";\n";
+  });
+  return device.get_kernel(name, library);
+}
+
+// Every pass binds all its buffers anew: MLX places a barrier between two
+// dispatches only when a binding shows that one depends on the other.
+void encode(
+    const Pass& pass,
+    std::vector<mx::array>& buffers,
+    mx::Stream stream) {
+  auto* pipeline = get_pipeline(pass.kernel, stream);
+  size_t threads = std::bit_floor(
+      std::min<size_t>(
+          tuning::kThreads, pipeline->maxTotalThreadsPerThreadgroup()));
+  auto tiling = tile(pass.layout, threads, pass.steps);
+  tiling.walk.private_cells = pass.private_cells;
+
+  auto& encoder = mx::metal::get_command_encoder(stream);
+  encoder.set_compute_pipeline_state(pipeline);
+  encoder.set_output_array(buffers[pass.target], kTargetBinding);
+  // An argument that the kernel will not touch repeats another one.
+  int scratch = pass.scratch == kNoBuffer ? pass.target : pass.scratch;
+  encoder.set_output_array(buffers[scratch], kScratchBinding);
+  encoder.set_input_array(buffers[pass.source], kSourceBinding);
+  auto& axes = pass.layout.axes;
+  for (size_t k = 0; k < kMaxIndices; ++k) {
+    int input = k < axes.size() ? axes[k].input : pass.source;
+    encoder.set_input_array(buffers[input], kIndexBinding + k);
+  }
+  encoder.set_bytes(tiling.walk, kWalkBinding);
+  encoder.set_vector_bytes(tiling.outer_dims, kOuterDimsBinding);
+
+  if (pass.private_bytes > 0) {
+    auto units = (pass.private_bytes - 1) / kThreadgroupMemoryUnit + 1;
+    encoder.set_threadgroup_memory_length(units * kThreadgroupMemoryUnit, 0);
+  }
+  encoder.dispatch_threadgroups(
+      MTL::Size(tiling.grid[0], tiling.grid[1], tiling.grid[2]),
+      MTL::Size(threads, 1, 1));
+  if (pass.private_bytes > 0) {
+    // The length would otherwise stay set for MLX's own kernels.
+    encoder.set_threadgroup_memory_length(0, 0);
+  }
+}
+
+// Command buffers retain nothing, so the encoder keeps it until they finish.
+mx::array
+temporary(int64_t bytes, mx::Shape shape, mx::Dtype dtype, mx::Stream stream) {
+  mx::array result(mx::allocator::malloc(bytes), std::move(shape), dtype);
+  mx::metal::get_command_encoder(stream).add_temporary(result);
+  return result;
+}
+
+mx::array realigned(const mx::array& input, mx::Stream stream) {
+  std::vector<mx::array> buffers{
+      input, temporary(input.nbytes(), input.shape(), input.dtype(), stream)};
+  encode(plan_realignment(input), buffers, stream);
+  return buffers.back();
+}
+
+} // namespace
+
+} // namespace metal
+
+void Scatter::eval_gpu(const std::vector<mx::array>& inputs, mx::array& out) {
+  // First, because any copy of the operand's handle rules out donation.
+  bool donated = donate_or_allocate(inputs[kOperand], out);
+
+  std::vector<mx::array> buffers;
+  for (auto& in : inputs) {
+    buffers.push_back(is_aligned(in) ? in : metal::realigned(in, stream()));
+  }
+  auto plan = metal::plan_scatter(buffers, spec_, donated);
+  buffers.push_back(out);
+  for (auto bytes : plan.scratch_bytes) {
+    // The shape only feeds MLX's choice of when to commit.
+    int size = std::min<int64_t>(bytes, INT32_MAX);
+    buffers.push_back(metal::temporary(bytes, {size}, mx::uint8, stream()));
+  }
+  for (auto& pass : plan.passes) {
+    metal::encode(pass, buffers, stream());
+  }
+}
+
+} // namespace mlx_scatter64

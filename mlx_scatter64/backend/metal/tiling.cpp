@@ -1,0 +1,92 @@
+#include "mlx_scatter64/backend/metal/tiling.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "mlx/utils.h"
+#include "mlx_scatter64/backend/metal/tuning.h"
+
+namespace mlx_scatter64::metal {
+
+namespace {
+
+int bits_to_cover(int64_t size) {
+  return std::bit_width(static_cast<uint64_t>(size - 1));
+}
+
+int64_t tiles_to_cover(int64_t size, int64_t tile) {
+  return (size + tile - 1) / tile;
+}
+
+WalkDim walk_dim(const Dim& dim) {
+  WalkDim result{
+      dim.size, dim.update_stride, dim.slot_stride, dim.position_stride, {}};
+  std::copy(
+      dim.index_strides.begin(), dim.index_strides.end(), result.index_strides);
+  return result;
+}
+
+// The lane most likely to share a thread's slot is the next along an indexed
+// side. Returns its distance, or 0 if it is not in the same SIMD group.
+uint32_t neighbor_distance(const Walk& walk) {
+  uint32_t distance = 0;
+  if (walk.inner.position_stride != 0) {
+    distance = 1;
+  } else if (walk.middle.position_stride != 0) {
+    distance = 1u << walk.inner_bits;
+  }
+  return distance < kSimdWidth ? distance : 0;
+}
+
+} // namespace
+
+Tiling tile(Layout layout, int threads, int64_t steps) {
+  // Threads step along the middle side, and only steps along an indexed
+  // dimension can meet the same slot again.
+  auto& dims = layout.dims;
+  bool walk_last = dims.size() <= 1 ||
+      (dims.back().is_indexed() && dims.back().size >= tuning::kWalkedSize);
+
+  Tiling tiling{};
+  auto& walk = tiling.walk;
+  walk.inner = walk_dim(walk_last ? Dim{} : layout.pop_dim());
+  walk.middle = walk_dim(layout.pop_dim());
+  walk.outer_size = layout.update_count();
+  walk.outer_ndim = dims.size();
+  for (auto& dim : dims) {
+    tiling.outer_dims.push_back(walk_dim(dim));
+  }
+
+  walk.axis_count = layout.axes.size();
+  for (size_t k = 0; k < layout.axes.size(); ++k) {
+    auto& axis = layout.axes[k];
+    walk.axes[k] = {
+        axis.size,
+        axis.row_stride,
+        axis.dtype.size(),
+        mx::issubdtype(axis.dtype, mx::signedinteger)};
+  }
+  walk.row_pitch = layout.row_pitch;
+  walk.clip = layout.mode == Mode::Clip;
+
+  // A SIMD group's width goes to the inner side, so that lanes touch adjacent
+  // memory. The middle side is served next, and the others share what is left.
+  int bits = bits_to_cover(threads);
+  int inner_bits = bits_to_cover(walk.inner.size);
+  int reserved = std::min({inner_bits, bits_to_cover(kSimdWidth), bits});
+  int middle_bits = std::min(bits_to_cover(walk.middle.size), bits - reserved);
+  walk.middle_bits = middle_bits;
+  walk.inner_bits = std::min(inner_bits, bits - middle_bits);
+  walk.outer_bits = bits - middle_bits - walk.inner_bits;
+  walk.steps =
+      std::min(steps, tiles_to_cover(walk.middle.size, 1 << middle_bits));
+  walk.neighbor = neighbor_distance(walk);
+
+  tiling.grid = {
+      tiles_to_cover(walk.inner.size, 1 << walk.inner_bits),
+      tiles_to_cover(walk.middle.size, int64_t{walk.steps} << middle_bits),
+      tiles_to_cover(walk.outer_size, 1 << walk.outer_bits)};
+  return tiling;
+}
+
+} // namespace mlx_scatter64::metal

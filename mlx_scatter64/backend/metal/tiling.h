@@ -1,0 +1,29 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "kernels/params.h"
+#include "mlx_scatter64/backend/common/layout.h"
+
+namespace mlx_scatter64::metal {
+
+/** A layout cut into threadgroups, in the form that the kernels read. */
+struct Tiling {
+  Walk walk;
+  std::vector<WalkDim> outer_dims;
+  /** Threadgroups along the inner, middle and outer sides. */
+  std::array<int64_t, 3> grid;
+
+  int64_t group_count() const {
+    return grid[0] * grid[1] * grid[2];
+  }
+};
+
+/**
+ * `threads` is a power of two, and each takes up to `steps` updates. The layout
+ * has at most kMaxIndices axes.
+ */
+Tiling tile(Layout layout, int threads, int64_t steps);
+
+} // namespace mlx_scatter64::metal

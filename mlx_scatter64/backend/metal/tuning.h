@@ -1,0 +1,40 @@
+// Every threshold of the Metal planner. They are chosen from counts of atomics
+// and from Metal's documented limits, not from timings on a GPU.
+
+#pragma once
+
+#include <cstdint>
+
+namespace mlx_scatter64::metal::tuning {
+
+// Threads in a threadgroup, unless the pipeline allows fewer.
+constexpr int kThreads = 256;
+
+// A thread takes up to kSteps updates, so that a run on one slot is combined in
+// its registers, once there is work for kGroups threadgroups.
+constexpr int kSteps = 8;
+constexpr int kGroups = 256;
+
+// An indexed last dimension at least this long is walked; a shorter one is
+// spread across threads.
+constexpr int kWalkedSize = 256;
+
+// A private copy takes at most half of the 32 KiB of threadgroup memory.
+constexpr int kPrivateBytes = 16 * 1024;
+// Updates that a threadgroup takes for each private cell: what it aims for, and
+// the least that repays clearing and flushing the cell.
+constexpr int kPrivateReuse = 32;
+constexpr int kPrivateMinReuse = 4;
+// Reuse is never bought by going below this many threadgroups.
+constexpr int kPrivateGroups = 64;
+
+// Scratch is swept whole if it has at most this many cells for each update.
+// Otherwise only the cells that the indices name are visited.
+constexpr int kSweepCellsPerUpdate = 2;
+
+// The largest offset that 32-bit kernels take. The margin covers the threads of
+// a last, partial tile, which work out a coordinate before they find it unused.
+constexpr int64_t kNarrowLimit =
+    INT32_MAX - int64_t{kPrivateBytes} * kPrivateReuse;
+
+} // namespace mlx_scatter64::metal::tuning

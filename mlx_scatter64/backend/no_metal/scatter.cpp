@@ -1,0 +1,17 @@
+#include <stdexcept>
+
+#include "mlx_scatter64/backend/metal/metal.h"
+#include "mlx_scatter64/primitives.h"
+
+namespace mlx_scatter64 {
+
+bool metal::is_available() {
+  return false;
+}
+
+void Scatter::eval_gpu(const std::vector<mx::array>&, mx::array&) {
+  throw std::runtime_error(
+      "[Scatter64::eval_gpu] Built without Metal. Pass stream=mx.cpu.");
+}
+
+} // namespace mlx_scatter64

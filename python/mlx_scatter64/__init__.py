@@ -1,0 +1,16 @@
+"""Exact 64-bit scatter for MLX, on the GPU and the CPU."""
+
+# The extension finds libmlx and the binding of mx.array through this import.
+import mlx.core as _mlx_core  # noqa: F401
+
+from ._at import at
+from ._axis import scatter, scatter_add, scatter_max, scatter_min, scatter_prod
+
+__all__ = [
+    "at",
+    "scatter",
+    "scatter_add",
+    "scatter_max",
+    "scatter_min",
+    "scatter_prod",
+]

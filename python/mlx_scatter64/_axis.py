@@ -1,0 +1,74 @@
+"""Scatter along one axis, under the names of MLX's C++ functions."""
+
+import operator
+from typing import Protocol
+
+import mlx.core as mx
+
+from ._canonical import canonical_scatter, checked_operand
+from ._ext import Reduction
+from ._messages import describe
+from ._types import Indices, Mode, StreamOrDevice, Updates
+
+_DOC = """`at(x)[:, ..., indices].{method}(updates)`, with `indices` at `axis`.
+
+A tuple of arrays indexes consecutive axes, from `axis` on. See `at` for the
+other arguments.
+"""
+
+
+class _AxisScatter(Protocol):
+    def __call__(
+        self,
+        x: mx.array,
+        indices: Indices,
+        updates: Updates,
+        axis: int = 0,
+        *,
+        mode: Mode = "drop",
+        stream: StreamOrDevice = None,
+    ) -> mx.array: ...
+
+
+def _define(op: str, reduction: Reduction) -> _AxisScatter:
+    def function(
+        x: mx.array,
+        indices: Indices,
+        updates: Updates,
+        axis: int = 0,
+        *,
+        mode: Mode = "drop",
+        stream: StreamOrDevice = None,
+    ) -> mx.array:
+        operand = checked_operand(op, x)
+        before = (slice(None),) * _checked_axis(op, axis, operand.shape)
+        index = before + (indices if isinstance(indices, tuple) else (indices,))
+        return canonical_scatter(op, reduction, operand, index, updates, mode, stream)
+
+    function.__name__ = function.__qualname__ = op
+    function.__doc__ = _DOC.format(method=reduction.name.lower())
+    return function
+
+
+def _checked_axis(op: str, axis: int, shape: tuple[int, ...]) -> int:
+    try:
+        position = operator.index(axis)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"[{op}] Cannot use {describe(axis)} as an axis. Pass an int."
+        ) from None
+    ndim = len(shape)
+    if not -ndim <= position < ndim:
+        remedy = f"Use {-ndim} to {ndim - 1}" if ndim else "Reshape it to (1,)"
+        raise ValueError(
+            f"[{op}] The axis, {describe(position)}, is out of range for an array "
+            f"of shape {shape}. {remedy}."
+        )
+    return position % ndim
+
+
+scatter = _define("scatter", Reduction.SET)
+scatter_add = _define("scatter_add", Reduction.ADD)
+scatter_prod = _define("scatter_prod", Reduction.MULTIPLY)
+scatter_max = _define("scatter_max", Reduction.MAXIMUM)
+scatter_min = _define("scatter_min", Reduction.MINIMUM)
