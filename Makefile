@@ -1,0 +1,64 @@
+# `make test` and `make demo` set up all that they need, in .venv.
+
+PYTHON ?= python3
+BIN := .venv/bin
+NATIVE := $(shell find CMakeLists.txt cmake kernels mlx_scatter64 python/src -type f)
+
+ifeq ($(shell uname -s),Darwin)
+  ON_GPU := $(BIN)/python
+else
+  ON_GPU := $(BIN)/python -m metalsim
+  SIMULATOR := simulator
+endif
+
+.PHONY: setup simulator test demo benchmark lint format clean
+
+setup: .venv/installed $(SIMULATOR)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10))' || \
+	  { echo "Python 3.10 or later is needed: make PYTHON=python3.12 ..."; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml setup.py $(NATIVE) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@
+
+simulator: .venv/installed
+	@$(BIN)/python tests/metalsim/build.py
+
+test: setup
+	$(BIN)/python -m pytest
+ifdef SIMULATOR
+	$(BIN)/python -m pytest --no-simulator
+endif
+
+# Through the environment, so that the shell never parses the folder's name.
+override DIR := $(value DIR)
+export DIR
+demo: setup
+	@$(ON_GPU) examples/directory_stats.py -- $${DIR:+"$$DIR"}
+
+benchmark: setup
+	$(BIN)/python benchmarks/cpu_add.py
+ifdef SIMULATOR
+	$(ON_GPU) benchmarks/gpu_counts.py
+endif
+
+CLANG_FORMATTED = $(shell find kernels mlx_scatter64 python/src tests -type f \
+  \( -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.metal' \
+  -o -name metal_stdlib \))
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(CLANG_FORMATTED)
+
+format: .venv/installed
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	@$(BIN)/clang-format -i $(CLANG_FORMATTED)
+
+clean:
+	rm -rf .venv build python/*.egg-info python/mlx_scatter64/*.so

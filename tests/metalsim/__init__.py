@@ -1,0 +1,86 @@
+"""A Metal simulator that runs the shipped host code and shaders on Linux.
+
+See docs/simulator.md.
+"""
+
+import contextlib
+import ctypes
+from collections.abc import Iterator, Sequence
+
+from . import _native
+
+__all__ = ["SCHEDULES", "Counters", "counters", "install", "probe", "settings"]
+
+SCHEDULES = ("random", "lockstep", "forward", "reverse")
+
+
+def install() -> None:
+    """Give MLX a simulated GPU as its default device. Call before importing MLX."""
+    _native.library()
+
+
+@contextlib.contextmanager
+def settings(
+    *, seed: int = 0, schedule: str = "random", max_threads: int = 1024
+) -> Iterator[None]:
+    """Choose how threads interleave, and how many a pipeline allows in a group."""
+    if schedule not in SCHEDULES:
+        raise ValueError(f"Unknown schedule {schedule!r}. Use one of {SCHEDULES}.")
+    swapped = _native.Settings(seed, SCHEDULES.index(schedule), max_threads)
+    swap = _native.library().metalsim_swap_settings
+    swap(ctypes.byref(swapped))
+    try:
+        yield
+    finally:
+        swap(ctypes.byref(swapped))
+
+
+class Counters:
+    """What the simulated GPU has done so far in a `counters()` block."""
+
+    dispatches: int
+    threadgroups: int
+    device_atomics: int
+    cas_retries: int
+    hottest_address: int
+    simd_ops: int
+    device_bytes: int
+
+    def __init__(self, counts: _native.Counts) -> None:
+        self._counts = counts
+
+    def __getattr__(self, name: str) -> int:
+        if name not in _native.COUNT_NAMES:
+            raise AttributeError(name)
+        return int(getattr(self._counts, name))
+
+    def __repr__(self) -> str:
+        fields = (f"{name}={getattr(self, name)}" for name in _native.COUNT_NAMES)
+        return f"Counters({', '.join(fields)})"
+
+
+@contextlib.contextmanager
+def counters() -> Iterator[Counters]:
+    """Count what is evaluated inside the block."""
+    native = _native.library()
+    live = native.metalsim_open_counters()
+    result = Counters(live.contents)
+    try:
+        yield result
+    finally:
+        result._counts = _native.Counts.from_buffer_copy(live.contents)
+        native.metalsim_close_counters(live)
+
+
+def probe(
+    source: str, words: Sequence[int], *, groups: int = 1, threads: int = 32
+) -> list[int]:
+    """Run the kernel with the host name "probe", to test the simulator itself.
+
+    Buffer 0 starts as `words` and is returned. Threadgroup memory 0 is 16 bytes.
+    """
+    buffer = (ctypes.c_uint32 * len(words))(*words)
+    run = _native.library().metalsim_probe
+    if error := run(source.encode(), buffer, len(words), groups, threads):
+        raise RuntimeError(error.decode())
+    return list(buffer)

@@ -1,0 +1,42 @@
+"""Run a Python program with a simulated Metal GPU as MLX's default device."""
+
+import argparse
+import runpy
+import sys
+from pathlib import Path
+
+import metalsim
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m metalsim",
+        usage="%(prog)s [--seed N] [--schedule NAME] (script.py | -m module) [args]",
+        description=__doc__,
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N")
+    parser.add_argument("--schedule", choices=metalsim.SCHEDULES, default="random")
+    parser.add_argument("-m", action="store_true", help="run a module, not a script")
+    parser.add_argument("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if not options.program:
+        parser.error("name a script, or a module after -m")
+    target = options.program[0]
+    if not options.m and not Path(target).exists():
+        parser.error(f"no such script: {target}")
+    try:
+        metalsim.install()
+    except RuntimeError as error:
+        sys.exit(f"metalsim: {error}")
+
+    sys.argv = options.program
+    with metalsim.settings(seed=options.seed, schedule=options.schedule):
+        if options.m:
+            runpy.run_module(target, run_name="__main__", alter_sys=True)
+        else:
+            sys.path[0] = str(Path(target).resolve().parent)
+            runpy.run_path(target, run_name="__main__")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""Loads the simulator's library. The structs mirror src/state.h."""
+
+import ctypes
+import functools
+import importlib.util
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
+from types import ModuleType
+
+from .build import BUILD, SOURCE
+
+
+class Settings(ctypes.Structure):
+    _fields_ = tuple(
+        (name, ctypes.c_uint64) for name in ("seed", "schedule", "max_threads")
+    )
+
+
+COUNT_NAMES = (
+    "dispatches",
+    "threadgroups",
+    "device_atomics",
+    "cas_retries",
+    "hottest_address",
+    "simd_ops",
+    "device_bytes",
+)
+
+
+class Counts(ctypes.Structure):
+    _fields_ = tuple((name, ctypes.c_uint64) for name in COUNT_NAMES)
+
+
+class MetalBuildFinder:
+    """Imports the build of the extension that has the Metal backend."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name != "mlx_scatter64._ext":
+            return None
+        built = BUILD / f"_ext{EXTENSION_SUFFIXES[0]}"
+        return importlib.util.spec_from_file_location(name, built)
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    path = BUILD / "libmetalsim.so"
+    if sys.platform != "linux":
+        raise RuntimeError("The simulator runs on Linux. On a Mac, use the real GPU.")
+    if not path.exists():
+        raise RuntimeError(f"{path} is missing. Run `make setup`.")
+    if "mlx.core" in sys.modules:
+        raise RuntimeError(
+            "The simulator must be loaded before MLX. "
+            "Run the program with `python -m metalsim`."
+        )
+    native = ctypes.CDLL(str(path), mode=ctypes.RTLD_GLOBAL)
+    native.metalsim_open_counters.restype = ctypes.POINTER(Counts)
+    native.metalsim_probe.restype = ctypes.c_char_p
+    compiler = [sys.executable, "-I", SOURCE / "compiler.py", BUILD / "shaders"]
+    native.metalsim_set_compile_command(os.fsencode(shlex.join(map(str, compiler))))
+    sys.meta_path.insert(0, MetalBuildFinder())
+    return native

@@ -1,0 +1,46 @@
+// What Python sets and reads. Each struct has a ctypes twin in _native.py.
+
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+namespace metalsim {
+
+enum class Schedule : uint64_t { Random, Lockstep, Forward, Reverse };
+
+struct Settings {
+  uint64_t seed = 0;
+  Schedule schedule = Schedule::Random;
+  uint64_t max_threads = 1024;
+};
+
+struct Counts {
+  uint64_t dispatches = 0;
+  uint64_t threadgroups = 0;
+  uint64_t device_atomics = 0;
+  uint64_t cas_retries = 0;
+  uint64_t hottest_address = 0;
+  uint64_t simd_ops = 0;
+  uint64_t device_bytes = 0;
+};
+
+struct Counters : Counts {
+  std::unordered_map<uintptr_t, uint64_t> atomics_by_word;
+};
+
+struct State {
+  // Held while anything runs on the simulated GPU, and to change the rest.
+  std::mutex mutex;
+  Settings settings;
+  std::list<Counters> open_counters;
+  // A shell command that reads source from its input. See compiler.py.
+  std::string compile_command;
+};
+
+State& state();
+
+} // namespace metalsim
