@@ -1,6 +1,8 @@
 # `make test` and `make demo` set up all that they need, in .venv.
 
-PYTHON ?= python3
+# The first that is new enough: macOS's own python3 is not.
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 python3.10; \
+  do $$p -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 NATIVE := $(shell find CMakeLists.txt cmake kernels mlx_scatter64 python/src -type f)
 
@@ -16,9 +18,7 @@ endif
 setup: .venv/installed $(SIMULATOR)
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10))' || \
-	  { echo "Python 3.10 or later is needed: make PYTHON=python3.12 ..."; exit 1; }
-	$(PYTHON) -m venv .venv
+	$(or $(PYTHON),$(error Python 3.10 or later is needed: install it, or pass PYTHON=<path>)) -m venv .venv
 
 .venv/installed: pyproject.toml setup.py $(NATIVE) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'

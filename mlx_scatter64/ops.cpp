@@ -36,15 +36,15 @@ double count(const mx::Shape& shape) {
   return product;
 }
 
-bool asks_for_gpu(const mx::StreamOrDevice& s) {
+mx::Device device_of(const mx::StreamOrDevice& s) {
   return std::visit(
-      []<typename T>(const T& where) {
+      []<typename T>(const T& where) -> mx::Device {
         if constexpr (std::is_same_v<T, std::monostate>) {
-          return mx::default_device().type == mx::Device::gpu;
+          return mx::default_device();
         } else if constexpr (std::is_base_of_v<mx::Stream, T>) {
-          return where.device.type == mx::Device::gpu;
+          return where.device;
         } else {
-          return mx::Device(where).type == mx::Device::gpu;
+          return where;
         }
       },
       s);
@@ -120,11 +120,15 @@ bool broadcasts_to(const mx::Shape& from, const mx::Shape& to) {
 } // namespace
 
 mx::Stream checked_stream(std::string_view op, mx::StreamOrDevice s) {
-  if (asks_for_gpu(s) && !metal::is_available()) {
+  auto device = device_of(s);
+  if (device.type == mx::Device::gpu && !metal::is_available()) {
     fail(
         op,
         "A GPU stream needs Metal, which this build of MLX does not have. "
         "Pass stream=mx.cpu to run on the CPU.");
+  }
+  if (device.index < 0 || !mx::is_available(device)) {
+    fail(op, "There is no ", device, ". Pass stream=mx.cpu or stream=mx.gpu.");
   }
   return mx::to_stream(s);
 }

@@ -15,7 +15,8 @@ namespace mlx_scatter64 {
 namespace cpu {
 namespace {
 
-// An output larger than this is taken to miss the cache.
+// An output larger than this is taken to miss the cache. Prefetching into one
+// that fits only slows the loop.
 constexpr size_t kPrefetchBytes = 2 << 20;
 constexpr size_t kHugePageBytes = 4 << 20;
 // Slots resolved at a time: few enough to stay in the first-level cache.
