@@ -1,0 +1,93 @@
+"""Chooses the streams that the suite runs on.
+
+MLX is imported inside functions here, because the simulator has to load first.
+"""
+
+import contextlib
+import sys
+import zlib
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=100,
+    # The stream fixture only selects a device, so examples can share it.
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.register_profile("long", settings.get_profile("seeded"), max_examples=3000)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-simulator",
+        action="store_true",
+        help="on Linux, test the installed CPU-only build",
+    )
+    parser.addoption(
+        "--simulator-seed", type=int, default=0, help="vary the interleavings"
+    )
+
+
+def is_simulated(config):
+    return sys.platform == "linux" and not config.getoption("--no-simulator")
+
+
+def pytest_configure(config):
+    if is_simulated(config):
+        import metalsim
+
+        metalsim.install()
+
+
+def pytest_generate_tests(metafunc):
+    if "stream" not in metafunc.fixturenames:
+        return
+    names = ["cpu"]
+    if sys.platform == "darwin":
+        names.append("gpu")
+    elif is_simulated(metafunc.config):
+        import metalsim
+
+        names += [f"gpu-{schedule}" for schedule in metalsim.SCHEDULES]
+    metafunc.parametrize("stream", names, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    if not is_simulated(config):
+        absent = [item for item in items if item.get_closest_marker("simulator")]
+        config.hook.pytest_deselected(items=absent)
+        items[:] = [item for item in items if item not in absent]
+
+
+@pytest.fixture
+def stream(request):
+    """Makes one device the default, and yields it."""
+    import mlx.core as mx
+
+    kind, _, schedule = request.param.partition("-")
+    device = getattr(mx, kind)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(mx.stream(device))
+        if schedule:
+            import metalsim
+
+            # Every test has its own seed, and always the same one.
+            seed = zlib.crc32(request.node.nodeid.encode())
+            seed += request.config.getoption("--simulator-seed")
+            stack.enter_context(metalsim.settings(seed=seed, schedule=schedule))
+        yield device
+
+
+@pytest.fixture
+def gpu(request):
+    """The real or the simulated GPU."""
+    import mlx.core as mx
+
+    if sys.platform != "darwin" and not is_simulated(request.config):
+        pytest.skip("needs a GPU stream")
+    return mx.gpu

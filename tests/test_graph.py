@@ -1,0 +1,120 @@
+"""The scatter is an ordinary, lazy node of MLX's graph."""
+
+import io
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_scatter64 as s64
+from reference import ENGINES, METHODS, assert_same, expected, values_for
+
+pytestmark = pytest.mark.usefixtures("stream")
+
+
+def pending_nodes(array):
+    dot = io.StringIO()
+    mx.export_to_dot(dot, array)
+    return sorted(re.findall(r'label ="([^"]+)"', dot.getvalue()))
+
+
+def address(array):
+    return np.array(array, copy=False).ctypes.data
+
+
+def test_a_call_evaluates_nothing_and_adds_one_node():
+    index = mx.arange(2)
+    result = s64.at(mx.arange(3, dtype=mx.int64))[index].add(2**40)
+    assert pending_nodes(result) == ["Arange", "Arange", "Scatter64"]
+    assert result.tolist() == [2**40, 2**40 + 1, 2]
+
+
+@pytest.mark.parametrize("method", ENGINES)
+@pytest.mark.parametrize("held", [False, True])
+def test_the_buffer_is_reused_only_when_nothing_else_holds_it(held, method):
+    x = mx.arange(10_000, dtype=mx.int64)
+    original = address(x)
+    result = getattr(s64.at(x)[mx.array([5])], method)(77)
+    if not held:
+        del x
+    assert_same(result, expected(method, np.arange(10_000), np.array([5]), 77))
+    assert (address(result) == original) != held
+    if held:
+        assert_same(x, np.arange(10_000))
+
+
+def test_a_view_of_the_operand_keeps_its_values():
+    x = mx.arange(6, dtype=mx.int64)
+    view = x[2:]
+    mx.eval(x, view)
+    x = s64.at(x)[mx.array([3])].set(-1)
+    assert x.tolist() == [0, 1, 2, -1, 4, 5]
+    assert view.tolist() == [2, 3, 4, 5]
+
+
+def test_a_chain_in_one_evaluation():
+    rng = np.random.default_rng(0)
+    wanted = values_for("add", rng, 50, "int64")
+    x = mx.array(wanted)
+    for method in METHODS * 3:
+        index = rng.integers(0, 50, 40)
+        updates = values_for(method, rng, 40, "int64")
+        x = getattr(s64.at(x)[mx.array(index)], method)(mx.array(updates))
+        wanted = expected(method, wanted, index, updates)
+    assert_same(x, wanted)
+
+
+def test_a_result_can_index_or_update_the_next_scatter():
+    zeros = mx.zeros(4, mx.int64)
+    counts = s64.scatter_add(zeros, mx.array([0, 0, 0, 1, 2]), 1)
+    assert s64.scatter_add(zeros, counts, counts).tolist() == [0, 2, 0, 3]
+
+
+def test_compile_merges_only_equal_scatters():
+    @mx.compile
+    def variants(x, i, u):
+        return [
+            s64.scatter_add(x, i, u),
+            s64.scatter_add(x, i, u, axis=1),
+            s64.scatter_add(x, i, u, mode="clip"),
+            s64.scatter(x, i, u),
+        ]
+
+    results = variants(
+        mx.ones((2, 2), mx.int64), mx.array([0, 9]), mx.array(4, mx.int64)
+    )
+    assert [result.tolist() for result in results] == [
+        [[5, 5], [1, 1]],
+        [[5, 1], [5, 1]],
+        [[5, 5], [5, 5]],
+        [[4, 4], [1, 1]],
+    ]
+
+
+def test_async_eval():
+    first = s64.scatter_add(mx.zeros(2, mx.int64), mx.array([1] * 500), 2**33)
+    mx.async_eval(first)
+    assert s64.scatter_add(first, mx.array([0]), 1).tolist() == [1, 500 * 2**33]
+
+
+def test_every_kind_of_stream_argument(stream):
+    device = mx.Device(stream)
+    kinds = [stream, device, mx.new_stream(device), mx.new_thread_local_stream(device)]
+    x = mx.zeros(1, mx.int64)
+    for kind in kinds:
+        x = s64.scatter_add(x, mx.array([0, 0]), 2**40, stream=kind)
+    assert x.tolist() == [8 * 2**40]
+
+
+def test_python_threads(stream):
+    def total(value):
+        zeros = mx.zeros(2, mx.int64, stream=stream)
+        return s64.scatter_add(
+            zeros, mx.array([1] * 999), value, stream=stream
+        ).tolist()
+
+    values = [2**40 + n for n in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(total, values)) == [[0, 999 * v] for v in values]

@@ -1,0 +1,79 @@
+"""What the GPU is asked to do. Plans need no data, so sizes here are free."""
+
+import re
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_scatter64 as s64
+from mlx_scatter64._ext import metal_plan
+from reference import ENGINES, check_random
+
+
+def plan(method, shape, count):
+    selection = s64.at(mx.zeros(shape, mx.int64))[mx.zeros(count, mx.int32)]
+    return metal_plan(getattr(selection, method)(1))
+
+
+def last_pass(*arguments):
+    return plan(*arguments).splitlines()[-1]
+
+
+def test_only_small_outputs_with_many_updates_are_privatized():
+    assert last_pass("add", 256, 2**20).startswith("privatized<")
+    assert last_pass("add", (16, 16), 2**16).startswith("privatized<")
+    assert last_pass("add", 2**16, 2**20).startswith("combined<")
+    assert last_pass("add", 256, 300).startswith("combined<")
+
+
+@pytest.mark.parametrize("method", ENGINES)
+@pytest.mark.parametrize("slots", [1, 256, 1024, 2048, 4096, 2**16])
+def test_a_million_updates_fill_the_gpu(method, slots):
+    groups = re.findall(rf"{2**20} sites, (\d+) thr", plan(method, slots, 2**20))
+    assert min(map(int, groups)) >= 64
+
+
+@pytest.mark.parametrize("method", ENGINES)
+def test_offsets_widen_only_when_sizes_need_it(method):
+    assert ", int>" in last_pass(method, (2**15, 2**15), 1)
+    assert ", long>" in last_pass(method, (2**16, 2**15 + 1), 1)
+    assert ", long>" in plan(method, 4, (2**16, 2**15 + 1))
+
+
+@pytest.mark.parametrize("method", ENGINES)
+def test_few_updates_cost_little_beyond_the_copy(method):
+    copy, *rest = re.findall(r"(\d+) sites", plan(method, 2**24, 10))
+    assert int(copy) == 2**24
+    assert set(rest) == {"10"}
+
+
+def test_rows_share_a_ticket():
+    assert plan("set", (1000, 64), 5000).startswith("scratch: 4000 bytes\n")
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("method", ENGINES)
+@pytest.mark.parametrize("max_threads", [32, 96, 192])
+def test_pipelines_that_allow_fewer_threads(method, max_threads):
+    import metalsim
+
+    rng = np.random.default_rng(0)
+    with metalsim.settings(max_threads=max_threads):
+        for shape in [(50,), (5000,), (9, 70)]:
+            check_random(method, rng, shape, rng.integers(0, 9, 700))
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize(
+    ("slots", "used", "most_per_update"),
+    [(2**16, 2**16, 2.0), (256, 256, 0.1), (1, 1, 0.07), (2**16, 1, 0.07)],
+)
+def test_contention_strategies_save_device_atomics(slots, used, most_per_update):
+    import metalsim
+
+    rng = np.random.default_rng(0)
+    with metalsim.settings(schedule="forward"), metalsim.counters() as c:
+        check_random("add", rng, (slots,), rng.integers(0, used, 2**20, np.int32))
+    assert 0 < c.device_atomics <= most_per_update * 2**20
+    assert c.dispatches == 2

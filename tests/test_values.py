@@ -1,0 +1,115 @@
+"""Every bit of every reduction."""
+
+import itertools
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_scatter64 as s64
+from reference import DTYPES, METHODS, check, check_random
+
+pytestmark = pytest.mark.usefixtures("stream")
+
+
+@pytest.mark.parametrize(
+    ("method", "dtype", "x", "index", "updates", "wanted"),
+    [
+        ("add", "int64", [0] * 8, [1, 3, 4, 7], [9, 10, 11, 12],
+         [0, 9, 0, 10, 11, 0, 0, 12]),
+        ("add", "int64", [0, 0], [1, 1], [2**40, 3], [0, 1099511627779]),
+        ("set", "int64", [0, 0], [1, 0], [2**53 + 1, -1], [-1, 2**53 + 1]),
+        ("add", "int64", [2**32 - 1, 0], [0, 1], [1, -1], [2**32, -1]),
+        ("minimum", "int64", [0], [0, 0], [-(2**63), 7], [-(2**63)]),
+        ("multiply", "int64", [3], [0, 0], [2**31, -4], [-25769803776]),
+        ("maximum", "uint64", [1], [0], [2**63], [2**63]),
+        ("set", "int64", [0, 0], [1, 1, 1], [2**32, 7, -(2**33)], [0, -(2**33)]),
+    ],
+    ids=["readme", "narrowing", "through-float", "carry-and-borrow", "most-negative",
+         "product-across-words", "unsigned-compare", "torn-winner"],
+)  # fmt: skip
+def test_faults_of_other_scatters(method, dtype, x, index, updates, wanted):
+    x, updates = (mx.array(np.array(values, dtype)) for values in (x, updates))
+    result = getattr(s64.at(x)[mx.array(index)], method)(updates)
+    assert result.dtype == x.dtype
+    assert result.tolist() == wanted
+
+
+EDGE_WORDS = [0, 1, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1]
+EDGES = np.array([hi << 32 | lo for hi in EDGE_WORDS for lo in EDGE_WORDS], np.uint64)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("together", [False, True], ids=["apart", "together"])
+def test_carries_and_signs_at_word_boundaries(method, dtype, together):
+    """Every pair of edge values meets in a slot, along with a third."""
+    rng = np.random.default_rng(0)
+    pairs = np.array(list(itertools.product(EDGES, repeat=2))).view(dtype)
+    third = rng.permutation(pairs[:, 0])
+    slots = np.arange(len(pairs))
+    check(method, pairs[:, 0].copy(), slots, pairs[:, 1].copy())
+    # Neighbors are combined before they reach memory; distant updates are not.
+    axis = 1 if together else 0
+    index = np.stack([slots, slots], axis).ravel()
+    check(method, third, index, np.stack([pairs[:, 0], pairs[:, 1]], axis).ravel())
+
+
+@pytest.mark.parametrize("slots", [3, 5000])
+def test_a_carry_from_every_update(slots):
+    index = np.arange(3000) % 3
+    check("add", np.full(slots, 2**32 - 1), index, np.full(3000, 2**32 - 1))
+    check("subtract", np.zeros(slots, np.uint64), index, np.ones(3000, np.uint64))
+
+
+@pytest.mark.parametrize("slots", [2, 5000])
+@pytest.mark.parametrize("twos", [1, 31, 32, 33, 63, 64, 65, 700])
+def test_products_lose_bits_only_off_the_top(twos, slots):
+    rng = np.random.default_rng(twos)
+    factors = rng.choice([-1, 3, 2**32 + 1], 1400)
+    factors[rng.choice(700, twos, replace=False) * 2] = 6
+    check("multiply", np.full(slots, 5), np.arange(1400) % 2, factors)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("seed", range(20))
+def test_full_range_values(seed, method, dtype):
+    """As each seed is a test of its own, the simulator's seed changes with it."""
+    rng = np.random.default_rng(seed)
+    slots = [1, 7, 60, 400, 6000][seed % 5]
+    index = rng.integers(0, min(slots, 300), 1200, np.int32)
+    check_random(method, rng, (slots,), index, dtype)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scalar", "wanted"),
+    [
+        (mx.int64, 7, 7),
+        (mx.int64, True, 1),
+        (mx.int64, -(2**63), -(2**63)),
+        (mx.int64, 2**63 - 1, 2**63 - 1),
+        (mx.uint64, 2**63, 2**63),
+        (mx.uint64, 2**64 - 1, 2**64 - 1),
+        (mx.int64, np.int64(2**53 + 1), 2**53 + 1),
+        (mx.int64, float(2**40 + 1), 2**40 + 1),
+        (mx.int64, -1.5, -1),
+    ],
+)
+def test_scalar_updates_keep_their_bits(dtype, scalar, wanted):
+    result = s64.at(mx.zeros(2, dtype))[mx.array([1])].set(scalar)
+    assert result.dtype == dtype
+    assert result.tolist() == [0, wanted]
+
+
+def test_updates_are_cast_before_they_are_applied():
+    x = s64.at(mx.array([-3], mx.int64))[mx.array([0])]
+    assert x.add(1.5).tolist() == [-2]
+    assert x.add(mx.array([1.5])).tolist() == [-2]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("update_dtype", ["bool", "int8", "uint32", *DTYPES])
+def test_updates_of_another_dtype(dtype, update_dtype):
+    updates = np.array([-1, 0, 100]).astype(update_dtype)
+    check("add", np.full(2, 2**60 + 1, dtype), np.array([0, 1, 1]), updates)

@@ -1,0 +1,50 @@
+"""Ways to give an array another layout in memory. All keep its shape."""
+
+import mlx.core as mx
+
+
+def contiguous(a):
+    return a
+
+
+def transposed(a):
+    return mx.contiguous(a.T).T
+
+
+def strided(a):
+    return mx.stack([a + 1, a], axis=-1)[..., 1]
+
+
+def backwards(a):
+    flip = (slice(None, None, -1),) * a.ndim
+    return mx.contiguous(a[flip])[flip]
+
+
+def offset(a):
+    return mx.concatenate([mx.ones(3, a.dtype), a.flatten()])[3:].reshape(a.shape)
+
+
+def broadcast(a):
+    return mx.broadcast_to(a[:1], a.shape) if a.ndim else a
+
+
+def unaligned(a):
+    """As when records are viewed in place behind a header of odd length."""
+    if a.size == 0:
+        return a
+    raw = mx.concatenate([mx.ones(1, mx.uint8), a.flatten().view(mx.uint8)])
+    return raw[1:].view(a.dtype).reshape(a.shape)
+
+
+VIEWS = {
+    view.__name__: view
+    for view in (
+        contiguous,
+        transposed,
+        strided,
+        backwards,
+        offset,
+        broadcast,
+        unaligned,
+    )
+}
