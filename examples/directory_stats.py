@@ -37,19 +37,9 @@ class Files:
     hashes: list[int] = field(default_factory=list)
     skipped: int = 0
 
-    def skip(self) -> None:
-        self.skipped += 1
-
-    def add(self, path: Path, root: Path) -> None:
-        try:
-            status = path.lstat()
-        except OSError:
-            return self.skip()
-        # Nanoseconds overflow int64 outside the years 1677 to 2262.
-        if not stat.S_ISREG(status.st_mode) or abs(status.st_mtime_ns) >= 2**63:
-            return self.skip()
+    def add(self, path: Path, status: os.stat_result) -> None:
         known = self.slot_of_extension
-        digest = hashlib.blake2b(os.fsencode(path.relative_to(root)), digest_size=8)
+        digest = hashlib.blake2b(os.fsencode(path), digest_size=8)
         self.slots.append(known.setdefault(path.suffix.lower(), len(known)))
         self.sizes.append(status.st_size)
         self.times.append(status.st_mtime_ns)
@@ -64,13 +54,21 @@ def walk(root: Path) -> Files:
         try:
             paths = sorted(folders.pop().iterdir())
         except OSError:
-            files.skip()
+            files.skipped += 1
             continue
         for path in paths:
-            if os.path.isdir(path) and not os.path.islink(path):
+            try:
+                status = path.lstat()
+            except OSError:
+                files.skipped += 1
+                continue
+            if stat.S_ISDIR(status.st_mode):
                 folders.append(path)
+            # Nanoseconds overflow int64 outside the years 1677 to 2262.
+            elif stat.S_ISREG(status.st_mode) and abs(status.st_mtime_ns) < 2**63:
+                files.add(path.relative_to(root), status)
             else:
-                files.add(path, root)
+                files.skipped += 1
     return files
 
 
@@ -85,15 +83,13 @@ def summarize(
     ]
 
 
-def summarize_with_numpy(
-    count: int, slots: mx.array, sizes: mx.array, times: mx.array, hashes: mx.array
-) -> list[Column]:
-    index = np.array(slots)
+def summarize_with_numpy(files: Files) -> list[Column]:
+    count, index = len(files.slot_of_extension), np.array(files.slots, np.int32)
     totals, newest = np.zeros(count, np.int64), np.full(count, EARLIEST)
     fingerprints = np.zeros(count, np.uint64)
-    np.add.at(totals, index, np.array(sizes))
-    np.maximum.at(newest, index, np.array(times))
-    np.bitwise_xor.at(fingerprints, index, np.array(hashes))
+    np.add.at(totals, index, np.array(files.sizes, np.int64))
+    np.maximum.at(newest, index, np.array(files.times, np.int64))
+    np.bitwise_xor.at(fingerprints, index, np.array(files.hashes, np.uint64))
     return [np.bincount(index, minlength=count), totals, newest, fingerprints]
 
 
@@ -176,7 +172,7 @@ def main() -> None:
     print()
     print_stock_mlx()
     print_int32_losses(columns)
-    wanted = summarize_with_numpy(len(extensions), *inputs)
+    wanted = summarize_with_numpy(files)
     if not all(map(np.array_equal, columns, wanted)):
         sys.exit("The results differ from NumPy's.")
     print("\nAll results match NumPy bit for bit.")
