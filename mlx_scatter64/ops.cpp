@@ -117,8 +117,6 @@ bool broadcasts_to(const mx::Shape& from, const mx::Shape& to) {
   return true;
 }
 
-} // namespace
-
 mx::Stream checked_stream(std::string_view op, mx::StreamOrDevice s) {
   auto device = device_of(s);
   if (device.type == mx::Device::gpu && !metal::is_available()) {
@@ -132,6 +130,8 @@ mx::Stream checked_stream(std::string_view op, mx::StreamOrDevice s) {
   }
   return mx::to_stream(s);
 }
+
+} // namespace
 
 mx::array scatter(
     std::string_view op,

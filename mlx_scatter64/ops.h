@@ -9,12 +9,9 @@
 namespace mlx_scatter64 {
 
 /**
- * The stream that `s` stands for. Throws if it is a GPU stream that Metal does
- * not serve. Errors begin with `op`, the name that the user called.
+ * `operand` with `updates` reduced into the slots that `indices` select. Errors
+ * begin with `op`, the name that the user called.
  */
-mx::Stream checked_stream(std::string_view op, mx::StreamOrDevice s);
-
-/** `operand` with `updates` reduced into the slots that `indices` select. */
 mx::array scatter(
     std::string_view op,
     const mx::array& operand,

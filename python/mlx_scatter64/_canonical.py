@@ -47,7 +47,6 @@ def canonical_scatter(
             f"[{op}] Cannot use {describe(stream)} as a stream. "
             "Pass mx.cpu, mx.gpu, an mx.Stream or None."
         )
-    resolved_stream = _ext.checked_stream(op, stream)
     parsed = parse_index(op, index, operand.shape)
     result = _ext.scatter(
         op,
@@ -58,10 +57,10 @@ def canonical_scatter(
         mode == "clip",
         parsed.axes,
         parsed.index_dim,
-        resolved_stream,
+        stream,
     )
     if mode == "raise":
-        _check_bounds(op, parsed, operand.shape, resolved_stream)
+        _check_bounds(op, parsed, operand.shape, stream)
     return result
 
 
@@ -89,7 +88,7 @@ def _updates_array(op: str, updates: object, dtype: mx.Dtype) -> mx.array:
 
 
 def _check_bounds(
-    op: str, parsed: ParsedIndex, shape: tuple[int, ...], stream: mx.Stream
+    op: str, parsed: ParsedIndex, shape: tuple[int, ...], stream: StreamOrDevice
 ) -> None:
     extremes = [
         (axis, extreme(array, stream=stream))

@@ -16,7 +16,6 @@ class Reduction(enum.Enum):
     OR = 7
     XOR = 8
 
-def checked_stream(op: str, stream: StreamOrDevice) -> mx.Stream: ...
 def scatter(
     op: str,
     operand: mx.array,
@@ -26,7 +25,7 @@ def scatter(
     clip: bool,
     axes: Sequence[int],
     index_dim: int,
-    stream: mx.Stream,
+    stream: StreamOrDevice,
     /,
 ) -> mx.array: ...
 def metal_plan(result: mx.array, /) -> str: ...

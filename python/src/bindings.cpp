@@ -41,7 +41,6 @@ NB_MODULE(_ext, m) {
       .value("OR", Reduction::Or)
       .value("XOR", Reduction::Xor);
 
-  m.def("checked_stream", &checked_stream, "op"_a, "stream"_a.none());
   m.def(
       "scatter",
       [](std::string_view op,
@@ -52,10 +51,19 @@ NB_MODULE(_ext, m) {
          bool clip,
          std::vector<int> axes,
          int index_dim,
-         mx::Stream stream) {
+         mx::StreamOrDevice stream) {
         auto mode = clip ? Mode::Clip : Mode::Drop;
         ScatterSpec spec{reduction, mode, std::move(axes), index_dim};
         return scatter(op, operand, indices, updates, std::move(spec), stream);
-      });
+      },
+      "op"_a,
+      "operand"_a,
+      "indices"_a,
+      "updates"_a,
+      "reduction"_a,
+      "clip"_a,
+      "axes"_a,
+      "index_dim"_a,
+      "stream"_a.none());
   m.def("metal_plan", &metal_plan);
 }
