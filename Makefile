@@ -47,7 +47,7 @@ endif
 
 CLANG_FORMATTED = $(shell find kernels mlx_scatter64 python/src tests -type f \
   \( -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.metal' \
-  -o -name metal_stdlib \))
+  -o -name 'metal_*' \))
 
 lint: .venv/installed
 	$(BIN)/ruff check .

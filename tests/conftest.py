@@ -44,6 +44,17 @@ def pytest_configure(config):
         metalsim.install()
 
 
+def pytest_sessionstart():
+    import mlx.core as mx
+
+    if sys.platform == "darwin" and not mx.metal.is_available():
+        pytest.exit("MLX finds no Metal GPU, so no shader can be tested.", returncode=1)
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path.name == "simulator" and not is_simulated(config)) or None
+
+
 def pytest_generate_tests(metafunc):
     if "stream" not in metafunc.fixturenames:
         return

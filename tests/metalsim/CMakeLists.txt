@@ -9,13 +9,36 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 include(../../cmake/dependencies.cmake)
 
-add_library(metalsim SHARED src/api.cpp src/executor.cpp src/metal_device.cpp
-                            src/virtual_gpu.cpp)
+add_library(
+  metalsim SHARED
+  src/access.cpp
+  src/api.cpp
+  src/encoder.cpp
+  src/executor.cpp
+  src/launch.cpp
+  src/meetings.cpp
+  src/memory.cpp
+  src/metal_device.cpp
+  src/virtual_gpu.cpp)
 target_include_directories(metalsim PUBLIC host)
-# Fibers longjmp between stacks, which the fortified longjmp forbids.
-target_compile_options(metalsim PRIVATE -Wall -U_FORTIFY_SOURCE)
+target_compile_options(metalsim PRIVATE -Wall -fno-semantic-interposition)
+set_target_properties(metalsim PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 target_link_libraries(metalsim PUBLIC mlx ${CMAKE_DL_LIBS})
 
+nanobind_add_module(_host NB_STATIC FREE_THREADED NB_DOMAIN mlx src/host.cpp)
+target_link_libraries(_host PRIVATE metalsim)
+
+set(PRODUCT
+    "${PROJECT_SOURCE_DIR}/../.."
+    CACHE PATH "The source of the extension")
 set(MLX_BUILD_METAL ON)
-add_subdirectory(../.. product)
+add_subdirectory("${PRODUCT}" product)
 target_link_libraries(mlx_scatter64 PUBLIC metalsim)
+
+option(SANITIZE "Build the extension with AddressSanitizer and UBSan" OFF)
+if(SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(mlx_scatter64 PUBLIC ${sanitizers} -O1 -g1)
+  target_compile_definitions(mlx_scatter64 PUBLIC _GLIBCXX_ASSERTIONS)
+  target_link_options(mlx_scatter64 PUBLIC ${sanitizers})
+endif()

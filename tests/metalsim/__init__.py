@@ -5,11 +5,11 @@ See docs/simulator.md.
 
 import contextlib
 import ctypes
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from . import _native
 
-__all__ = ["SCHEDULES", "Counters", "counters", "install", "probe", "settings"]
+__all__ = ["SCHEDULES", "Counters", "counters", "install", "settings"]
 
 SCHEDULES = ("random", "lockstep", "forward", "reverse")
 
@@ -21,7 +21,7 @@ def install() -> None:
 
 @contextlib.contextmanager
 def settings(
-    *, seed: int = 0, schedule: str = "random", max_threads: int = 1024
+    *, seed: int = 0, schedule: str = "random", max_threads: int = 768
 ) -> Iterator[None]:
     """Choose how threads interleave, and how many a pipeline allows in a group."""
     if schedule not in SCHEDULES:
@@ -70,17 +70,3 @@ def counters() -> Iterator[Counters]:
     finally:
         result._counts = _native.Counts.from_buffer_copy(live.contents)
         native.metalsim_close_counters(live)
-
-
-def probe(
-    source: str, words: Sequence[int], *, groups: int = 1, threads: int = 32
-) -> list[int]:
-    """Run the kernel with the host name "probe", to test the simulator itself.
-
-    Buffer 0 starts as `words` and is returned. Threadgroup memory 0 is 16 bytes.
-    """
-    buffer = (ctypes.c_uint32 * len(words))(*words)
-    run = _native.library().metalsim_probe
-    if error := run(source.encode(), buffer, len(words), groups, threads):
-        raise RuntimeError(error.decode())
-    return list(buffer)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
 from types import ModuleType
 
-from .build import BUILD, SOURCE
+from .build import BUILD
 
 
 class Settings(ctypes.Structure):
@@ -35,14 +35,14 @@ class Counts(ctypes.Structure):
 
 
 class MetalBuildFinder:
-    """Imports the build of the extension that has the Metal backend."""
+    """Imports `metalsim._host`, and the extension built with its Metal backend."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name != "mlx_scatter64._ext":
+        if name not in ("mlx_scatter64._ext", "metalsim._host"):
             return None
-        built = BUILD / f"_ext{EXTENSION_SUFFIXES[0]}"
+        built = BUILD / (name.partition(".")[2] + EXTENSION_SUFFIXES[0])
         return importlib.util.spec_from_file_location(name, built)
 
 
@@ -60,8 +60,7 @@ def library() -> ctypes.CDLL:
         )
     native = ctypes.CDLL(str(path), mode=ctypes.RTLD_GLOBAL)
     native.metalsim_open_counters.restype = ctypes.POINTER(Counts)
-    native.metalsim_probe.restype = ctypes.c_char_p
-    compiler = [sys.executable, "-I", SOURCE / "compiler.py", BUILD / "shaders"]
+    compiler = [sys.executable, "-I", "-m", "metalsim.compiler", BUILD / "shaders"]
     native.metalsim_set_compile_command(os.fsencode(shlex.join(map(str, compiler))))
     sys.meta_path.insert(0, MetalBuildFinder())
     return native

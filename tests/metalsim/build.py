@@ -1,4 +1,8 @@
-"""Builds the simulator, and makes `metalsim` importable in this environment."""
+"""Builds the simulator, and makes `metalsim` importable in this environment.
+
+Arguments go to CMake. METALSIM_BUILD names another folder to build in, and to load
+the simulator from.
+"""
 
 import os
 import subprocess
@@ -7,7 +11,9 @@ import sysconfig
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent
-BUILD = SOURCE.parents[1] / "build" / "metalsim"
+BUILD = Path(
+    os.environ.get("METALSIM_BUILD", SOURCE.parents[1] / "build" / "metalsim")
+).resolve()
 
 
 def cmake(*arguments: str | Path) -> None:
@@ -24,8 +30,8 @@ def cmake(*arguments: str | Path) -> None:
 def main() -> None:
     if not BUILD.exists():
         print("Building the Metal simulator", flush=True)
-    python = f"-DPython_EXECUTABLE={sys.executable}"
-    cmake("-S", SOURCE, "-B", BUILD, "-DCMAKE_BUILD_TYPE=Release", python)
+    options = ["-DCMAKE_BUILD_TYPE=Release", f"-DPython_EXECUTABLE={sys.executable}"]
+    cmake("-S", SOURCE, "-B", BUILD, *options, *sys.argv[1:])
     cmake("--build", BUILD, "--parallel", str(os.cpu_count() or 1))
     link = Path(sysconfig.get_path("purelib"), SOURCE.name)
     link.unlink(missing_ok=True)

@@ -15,12 +15,33 @@ enum Space : unsigned { kDevice = 1, kConstant = 2, kThreadgroup = 3 };
 
 enum Atomic : unsigned { kLoad, kStore, kModify };
 
+// The bits of metal::mem_flags.
+enum Fence : unsigned { kDeviceFence = 1, kThreadgroupFence = 2 };
+
+// Named as their attributes are. The indices are scalars and the rest vectors.
+enum Builtin : unsigned {
+  thread_index_in_simdgroup,
+  thread_index_in_threadgroup,
+  thread_position_in_grid,
+  threadgroup_position_in_grid,
+  threads_per_grid,
+  kBuiltins,
+};
+
 struct ThreadContext {
   const Address* buffers;
   const Address* threadgroup_memory;
-  unsigned threadgroup_position_in_grid[3];
-  unsigned thread_index_in_threadgroup;
-  unsigned thread_index_in_simdgroup;
+  unsigned builtins[kBuiltins][3];
+};
+
+// A pointer or reference that a kernel takes, and the type that it points to.
+struct Argument {
+  Space space;
+  unsigned index;
+  unsigned long size;
+  unsigned long alignment;
+  bool writable;
+  bool is_reference;
 };
 
 // What each lane passed to a SIMD function.
@@ -29,17 +50,20 @@ struct Lanes {
   unsigned active;
 };
 
+// How clang's sanitizer describes a place in the source.
+struct Location {
+  const char* file;
+  unsigned line;
+};
+
 } // namespace metalsim
 
 extern "C" {
 
-// A kernel declares each pointer or reference argument before a dispatch.
-void metalsim_argument(
-    metalsim::Space space,
-    unsigned index,
-    unsigned long size,
-    unsigned long alignment,
-    bool writable);
+// Before a dispatch, a kernel declares its arguments and where its own
+// program-scope constants lie.
+void metalsim_argument(const metalsim::Argument& argument);
+void metalsim_constants(metalsim::Address begin, metalsim::Address end);
 
 // Precedes every plain load and store outside a thread's own memory.
 void metalsim_access(
@@ -58,12 +82,21 @@ void metalsim_atomic(
 // Decides a weak compare-exchange, which may fail although the values match.
 bool metalsim_swap_succeeds(bool matches);
 
-// Waits for the SIMD group. `line` identifies the call. A shuffle names the
-// lane that it reads, and a reduction passes -1.
-const metalsim::Lanes*
-metalsim_exchange(unsigned long bits, int source_lane, unsigned line);
+// Waits for the SIMD group. `line` identifies the call, and every lane must
+// pass the same `uniform`. A shuffle names the lane that it reads, and a
+// reduction passes -1.
+const metalsim::Lanes* metalsim_exchange(
+    unsigned long bits,
+    int source_lane,
+    unsigned uniform,
+    unsigned line);
 
 unsigned metalsim_lane();
 
-void metalsim_barrier(unsigned line);
+void metalsim_barrier(unsigned fences, unsigned line);
+
+// Ends the dispatch. `where` may be null.
+[[noreturn]] void metalsim_undefined(
+    const char* what,
+    const metalsim::Location* where);
 }

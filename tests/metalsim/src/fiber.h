@@ -1,6 +1,5 @@
 #pragma once
 
-#include <setjmp.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
@@ -10,7 +9,8 @@ namespace metalsim {
 
 /**
  * A stack on which `body` can be started any number of times. Switching is by
- * _longjmp, since swapcontext makes a system call. Fibers are never freed.
+ * the compiler's own longjmp: swapcontext makes a system call, and sanitizers
+ * intercept the C library's longjmp. Fibers are never freed.
  */
 class Fiber {
  public:
@@ -35,7 +35,7 @@ class Fiber {
     context.uc_link = nullptr;
     makecontext(&context, base_frame, 0);
     running_ = this;
-    if (!_setjmp(caller_)) {
+    if (!__builtin_setjmp(caller_)) {
       setcontext(&context);
     }
   }
@@ -47,37 +47,44 @@ class Fiber {
 
   void resume() {
     running_ = this;
-    if (!_setjmp(caller_)) {
-      _longjmp(*next_, 1);
+    if (!__builtin_setjmp(caller_)) {
+      jump(*next_);
     }
   }
 
   /** Returns from resume(). */
   void suspend() {
     next_ = &suspended_;
-    if (!_setjmp(suspended_)) {
-      _longjmp(caller_, 1);
+    if (!__builtin_setjmp(suspended_)) {
+      jump(caller_);
     }
   }
 
  private:
+  using Point = void* [5];
+
+  // It may not be in the function that calls __builtin_setjmp.
+  [[noreturn, gnu::noinline]] static void jump(Point& point) {
+    __builtin_longjmp(point, 1);
+  }
+
   static constexpr size_t kGuardBytes = 64 << 10;
   static constexpr size_t kStackBytes = 64 << 10;
 
   static void base_frame() {
-    if (_setjmp(running_->start_)) {
+    if (__builtin_setjmp(running_->start_)) {
       running_->body_();
     }
-    _longjmp(caller_, 1);
+    jump(caller_);
   }
 
   static inline Fiber* running_;
-  static inline jmp_buf caller_;
+  static inline Point caller_;
 
   void (*body_)();
-  jmp_buf* next_ = &start_;
-  jmp_buf start_;
-  jmp_buf suspended_;
+  Point* next_ = &start_;
+  Point start_;
+  Point suspended_;
 };
 
 } // namespace metalsim

@@ -1,13 +1,28 @@
 #pragma once
 
+#include <Metal/Metal.hpp>
+#include <stdexcept>
+
+#include "dispatch.h"
 #include "mlx/array.h"
 
 namespace metalsim {
 
-/** Keeps the array's memory until this thread's encoded work has run. */
+struct Pipeline : MTL::ComputePipelineState, Kernel {};
+
+inline void require(bool condition, const std::string& rule) {
+  if (!condition) {
+    throw std::runtime_error("[metalsim] " + rule);
+  }
+}
+
+/** Notes that nothing has written a buffer that was allocated for a kernel. */
+void mark_unwritten(mlx::core::allocator::Buffer buffer);
+
+/** Keeps an array's memory until the work encoded so far has run. */
 void hold_until_complete(const mlx::core::array& a);
 
-/** Runs all that this thread has encoded. */
+/** Runs what this thread has encoded, on all its streams. */
 void run_encoded_work();
 
 } // namespace metalsim

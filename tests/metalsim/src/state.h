@@ -15,7 +15,8 @@ enum class Schedule : uint64_t { Random, Lockstep, Forward, Reverse };
 struct Settings {
   uint64_t seed = 0;
   Schedule schedule = Schedule::Random;
-  uint64_t max_threads = 1024;
+  // Fewer than a device's 1024, as for a kernel that needs many registers.
+  uint64_t max_threads = 768;
 };
 
 struct Counts {
@@ -37,7 +38,7 @@ struct State {
   std::mutex mutex;
   Settings settings;
   std::list<Counters> open_counters;
-  // A shell command that reads source from its input. See compiler.py.
+  // A shell command that reads source from its input. See compiler/.
   std::string compile_command;
 };
 

@@ -42,6 +42,7 @@ class DirtyAllocator : public allocator::Allocator {
     auto buffer = real_.malloc(size);
     if (encoding && size > 0) {
       std::memset(buffer.raw_ptr(), 0xa5, size);
+      metalsim::mark_unwritten(buffer);
     }
     return buffer;
   }

@@ -1,3 +1,5 @@
+// What the host records, and the executor runs.
+
 #pragma once
 
 #include <array>
@@ -7,8 +9,11 @@
 #include <vector>
 
 #include "../shader/abi.h"
+#include "memory.h"
 
 namespace metalsim {
+
+using Size3 = std::array<size_t, 3>;
 
 struct Kernel {
   std::string name;
@@ -21,19 +26,25 @@ struct Binding {
   Address origin;
   Address begin;
   Address end;
-  bool is_output;
+  std::shared_ptr<Memory> memory;
   // Expires when the memory is freed. Command buffers retain nothing.
-  std::weak_ptr<void> memory;
+  std::weak_ptr<void> owner;
   // Inline bytes, which Metal does copy.
   std::shared_ptr<void> inline_copy;
+  bool is_output = false;
 };
 
 struct Dispatch {
   const Kernel* kernel = nullptr;
   std::array<std::optional<Binding>, kMaxBindings> buffers;
   std::array<size_t, kMaxBindings> threadgroup_bytes{};
-  std::array<size_t, 3> grid;
-  size_t threads;
+  // Both in threads. The last threadgroup along a side may be smaller.
+  Size3 grid;
+  Size3 group;
+
+  size_t groups_along(int side) const {
+    return (grid[side] + group[side] - 1) / group[side];
+  }
 };
 
 /**

@@ -1,0 +1,1 @@
+"""Compiles Metal source to a shared library that the executor can run."""

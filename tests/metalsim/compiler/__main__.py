@@ -1,0 +1,45 @@
+"""Usage: python -m metalsim.compiler CACHE_FOLDER < SOURCE.
+
+Prints the library's path, or the compiler's errors with a non-zero status. It is a
+program of its own because its caller, deep inside `mx.eval`, must not wait for the
+interpreter's lock.
+"""
+
+import hashlib
+import sys
+import tempfile
+from pathlib import Path
+
+from . import clang, entry_points, hooks, language
+
+
+def compile_library(source: str, library: Path) -> None:
+    expanded = clang.preprocess(source)
+    language.check_words(expanded)
+    body, entries = entry_points.split(expanded)
+    body = language.as_cxx(body)
+    ir = clang.unoptimised_ir(body + entries)
+    language.check_declarations(clang.syntax_tree(body))
+    with tempfile.TemporaryDirectory(dir=library.parent) as folder:
+        clang.link(hooks.insert(ir), Path(folder)).replace(library)
+
+
+def cached_library(source: bytes, cache: Path) -> Path:
+    if not source.isascii():
+        raise clang.CompileError("the source is not ASCII, which is how MLX decodes it")
+    digest = hashlib.sha256(source)
+    for path in sorted([*Path(__file__).parent.glob("*.py"), *clang.SHADER.rglob("*")]):
+        if path.is_file():
+            digest.update(path.read_bytes())
+    library = cache / f"{digest.hexdigest()[:32]}.so"
+    if not library.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        compile_library(source.decode(), library)
+    return library
+
+
+if __name__ == "__main__":
+    try:
+        print(cached_library(sys.stdin.buffer.read(), Path(sys.argv[1])), end="")
+    except clang.CompileError as error:
+        sys.exit(str(error))

@@ -1,0 +1,111 @@
+"""Runs the clang inside the ziglang package as if it were Metal's."""
+
+import importlib.util
+import re
+import subprocess
+from pathlib import Path
+
+SHADER = Path(__file__).resolve().parents[1] / "shader"
+
+# Metal 3.1, which MLX asks for on macOS 14, is based on C++14.
+LANGUAGE = [
+    *("-x", "c++", "-std=c++14", "-nostdinc", "-fno-exceptions", "-fno-rtti"),
+    *("-fsigned-char", "-Xclang", "-cl-single-precision-constant"),
+]
+KEYWORDS = [
+    "-Ddevice=__attribute__((address_space(1)))",
+    "-Dconstant=const __attribute__((address_space(2)))",
+    "-Dthreadgroup=__attribute__((address_space(3)))",
+    *("-Dhalf=_Float16", "-Dbfloat=__bf16"),
+]
+CODE = [
+    *("-O2", "-fPIC", "-fno-strict-aliasing", "-fno-stack-protector"),
+    *("-fno-math-errno", "-ftrivial-auto-var-init=pattern"),
+]
+UNDEFINED = "signed-integer-overflow,integer-divide-by-zero,shift-exponent,array-bounds"
+WARNINGS = [
+    *("-Wall", "-Wvla", "-Wzero-length-array", "-Wc++20-designator"),
+    *("-Wno-duplicate-decl-specifier", "-Wno-gnu-line-marker"),
+    *("-Wno-unused-function", "-Wno-unused-const-variable"),
+]
+# Every warning is an error, except for the later C++ that MLX's kernels use.
+TOLERATED = re.compile(
+    r"(constexpr if|inline variables|'static_assert' with no message) "
+    r"(is|are) a C\+\+17 extension"
+)
+
+
+class CompileError(Exception):
+    pass
+
+
+def attempt(
+    tool: str, *arguments: str | Path, text: str | None = None
+) -> subprocess.CompletedProcess[str]:
+    spec = importlib.util.find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        raise CompileError("The ziglang package is missing. Run `make setup`.")
+    zig = Path(spec.origin).with_name("zig")
+    return subprocess.run(
+        [zig, tool, *arguments], input=text, capture_output=True, text=True
+    )
+
+
+def run(tool: str, *arguments: str | Path, text: str | None = None) -> str:
+    done = attempt(tool, *arguments, text=text)
+    diagnostics = re.split(r"^(?=\S+ (?:warning|error): )", done.stderr, flags=re.M)
+    faults = "".join(d for d in diagnostics if not TOLERATED.search(d))
+    if done.returncode or " warning: " in faults:
+        raise CompileError(faults)
+    return done.stdout
+
+
+def preprocess(source: str, *options: str) -> str:
+    """Metal's keywords come through as they are."""
+    return run(
+        "clang",
+        *LANGUAGE,
+        *("-D__METAL__", "-D__METAL_VERSION__=310", f"-isystem{SHADER}/include"),
+        *(
+            f"-isystem{SHADER.parent}",
+            "-include",
+            "shader/entry.h",
+            "-E",
+            *options,
+            "-",
+        ),
+        text=source,
+    )
+
+
+def unoptimised_ir(source: str) -> str:
+    return run(
+        "clang",
+        *(*LANGUAGE, *KEYWORDS, "-Dthread=", *CODE, *WARNINGS),
+        *(f"-fsanitize={UNDEFINED}", "-fno-sanitize-recover=all"),
+        *("-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", "-o", "-", "-"),
+        text=source,
+    )
+
+
+def syntax_tree(source: str) -> str:
+    """The tree of a source that compiles, with `thread` visible in its types.
+
+    The keyword becomes an unrelated qualifier, so errors here are not the source's.
+    """
+    done = attempt(
+        "clang",
+        *(*LANGUAGE, *KEYWORDS, "-fms-extensions", "-Dthread=__unaligned"),
+        *("-fsyntax-only", "-ferror-limit=0", "-Xclang", "-ast-dump", "-"),
+        text=source,
+    )
+    if not done.stdout:
+        raise CompileError(done.stderr)
+    return done.stdout
+
+
+def link(ir: str, folder: Path) -> Path:
+    code, library = folder / "shader.o", folder / "shader.so"
+    run("clang", "-x", "ir", "-O2", "-fPIC", "-c", "-o", code, "-", text=ir)
+    run("ld.lld", "-shared", "-Bsymbolic", code, "-o", library)
+    return library

@@ -1,0 +1,56 @@
+"""Turns kernels and their attributes into functions that the executor can call."""
+
+import re
+
+from .clang import CompileError
+
+QUALIFIER = r"(?:\[\[kernel\]\]|\bkernel\b)"
+KERNEL = re.compile(
+    rf"(?P<template>>\s*)?(?P<qualifier>{QUALIFIER})"
+    r"\s*void\s+(?P<name>\w+)\s*\((?P<parameters>.*?)\)\s*\{",
+    re.DOTALL,
+)
+INSTANTIATION = re.compile(
+    rf'template\s*\[\[\s*host_name\(\s*"(\w+)"\s*\)\]\]\s*{QUALIFIER}'
+    r"\s*decltype\((.*?)\)\s*\2\s*;",
+    re.DOTALL,
+)
+ATTRIBUTE = re.compile(
+    r"\[\[\s*(?:(buffer|threadgroup)\((\d+)\)|(thread\w*_(?:in|per)_\w+))\s*\]\]"
+)
+
+
+def argument_source(binding: str, index: str, builtin: str) -> str:
+    if builtin:
+        return f"metalsim::Given<metalsim::{builtin}>"
+    return f"metalsim::Bound<{str(binding != 'buffer').lower()}, {index}>"
+
+
+def signature(kernel: re.Match[str]) -> str:
+    sources = [argument_source(*a) for a in ATTRIBUTE.findall(kernel["parameters"])]
+    bindings = [source for source in sources if "Bound" in source]
+    if len(set(bindings)) < len(bindings):
+        raise CompileError(f"two arguments of {kernel['name']} have the same index")
+    return f"metalsim::Signature<{', '.join(sources)}>"
+
+
+def split(source: str) -> tuple[str, str]:
+    """The source without attributes, and an entry point for each host name."""
+    kernels = {kernel["name"]: kernel for kernel in KERNEL.finditer(source)}
+    functions = [(name, name) for name, k in kernels.items() if not k["template"]]
+    entries = '# 1 "<entry points>"\n'
+    for host_name, function in functions + INSTANTIATION.findall(source):
+        name = function.partition("<")[0].strip()
+        if name not in kernels:
+            raise CompileError(f"{name} is not a kernel function")
+        arguments = signature(kernels[name])
+        entries += (
+            f'extern "C" void run_{host_name}(const metalsim::ThreadContext& c) '
+            f"{{ {arguments}::call({function}, c); }}\n"
+            f'extern "C" void declare_{host_name}() '
+            f"{{ {arguments}::declare({function}); }}\n"
+        )
+
+    source = INSTANTIATION.sub(lambda found: "\n" * found[0].count("\n"), source)
+    source = KERNEL.sub(lambda k: k[0].replace(k["qualifier"], "", 1), source)
+    return ATTRIBUTE.sub("", source), entries

@@ -1,0 +1,226 @@
+// The hooks that check and count each use of memory, and undefined behaviour.
+
+#include <algorithm>
+#include <cstring>
+
+#include "threads.h"
+
+namespace metalsim {
+
+namespace {
+
+constexpr unsigned kSpuriousFailureOneIn = 4;
+// A thread that keeps finding the same values may be waiting for another, which
+// Metal need never run. So it is run alone, and must then finish.
+constexpr unsigned kRepeatsToRunAlone = 2;
+constexpr unsigned kRepeatsToGiveUp = 1 << 16;
+
+struct Access {
+  Address address;
+  size_t size;
+  Space space;
+  Use use;
+  bool reads;
+  bool writes;
+};
+
+template <typename... Parts>
+[[noreturn]] void
+fail_at(const Access& access, const Region& region, const Parts&... fault) {
+  fail(
+      access.use == kAtomic ? "atomically " : "",
+      access.writes ? "writes" : "reads",
+      " byte ",
+      static_cast<long>(access.address - region.begin),
+      " of ",
+      region.end - region.begin,
+      " in ",
+      argument_name(region.space, region.index),
+      ": ",
+      fault...);
+}
+
+[[noreturn]] void fail_outside(const Access& access) {
+  auto& regions = run->current->group->regions[access.space];
+  if (regions.empty()) {
+    fail("uses memory that no argument gives it");
+  }
+  auto distance = [&](const Region& r) {
+    auto at = access.address;
+    return at < r.begin ? r.begin - at : at - std::min(at, r.end - 1);
+  };
+  auto& nearest = *std::ranges::min_element(regions, {}, distance);
+  bool read_only = access.writes && !nearest.writable && distance(nearest) == 0;
+  fail_at(access, nearest, read_only ? "it is an input" : "out of bounds");
+}
+
+const Region* find_region(const Access& access, size_t alignment) {
+  for (auto& region : run->current->group->regions[access.space]) {
+    if (access.address >= region.begin && access.address < region.end &&
+        access.size <= region.end - access.address &&
+        (region.writable || !access.writes)) {
+      if (access.address & (alignment - 1)) {
+        fail_at(access, region, "misaligned");
+      }
+      return &region;
+    }
+  }
+  return nullptr;
+}
+
+// By whole buffers, which is how MLX decides on barriers.
+void check_dispatches(const Access& access, const Region& region) {
+  auto& memory = *region.memory;
+  auto* self = run->current->group->launch->dispatch;
+  auto refuse_unless_self = [&](const Dispatch* other, const char* verb) {
+    if (other && other != self) {
+      auto& name = other->kernel->name;
+      fail_at(access, region, "no barrier parts it from ", name, verb);
+    }
+  };
+  refuse_unless_self(memory.writer, ", which writes that buffer");
+  if (access.writes) {
+    for (auto* reader : memory.readers) {
+      refuse_unless_self(reader, ", which reads that buffer");
+    }
+    memory.writer = self;
+  } else if (memory.readers[0] != self) {
+    memory.readers[memory.readers[0] != nullptr] = self;
+  }
+}
+
+void check_threads(const Access& access, const Region& region) {
+  auto& thread = *run->current;
+  User user{
+      thread.group->serial,
+      thread.group->epochs[access.space],
+      static_cast<uint16_t>(thread.builtin(thread_index_in_threadgroup))};
+  auto race =
+      region.memory->record(access.address, access.size, access.use, user);
+  if (race.uses) {
+    fail_at(
+        access,
+        region,
+        "it races with ",
+        race.uses & kWrite      ? "a plain write"
+            : race.uses & kRead ? "a plain read"
+                                : "an atomic",
+        race.is_other_group ? " by another threadgroup in the same dispatch"
+                            : " by another thread since the last barrier");
+  }
+}
+
+void check_contents(const Access& access, const Region& region) {
+  auto& memory = *region.memory;
+  if (memory.is_writable) {
+    check_dispatches(access, region);
+    check_threads(access, region);
+  }
+  if (!access.reads) {
+    memory.mark_written(access.address, access.size);
+  } else if (!memory.is_written(access.address, access.size)) {
+    fail_at(access, region, "nothing has written it");
+  }
+}
+
+void check_progress(const Access& access, const Region& region) {
+  auto& seen = run->current->sightings;
+  uint32_t value = 0;
+  auto* source = reinterpret_cast<const unsigned char*>(access.address);
+  if (access.size >= sizeof(value)) {
+    std::memcpy(&value, source, sizeof(value));
+  } else {
+    value = *source;
+  }
+  auto place =
+      std::ranges::find(seen.addresses, access.address) - seen.addresses;
+  if (place == Sightings::kPlaces) {
+    place = seen.oldest++ % Sightings::kPlaces;
+  } else if (seen.values[place] == value) {
+    if (++seen.repeats == kRepeatsToGiveUp) {
+      fail_at(access, region, "it waits for another thread to change that");
+    }
+    return;
+  }
+  seen.addresses[place] = access.address;
+  seen.values[place] = value;
+  seen.repeats = 0;
+}
+
+void count_atomic(const Access& access) {
+  bool modifies = access.reads && access.writes;
+  run->counts.device_bytes += modifies ? 2 * access.size : access.size;
+  if (modifies) {
+    ++run->counts.device_atomics;
+    for (auto& counters : state().open_counters) {
+      counters.hottest_address = std::max(
+          counters.hottest_address, ++counters.atomics_by_word[access.address]);
+    }
+  }
+}
+
+} // namespace
+
+} // namespace metalsim
+
+using namespace metalsim;
+
+void metalsim_access(
+    Address address,
+    unsigned long size,
+    unsigned long alignment,
+    Space space,
+    unsigned is_write) {
+  bool writes = is_write;
+  Access access{address, size, space, writes ? kWrite : kRead, !writes, writes};
+  auto* region = find_region(access, alignment);
+  if (!region) {
+    auto& launch = *run->current->group->launch;
+    if (space == kConstant && !writes && address >= launch.constants_begin &&
+        address < launch.constants_end) {
+      return;
+    }
+    fail_outside(access);
+  }
+  // Null for inline bytes, which are whole and never change.
+  if (region->memory) {
+    check_contents(access, *region);
+    check_progress(access, *region);
+  }
+  if (space == kDevice) {
+    run->counts.device_bytes += size;
+  }
+}
+
+void metalsim_atomic(Address address, Space space, Atomic kind) {
+  constexpr size_t size = sizeof(uint32_t);
+  Access access{address, size, space, kAtomic, kind != kStore, kind != kLoad};
+  auto* region = find_region(access, size);
+  if (!region || !region->memory) {
+    fail_outside(access);
+  }
+  bool preempts =
+      run->schedule == Schedule::Random || run->schedule == Schedule::Lockstep;
+  if (preempts && run->current->sightings.repeats < kRepeatsToRunAlone) {
+    run->ready.push_back(run->current);
+    run->current->fiber.suspend();
+  }
+  check_contents(access, *region);
+  check_progress(access, *region);
+  if (space == kDevice) {
+    count_atomic(access);
+  }
+}
+
+bool metalsim_swap_succeeds(bool matches) {
+  bool succeeds = matches && run->random() % kSpuriousFailureOneIn != 0;
+  run->counts.cas_retries += !succeeds;
+  return succeeds;
+}
+
+void metalsim_undefined(const char* what, const Location* where) {
+  if (where) {
+    fail("meets ", what, " at ", where->file, ":", where->line);
+  }
+  fail("meets ", what);
+}

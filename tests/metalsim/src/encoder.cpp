@@ -1,0 +1,247 @@
+// The CommandEncoder that MLX's real backend/metal/device.h declares.
+// Dispatches are recorded here and run late, as on a GPU.
+
+#include <map>
+
+#include "launch.h"
+#include "metal_device.h"
+#include "mlx/backend/metal/device.h"
+#include "state.h"
+
+namespace mx = mlx::core;
+
+namespace metalsim {
+
+namespace {
+
+constexpr size_t kMaxInlineBytes = 4096;
+constexpr size_t kThreadgroupMemoryUnit = 16;
+
+struct Recorder : MTL::ComputeCommandEncoder {
+  // Bindings stay until they are replaced, as in Metal.
+  Dispatch next;
+  // The dispatches between one barrier and the next.
+  std::vector<std::vector<Dispatch>> spans{1};
+};
+
+Recorder& recorder(MTL::ComputeCommandEncoder* encoder) {
+  return static_cast<Recorder&>(*encoder);
+}
+
+template <typename... Parts>
+void require(bool condition, const Dispatch& next, const Parts&... rule) {
+  if (!condition) {
+    throw std::runtime_error(message(next, rule...));
+  }
+}
+
+Dispatch& next_dispatch(MTL::ComputeCommandEncoder* encoder) {
+  auto& next = recorder(encoder).next;
+  metalsim::require(next.kernel, "Set a pipeline first");
+  return next;
+}
+
+void bind(Dispatch& next, size_t index, Binding binding) {
+  require(index < kMaxBindings, next, "buffer ", index, " is over the limit");
+  next.buffers[index] = std::move(binding);
+}
+
+// The buffers of the work that this thread has encoded, by address.
+thread_local std::map<void*, std::shared_ptr<Memory>> known_memory;
+
+std::shared_ptr<Memory> new_memory(mx::allocator::Buffer buffer, bool written) {
+  return std::make_shared<Memory>(
+      reinterpret_cast<Address>(buffer.raw_ptr()),
+      mx::allocator::allocator().size(buffer),
+      written);
+}
+
+// Limited to the bytes that the array spans, although its buffer may be larger.
+Binding binding_of(const mx::array& a, int64_t offset) {
+  auto buffer = a.buffer();
+  auto& memory = known_memory[buffer.ptr()];
+  if (!memory) {
+    memory = new_memory(buffer, true);
+  }
+  auto first = reinterpret_cast<Address>(a.data<void>());
+  Binding binding{
+      first + offset, first, first + a.itemsize(), memory, a.data_shared_ptr()};
+  for (size_t d = 0; d < a.ndim(); ++d) {
+    int64_t reach = (a.shape(d) - 1) * a.strides()[d] * int64_t(a.itemsize());
+    (reach < 0 ? binding.begin : binding.end) += reach;
+  }
+  return binding;
+}
+
+MTL::Resource* resource_of(const mx::array& a) {
+  return static_cast<MTL::Resource*>(a.buffer().ptr());
+}
+
+// By stream index. MLX's encoders are thread-local too.
+thread_local std::map<int, mx::metal::CommandEncoder> encoders;
+thread_local std::vector<std::shared_ptr<void>> held_memory;
+
+} // namespace
+
+void mark_unwritten(mx::allocator::Buffer buffer) {
+  known_memory[buffer.ptr()] = new_memory(buffer, false);
+}
+
+void hold_until_complete(const mx::array& a) {
+  held_memory.push_back(a.data_shared_ptr());
+}
+
+void run_encoded_work() {
+  auto held = std::exchange(held_memory, {});
+  known_memory.clear();
+  for (auto& [_, encoder] : encoders) {
+    encoder.synchronize();
+  }
+}
+
+} // namespace metalsim
+
+using namespace metalsim;
+
+void MTL::ComputeCommandEncoder::setComputePipelineState(
+    const ComputePipelineState* pipeline) {
+  recorder(this).next.kernel = static_cast<const Pipeline*>(pipeline);
+}
+
+void MTL::ComputeCommandEncoder::setBytes(
+    const void* bytes,
+    NS::UInteger length,
+    NS::UInteger index) {
+  auto& next = next_dispatch(this);
+  require(
+      length > 0 && length <= kMaxInlineBytes,
+      next,
+      "buffer ",
+      index,
+      " cannot have ",
+      length,
+      " inline bytes");
+  auto* first = static_cast<const char*>(bytes);
+  auto copy = std::make_shared<std::vector<char>>(first, first + length);
+  auto begin = reinterpret_cast<Address>(copy->data());
+  bind(next, index, {begin, begin, begin + length, nullptr, copy, copy});
+}
+
+void MTL::ComputeCommandEncoder::setThreadgroupMemoryLength(
+    NS::UInteger length,
+    NS::UInteger index) {
+  auto& next = next_dispatch(this);
+  auto name = argument_name(kThreadgroup, index);
+  require(index < kMaxBindings, next, name, " is over the limit");
+  require(
+      length % kThreadgroupMemoryUnit == 0,
+      next,
+      name,
+      " is not a multiple of 16 bytes");
+  next.threadgroup_bytes[index] = length;
+}
+
+namespace mlx::core::metal {
+
+CommandEncoder::CommandEncoder(Device& d, int, ResidencySets& sets)
+    : device_(d), residency_sets_(sets) {}
+
+CommandEncoder::~CommandEncoder() = default;
+
+MTL::ComputeCommandEncoder* CommandEncoder::get_command_encoder() {
+  if (!encoder_) {
+    encoder_ = std::make_shared<Recorder>();
+  }
+  return encoder_.get();
+}
+
+// MLX's rule: a binding asks for a barrier if it reads a buffer that was
+// written since the last barrier, or writes one that was read or written.
+void CommandEncoder::set_input_array(const array& a, int idx, int64_t offset) {
+  auto& next = next_dispatch(get_command_encoder());
+  require(
+      a.data_shared_ptr() && a.size() > 0, next, "buffer ", idx, " is empty");
+  bind(next, idx, binding_of(a, offset));
+  needs_barrier_ |= prev_outputs_.contains(resource_of(a));
+  next_inputs_.insert(resource_of(a));
+}
+
+void CommandEncoder::set_output_array(array& a, int idx, int64_t offset) {
+  set_input_array(a, idx, offset);
+  recorder(get_command_encoder()).next.buffers[idx]->is_output = true;
+  needs_barrier_ |= prev_inputs_.contains(resource_of(a));
+  next_outputs_.insert(resource_of(a));
+}
+
+void CommandEncoder::add_temporary(array a) {
+  temporaries_.push_back(std::move(a));
+}
+
+void CommandEncoder::barrier() {
+  recorder(get_command_encoder()).spans.emplace_back();
+}
+
+void CommandEncoder::maybeInsertBarrier() {
+  if (std::exchange(needs_barrier_, false)) {
+    barrier();
+    prev_inputs_.clear();
+    prev_outputs_.clear();
+  }
+  prev_inputs_.merge(std::exchange(next_inputs_, {}));
+  prev_outputs_.merge(std::exchange(next_outputs_, {}));
+}
+
+void CommandEncoder::dispatch_threads(MTL::Size grid, MTL::Size group) {
+  auto& next = next_dispatch(get_command_encoder());
+  next.grid = {grid.width, grid.height, grid.depth};
+  next.group = {group.width, group.height, group.depth};
+  auto threads = group.width * group.height * group.depth;
+  require(
+      threads > 0 && threads <= state().settings.max_threads,
+      next,
+      "the pipeline does not allow ",
+      threads,
+      " threads in a threadgroup");
+  for (auto side : next.grid) {
+    require(
+        side > 0 && side <= UINT32_MAX,
+        next,
+        "a grid cannot have a side of ",
+        side,
+        " threads");
+  }
+  maybeInsertBarrier();
+  recorder(get_command_encoder()).spans.back().push_back(next);
+}
+
+void CommandEncoder::dispatch_threadgroups(MTL::Size grid, MTL::Size group) {
+  dispatch_threads(
+      {grid.width * group.width,
+       grid.height * group.height,
+       grid.depth * group.depth},
+      group);
+}
+
+void CommandEncoder::synchronize() {
+  // Taken out first, so that a failed dispatch leaves a clean encoder.
+  auto commands = std::exchange(encoder_, nullptr);
+  auto temporaries = std::exchange(temporaries_, {});
+  needs_barrier_ = false;
+  for (auto* seen :
+       {&prev_inputs_, &prev_outputs_, &next_inputs_, &next_outputs_}) {
+    seen->clear();
+  }
+  if (commands) {
+    for (auto& span : recorder(commands.get()).spans) {
+      execute(span);
+    }
+  }
+}
+
+CommandEncoder& get_command_encoder(Stream s) {
+  auto& d = device(s.device);
+  return encoders.try_emplace(s.index, d, s.index, d.residency_sets())
+      .first->second;
+}
+
+} // namespace mlx::core::metal

@@ -1,0 +1,49 @@
+"""Small kernels for the simulator's own tests, and host code to run them."""
+
+import zlib
+
+import mlx.core as mx
+
+from metalsim import _host as host
+
+BARRIER = "threadgroup_barrier(mem_flags::mem_threadgroup);"
+
+
+def set_kernel(body, *arguments, before=""):
+    """Makes a kernel the current pipeline, and returns its name."""
+    name = f"probe_{zlib.crc32(repr((body, arguments, before)).encode()):08x}"
+    source = f"""#include <metal_stdlib>
+    using namespace metal;
+    #define RELAXED memory_order_relaxed
+    {before}
+    [[kernel]] void {name}(
+        device uint* words [[buffer(0)]],
+        threadgroup uint* shared [[threadgroup(0)]],
+        {"".join(f"{argument}," for argument in arguments)}
+        uint3 group [[threadgroup_position_in_grid]],
+        uint member [[thread_index_in_threadgroup]]) {{
+      __attribute__((unused)) auto atoms = (device atomic_uint*)words;
+      {body}
+    }}
+    """
+    host.set_pipeline(name, source)
+    return name
+
+
+def array(words):
+    return mx.array(words, mx.uint32)
+
+
+def dispatch(words, groups=1, threads=32):
+    host.set_output_array(words, 0)
+    host.set_threadgroup_memory_length(16, 0)
+    host.dispatch_threadgroups((groups, 1, 1), (threads, 1, 1))
+
+
+def run(body, words=(0, 0, 0, 0), before="", **sizes):
+    """Buffer 0 starts as `words` and is returned. There are 4 shared words."""
+    buffer = array(words)
+    set_kernel(body, before=before)
+    dispatch(buffer, **sizes)
+    host.synchronize()
+    return buffer.tolist()

@@ -1,0 +1,74 @@
+"""The simulator counts truly, races threads as told, and runs any program."""
+
+import subprocess
+import sys
+
+import probe
+import pytest
+
+import metalsim
+
+
+def test_counters_count_exactly():
+    body = """
+      atomic_fetch_add_explicit(atoms + member % 2, simd_sum(words[2]), RELAXED);
+      if (member == 0) atomic_load_explicit(atoms, RELAXED);
+      if (member == 1) atomic_store_explicit(atoms + 3, 5u, RELAXED);
+      if (member == 2) shared[0] = 1;
+    """
+    with metalsim.counters() as outer:
+        with metalsim.counters() as c:
+            words = probe.run(body, [0, 0, 1, 0], groups=3, threads=64)
+        assert outer.dispatches == 1
+        probe.run(body, [0, 0, 1, 0])
+    assert words == [96 * 32, 96 * 32, 1, 5]
+    assert (c.dispatches, c.threadgroups, outer.dispatches) == (1, 3, 2)
+    assert (c.device_atomics, c.hottest_address, c.simd_ops) == (192, 96, 192)
+    assert c.device_bytes == 192 * (8 + 4) + 3 * (4 + 4)
+    assert c.cas_retries == 0
+
+
+def test_compare_exchange_fails_spuriously_and_every_attempt_counts():
+    body = """
+      uint seen = 0;
+      while (!atomic_compare_exchange_weak_explicit(
+          atoms + member, &seen, 1u, RELAXED, RELAXED)) {}
+    """
+    with metalsim.counters() as c:
+        assert probe.run(body, [0] * 64, threads=64) == [1] * 64
+    assert c.cas_retries > 0
+    assert c.device_atomics == 64 + c.cas_retries
+
+
+def test_schedules_and_seeds_decide_the_interleaving():
+    racy = """
+      atomic_store_explicit(atoms, atomic_load_explicit(atoms, RELAXED) + 1, RELAXED);
+    """
+
+    def count(**settings):
+        with metalsim.settings(**settings):
+            return probe.run(racy, [0], groups=4, threads=64)[0]
+
+    assert count(schedule="forward") == count(schedule="reverse") == 256
+    assert count(schedule="lockstep") == 1
+    outcomes = [count(seed=seed) for seed in range(8)]
+    assert len(set(outcomes)) > 1
+    assert outcomes == [count(seed=seed) for seed in range(8)]
+
+
+@pytest.mark.parametrize("target", [["show.py"], ["-m", "show"]])
+def test_the_command_runs_any_program_on_the_gpu(tmp_path, target):
+    (tmp_path / "show.py").write_text(
+        "import sys, mlx.core as mx\n"
+        "print(__name__, mx.default_device(), sys.argv[1:])\n"
+        "sys.exit(3)\n"
+    )
+    options = ["--seed", "5", "--schedule", "reverse"]
+    done = subprocess.run(
+        [sys.executable, "-m", "metalsim", *options, *target, "--seed", "x"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout == "__main__ Device(gpu, 0) ['--seed', 'x']\n"
+    assert done.returncode == 3
