@@ -1,10 +1,19 @@
 cmake_minimum_required(VERSION 3.25)
 
+# The oldest macOS that MLX supports. CMake's default is the building Mac's own,
+# and such a wheel would not load on an older one.
+if(NOT DEFINED ENV{MACOSX_DEPLOYMENT_TARGET})
+  set(CMAKE_OSX_DEPLOYMENT_TARGET
+      "14.0"
+      CACHE STRING "The oldest macOS to run on")
+endif()
+
 project(mlx_scatter64 LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(cmake/dependencies.cmake)
@@ -17,6 +26,7 @@ add_library(
   mlx_scatter64/backend/common/layout.cpp
   mlx_scatter64/backend/cpu/scatter.cpp
   # The planner calls no Metal, so plans can be printed on any machine.
+  mlx_scatter64/backend/metal/kernels.cpp
   mlx_scatter64/backend/metal/planner.cpp
   mlx_scatter64/backend/metal/tiling.cpp)
 target_include_directories(mlx_scatter64 PUBLIC "${PROJECT_SOURCE_DIR}")

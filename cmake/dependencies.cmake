@@ -10,10 +10,13 @@ execute_process(
   OUTPUT_VARIABLE nanobind_DIR COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-execute_process(
-  COMMAND "${Python_EXECUTABLE}" -m mlx --cmake-dir
-  OUTPUT_STRIP_TRAILING_WHITESPACE
-  OUTPUT_VARIABLE MLX_ROOT COMMAND_ERROR_IS_FATAL ANY)
+# A cross build names the MLX of its target.
+if(NOT MLX_ROOT)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -m mlx --cmake-dir
+    OUTPUT_STRIP_TRAILING_WHITESPACE
+    OUTPUT_VARIABLE MLX_ROOT COMMAND_ERROR_IS_FATAL ANY)
+endif()
 # pip installs build requirements in a new folder each time, so a cached
 # location would be stale.
 unset(MLX_DIR CACHE)

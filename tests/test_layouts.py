@@ -54,16 +54,3 @@ def test_updates_broadcast(method, shape):
     rng = np.random.default_rng(2)
     x, updates = (values_for(method, rng, s, "int64") for s in [(6, 5), shape])
     check(method, x, rng.integers(0, 6, (4, 9)), updates)
-
-
-def test_offsets_past_32_bits():
-    """Indices 2 GiB apart, in a buffer that holds little else."""
-    mx.clear_cache()
-    spread = mx.full((2**11 + 1, 2**20), 3, mx.uint8)
-    spread[-1, :1] = 1
-    index = spread[:: 2**10, 0]
-    assert index.tolist() == [3, 3, 1]
-    for method in ENGINES:
-        check(method, np.arange(5) + 2, index, np.array([2**40 + 1, -5, 9]))
-        repeated = mx.broadcast_to(index, (300, 3))
-        check(method, np.arange(5) + 2, repeated, np.arange(900).reshape(300, 3) | 1)

@@ -1,8 +1,7 @@
 """Exact 64-bit scatter for MLX, on the GPU and the CPU."""
 
-# The extension finds libmlx and the binding of mx.array through this import.
-import mlx.core as _mlx_core  # noqa: F401
-
+# Before anything loads the extension.
+from . import _abi  # noqa: F401
 from ._at import at
 from ._axis import scatter, scatter_add, scatter_max, scatter_min, scatter_prod
 

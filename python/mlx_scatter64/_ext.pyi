@@ -16,6 +16,11 @@ class Reduction(enum.Enum):
     OR = 7
     XOR = 8
 
+class MetalKernel:
+    @property
+    def name(self) -> str: ...
+    def build(self) -> None: ...
+
 def scatter(
     op: str,
     operand: mx.array,
@@ -29,3 +34,4 @@ def scatter(
     /,
 ) -> mx.array: ...
 def metal_plan(result: mx.array, /) -> str: ...
+def metal_kernels() -> list[MetalKernel]: ...

@@ -6,6 +6,7 @@
 
 #include <sstream>
 
+#include "mlx_scatter64/backend/metal/metal.h"
 #include "mlx_scatter64/backend/metal/planner.h"
 #include "mlx_scatter64/ops.h"
 #include "mlx_scatter64/primitives.h"
@@ -30,6 +31,14 @@ std::string metal_plan(const mx::array& result) {
 } // namespace
 
 NB_MODULE(_ext, m) {
+  // Otherwise every call would fail with a TypeError that explains nothing.
+  if (!nb::type<mx::array>().is_valid()) {
+    throw nb::import_error(
+        "mlx_scatter64 was built with another nanobind or C++ library than MLX "
+        "was, so they cannot share arrays. Install the nanobind that MLX's "
+        "CMakeLists.txt names, and build again.");
+  }
+
   nb::enum_<Reduction>(m, "Reduction")
       .value("SET", Reduction::Set)
       .value("ADD", Reduction::Add)
@@ -66,4 +75,9 @@ NB_MODULE(_ext, m) {
       "index_dim"_a,
       "stream"_a.none());
   m.def("metal_plan", &metal_plan);
+
+  nb::class_<metal::Kernel>(m, "MetalKernel")
+      .def_prop_ro("name", &metal::Kernel::name)
+      .def("build", &metal::build);
+  m.def("metal_kernels", &metal::all_kernels);
 }

@@ -1,8 +1,13 @@
 #pragma once
 
+#include "mlx_scatter64/backend/metal/kernels.h"
+
 namespace mlx_scatter64::metal {
 
 /** Whether a GPU stream is a Metal stream that this build can encode for. */
 bool is_available();
+
+/** Compiles a kernel and its pipeline now instead of on first use. */
+void build(const Kernel& kernel);
 
 } // namespace mlx_scatter64::metal

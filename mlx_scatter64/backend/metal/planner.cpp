@@ -30,20 +30,14 @@ bool fits_32_bits(const Layout& layout) {
       tuning::kNarrowLimit;
 }
 
-/** `action` is the template argument before the offset type, if any. */
-Pass make_pass(
-    const std::string& strategy,
-    const std::string& action,
-    Layout layout,
-    int target) {
-  auto offset = fits_32_bits(layout) ? "int" : "long";
+Pass make_pass(Action action, Layout layout, int target) {
+  Kernel kernel{action, false, !fits_32_bits(layout)};
   auto steps = std::clamp<int64_t>(
       layout.update_count() / (tuning::kThreads * tuning::kGroups),
       1,
       tuning::kSteps);
   return {
-      .kernel =
-          strategy + "<" + action + (action.empty() ? "" : ", ") + offset + ">",
+      .kernel = kernel,
       .layout = std::move(layout),
       .source = kUpdates,
       .target = target,
@@ -55,7 +49,7 @@ Pass make_pass(
 
 /** Steps for each thread if a private copy of `cells` pays, and else 0. */
 int64_t private_steps(const Layout& layout, int64_t cells, int words) {
-  if (cells * words * kWordBytes > tuning::kPrivateBytes) {
+  if (words == 0 || cells * words * kWordBytes > tuning::kPrivateBytes) {
     return 0;
   }
   auto updates = layout.update_count();
@@ -80,7 +74,7 @@ class Planner {
   Plan plan(Reduction reduction, bool donated) && {
     if (!donated) {
       auto layout = copy_layout(operand_.shape(), operand_.strides());
-      add("direct", "Store<ulong>", layout, output_).source = kOperand;
+      add(Action::Copy, layout, output_).source = kOperand;
     }
     while (layout_.axes.size() > kMaxIndices) {
       fold_indices();
@@ -93,19 +87,21 @@ class Planner {
   void add_engine(Reduction reduction) {
     switch (reduction) {
       case Reduction::Add:
-        return reduce_into_output("Accumulate<Sum>", kPairWords);
+        return reduce_into_output(Action::Add);
       case Reduction::Subtract:
-        return reduce_into_output("Subtract", kPairWords);
+        return reduce_into_output(Action::Subtract);
       case Reduction::And:
-        return reduce_into_output("Accumulate<BitAnd>", kPairWords);
+        return reduce_into_output(Action::And);
       case Reduction::Or:
-        return reduce_into_output("Accumulate<BitOr>", kPairWords);
+        return reduce_into_output(Action::Or);
       case Reduction::Xor:
-        return reduce_into_output("Accumulate<BitXor>", kPairWords);
+        return reduce_into_output(Action::Xor);
       case Reduction::Maximum:
-        return extremum("Ascending");
+        return extremum(
+            Action::MaxHighSigned, Action::MaxHighUnsigned, Action::MaxLow);
       case Reduction::Minimum:
-        return extremum("Descending");
+        return extremum(
+            Action::MinHighSigned, Action::MinHighUnsigned, Action::MinLow);
       case Reduction::Multiply:
         return multiply();
       case Reduction::Set:
@@ -113,28 +109,29 @@ class Planner {
     }
   }
 
-  void extremum(const std::string& order) {
-    auto high_word = operand_.dtype() == mx::int64 ? "int" : "uint";
-    auto high = "RaiseHigh<" + order + ", " + high_word + ">";
-    reduce_into_output(high, kGreatestWords);
-    reduce_into_output("RaiseLow<" + order + ">", kGreatestWords);
+  void extremum(Action high_signed, Action high_unsigned, Action low) {
+    bool is_signed = operand_.dtype() == mx::int64;
+    reduce_into_output(is_signed ? high_signed : high_unsigned);
+    reduce_into_output(low);
   }
 
   void multiply() {
     int64_t slots = operand_.size();
     auto touched = touched_cells(layout_, slots);
-    int products = add_cells("Product", kProductWords, slots, touched);
-    reduce("Accumulate<Product>", layout_, products, slots, kProductWords);
-    add("direct", "ApplyProduct", touched, output_).scratch = products;
+    int products =
+        add_cells(Action::ResetProducts, kProductWords, slots, touched);
+    reduce(Action::Multiply, layout_, products, slots);
+    add(Action::ApplyProducts, touched, output_).scratch = products;
   }
 
   void set() {
     auto rows = rows_layout(layout_);
     auto count = rows.row_count();
     auto touched = touched_cells(rows, count);
-    int tickets = add_cells("Greatest", kGreatestWords, count, touched);
-    reduce("ClaimTicket", rows, tickets, count, kGreatestWords);
-    add("direct", "StoreWinner", layout_, output_).scratch = tickets;
+    int tickets =
+        add_cells(Action::ResetTickets, kGreatestWords, count, touched);
+    reduce(Action::ClaimTickets, rows, tickets, count);
+    add(Action::StoreWinners, layout_, output_).scratch = tickets;
   }
 
   // Replaces the first kMaxIndices index arrays by one array of their rows.
@@ -146,7 +143,7 @@ class Planner {
     }
     part = rows_layout(std::move(part));
     int folded = add_scratch(part.update_count() * sizeof(int64_t));
-    add("fold", "", part, folded);
+    add(Action::FoldIndices, part, folded);
 
     auto& axes = layout_.axes;
     axes.erase(axes.begin(), axes.begin() + kMaxIndices);
@@ -164,20 +161,15 @@ class Planner {
     return sweep ? sweep_layout(cells) : layout;
   }
 
-  void reduce_into_output(const std::string& action, int words) {
-    reduce(action, layout_, output_, operand_.size(), words);
+  void reduce_into_output(Action action) {
+    reduce(action, layout_, output_, operand_.size());
   }
 
-  // `words` is the size of a cell of the action's monoid.
-  void reduce(
-      const std::string& action,
-      const Layout& layout,
-      int target,
-      int64_t cells,
-      int words) {
-    auto steps = private_steps(layout, cells, words);
-    auto& pass = add(steps ? "privatized" : "combined", action, layout, target);
-    if (steps) {
+  void reduce(Action action, const Layout& layout, int target, int64_t cells) {
+    auto& pass = add(action, layout, target);
+    int words = private_words(action);
+    if (auto steps = private_steps(layout, cells, words)) {
+      pass.kernel.is_privatized = true;
       pass.steps = steps;
       pass.private_cells = cells;
       pass.private_bytes = cells * words * kWordBytes;
@@ -185,13 +177,9 @@ class Planner {
   }
 
   // Scratch in which the `touched` cells hold the monoid's identity.
-  int add_cells(
-      const std::string& monoid,
-      int words,
-      int64_t cells,
-      const Layout& touched) {
+  int add_cells(Action reset, int words, int64_t cells, const Layout& touched) {
     int scratch = add_scratch(cells * words * kWordBytes);
-    add("combined", "Reset<" + monoid + ">", touched, scratch);
+    add(reset, touched, scratch);
     return scratch;
   }
 
@@ -200,13 +188,8 @@ class Planner {
     return output_ + plan_.scratch_bytes.size();
   }
 
-  Pass& add(
-      const std::string& strategy,
-      const std::string& action,
-      const Layout& layout,
-      int target) {
-    return plan_.passes.emplace_back(
-        make_pass(strategy, action, layout, target));
+  Pass& add(Action action, const Layout& layout, int target) {
+    return plan_.passes.emplace_back(make_pass(action, layout, target));
   }
 
   const mx::array& operand_;
@@ -232,8 +215,7 @@ Pass plan_realignment(const mx::array& input) {
   }
   shape.push_back(input.itemsize());
   strides.push_back(1);
-  auto pass =
-      make_pass("direct", "Store<uchar>", copy_layout(shape, strides), 1);
+  auto pass = make_pass(Action::CopyBytes, copy_layout(shape, strides), 1);
   pass.source = 0;
   return pass;
 }
@@ -244,7 +226,7 @@ std::ostream& operator<<(std::ostream& os, const Plan& plan) {
   }
   for (auto& pass : plan.passes) {
     auto tiling = tile(pass.layout, tuning::kThreads, pass.steps);
-    os << pass.kernel << ": " << pass.layout.update_count() << " sites, "
+    os << pass.kernel.name() << ": " << pass.layout.update_count() << " sites, "
        << tiling.group_count() << " threadgroups, " << tiling.walk.steps
        << " steps\n";
   }

@@ -4,17 +4,16 @@
 #pragma once
 
 #include <ostream>
-#include <string>
 #include <vector>
 
 #include "mlx_scatter64/backend/common/layout.h"
+#include "mlx_scatter64/backend/metal/kernels.h"
 
 namespace mlx_scatter64::metal {
 
 /** One dispatch. Buffers are numbered: inputs, the output, then scratch. */
 struct Pass {
-  /** The kernel template and its arguments, as the shader spells them. */
-  std::string kernel;
+  Kernel kernel;
   Layout layout;
   int source;
   int target;

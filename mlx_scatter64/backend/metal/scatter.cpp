@@ -30,16 +30,15 @@ constexpr int64_t kThreadgroupMemoryUnit = 16;
 
 // One library for each specialisation, so that only those in use are compiled.
 // MLX keys libraries by name alone, across all extensions, hence the prefix.
-MTL::ComputePipelineState* get_pipeline(
-    const std::string& kernel,
-    mx::Stream stream) {
-  auto name = "scatter64_" + kernel;
+MTL::ComputePipelineState* get_pipeline(const Kernel& kernel, mx::Device gpu) {
+  auto function = kernel.name();
+  auto name = "scatter64_" + function;
   std::replace_if(
       name.begin(), name.end(), [](char c) { return !std::isalnum(c); }, '_');
-  auto& device = mx::metal::device(stream.device);
+  auto& device = mx::metal::device(gpu);
   auto* library = device.get_library(name, [&] {
     return std::string(shader_source()) + "template [[host_name(\"" + name +
-        "\")]] [[kernel]] decltype(" + kernel + ") " + kernel + ";\n";
+        "\")]] [[kernel]] decltype(" + function + ") " + function + ";\n";
   });
   return device.get_kernel(name, library);
 }
@@ -50,7 +49,7 @@ void encode(
     const Pass& pass,
     std::vector<mx::array>& buffers,
     mx::Stream stream) {
-  auto* pipeline = get_pipeline(pass.kernel, stream);
+  auto* pipeline = get_pipeline(pass.kernel, stream.device);
   size_t threads = std::bit_floor(
       std::min<size_t>(
           tuning::kThreads, pipeline->maxTotalThreadsPerThreadgroup()));
@@ -101,6 +100,10 @@ mx::array realigned(const mx::array& input, mx::Stream stream) {
 }
 
 } // namespace
+
+void build(const Kernel& kernel) {
+  get_pipeline(kernel, mx::Device::gpu);
+}
 
 } // namespace metal
 

@@ -9,6 +9,10 @@ bool metal::is_available() {
   return false;
 }
 
+void metal::build(const Kernel&) {
+  throw std::runtime_error("[metal::build] Built without Metal.");
+}
+
 void Scatter::eval_gpu(const std::vector<mx::array>&, mx::array&) {
   throw std::runtime_error(
       "[Scatter64::eval_gpu] Built without Metal. Pass stream=mx.cpu.");

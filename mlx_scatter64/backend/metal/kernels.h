@@ -1,0 +1,51 @@
+// Every specialisation of the shaders in kernels/. The planner can name no
+// other, so building all_kernels() builds all that it can ask for.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace mlx_scatter64::metal {
+
+enum class Action {
+  Copy,
+  CopyBytes,
+  FoldIndices,
+  Add,
+  Subtract,
+  And,
+  Or,
+  Xor,
+  MaxHighSigned,
+  MaxHighUnsigned,
+  MaxLow,
+  MinHighSigned,
+  MinHighUnsigned,
+  MinLow,
+  ResetProducts,
+  Multiply,
+  ApplyProducts,
+  ResetTickets,
+  ClaimTickets,
+  StoreWinners,
+  Count,
+};
+
+/** Words in each cell of a private copy, or 0 if the action never has one. */
+int private_words(Action action);
+
+struct Kernel {
+  Action action;
+  /** Only if the action has private_words(). */
+  bool is_privatized;
+  /** Whether offsets take 64 bits. */
+  bool is_wide;
+
+  /** The template and its arguments, as the shader spells them. */
+  std::string name() const;
+};
+
+std::vector<Kernel> all_kernels();
+
+} // namespace mlx_scatter64::metal
