@@ -14,6 +14,7 @@ else
 endif
 
 .PHONY: setup simulator test demo benchmark lint format clean
+.PHONY: packages mutants macos-link sanitize
 
 setup: .venv/installed $(SIMULATOR)
 
@@ -45,7 +46,24 @@ ifdef SIMULATOR
 	$(ON_GPU) benchmarks/gpu_counts.py
 endif
 
-CLANG_FORMATTED = $(shell find kernels mlx_scatter64 python/src tests -type f \
+packages: .venv/installed
+	$(BIN)/python -m pytest verify/test_packages.py
+
+ifdef SIMULATOR
+mutants: .venv/installed
+	@$(BIN)/python verify/mutants.py
+
+macos-link: .venv/installed
+	$(BIN)/python -m pytest verify/test_macos_build.py
+
+sanitize: .venv/installed
+	$(BIN)/python -m pytest -rP verify/test_sanitizers.py
+else
+mutants macos-link sanitize:
+	$(error make $@ runs on Linux. On a Mac, run make test)
+endif
+
+CLANG_FORMATTED = $(shell find kernels mlx_scatter64 python/src tests verify -type f \
   \( -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.metal' \
   -o -name 'metal_*' \))
 
@@ -61,4 +79,4 @@ format: .venv/installed
 	@$(BIN)/clang-format -i $(CLANG_FORMATTED)
 
 clean:
-	rm -rf .venv build python/*.egg-info python/mlx_scatter64/*.so
+	rm -rf .venv build dist python/*.egg-info python/mlx_scatter64/*.so python/mlx_scatter64/*.txt

@@ -73,7 +73,7 @@ def test_check_reports_a_fault_and_goes_on(monkeypatch, capsys, fault, report):
 def test_a_wrong_command_gets_the_usage(arguments):
     done = python("-m", "mlx_scatter64", *arguments)
     assert done.returncode == 2
-    assert done.stderr.startswith("usage: python -m mlx_scatter64")
+    assert "usage: python -m mlx_scatter64" in done.stderr
 
 
 def test_importing_beside_another_mlx():

@@ -1,0 +1,82 @@
+name: Test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  # The hosted GPU is paravirtual and understates its family, so nothing here asks
+  # for one. The suite itself fails on a Mac without a GPU.
+  macos:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-14, macos-15, macos-26]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.12"
+      - run: make setup
+      - name: Check, as a user would
+        run: .venv/bin/python -m mlx_scatter64 check
+      - name: Test with Metal's API and shader validation
+        if: ${{ !cancelled() }}
+        shell: bash
+        env:
+          MTL_DEBUG_LAYER: "1"
+          MTL_DEBUG_LAYER_ERROR_MODE: assert
+          MTL_SHADER_VALIDATION: "1"
+          MTL_SHADER_VALIDATION_REPORT_TO_STDERR: "1"
+          MTL_SHADER_VALIDATION_ABORT_ON_FAULT: "1"
+          # Metal reports to the file descriptor, which pytest would swallow.
+          PYTEST_ADDOPTS: --capture=sys
+        run: make test
+
+  wheels:
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.10", "3.11", "3.12", "3.13", "3.14"]
+    runs-on: macos-15
+    timeout-minutes: 40
+    env:
+      # A universal2 Python would otherwise tag the wheel for Intel Macs too.
+      _PYTHON_HOST_PLATFORM: macosx-14.0-arm64
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: ${{ matrix.python }}
+      - name: Build the packages, and run each from a fresh environment
+        run: make packages
+      - uses: actions/upload-artifact@v7
+        with:
+          name: packages-${{ matrix.python }}
+          path: dist/
+          if-no-files-found: error
+
+  linux:
+    strategy:
+      fail-fast: false
+      matrix:
+        command: [.ci/run, make mutants, make sanitize, make packages]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: ${{ matrix.command }}

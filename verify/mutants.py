@@ -1,0 +1,72 @@
+"""Breaks a copy of the native source in one way at a time, and runs the suite on it."""
+
+import re
+import shutil
+import sys
+
+from commands import ROOT, attempt
+from mutations import MUTATIONS
+
+FOLDER = ROOT / "build" / "mutants"
+SOURCE = FOLDER / "source"
+NATIVE = ["cmake", "kernels", "mlx_scatter64", "python/src"]
+# Tests of results alone, so that no mutant is caught just for its plan's text.
+TESTS = [
+    *(f"tests/test_{name}.py" for name in ("values", "collisions", "indexing")),
+    *(f"tests/test_{name}.py" for name in ("layouts", "planner", "kernels")),
+    *("-k", "gpu-random or fewer_threads"),
+]
+TIMEOUT_SECONDS = 600
+
+
+def in_simulator(*arguments: str) -> tuple[int, str]:
+    done = attempt(
+        sys.executable,
+        *arguments,
+        timeout=TIMEOUT_SECONDS,
+        METALSIM_BUILD=str(FOLDER / "simulator"),
+        COLUMNS="1000",
+    )
+    return done.returncode, done.stdout
+
+
+def first_failure() -> str | None:
+    """Builds the copy and tests it. A copy that does not build proves nothing."""
+    status, log = in_simulator("tests/metalsim/build.py", f"-DPRODUCT={SOURCE}")
+    if not status:
+        options = ["-qx", "--tb=no", "-p", "no:cacheprovider"]
+        status, log = in_simulator("-m", "pytest", *options, *TESTS)
+        if not status:
+            return None
+        failure = re.search(r"(?m)^FAILED \S+::(\w+).*? - (.*)", log)
+        if failure and "Unable to build" not in log:
+            return f"{failure[1]}: {failure[2]}"
+    sys.exit(f"The tests could not run:\n{log}")
+
+
+def main() -> int:
+    shutil.rmtree(SOURCE, ignore_errors=True)
+    # With fresh times, so that nothing of an interrupted run is left in the build.
+    for folder in NATIVE:
+        shutil.copytree(ROOT / folder, SOURCE / folder, copy_function=shutil.copy)
+    shutil.copy(ROOT / "CMakeLists.txt", SOURCE)
+    if failure := first_failure():
+        sys.exit(f"The tests fail with no mutation: {failure}")
+
+    caught = 0
+    for mutation in MUTATIONS:
+        path = SOURCE / mutation.file
+        original = path.read_text()
+        if original.count(mutation.right) != 1:
+            sys.exit(f"'{mutation.fault}' no longer fits {mutation.file}.")
+        path.write_text(original.replace(mutation.right, mutation.wrong))
+        failure = first_failure()
+        path.write_text(original)
+        caught += failure is not None
+        print(f"{mutation.fault}\n    {failure or 'SURVIVED'}", flush=True)
+    print(f"caught {caught} of {len(MUTATIONS)}")
+    return int(caught < len(MUTATIONS))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

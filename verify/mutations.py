@@ -1,0 +1,167 @@
+"""Faults that a change to the shaders or the encoder could plausibly bring."""
+
+from typing import NamedTuple
+
+
+class Mutation(NamedTuple):
+    fault: str
+    file: str
+    # It occurs exactly once in the file.
+    right: str
+    wrong: str
+
+
+ENCODER = "mlx_scatter64/backend/metal/scatter.cpp"
+PLANNER = "mlx_scatter64/backend/metal/planner.cpp"
+COMBINED, FOLD, MONOIDS, PAIR, PRIVATIZED, PRODUCT, TICKET, WALK = (
+    f"kernels/{name}.metal"
+    for name in [
+        "combined",
+        "fold",
+        "monoids",
+        "pair",
+        "privatized",
+        "product",
+        "ticket",
+        "walk",
+    ]
+)
+BARRIER = "  metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);\n\n"
+
+MUTATIONS = [
+    Mutation("a dropped carry", MONOIDS, "< added ? 1u : 0u", "< added ? 0u : 0u"),
+    Mutation(
+        "a carry lost between lanes",
+        MONOIDS,
+        "(low >> 16)) << 16",
+        "(low >> 16) << 16)",
+    ),
+    Mutation(
+        "an add that is a load and a store",
+        MONOIDS,
+        "return metal::atomic_fetch_add_explicit(word, value, RELAXED);",
+        "uint old = load_word(word); store_word(word, old + value); return old;",
+    ),
+    Mutation(
+        "a signed low word",
+        PAIR,
+        "Order::fetch_best(cell, Order::rank(best));",
+        "Order::fetch_best(reinterpret_cast<device metal::atomic_int*>(cell),"
+        " int(Order::rank(best)));",
+    ),
+    Mutation("an unsigned high word", PAIR, "0x80000000u : 0u", "0u : 0u"),
+    Mutation("a stale low word", PAIR, "store_word(cell, Order::rank(0u));", ""),
+    Mutation(
+        "a one-pass maximum",
+        PLANNER,
+        "    reduce_into_output(low);\n",
+        "",
+    ),
+    Mutation(
+        "a low word raised without a tie in the high word",
+        PAIR,
+        "high_word(candidate) == high ?",
+        "high_word(candidate) <= high ?",
+    ),
+    Mutation(
+        "a two-store set",
+        TICKET,
+        "if (ticket == uint(site.position) + 1u) {\n"
+        "      out[site.slot] = updates[site.update];",
+        "if (ticket != 0u) {\n"
+        "      auto cell = (device metal::atomic_uint*)(out + site.slot);"
+        "      store_word(cell, low_word(updates[site.update]));"
+        "      store_word(cell + 1, high_word(updates[site.update]));",
+    ),
+    Mutation(
+        "the last claim to arrive wins",
+        TICKET,
+        "Greatest::accumulate(ticket, claim);",
+        "store_word(ticket, claim);",
+    ),
+    Mutation("uncleared tickets", MONOIDS, "store_word(cell, 0u);", "(void)cell;"),
+    Mutation(
+        "no retry after a spurious failure",
+        PRODUCT,
+        "while (!try_swap(cell + kOdd, odd, odd * low_word(factor))) {",
+        "for (uint seen = odd; !try_swap(cell + kOdd, odd, odd * low_word(factor)) &&"
+        " odd != seen; seen = odd) {",
+    ),
+    Mutation("a short inverse", PRODUCT, "i < 3", "i < 2"),
+    Mutation(
+        "a product applied by every thread that finds it",
+        PRODUCT,
+        "metal::atomic_exchange_explicit(cell + Product::kOdd, 0u, RELAXED);",
+        "load_word(cell + Product::kOdd); store_word(cell + Product::kOdd, 0u);",
+    ),
+    Mutation("no bounds check", WALK, "if (index < 0 || index >= size)", "if (false)"),
+    Mutation("a bound that is one too high", WALK, "index >= size", "index > size"),
+    Mutation(
+        "a huge uint64 index taken as negative",
+        WALK,
+        "long(bits) < 0 ? beyond_any_axis() : long(bits)",
+        "long(bits)",
+    ),
+    Mutation("a dropped row folded to the last", FOLD, "beyond_any_axis()", "-1"),
+    Mutation("a last run that never ends", COMBINED, "step <= walk", "step < walk"),
+    Mutation(
+        "a shuffle that only some lanes reach",
+        COMBINED,
+        "step > 0 && walk.neighbor != 0",
+        "ended_slot >= 0 && walk.neighbor != 0",
+    ),
+    Mutation(
+        "no barrier after clearing threadgroup memory",
+        PRIVATIZED,
+        f"{BARRIER}  Path",
+        "  Path",
+    ),
+    Mutation(
+        "no barrier before flushing threadgroup memory",
+        PRIVATIZED,
+        f"{BARRIER}  for",
+        "  for",
+    ),
+    Mutation(
+        "no barrier between dispatches",
+        ENCODER,
+        "encoder.set_output_array(buffers[pass.target], kTargetBinding);\n"
+        "  // An argument that the kernel will not touch repeats another one.\n"
+        "  int scratch = pass.scratch == kNoBuffer ? pass.target : pass.scratch;\n"
+        "  encoder.set_output_array(buffers[scratch], kScratchBinding);",
+        "if (pass.kernel.action != Action::MaxLow) {\n"
+        "  encoder.set_output_array(buffers[pass.target], kTargetBinding);\n"
+        "  int scratch = pass.scratch == kNoBuffer ? pass.target : pass.scratch;\n"
+        "  encoder.set_output_array(buffers[scratch], kScratchBinding);\n}",
+    ),
+    Mutation(
+        "scratch that nothing keeps alive",
+        ENCODER,
+        "mx::metal::get_command_encoder(stream).add_temporary(result);",
+        "",
+    ),
+    Mutation(
+        "unaligned inputs bound as they are", ENCODER, "is_aligned(in) ?", "true ?"
+    ),
+    Mutation(
+        "a pipeline's thread limit ignored",
+        ENCODER,
+        "pipeline->maxTotalThreadsPerThreadgroup()",
+        "1024",
+    ),
+    Mutation(
+        "threadgroup memory rounded down",
+        ENCODER,
+        "(pass.private_bytes - 1) / kThreadgroupMemoryUnit + 1",
+        "std::max<int64_t>(pass.private_bytes / kThreadgroupMemoryUnit, 1)",
+    ),
+    Mutation(
+        "one library name for every kernel",
+        ENCODER,
+        "get_library(name,",
+        'get_library("scatter64",',
+    ),
+    Mutation(
+        "32-bit offsets for every size", PLANNER, "!fits_32_bits(layout)", "false"
+    ),
+]

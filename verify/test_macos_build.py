@@ -1,0 +1,111 @@
+"""The project's own CMake build, for arm64 macOS, against MLX's real macOS wheel."""
+
+import importlib.metadata
+import os
+import re
+import sys
+import zipfile
+
+import pytest
+from macholib import mach_o
+from macholib.MachO import MachO
+from macholib.SymbolTable import SymbolTable
+
+from commands import CMAKE, ROOT, attempt, run
+
+VERSION = importlib.metadata.version("mlx")
+FOLDER = ROOT / "build" / "macos" / VERSION
+
+
+@pytest.fixture(scope="module")
+def mlx():
+    wheels, unpacked = FOLDER / "wheels", FOLDER / "unpacked"
+    if not unpacked.exists():
+        run(
+            *(sys.executable, "-m", "pip", "download", "--no-deps", "--dest", wheels),
+            *("--only-binary=:all:", "--platform=macosx_14_0_arm64"),
+            *(f"mlx=={VERSION}", f"mlx-metal=={VERSION}"),
+        )
+        for wheel in wheels.glob("*.whl"):
+            with zipfile.ZipFile(wheel) as archive:
+                archive.extractall(FOLDER / "unpacking")
+        (FOLDER / "unpacking").rename(unpacked)
+    return unpacked / "mlx"
+
+
+@pytest.fixture(scope="module")
+def extension(mlx):
+    build = FOLDER / "build"
+    run(
+        *(CMAKE, "-S", ROOT, "-B", build, "--toolchain=verify/macos/toolchain.cmake"),
+        *(f"-DPython_EXECUTABLE={sys.executable}", f"-DMLX_ROOT={mlx}"),
+        # As MLX's build helper does.
+        *("-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON"),
+    )
+    log = run(CMAKE, "--build", build, "--parallel", str(os.cpu_count()))
+    assert not re.findall(r"(?m)^.*/(?:mlx_scatter64|python/src)/.* warning: .*", log)
+    (built,) = build.glob("_ext.*")
+    return built
+
+
+def commands_of(binary, kind):
+    (header,) = MachO(binary).headers
+    return [(body, data) for load, body, data in header.commands if load.cmd == kind]
+
+
+def symbols(entries):
+    return {name.decode() for _, name in entries}
+
+
+def test_every_source_but_the_stub_backend_is_compiled(extension):
+    sources = [*ROOT.glob("mlx_scatter64/**/*.cpp"), *ROOT.glob("python/src/*.cpp")]
+    left_out = [
+        source.parent.name
+        for source in sources
+        if not any(extension.parent.glob(f"CMakeFiles/*/{source.relative_to(ROOT)}.o"))
+    ]
+    assert left_out == ["no_metal"]
+
+
+def test_it_calls_the_real_metal_backend(extension):
+    loads = commands_of(extension, mach_o.LC_LOAD_DYLIB)
+    assert b"@rpath/libmlx.dylib" in [name.rstrip(b"\0") for _, name in loads]
+    imported = symbols(SymbolTable(MachO(extension)).undefsyms)
+    assert any("CommandEncoder21dispatch_threadgroups" in name for name in imported)
+    assert b"[[kernel]] void combined(" in extension.read_bytes()
+
+
+def test_a_function_that_mlx_does_not_export_would_not_link(mlx, tmp_path):
+    (tmp_path / "hidden.cpp").write_text(
+        '#include "mlx/backend/gpu/copy.h"\n'
+        "using namespace mlx::core;\n"
+        "void f(array& a) { copy_gpu(a, a, CopyType::Vector); }\n"
+    )
+    done = attempt(
+        *(sys.executable, ROOT / "verify/macos/clang.py", "-mmacosx-version-min=14.0"),
+        *("-std=c++20", f"-I{mlx}/include", "-bundle", "hidden.cpp"),
+        mlx / "lib/libmlx.dylib",
+        cwd=tmp_path,
+    )
+    assert re.search(r"undefined symbol: \w*copy_gpu", done.stdout)
+
+
+def test_it_loads_on_the_oldest_macos_that_mlx_does(extension, mlx):
+    ((ours, _),) = commands_of(extension, mach_o.LC_BUILD_VERSION)
+    ((theirs, _),) = commands_of(mlx / "lib/libmlx.dylib", mach_o.LC_BUILD_VERSION)
+    assert ours.minos == theirs.minos
+
+
+def test_only_the_module_is_exported(extension):
+    exported = symbols(SymbolTable(MachO(extension)).extdefsyms)
+    assert {name for name in exported if re.search("PyInit|scatter64", name)} == {
+        "_PyInit__ext"
+    }
+
+
+def test_nanobind_can_share_arrays_with_mlx(extension, mlx):
+    def abi_tags(binary):
+        return re.findall(rb"nanobind_system_\w+", binary.read_bytes())
+
+    (core,) = mlx.glob("core.*.so")
+    assert abi_tags(extension) == abi_tags(core) != []
