@@ -167,7 +167,9 @@ def main() -> None:
         mx.array(np.array(files.times, np.int64)),
         mx.array(np.array(files.hashes, np.uint64)),
     ]
-    columns = [np.array(column) for column in summarize(len(extensions), *inputs)]
+    results = summarize(len(extensions), *inputs)
+    mx.eval(results)
+    columns = [np.array(column) for column in results]
     print_table(extensions, columns)
     print()
     print_stock_mlx()

@@ -75,6 +75,22 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if item not in absent]
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A broken rule fails the test, even if its exception was swallowed."""
+    if not is_simulated(item.config):
+        return (yield)
+    import metalsim
+
+    try:
+        result = yield
+    finally:
+        fault = metalsim.take_fault()
+    if fault and item.path.parent.name != "simulator":
+        pytest.fail(fault)
+    return result
+
+
 @pytest.fixture
 def stream(request):
     """Makes one device the default, and yields it."""

@@ -76,6 +76,8 @@ def to_numpy(value):
 
 
 def assert_same(actual, wanted):
+    # NumPy would swallow an error, such as a shader that does not compile.
+    mx.eval(actual)
     np.testing.assert_array_equal(np.array(actual), wanted, strict=True)
 
 

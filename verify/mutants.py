@@ -45,6 +45,9 @@ def first_failure() -> str | None:
 
 
 def main() -> int:
+    for mutation in MUTATIONS:
+        if (ROOT / mutation.file).read_text().count(mutation.right) != 1:
+            sys.exit(f"'{mutation.fault}' no longer fits {mutation.file}.")
     shutil.rmtree(SOURCE, ignore_errors=True)
     # With fresh times, so that nothing of an interrupted run is left in the build.
     for folder in NATIVE:
@@ -57,8 +60,6 @@ def main() -> int:
     for mutation in MUTATIONS:
         path = SOURCE / mutation.file
         original = path.read_text()
-        if original.count(mutation.right) != 1:
-            sys.exit(f"'{mutation.fault}' no longer fits {mutation.file}.")
         path.write_text(original.replace(mutation.right, mutation.wrong))
         failure = first_failure()
         path.write_text(original)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from . import _native
 
-__all__ = ["SCHEDULES", "Counters", "counters", "install", "settings"]
+__all__ = ["SCHEDULES", "Counters", "counters", "install", "settings", "take_fault"]
 
 SCHEDULES = ("random", "lockstep", "forward", "reverse")
 
@@ -17,6 +17,15 @@ SCHEDULES = ("random", "lockstep", "forward", "reverse")
 def install() -> None:
     """Give MLX a simulated GPU as its default device. Call before importing MLX."""
     _native.library()
+
+
+def take_fault() -> str:
+    """The first rule broken since the last call, or "".
+
+    Its exception may never have been seen: NumPy swallows any that it meets while
+    converting an array that is not yet evaluated.
+    """
+    return str(_native.library().metalsim_take_fault().decode())
 
 
 @contextlib.contextmanager

@@ -30,12 +30,18 @@ def main() -> None:
         sys.exit(f"metalsim: {error}")
 
     sys.argv = options.program
-    with metalsim.settings(seed=options.seed, schedule=options.schedule):
-        if options.m:
-            runpy.run_module(target, run_name="__main__", alter_sys=True)
-        else:
-            sys.path[0] = str(Path(target).resolve().parent)
-            runpy.run_path(target, run_name="__main__")
+    try:
+        with metalsim.settings(seed=options.seed, schedule=options.schedule):
+            if options.m:
+                runpy.run_module(target, run_name="__main__", alter_sys=True)
+            else:
+                sys.path[0] = str(Path(target).resolve().parent)
+                runpy.run_path(target, run_name="__main__")
+    except SystemExit as request:
+        if request.code:
+            raise
+    if fault := metalsim.take_fault():
+        sys.exit(f"The program went on after this:\n{fault}")
 
 
 if __name__ == "__main__":

@@ -60,6 +60,7 @@ def library() -> ctypes.CDLL:
         )
     native = ctypes.CDLL(str(path), mode=ctypes.RTLD_GLOBAL)
     native.metalsim_open_counters.restype = ctypes.POINTER(Counts)
+    native.metalsim_take_fault.restype = ctypes.c_char_p
     compiler = [sys.executable, "-I", "-m", "metalsim.compiler", BUILD / "shaders"]
     native.metalsim_set_compile_command(os.fsencode(shlex.join(map(str, compiler))))
     sys.meta_path.insert(0, MetalBuildFinder())

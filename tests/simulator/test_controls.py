@@ -1,7 +1,9 @@
 """The simulator counts truly, races threads as told, and runs any program."""
 
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import probe
 import pytest
@@ -72,3 +74,33 @@ def test_the_command_runs_any_program_on_the_gpu(tmp_path, target):
     )
     assert done.stdout == "__main__ Device(gpu, 0) ['--seed', 'x']\n"
     assert done.returncode == 3
+
+
+SWALLOWED = """
+import mlx.core as mx, numpy as np, probe
+
+def test_right_result_wrong_kernel():
+    words = probe.array([0])
+    probe.set_kernel("words[9] = 1;")
+    probe.dispatch(words)
+    assert np.array(words + 1).shape == (1,)
+
+if __name__ == "__main__":
+    test_right_result_wrong_kernel()
+"""
+
+
+@pytest.mark.parametrize("runner", [["metalsim"], ["pytest", "-p", "conftest"]])
+def test_a_fault_that_numpy_swallows_still_fails(tmp_path, runner):
+    (tmp_path / "test_it.py").write_text(SWALLOWED)
+    here = Path(__file__).parent
+    done = subprocess.run(
+        [sys.executable, "-m", *runner, "test_it.py"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": f"{here}:{here.parent}"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1
+    assert "in buffer 0: out of bounds" in done.stdout + done.stderr
+    assert "RuntimeError" not in done.stdout + done.stderr

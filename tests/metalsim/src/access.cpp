@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "threads.h"
 
@@ -68,24 +69,17 @@ const Region* find_region(const Access& access, size_t alignment) {
   return nullptr;
 }
 
-// By whole buffers, which is how MLX decides on barriers.
+// By whole buffers and their bindings, which is how MLX decides on barriers.
 void check_dispatches(const Access& access, const Region& region) {
-  auto& memory = *region.memory;
   auto* self = run->current->group->launch->dispatch;
-  auto refuse_unless_self = [&](const Dispatch* other, const char* verb) {
-    if (other && other != self) {
-      auto& name = other->kernel->name;
-      fail_at(access, region, "no barrier parts it from ", name, verb);
-    }
-  };
-  refuse_unless_self(memory.writer, ", which writes that buffer");
-  if (access.writes) {
-    for (auto* reader : memory.readers) {
-      refuse_unless_self(reader, ", which reads that buffer");
-    }
-    memory.writer = self;
-  } else if (memory.readers[0] != self) {
-    memory.readers[memory.readers[0] != nullptr] = self;
+  auto* other = std::exchange(region.memory->dispatch, self);
+  if (other && other != self) {
+    fail_at(
+        access,
+        region,
+        "no barrier parts it from ",
+        other->kernel->name,
+        ", which uses the same output");
   }
 }
 

@@ -1,5 +1,7 @@
 // What _native.py calls.
 
+#include <utility>
+
 #include "state.h"
 
 using namespace metalsim;
@@ -9,7 +11,29 @@ State& metalsim::state() {
   return only;
 }
 
+namespace {
+
+std::mutex fault_mutex;
+std::string first_fault;
+
+} // namespace
+
+Fault::Fault(const std::string& message)
+    : std::runtime_error("[metalsim] " + message) {
+  std::lock_guard lock(fault_mutex);
+  if (first_fault.empty()) {
+    first_fault = what();
+  }
+}
+
 extern "C" {
+
+const char* metalsim_take_fault() {
+  static thread_local std::string taken;
+  std::lock_guard lock(fault_mutex);
+  taken = std::exchange(first_fault, {});
+  return taken.c_str();
+}
 
 void metalsim_set_compile_command(const char* command) {
   state().compile_command = command;

@@ -49,7 +49,7 @@ struct Dispatch {
 
 /**
  * Runs dispatches that no barrier separates, so in any order or overlap. Throws
- * std::runtime_error when one breaks a rule.
+ * Fault when one breaks a rule.
  */
 void execute(const std::vector<Dispatch>& dispatches);
 

@@ -31,7 +31,7 @@ Recorder& recorder(MTL::ComputeCommandEncoder* encoder) {
 template <typename... Parts>
 void require(bool condition, const Dispatch& next, const Parts&... rule) {
   if (!condition) {
-    throw std::runtime_error(message(next, rule...));
+    throw Fault(message(next, rule...));
   }
 }
 

@@ -139,7 +139,7 @@ void run_groups(const std::vector<Launch>& launches) {
     auto* thread = run->current = take_ready_thread();
     thread->fiber.resume();
     if (!run->error.empty()) {
-      throw std::runtime_error(run->error);
+      throw Fault(run->error);
     }
     if (thread->group->live == 0) {
       refill(*thread->group);
@@ -147,7 +147,7 @@ void run_groups(const std::vector<Launch>& launches) {
   }
   for (auto& group : groups) {
     if (group.live > 0) {
-      throw std::runtime_error(message(
+      throw Fault(message(
           *group.waiting.at(0),
           "waits at the barrier on line ",
           group.line,

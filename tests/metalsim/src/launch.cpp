@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "state.h"
+
 namespace metalsim {
 
 namespace {
@@ -56,7 +58,7 @@ Launch::Launch(const Dispatch& d) : dispatch(&d) {
   auto& lengths = d.threadgroup_bytes;
   auto total = std::accumulate(lengths.begin(), lengths.end(), size_t{0});
   if (total > kMaxThreadgroupBytes) {
-    throw std::runtime_error(
+    throw Fault(
         message(d, total, " bytes of threadgroup memory are over the limit"));
   }
 
@@ -67,8 +69,7 @@ Launch::Launch(const Dispatch& d) : dispatch(&d) {
   for (auto& argument : declared.arguments) {
     auto index = argument.index;
     auto reject = [&](const char* fault) {
-      throw std::runtime_error(
-          message(d, argument_name(argument.space, index), " ", fault));
+      throw Fault(message(d, argument_name(argument.space, index), " ", fault));
     };
     Region region{argument.space, index, 0, 0, argument.writable, nullptr};
     if (argument.space != kThreadgroup) {

@@ -18,7 +18,7 @@ struct Region {
 
 /** A dispatch whose arguments have been checked. */
 struct Launch {
-  /** Throws std::runtime_error if the bindings do not suit the kernel. */
+  /** Throws Fault if the bindings do not suit the kernel. */
   explicit Launch(const Dispatch& dispatch);
 
   const Dispatch* dispatch;
@@ -36,7 +36,7 @@ std::string argument_name(Space space, unsigned index);
 template <typename... Parts>
 std::string message(const Dispatch& dispatch, const Parts&... parts) {
   std::ostringstream text;
-  ((text << "[metalsim] " << dispatch.kernel->name << ": ") << ... << parts);
+  ((text << dispatch.kernel->name << ": ") << ... << parts);
   return text.str();
 }
 

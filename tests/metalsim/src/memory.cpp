@@ -89,7 +89,7 @@ Race Memory::record(Address address, size_t size, Use use, const User& user) {
 }
 
 void Memory::forget_users() {
-  writer = readers[0] = readers[1] = nullptr;
+  dispatch = nullptr;
   is_writable = false;
   histories_.reset();
   history_shift_ = 2;

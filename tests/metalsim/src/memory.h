@@ -42,11 +42,10 @@ class Memory {
   /** What a barrier between dispatches does. */
   void forget_users();
 
-  // Since that barrier. Two readers stand for any number of them.
-  const Dispatch* writer = nullptr;
-  const Dispatch* readers[2] = {};
-  // Whether any of those dispatches could write here. If not, nothing can race.
+  // Whether a dispatch since that barrier could write here. If not, nothing can
+  // race. If so, only one of them may use it.
   bool is_writable = false;
+  const Dispatch* dispatch = nullptr;
 
  private:
   // Invariant: the uses recorded here do not race. So once several threadgroups

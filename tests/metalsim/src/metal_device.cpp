@@ -44,7 +44,7 @@ void* compile(const std::string& name, const std::string& source) {
 
   void* handle = dlopen(output.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle) {
-    throw std::runtime_error(std::string("[metalsim] ") + dlerror());
+    throw Fault(dlerror());
   }
   return handle;
 }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <Metal/Metal.hpp>
-#include <stdexcept>
 
 #include "dispatch.h"
 #include "mlx/array.h"
+#include "state.h"
 
 namespace metalsim {
 
@@ -12,7 +12,7 @@ struct Pipeline : MTL::ComputePipelineState, Kernel {};
 
 inline void require(bool condition, const std::string& rule) {
   if (!condition) {
-    throw std::runtime_error("[metalsim] " + rule);
+    throw Fault(rule);
   }
 }
 

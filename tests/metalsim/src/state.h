@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <list>
 #include <mutex>
+#include <stdexcept>
 #include <string>
 #include <unordered_map>
 
@@ -43,5 +44,10 @@ struct State {
 };
 
 State& state();
+
+/** A broken rule. It is also kept for Python, as NumPy swallows exceptions. */
+struct Fault : std::runtime_error {
+  explicit Fault(const std::string& message);
+};
 
 } // namespace metalsim
