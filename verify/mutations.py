@@ -13,19 +13,14 @@ class Mutation(NamedTuple):
 
 ENCODER = "mlx_scatter64/backend/metal/scatter.cpp"
 PLANNER = "mlx_scatter64/backend/metal/planner.cpp"
-COMBINED, FOLD, MONOIDS, PAIR, PRIVATIZED, PRODUCT, TICKET, WALK = (
-    f"kernels/{name}.metal"
-    for name in [
-        "combined",
-        "fold",
-        "monoids",
-        "pair",
-        "privatized",
-        "product",
-        "ticket",
-        "walk",
-    ]
-)
+COMBINED = "kernels/combined.metal"
+FOLD = "kernels/fold.metal"
+MONOIDS = "kernels/monoids.metal"
+PAIR = "kernels/pair.metal"
+PRIVATIZED = "kernels/privatized.metal"
+PRODUCT = "kernels/product.metal"
+TICKET = "kernels/ticket.metal"
+WALK = "kernels/walk.metal"
 BARRIER = "  metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);\n\n"
 
 MUTATIONS = [

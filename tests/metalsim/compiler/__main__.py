@@ -40,6 +40,8 @@ def cached_library(source: bytes, cache: Path) -> Path:
 
 if __name__ == "__main__":
     try:
-        print(cached_library(sys.stdin.buffer.read(), Path(sys.argv[1])), end="")
+        print(
+            cached_library(sys.stdin.buffer.read(), Path(sys.argv[1]).resolve()), end=""
+        )
     except clang.CompileError as error:
         sys.exit(str(error))

@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 
 SHADER = Path(__file__).resolve().parents[1] / "shader"
+# How clang, which runs beside that folder, names the files in it.
+STAND_IN = "shader/"
 
 # Metal 3.1, which MLX asks for on macOS 14, is based on C++14.
 LANGUAGE = [
@@ -47,7 +49,11 @@ def attempt(
         raise CompileError("The ziglang package is missing. Run `make setup`.")
     zig = Path(spec.origin).with_name("zig")
     return subprocess.run(
-        [zig, tool, *arguments], input=text, capture_output=True, text=True
+        [zig, tool, *arguments],
+        cwd=SHADER.parent,
+        input=text,
+        capture_output=True,
+        text=True,
     )
 
 
@@ -65,15 +71,9 @@ def preprocess(source: str, *options: str) -> str:
     return run(
         "clang",
         *LANGUAGE,
-        *("-D__METAL__", "-D__METAL_VERSION__=310", f"-isystem{SHADER}/include"),
-        *(
-            f"-isystem{SHADER.parent}",
-            "-include",
-            "shader/entry.h",
-            "-E",
-            *options,
-            "-",
-        ),
+        *("-D__METAL__", "-D__METAL_VERSION__=310"),
+        *("-isystem", "shader/include", "-isystem", "shader", "-include", "entry.h"),
+        *("-E", *options, "-"),
         text=source,
     )
 

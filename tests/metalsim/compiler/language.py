@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .clang import SHADER, CompileError
+from .clang import STAND_IN, CompileError
 
 ADDRESS_SPACE = r"\b(?:device|constant|threadgroup|thread)\b"
 
@@ -82,7 +82,7 @@ class Node(NamedTuple):
 def check_words(preprocessed: str) -> None:
     parts = re.split(r'^# (\d+) "(.*)".*\n', preprocessed, flags=re.MULTILINE)
     for line, file, text in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        if file.startswith(str(SHADER)):
+        if file.startswith(STAND_IN):
             continue
         text = re.sub(r'"(?:\\.|[^"\\\n])*"', '""', text)
         for pattern, complaint in WORDS.items():
@@ -121,7 +121,7 @@ def written_nodes(tree: str) -> Iterator[Node]:
 def fault_in(node: Node) -> str | None:
     if node.kind in NODES:
         return NODES[node.kind]
-    quoted = re.search(r"'(.*?)'(?::'(.*?)')?", node.text)
+    quoted = re.search(r"'(.*?)'(?::'.*?')?", node.text)
     if not quoted or not TYPED.fullmatch(node.kind):
         return None
     # Section 4. A function's parameters are nodes of their own.
@@ -140,5 +140,5 @@ def fault_in(node: Node) -> str | None:
 
 def check_declarations(tree: str) -> None:
     for node in written_nodes(tree):
-        if not node.place.startswith(str(SHADER)) and (fault := fault_in(node)):
+        if not node.place.startswith(STAND_IN) and (fault := fault_in(node)):
             raise CompileError(f"{node.place}: {fault}")
