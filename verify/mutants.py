@@ -16,14 +16,12 @@ TESTS = [
     *(f"tests/test_{name}.py" for name in ("layouts", "planner", "kernels")),
     *("-k", "gpu-random or fewer_threads"),
 ]
-TIMEOUT_SECONDS = 600
 
 
 def in_simulator(*arguments: str) -> tuple[int, str]:
     done = attempt(
         sys.executable,
         *arguments,
-        timeout=TIMEOUT_SECONDS,
         METALSIM_BUILD=str(FOLDER / "simulator"),
         COLUMNS="1000",
     )

@@ -4,6 +4,7 @@ import importlib.metadata
 import os
 import re
 import sys
+import sysconfig
 import zipfile
 
 import pytest
@@ -11,7 +12,7 @@ from macholib import mach_o
 from macholib.MachO import MachO
 from macholib.SymbolTable import SymbolTable
 
-from commands import CMAKE, ROOT, attempt, run
+from commands import ROOT, attempt, run
 
 VERSION = importlib.metadata.version("mlx")
 FOLDER = ROOT / "build" / "macos" / VERSION
@@ -36,13 +37,15 @@ def mlx():
 @pytest.fixture(scope="module")
 def extension(mlx):
     build = FOLDER / "build"
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     run(
-        *(CMAKE, "-S", ROOT, "-B", build, "--toolchain=verify/macos/toolchain.cmake"),
+        *("cmake", "-S", ROOT, "-B", build, "--toolchain=verify/macos/toolchain.cmake"),
         *(f"-DPython_EXECUTABLE={sys.executable}", f"-DMLX_ROOT={mlx}"),
         # As MLX's build helper does.
         *("-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON"),
+        PATH=path,
     )
-    log = run(CMAKE, "--build", build, "--parallel", str(os.cpu_count()))
+    log = run("cmake", "--build", build, "--parallel", str(os.cpu_count()), PATH=path)
     assert not re.findall(r"(?m)^.*/(?:mlx_scatter64|python/src)/.* warning: .*", log)
     (built,) = build.glob("_ext.*")
     return built

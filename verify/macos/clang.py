@@ -1,3 +1,4 @@
+#!/usr/bin/env python
 """Takes the arguments of Apple's clang++, and runs Zig's with them."""
 
 import subprocess
