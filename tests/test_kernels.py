@@ -39,18 +39,21 @@ def test_the_check_command_runs_every_kernel_with_32_bit_offsets():
 
 @pytest.fixture(scope="module")
 def far_apart():
-    """Three rows of bytes that span 2 GiB, in a buffer that holds little else."""
+    """Bytes, and unaligned int64s, that span 2 GiB of a buffer."""
     mx.clear_cache()
-    spread = mx.full((2**11 + 1, 2**20), 3, mx.uint8)
-    spread[-1, :2] = 1
-    rows = spread[:: 2**10, :16]
-    mx.eval(rows)
-    return rows
+    words = mx.full((2**11 + 1, 2**18), 0x03030303, mx.uint32)
+    words[-1, :2] = 1
+    views = (
+        words.view(mx.uint8)[:: 2**10, 0],
+        words.flatten()[1:-1].view(mx.int64)[:: 2**27],
+    )
+    mx.eval(views)
+    return views
 
 
 @pytest.mark.usefixtures("stream")
 def test_every_kernel_with_64_bit_offsets(far_apart):
-    index = far_apart[:, 0]
+    index, unaligned = far_apart
     assert index.tolist() == [3, 3, 1]
     repeated = mx.broadcast_to(index, (300, 3))
     mx.eval(repeated)
@@ -62,6 +65,6 @@ def test_every_kernel_with_64_bit_offsets(far_apart):
                 check_random(method, rng, shape, where, dtype)
                 x = mx.zeros(shape, getattr(mx, dtype))
                 used |= planned(getattr(s64.at(x)[where], method)(1))
-    check("add", np.arange(3), index - 1, far_apart[:, 1:9].view(mx.int64)[:, 0])
+    check("add", np.arange(3), np.arange(3), unaligned)
     # To run this one takes an operand that spans 16 GiB.
     assert WIDE - REALIGNING - used == {"direct<Store<ulong>, long>"}
