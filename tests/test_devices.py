@@ -1,12 +1,10 @@
 """The stream alone decides where a scatter runs."""
 
-import subprocess
-import sys
-
 import mlx.core as mx
 import pytest
 
 import mlx_scatter64 as s64
+from programs import python
 
 WANTED = [0, 9, 0, 10, 11, 0, 0, 12]
 
@@ -71,9 +69,7 @@ FOREIGN_GPU = "import sys, metalsim; metalsim.install(); sys.meta_path.pop(0)"
     ids=["no-gpu", "foreign-gpu"],
 )
 def test_a_gpu_stream_without_metal_is_refused(program):
-    done = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True
-    )
+    done = python("-c", program)
     last_line = done.stderr.splitlines()[-1]
     assert last_line.startswith("ValueError: [at.add] A GPU stream needs Metal")
     assert "stream=mx.cpu" in last_line

@@ -3,7 +3,6 @@
 import platform
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -12,14 +11,9 @@ import pytest
 
 import mlx_scatter64 as s64
 from mlx_scatter64 import _at, _check, _check_cases
+from programs import python
 
 ROOT = Path(__file__).parents[1]
-
-
-def python(*arguments, cwd=ROOT):
-    return subprocess.run(
-        [sys.executable, *arguments], cwd=cwd, capture_output=True, text=True
-    )
 
 
 def test_check_passes_on_the_default_device_without_numpy(tmp_path):

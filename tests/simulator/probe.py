@@ -10,7 +10,7 @@ BARRIER = "threadgroup_barrier(mem_flags::mem_threadgroup);"
 
 
 def set_kernel(body, *arguments, before=""):
-    """Makes a kernel the current pipeline, and returns its name."""
+    """Makes a kernel the current pipeline."""
     name = f"probe_{zlib.crc32(repr((body, arguments, before)).encode()):08x}"
     source = f"""#include <metal_stdlib>
     using namespace metal;
@@ -27,7 +27,6 @@ def set_kernel(body, *arguments, before=""):
     }}
     """
     host.set_pipeline(name, source)
-    return name
 
 
 def array(words):

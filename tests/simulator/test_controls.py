@@ -1,14 +1,13 @@
 """The simulator counts truly, races threads as told, and runs any program."""
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import probe
 import pytest
 
 import metalsim
+from programs import python
 
 
 def test_counters_count_exactly():
@@ -66,12 +65,7 @@ def test_the_command_runs_any_program_on_the_gpu(tmp_path, target):
         "sys.exit(3)\n"
     )
     options = ["--seed", "5", "--schedule", "reverse"]
-    done = subprocess.run(
-        [sys.executable, "-m", "metalsim", *options, *target, "--seed", "x"],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-    )
+    done = python("-m", "metalsim", *options, *target, "--seed", "x", cwd=tmp_path)
     assert done.stdout == "__main__ Device(gpu, 0) ['--seed', 'x']\n"
     assert done.returncode == 3
 
@@ -94,13 +88,8 @@ if __name__ == "__main__":
 def test_a_fault_that_numpy_swallows_still_fails(tmp_path, runner):
     (tmp_path / "test_it.py").write_text(SWALLOWED)
     here = Path(__file__).parent
-    done = subprocess.run(
-        [sys.executable, "-m", *runner, "test_it.py"],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": f"{here}:{here.parent}"},
-        capture_output=True,
-        text=True,
-    )
+    env = os.environ | {"PYTHONPATH": f"{here}:{here.parent}"}
+    done = python("-m", *runner, "test_it.py", cwd=tmp_path, env=env)
     assert done.returncode == 1
     assert "in buffer 0: out of bounds" in done.stdout + done.stderr
     assert "RuntimeError" not in done.stdout + done.stderr

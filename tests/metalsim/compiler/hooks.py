@@ -6,7 +6,7 @@ from .clang import CompileError
 
 SHARED_POINTER = r"ptr addrspace\((?P<space>[123])\) (?P<pointer>.+?)"
 ALIGNMENT = r", align (?P<alignment>\d+)"
-LOAD = re.compile(rf"= load (?P<type>[^,]+), {SHARED_POINTER}{ALIGNMENT}")
+LOAD = re.compile(rf"= load (?:volatile )?(?P<type>[^,]+), {SHARED_POINTER}{ALIGNMENT}")
 STORE = re.compile(
     rf"store (?:volatile )?(?P<type><.*?>|\w+) .+?, {SHARED_POINTER}{ALIGNMENT}"
 )
@@ -21,9 +21,7 @@ REFUSED = {
 
 def before_access(access: re.Match[str], number: int) -> list[str]:
     space = access["space"]
-    size = (
-        f"getelementptr ({access['type'].removeprefix('volatile ')}, ptr null, i32 1)"
-    )
+    size = f"getelementptr ({access['type']}, ptr null, i32 1)"
     return [
         f"%address{number} = "
         f"ptrtoint ptr addrspace({space}) {access['pointer']} to i64",

@@ -42,8 +42,9 @@ struct Dispatch {
   Size3 grid;
   Size3 group;
 
-  size_t groups_along(int side) const {
-    return (grid[side] + group[side] - 1) / group[side];
+  Size3 groups() const {
+    auto along = [&](int s) { return (grid[s] + group[s] - 1) / group[s]; };
+    return {along(0), along(1), along(2)};
   }
 };
 

@@ -26,10 +26,6 @@ Size3 unravel(size_t number, const Size3& box) {
   return {number % box[0], number / box[0] % box[1], number / box[0] / box[1]};
 }
 
-Size3 groups_of(const Dispatch& d) {
-  return {d.groups_along(0), d.groups_along(1), d.groups_along(2)};
-}
-
 void give_memory(Group& group) {
   for (auto& regions : group.regions) {
     regions.clear();
@@ -51,7 +47,7 @@ void give_memory(Group& group) {
 
 void start_group(Group& group, const Launch& launch, size_t number) {
   auto& dispatch = *launch.dispatch;
-  auto position = unravel(number, groups_of(dispatch));
+  auto position = unravel(number, dispatch.groups());
   Size3 first, sides;
   for (int s = 0; s < 3; ++s) {
     first[s] = position[s] * dispatch.group[s];
@@ -110,7 +106,7 @@ Thread* take_ready_thread() {
 auto group_order(const std::vector<Launch>& launches) {
   std::vector<std::pair<const Launch*, size_t>> order;
   for (auto& launch : launches) {
-    auto [x, y, z] = groups_of(*launch.dispatch);
+    auto [x, y, z] = launch.dispatch->groups();
     for (size_t number = 0; number < x * y * z; ++number) {
       order.emplace_back(&launch, number);
     }
