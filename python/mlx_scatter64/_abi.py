@@ -22,7 +22,7 @@ except FileNotFoundError:
 if _built_for != MLX_VERSION:
     raise ImportError(
         f"mlx_scatter64 was built for MLX {_built_for}, but MLX {MLX_VERSION} is "
-        f"installed. Go back with `pip install mlx=={_built_for}`. Or install "
+        f"installed. Go back to MLX {_built_for}. Or install "
         "setuptools, cmake and the nanobind that this MLX was built with, and in a "
         f"clone of mlx-scatter64 rebuild with `{_REBUILD}`."
     )
