@@ -1,5 +1,6 @@
 """A kernel that breaks a rule is stopped, although a Mac might let it pass."""
 
+import mlx.core as mx
 import probe
 import pytest
 from probe import BARRIER
@@ -217,3 +218,21 @@ def test_device_memory_is_written_a_byte_at_a_time():
     assert write_then_read(8) == [0x01010102, 0x01010101]
     with stopped("reads byte 4 of 8 in buffer 0: nothing has written it"):
         write_then_read(7)
+
+
+def test_only_an_atomic_may_reach_into_padding_that_the_buffer_has():
+    def run(body, buffer_bytes):
+        mx.clear_cache()
+        buffer = mx.array([1] * buffer_bytes, mx.uint8)
+        array = buffer[:5]
+        mx.eval(array)
+        probe.set_kernel(body)
+        probe.dispatch(array, threads=1)
+        host.synchronize()
+        return buffer.tolist()
+
+    add = "atomic_fetch_add_explicit(atoms + 1, 1u, RELAXED);"
+    assert run(add, 8) == [1, 1, 1, 1, 2, 1, 1, 1]
+    for body, buffer_bytes in [(add, 7), ("words[1] = 0;", 8)]:
+        with pytest.raises(RuntimeError, match=r"byte 4 of 5 .* out of bounds"):
+            run(body, buffer_bytes)

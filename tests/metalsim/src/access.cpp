@@ -57,8 +57,11 @@ fail_at(const Access& access, const Region& region, const Parts&... fault) {
 
 const Region* find_region(const Access& access, size_t alignment) {
   for (auto& region : run->current->group->regions[access.space]) {
+    // An array's last bytes may share their word with its buffer's padding.
+    bool is_padded = access.use == kAtomic && region.memory &&
+        region.memory->contains(access.address, access.size);
     if (access.address >= region.begin && access.address < region.end &&
-        access.size <= region.end - access.address &&
+        (access.size <= region.end - access.address || is_padded) &&
         (region.writable || !access.writes)) {
       if (access.address & (alignment - 1)) {
         fail_at(access, region, "misaligned");

@@ -1,5 +1,7 @@
 #include "memory.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <new>
 
@@ -9,6 +11,8 @@ namespace {
 
 constexpr uint32_t kSeveralGroups = UINT32_MAX;
 constexpr uint16_t kSeveralThreads = UINT16_MAX;
+// Linux refuses a calloc that it could not back, however little is touched.
+constexpr size_t kMostFromCalloc = 1 << 30;
 
 unsigned racing(unsigned earlier, Use use) {
   return use == kWrite ? earlier : earlier & ~use;
@@ -18,11 +22,24 @@ unsigned racing(unsigned earlier, Use use) {
 
 template <typename T>
 Memory::Zeroed<T> Memory::zeroed(size_t count) {
-  auto* block = static_cast<T*>(std::calloc(count, sizeof(T)));
-  if (!block) {
+  size_t bytes = count * sizeof(T);
+  size_t mapped = bytes > kMostFromCalloc ? bytes : 0;
+  int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+  void* block = mapped
+      ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, -1, 0)
+      : std::calloc(count, sizeof(T));
+  if (!block || block == MAP_FAILED) {
     throw std::bad_alloc();
   }
-  return Zeroed<T>(block);
+  return Zeroed<T>(static_cast<T*>(block), {mapped});
+}
+
+void Memory::Free::operator()(void* block) const {
+  if (mapped_bytes) {
+    munmap(block, mapped_bytes);
+  } else {
+    std::free(block);
+  }
 }
 
 Memory::Memory(Address begin, size_t size, bool is_written)

@@ -33,6 +33,10 @@ class Memory {
  public:
   Memory(Address begin, size_t size, bool is_written);
 
+  bool contains(Address address, size_t size) const {
+    return address >= begin_ && address + size <= begin_ + size_;
+  }
+
   bool is_written(Address address, size_t size) const;
   void mark_written(Address address, size_t size);
 
@@ -60,11 +64,10 @@ class Memory {
   };
 
   struct Free {
-    void operator()(void* block) const {
-      std::free(block);
-    }
+    size_t mapped_bytes;
+    void operator()(void* block) const;
   };
-  // From calloc, so that pages which are never touched cost nothing.
+  // Pages which are never touched cost nothing.
   template <typename T>
   using Zeroed = std::unique_ptr<T[], Free>;
   template <typename T>

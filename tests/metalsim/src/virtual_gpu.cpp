@@ -205,7 +205,10 @@ int gpu::device_count() {
 const std::unordered_map<std::string, std::variant<std::string, size_t>>&
 gpu::device_info(int) {
   static const std::remove_cvref_t<decltype(device_info(0))> info{
-      {"device_name", "Metal simulator"}, {"architecture", "metalsim"}};
+      {"device_name", "Metal simulator"},
+      {"architecture", "metalsim"},
+      // That of the GPU in GitHub's hosted Macs.
+      {"max_buffer_length", size_t{7} << 29}};
   return info;
 }
 
