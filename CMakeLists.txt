@@ -21,9 +21,15 @@ include(cmake/embed_kernels.cmake)
 
 add_library(
   mlx_scatter64 STATIC
+  mlx_scatter64/batching.cpp
+  mlx_scatter64/checks.cpp
+  mlx_scatter64/derivatives.cpp
   mlx_scatter64/ops.cpp
   mlx_scatter64/primitives.cpp
+  mlx_scatter64/selection.cpp
   mlx_scatter64/backend/common/layout.cpp
+  mlx_scatter64/backend/cpu/gather.cpp
+  mlx_scatter64/backend/cpu/job.cpp
   mlx_scatter64/backend/cpu/scatter.cpp
   # The planner calls no Metal, so plans can be printed on any machine.
   mlx_scatter64/backend/metal/kernels.cpp
@@ -40,15 +46,19 @@ if(MLX_BUILD_METAL)
   embed_kernels(
     "${shader_source}"
     params.h
+    operation.h
+    elements.metal
     walk.metal
     monoids.metal
-    pair.metal
-    product.metal
-    ticket.metal
     direct.metal
     combined.metal
     privatized.metal
-    fold.metal)
+    pair.metal
+    product.metal
+    float_product.metal
+    word.metal
+    ticket.metal
+    unique.metal)
   target_sources(mlx_scatter64 PRIVATE mlx_scatter64/backend/metal/scatter.cpp
                                        "${shader_source}")
 else()

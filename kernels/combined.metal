@@ -12,12 +12,15 @@
 // A SIMD group with more shared slots than this has little contention on any.
 enum : uint { kMergeRounds = 4 };
 
-inline int slot_of_lane(int slot, uint lane) {
-  return metal::simd_shuffle(slot, ushort(lane));
-}
-
-inline long slot_of_lane(long slot, uint lane) {
-  return as_type<long>(metal::simd_shuffle(as_type<uint2>(slot), ushort(lane)));
+// Lanes are counted round the SIMD group.
+template <typename T>
+inline T from_lane(T value, uint lane) {
+  ushort source = ushort(lane % kSimdWidth);
+  if constexpr (sizeof(T) == 8) {
+    return as_type<T>(metal::simd_shuffle(as_type<uint2>(value), source));
+  } else {
+    return metal::simd_shuffle(value, source);
+  }
 }
 
 // Gathers the values of the lanes that share a slot into one of them, and
@@ -29,14 +32,14 @@ inline typename Monoid::Value merge_lanes(
     typename Monoid::Value value,
     uint lane,
     uint neighbor) {
-  Offset neighbor_slot = slot_of_lane(slot, (lane + neighbor) % kSimdWidth);
+  Offset neighbor_slot = from_lane(slot, lane + neighbor);
   bool shared = slot >= 0 && slot == neighbor_slot;
   for (uint i = 0; i < kMergeRounds; i++) {
     uint leader = metal::simd_min(shared ? lane : uint(kSimdWidth));
     if (leader == kSimdWidth) {
       break;
     }
-    bool joins = slot == slot_of_lane(slot, leader);
+    bool joins = slot == from_lane(slot, leader);
     typename Monoid::Value total =
         Monoid::combine_lanes(joins ? value : Monoid::identity());
     if (joins) {
@@ -47,13 +50,38 @@ inline typename Monoid::Value merge_lanes(
   return value;
 }
 
+// The same for sorted indices, by a segmented scan: it costs more SIMD calls up
+// front, and takes every run of neighbors, however many there are.
+//
+// Invariant: a lane holds the values of its run from itself up to `reach`, and
+// `goes_on` says whether the run extends that far. Unsorted indices merely
+// make shorter runs.
+template <typename Monoid, typename Offset>
+inline typename Monoid::Value merge_runs(
+    Offset slot,
+    typename Monoid::Value value,
+    uint lane,
+    uint neighbor) {
+  Offset slot_before = from_lane(slot, lane - neighbor);
+  Offset slot_after = from_lane(slot, lane + neighbor);
+  uint goes_on = lane + neighbor < kSimdWidth && slot == slot_after ? 1u : 0u;
+  for (uint reach = neighbor; reach < kSimdWidth; reach *= 2) {
+    typename Monoid::Value further = from_lane(value, lane + reach);
+    uint goes_further = from_lane(goes_on, lane + reach);
+    if (goes_on != 0u) {
+      value = Monoid::combine(value, further);
+      goes_on = goes_further;
+    }
+  }
+  return lane < neighbor || slot != slot_before ? value : Monoid::identity();
+}
+
 // Runs a reducing action (see pair.metal) along a path. Sink::commit receives
-// the combined values, for the cells in `sink_cells`.
-template <typename Action, typename Sink, typename Cell, typename Offset>
+// `destination`, a slot and its combined value.
+template <typename Action, typename Sink, typename Destination, typename Offset>
 inline void reduce_path(
-    Cell sink_cells,
-    device metal::atomic_uint* target,
-    const device ulong* updates,
+    Destination destination,
+    Arrays arrays,
     const thread Path<Offset>& path,
     const constant Walk& walk,
     uint lane) {
@@ -75,28 +103,25 @@ inline void reduce_path(
       run_value = Monoid::identity();
     }
     if (site.slot >= 0) {
-      Value value = Action::value(
-          updates + site.update,
-          uint(site.position),
-          cell_of<Action>(target, site.slot));
-      run_value = Monoid::combine(run_value, value);
+      run_value = Monoid::combine(run_value, Action::value(arrays, site));
     }
     if (step > 0 && walk.neighbor != 0) {
-      ended_value =
-          merge_lanes<Monoid>(ended_slot, ended_value, lane, walk.neighbor);
+      ended_value = walk.is_sorted != 0
+          ? merge_runs<Monoid>(ended_slot, ended_value, lane, walk.neighbor)
+          : merge_lanes<Monoid>(ended_slot, ended_value, lane, walk.neighbor);
     }
     if (ended_value != Monoid::identity()) {
-      Sink::commit(cell_of<Sink>(sink_cells, ended_slot), ended_value);
+      Sink::commit(destination, size_t(ended_slot), ended_value);
     }
   }
 }
 
 template <typename Action, typename Offset>
 [[kernel]] void combined(
-    device metal::atomic_uint* target [[buffer(0)]],
-    const device ulong* updates [[buffer(2)]],
+    ARRAY_ARGUMENTS,
     uint lane [[thread_index_in_simdgroup]],
     WALK_ARGUMENTS) {
+  Arrays arrays = ARRAYS;
   Path<Offset> path = START_PATH(Offset);
-  reduce_path<Action, Action>(target, target, updates, path, walk, lane);
+  reduce_path<Action, Action>(arrays, arrays, path, walk, lane);
 }

@@ -7,9 +7,7 @@
 
 #pragma once
 
-#include <metal_stdlib>
-
-#include "params.h"
+#include "elements.metal"
 
 #define RELAXED metal::memory_order_relaxed
 
@@ -35,10 +33,27 @@ inline void store_word(Cell word, uint value) {
   metal::atomic_store_explicit(word, value, RELAXED);
 }
 
+// On failure, which may be spurious, `expected` becomes the word's value.
+template <typename Cell>
+inline bool try_swap(Cell word, thread uint& expected, uint desired) {
+  return metal::atomic_compare_exchange_weak_explicit(
+      word, &expected, desired, RELAXED, RELAXED);
+}
+
 // In 64 bits: a slot that fits an int may lie at a word that does not.
-template <typename Owner, typename Cell, typename Offset>
-inline Cell cell_of(Cell cells, Offset slot) {
-  return cells + size_t(slot) * size_t(Owner::kWords);
+template <typename Monoid, typename Cell>
+inline Cell cell_of(Cell cells, size_t slot) {
+  return cells + slot * size_t(Monoid::kWords);
+}
+
+// For what no SIMD function combines.
+template <typename Monoid>
+inline ulong combine_by_shuffles(ulong value) {
+  for (ushort mask = 1; mask < kSimdWidth; mask *= 2) {
+    uint2 other = metal::simd_shuffle_xor(as_type<uint2>(value), mask);
+    value = Monoid::combine(value, as_type<ulong>(other));
+  }
+  return value;
 }
 
 // A monoid whose cell is the value itself, low word first, as in an array.
@@ -94,6 +109,10 @@ struct AddWords {
     return a + b;
   }
 
+  static uint combine_lanes(uint word) {
+    return metal::simd_sum(word);
+  }
+
   // SIMD sums are 32 bits wide. Halves of the low word leave room for carries.
   static ulong combine_lanes(uint low, uint high) {
     return from_words(metal::simd_sum(low & 0xffffu), metal::simd_sum(high)) +
@@ -118,8 +137,11 @@ struct AddWords {
     static ulong combine(ulong a, ulong b) {                        \
       return a op b;                                                \
     }                                                               \
+    static uint combine_lanes(uint word) {                          \
+      return metal::simd_op(word);                                  \
+    }                                                               \
     static ulong combine_lanes(uint low, uint high) {               \
-      return from_words(metal::simd_op(low), metal::simd_op(high)); \
+      return from_words(combine_lanes(low), combine_lanes(high));   \
     }                                                               \
     template <typename Cell>                                        \
     static uint fetch(Cell word, uint value) {                      \
@@ -139,11 +161,89 @@ typedef PairMonoid<AndWords> BitAnd;
 typedef PairMonoid<OrWords> BitOr;
 typedef PairMonoid<XorWords> BitXor;
 
-// The greatest of some unsigned words.
-struct Greatest {
-  typedef uint Value;
-  enum : uint { kWords = kGreatestWords };
+// For what no atomic function does in both device and threadgroup memory.
+template <typename Op, typename Cell>
+inline void combine_by_swapping(Cell word, uint value) {
+  uint before = load_word(word);
+  while (!try_swap(word, before, Op::combine(before, value))) {
+  }
+}
 
+struct MultiplyWords {
+  static uint identity() {
+    return 1u;
+  }
+
+  static uint combine(uint a, uint b) {
+    return a * b;
+  }
+
+  static uint combine_lanes(uint word) {
+    return metal::simd_product(word);
+  }
+
+  template <typename Cell>
+  static void fetch(Cell word, uint value) {
+    combine_by_swapping<MultiplyWords>(word, value);
+  }
+};
+
+// The words are the bits of floats.
+struct AddFloatWords {
+  // -0, as adding +0 would change a -0.
+  static uint identity() {
+    return 0x80000000u;
+  }
+
+  static uint combine(uint a, uint b) {
+    return as_type<uint>(as_type<float>(a) + as_type<float>(b));
+  }
+
+  static uint combine_lanes(uint word) {
+    return as_type<uint>(metal::simd_sum(as_type<float>(word)));
+  }
+
+  template <typename Cell>
+  static void fetch(Cell word, uint value) {
+    combine_by_swapping<AddFloatWords>(word, value);
+  }
+};
+
+// A monoid whose cell is the value itself, in one word.
+template <typename Op>
+struct WordMonoid {
+  typedef uint Value;
+  enum : uint { kWords = kSingleWord };
+
+  static uint identity() {
+    return Op::identity();
+  }
+
+  static uint combine(uint a, uint b) {
+    return uint(Op::combine(a, b));
+  }
+
+  static uint combine_lanes(uint value) {
+    return Op::combine_lanes(value);
+  }
+
+  template <typename Cell>
+  static void reset(Cell cell) {
+    store_word(cell, Op::identity());
+  }
+
+  template <typename Cell>
+  static void accumulate(Cell cell, uint value) {
+    Op::fetch(cell, value);
+  }
+
+  template <typename Cell>
+  static uint read(Cell cell) {
+    return load_word(cell);
+  }
+};
+
+struct MaxWords {
   static uint identity() {
     return 0u;
   }
@@ -152,25 +252,17 @@ struct Greatest {
     return a > b ? a : b;
   }
 
-  static uint combine_lanes(uint value) {
-    return metal::simd_max(value);
-  }
-
-  template <typename Cell>
-  static void reset(Cell cell) {
-    store_word(cell, 0u);
+  static uint combine_lanes(uint word) {
+    return metal::simd_max(word);
   }
 
   // The word only grows, so a value that loses to any load of it has lost.
   template <typename Cell>
-  static void accumulate(Cell cell, uint value) {
-    if (value > load_word(cell)) {
-      metal::atomic_fetch_max_explicit(cell, value, RELAXED);
+  static void fetch(Cell word, uint value) {
+    if (value > load_word(word)) {
+      metal::atomic_fetch_max_explicit(word, value, RELAXED);
     }
   }
-
-  template <typename Cell>
-  static uint read(Cell cell) {
-    return load_word(cell);
-  }
 };
+
+typedef WordMonoid<MaxWords> Greatest;

@@ -3,38 +3,41 @@
 // These are reducing actions, which the combined and privatized kernels run.
 // An action turns an update into a value() of its Monoid. The kernel combines
 // the values for one slot as far as it can, then has the action commit() them
-// to the slot's cell, which is kWords long, in the target.
+// to that slot of the target.
 
 #pragma once
 
 #include "monoids.metal"
+#include "walk.metal"
+
+inline device metal::atomic_uint* pair_of(Arrays arrays, size_t slot) {
+  return cell_of<Sum>(as_words(arrays.target), slot);
+}
 
 template <typename M>
 struct Accumulate {
   typedef M Monoid;
-  enum : uint { kWords = M::kWords };
 
-  static ulong
-  value(const device ulong* update, uint, device metal::atomic_uint*) {
-    return *update;
+  template <typename Offset>
+  static ulong value(Arrays arrays, Site<Offset> site) {
+    return load_update64(arrays, site.update);
   }
 
-  static void commit(device metal::atomic_uint* cell, ulong combined) {
-    M::accumulate(cell, combined);
+  static void commit(Arrays arrays, size_t slot, ulong combined) {
+    M::accumulate(cell_of<M>(as_words(arrays.target), slot), combined);
   }
 };
 
 struct Subtract {
   typedef Sum Monoid;
-  enum : uint { kWords = kPairWords };
 
-  static ulong
-  value(const device ulong* update, uint, device metal::atomic_uint*) {
-    return ulong(0) - *update;
+  template <typename Offset>
+  static ulong value(Arrays arrays, Site<Offset> site) {
+    return ulong(0) - load_update64(arrays, site.update);
   }
 
-  static void commit(device metal::atomic_uint* cell, ulong combined) {
-    Sum::accumulate(cell, combined);
+  static void commit(Arrays arrays, size_t slot, ulong combined) {
+    Sum::accumulate(pair_of(arrays, slot), combined);
   }
 };
 
@@ -43,14 +46,14 @@ struct Subtract {
 template <typename M>
 struct Reset {
   typedef Greatest Monoid;
-  enum : uint { kWords = M::kWords };
 
-  static uint value(const device ulong*, uint, device metal::atomic_uint*) {
+  template <typename Offset>
+  static uint value(Arrays, Site<Offset>) {
     return 1u;
   }
 
-  static void commit(device metal::atomic_uint* cell, uint) {
-    M::reset(cell);
+  static void commit(Arrays arrays, size_t slot, uint) {
+    M::reset(cell_of<M>(as_words(arrays.target), slot));
   }
 };
 
@@ -89,18 +92,18 @@ struct Descending {
 template <typename Order, typename Word>
 struct RaiseHigh {
   typedef Greatest Monoid;
-  enum : uint { kWords = kPairWords };
 
   static uint rank(uint word) {
     return Order::rank(word) ^ (Word(-1) < Word(0) ? 0x80000000u : 0u);
   }
 
-  static uint
-  value(const device ulong* update, uint, device metal::atomic_uint*) {
-    return rank(high_word(*update));
+  template <typename Offset>
+  static uint value(Arrays arrays, Site<Offset> site) {
+    return rank(high_word(load_update64(arrays, site.update)));
   }
 
-  static void commit(device metal::atomic_uint* cell, uint best) {
+  static void commit(Arrays arrays, size_t slot, uint best) {
+    device metal::atomic_uint* cell = pair_of(arrays, slot);
     device metal::atomic<Word>* high =
         reinterpret_cast<device metal::atomic<Word>*>(cell + 1);
     if (best > rank(uint(metal::atomic_load_explicit(high, RELAXED))) &&
@@ -114,17 +117,18 @@ struct RaiseHigh {
 template <typename Order>
 struct RaiseLow {
   typedef Greatest Monoid;
-  enum : uint { kWords = kPairWords };
 
-  static uint
-  value(const device ulong* update, uint, device metal::atomic_uint* cell) {
+  template <typename Offset>
+  static uint value(Arrays arrays, Site<Offset> site) {
+    device metal::atomic_uint* cell = pair_of(arrays, size_t(site.slot));
     // Nothing writes the high word in this dispatch, so a plain read is safe.
     uint high = reinterpret_cast<const device uint*>(cell)[1];
-    ulong candidate = *update;
+    ulong candidate = load_update64(arrays, site.update);
     return high_word(candidate) == high ? Order::rank(low_word(candidate)) : 0u;
   }
 
-  static void commit(device metal::atomic_uint* cell, uint best) {
+  static void commit(Arrays arrays, size_t slot, uint best) {
+    device metal::atomic_uint* cell = pair_of(arrays, slot);
     if (best > Order::rank(load_word(cell))) {
       Order::fetch_best(cell, Order::rank(best));
     }

@@ -12,13 +12,13 @@
 enum : uint32_t {
   // The same on every Apple GPU. MLX's own kernels rely on it too.
   kSimdWidth = 32,
-  // Index arrays that a kernel reads. The planner folds any more into one.
+  // Index arrays and masks that a kernel reads. The planner folds any more.
   kMaxIndices = 4,
 };
 
 // 32-bit words in a cell of each monoid.
 enum : uint32_t {
-  kGreatestWords = 1,
+  kSingleWord = 1,
   kPairWords = 2,
   kProductWords = 3,
 };
@@ -31,6 +31,8 @@ enum : uint32_t {
   kIndexBinding = 3,
   kWalkBinding = 7,
   kOuterDimsBinding = 8,
+  kOperandBinding = 9,
+  kOperationBinding = 10,
 };
 
 // See Dim and IndexedAxis in backend/common/layout.h.
@@ -46,7 +48,8 @@ struct WalkAxis {
   int64_t size;
   int64_t row_stride;
   uint32_t index_bytes;
-  uint32_t index_is_signed;
+  uint16_t index_is_signed;
+  uint16_t is_mask;
 };
 
 // A layout as a box with three sides: inner, middle and outer, the last being
@@ -57,6 +60,7 @@ struct Walk {
   WalkDim middle;
   WalkAxis axes[kMaxIndices];
   int64_t outer_size;
+  int64_t origin;
   int64_t row_pitch;
   uint32_t outer_ndim;
   uint32_t axis_count;
@@ -67,5 +71,7 @@ struct Walk {
   uint32_t steps;
   // Lanes to the thread most likely to share a slot, or 0 not to look.
   uint32_t neighbor;
+  // Whether lanes that share a slot are expected to be neighbors.
+  uint32_t is_sorted;
   uint32_t private_cells;
 };

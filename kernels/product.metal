@@ -30,13 +30,6 @@ inline uint trailing_zeros(ulong value) {
   return low != 0u ? metal::ctz(low) : 32u + metal::ctz(high_word(value));
 }
 
-// On failure, which may be spurious, `expected` becomes the word's value.
-template <typename Cell>
-inline bool try_swap(Cell word, thread uint& expected, uint desired) {
-  return metal::atomic_compare_exchange_weak_explicit(
-      word, &expected, desired, RELAXED, RELAXED);
-}
-
 struct Product {
   typedef ulong Value;
   enum : uint { kWords = kProductWords };
@@ -51,11 +44,7 @@ struct Product {
   }
 
   static ulong combine_lanes(ulong value) {
-    for (ushort mask = 1; mask < kSimdWidth; mask *= 2) {
-      value *=
-          as_type<ulong>(metal::simd_shuffle_xor(as_type<uint2>(value), mask));
-    }
-    return value;
+    return combine_by_shuffles<Product>(value);
   }
 
   template <typename Cell>
@@ -107,15 +96,13 @@ struct Product {
 // A direct action: multiplies each slot by its cell, once. Many threads may
 // visit a slot; the one that takes `odd`, which is never zero, does the work.
 struct ApplyProduct {
-  typedef ulong Element;
+  enum : uint { kSeesDropped = 0 };
 
   template <typename Offset>
-  static void apply(
-      device ulong* out,
-      device metal::atomic_uint* products,
-      const device ulong*,
-      Site<Offset> site) {
-    device metal::atomic_uint* cell = cell_of<Product>(products, site.slot);
+  static void apply(Arrays arrays, Site<Offset> site) {
+    device ulong* out = reinterpret_cast<device ulong*>(arrays.target);
+    device metal::atomic_uint* cell =
+        cell_of<Product>(as_words(arrays.scratch), size_t(site.slot));
     if (load_word(cell + Product::kOdd) == 0u) {
       return;
     }

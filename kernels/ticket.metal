@@ -1,4 +1,5 @@
 // The ticket engine, for `set`. A row's ticket names the update that wins it.
+// If a mask splits the rows, each slot is a row of its own.
 //
 // Invariant: after ClaimTicket a ticket is one more than the highest position
 // that selects its row. One thread alone then writes each slot, so no value is
@@ -6,38 +7,35 @@
 
 #pragma once
 
+#include "direct.metal"
 #include "monoids.metal"
-#include "walk.metal"
 
 // A reducing action, over rows instead of slots.
 struct ClaimTicket {
   typedef Greatest Monoid;
-  enum : uint { kWords = kGreatestWords };
 
-  static uint
-  value(const device ulong*, uint position, device metal::atomic_uint*) {
-    return position + 1u;
+  template <typename Offset>
+  static uint value(Arrays, Site<Offset> site) {
+    return uint(site.position) + 1u;
   }
 
-  static void commit(device metal::atomic_uint* ticket, uint claim) {
+  static void commit(Arrays arrays, size_t row, uint claim) {
+    device metal::atomic_uint* ticket = as_words(arrays.target) + row;
     Greatest::accumulate(ticket, claim);
   }
 };
 
 // A direct action.
 struct StoreWinner {
-  typedef ulong Element;
+  enum : uint { kSeesDropped = 0 };
 
   template <typename Offset>
-  static void apply(
-      device ulong* out,
-      device metal::atomic_uint* tickets,
-      const device ulong* updates,
-      Site<Offset> site) {
+  static void apply(Arrays arrays, Site<Offset> site) {
+    Offset row = arrays.operation->ticket_per_slot != 0u ? site.slot : site.row;
     // Nothing writes tickets in this dispatch, so a plain read is safe.
-    uint ticket = reinterpret_cast<const device uint*>(tickets)[site.row];
+    uint ticket = reinterpret_cast<const device uint*>(arrays.scratch)[row];
     if (ticket == uint(site.position) + 1u) {
-      out[site.slot] = updates[site.update];
+      Store::apply(arrays, site);
     }
   }
 };

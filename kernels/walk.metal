@@ -8,8 +8,7 @@
 #include "params.h"
 
 // The arguments that every kernel ends with, and the Path that they give.
-// Index arrays are bytes: their type is a branch that a whole dispatch takes
-// alike, where a template argument would multiply the kernels to compile.
+// Index arrays are bytes, because their dtype too is known only at run time.
 // clang-format off
 #define WALK_ARGUMENTS                              \
   const device uchar* index0 [[buffer(3)]],         \
@@ -87,7 +86,7 @@ inline Path<Offset> start_path(
 
   Path<Offset> path = {
       {index0, index1, index2, index3},
-      {0, 0, 0, {0, 0, 0, 0}},
+      {0, Offset(walk.origin), 0, {0, 0, 0, 0}},
       middle,
       inner < Offset(walk.inner.size) && outer < Offset(walk.outer_size)};
   if (path.inside) {
@@ -159,7 +158,9 @@ site_at(const thread Path<Offset>& path, const constant Walk& walk, uint step) {
   bool kept = true;
 #pragma clang loop unroll(full)
   for (uint k = 0; k < kMaxIndices; k++) {
-    if (k < walk.axis_count) {
+    if (k < walk.axis_count && walk.axes[k].is_mask != 0) {
+      kept = kept && path.indices[k][at.index[k]] != 0;
+    } else if (k < walk.axis_count) {
       // Checked in 64 bits, so that a wide index cannot wrap into range.
       long size = walk.axes[k].size;
       long index = load_index(path.indices[k], at.index[k], walk.axes[k]);

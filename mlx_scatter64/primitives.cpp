@@ -1,13 +1,25 @@
 #include "mlx_scatter64/primitives.h"
 
+#include "mlx_scatter64/checks.h"
+
 namespace mlx_scatter64 {
 
-const char* Scatter::name() const {
-  return "Scatter64";
+std::vector<mx::Shape> Indexing::output_shapes(
+    const std::vector<mx::array>& inputs) {
+  if (spec_.is_shape_bound) {
+    throw std::invalid_argument(
+        "[" + op_ +
+        "] This call holds for its present shapes alone, as does any with a "
+        "derivative, a vmap, a counted mask or mode='raise'. Compile it "
+        "without shapeless=True.");
+  }
+  auto selection = checked_selection(op_, inputs, spec_, reduction_, stream());
+  return {reduction_ ? inputs[kOperand].shape() : selection.shape};
 }
 
-bool Scatter::is_equivalent(const mx::Primitive& other) const {
-  return spec_ == static_cast<const Scatter&>(other).spec_;
+bool Indexing::is_equivalent(const mx::Primitive& other) const {
+  auto& that = static_cast<const Indexing&>(other);
+  return spec_ == that.spec_ && reduction_ == that.reduction_;
 }
 
 } // namespace mlx_scatter64

@@ -1,46 +1,91 @@
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <vector>
 
+#include "kernels/operation.h"
 #include "mlx/array.h"
 
 namespace mlx_scatter64 {
 
 namespace mx = mlx::core;
 
-enum class Reduction {
-  Set,
-  Add,
-  Subtract,
-  Multiply,
-  Maximum,
-  Minimum,
-  And,
-  Or,
-  Xor,
-};
-
-/** What happens to an index outside [-n, n). */
+/** What happens to an array index outside [-n, n). */
 enum class Mode { Drop, Clip };
 
 /**
- * The canonical scatter, less its arrays.
- *
- * The index arrays broadcast to one shape. The selection has the operand's
- * other axes in order, with that shape inserted at `index_dim`. The updates
- * broadcast to the selection.
+ * What is taken from one axis. It is resolved against the axis's size each time
+ * it is used, so that a shapeless graph holds no size.
  */
-struct ScatterSpec {
-  Reduction reduction;
-  Mode mode;
-  /** The operand axis of each index array, ascending. */
-  std::vector<int> axes;
-  int index_dim;
+struct Entry {
+  enum Kind { Slice, Int, Array };
 
-  bool operator==(const ScatterSpec&) const = default;
+  Kind kind = Slice;
+  /** A new axis has size 1, and is none of the operand's. */
+  bool is_new_axis = false;
+  /** Python's slice, with the extremes for absent bounds. An Int is `start`. */
+  int64_t start = 0;
+  int64_t stop = INT64_MAX;
+  int64_t step = 1;
+
+  bool operator==(const Entry&) const = default;
 };
 
-/** Places among the primitive's inputs. */
+/**
+ * The canonical index, less its arrays.
+ *
+ * The index arrays broadcast to one shape. The selection has a dimension for
+ * each slice, in order, with that shape inserted at `index_dim`. Updates and
+ * masks broadcast to the selection.
+ */
+struct IndexSpec {
+  /** From the first axis on. Any further axes are taken whole. */
+  std::vector<Entry> entries;
+  int index_dim = 0;
+  Mode mode = Mode::Drop;
+  /** The user's promises. */
+  bool is_unique = false;
+  bool is_sorted = false;
+  /** Whether the graph around it was built for today's shapes alone. */
+  bool is_shape_bound = false;
+
+  size_t array_count() const {
+    return std::count_if(entries.begin(), entries.end(), [](auto& entry) {
+      return entry.kind == Entry::Array;
+    });
+  }
+
+  /** Clipping can send distinct indices to one slot. */
+  bool promises_distinct_slots() const {
+    return is_unique && mode == Mode::Drop;
+  }
+
+  bool operator==(const IndexSpec&) const = default;
+};
+
+struct Index {
+  IndexSpec spec;
+  /** One for each Array entry, and then any masks. */
+  std::vector<mx::array> arrays;
+};
+
+/**
+ * Places among a primitive's inputs. A gather's updates are its fill values,
+ * and the arrays of the Index come last.
+ */
 enum Input : int { kOperand, kUpdates, kFirstIndex };
+
+inline std::span<const mx::array> index_arrays(
+    const std::vector<mx::array>& inputs,
+    const IndexSpec& spec) {
+  return std::span(inputs).subspan(kFirstIndex, spec.array_count());
+}
+
+inline std::span<const mx::array> masks(
+    const std::vector<mx::array>& inputs,
+    const IndexSpec& spec) {
+  return std::span(inputs).subspan(kFirstIndex + spec.array_count());
+}
 
 } // namespace mlx_scatter64

@@ -14,11 +14,14 @@ settings.register_profile(
     "seeded",
     derandomize=True,
     deadline=None,
-    max_examples=100,
+    max_examples=250,
     # The stream fixture only selects a device, so examples can share it.
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
-settings.register_profile("long", settings.get_profile("seeded"), max_examples=3000)
+for count in (2_000, 20_000):
+    settings.register_profile(
+        str(count), settings.get_profile("seeded"), max_examples=count
+    )
 settings.load_profile("seeded")
 
 

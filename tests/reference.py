@@ -1,5 +1,6 @@
 """NumPy's answer to a scatter, and data that makes a wrong answer show."""
 
+import ml_dtypes
 import mlx.core as mx
 import numpy as np
 
@@ -9,57 +10,90 @@ UFUNCS = {
     "add": np.add,
     "subtract": np.subtract,
     "multiply": np.multiply,
+    "divide": np.divide,
     "maximum": np.maximum,
     "minimum": np.minimum,
     "bitwise_and": np.bitwise_and,
     "bitwise_or": np.bitwise_or,
     "bitwise_xor": np.bitwise_xor,
 }
-METHODS = [*UFUNCS, "set"]
+# Those of the integers.
+METHODS = [*(name for name in UFUNCS if name != "divide"), "set"]
 # One method for each way that the GPU reaches a result.
 ENGINES = ["add", "maximum", "multiply", "set"]
 DTYPES = ["int64", "uint64"]
 INDEX_DTYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+FLOATS = ["float16", "bfloat16", "float32"]
+ALL_DTYPES = ["bool", *INDEX_DTYPES, *FLOATS]
 ALL = slice(None)
+
+
+def methods_of(dtype):
+    if dtype in FLOATS:
+        return [name for name in (*UFUNCS, "set") if "bitwise" not in name]
+    return [name for name in METHODS if (dtype, name) != ("bool", "subtract")]
 
 
 def as_tuple(index):
     return index if isinstance(index, tuple) else (index,)
 
 
+def integer_arrays(ndim, items):
+    """The place among `items`, and the axis, of each integer array."""
+
+    def axes(item):
+        if item is None or item is ...:
+            return 0
+        return np.ndim(item) if np.asarray(item).dtype == bool else 1
+
+    axis = 0
+    for place, item in enumerate(items):
+        is_array = isinstance(item, np.ndarray | list | range)
+        if is_array and np.asarray(item).dtype != bool:
+            yield place, axis
+        axis += ndim - sum(map(axes, items)) if item is ... else axes(item)
+
+
 def selected_slots(shape, index, mode):
     """The flat slot of each update, or -1 where it is dropped."""
     slots = np.arange(np.prod(shape, dtype=int)).reshape(shape)
     index = list(as_tuple(index))
-    axes = [axis for axis, item in enumerate(index) if not isinstance(item, slice)]
-    dropped = False
-    for axis in axes:
-        size, item = shape[axis], np.asarray(index[axis])
+    arrays = list(integer_arrays(len(shape), index))
+    dropped = np.False_
+    for place, axis in arrays:
+        size, item = shape[axis], np.asarray(index[place])
         inside = (item >= -size) & (item < size)
-        nearest_end = np.where(item < 0, 0, size - 1)
-        index[axis] = np.where(inside, item.astype(np.int64), nearest_end)
-        dropped = dropped | ~inside
-    if axes and mode == "drop":
+        nearest_end = np.where(item < 0, 0, max(size - 1, 0))
+        index[place] = np.where(inside, item.astype(np.int64), nearest_end)
+        index[place] += size * (index[place] < 0)
+        dropped = dropped | (~inside & (mode != "clip"))
+    if arrays:
         # One more place on the first indexed axis takes what is dropped.
-        first = axes[0]
-        padding = [(0, int(axis == first)) for axis in range(len(shape))]
+        place, first = arrays[0]
+        padded = {first} | {axis for _, axis in arrays if shape[axis] == 0}
+        padding = [(0, int(axis in padded)) for axis in range(len(shape))]
         slots = np.pad(slots, padding, constant_values=-1)
-        wrapped = index[first] + shape[first] * (index[first] < 0)
-        index[first] = np.where(dropped, shape[first], wrapped)
+        index[place] = np.where(dropped, shape[first], index[place])
     return np.asarray(slots[tuple(index)])
 
 
-def expected(method, x, index, updates, mode="drop"):
-    slots = selected_slots(x.shape, index, mode)
+def expected(method, x, index, updates, mode="drop", where=True):
+    """For "get", the updates are the fill values."""
+    slots = np.where(where, selected_slots(x.shape, index, mode), -1)
     updates = np.broadcast_to(np.asarray(updates).astype(x.dtype), slots.shape)
-    slots, updates = slots[slots >= 0], updates[slots >= 0]
     result = x.flatten()
+    if method == "get":
+        found = updates.copy()
+        found[slots >= 0] = result[slots[slots >= 0]]
+        return found
+    slots, updates = slots[slots >= 0], updates[slots >= 0]
     if method == "set":
         # NumPy does not promise which duplicate an assignment keeps.
         distinct, last = np.unique(slots[::-1], return_index=True)
         result[distinct] = updates[::-1][last]
     else:
-        UFUNCS[method].at(result, slots, updates)
+        with np.errstate(all="ignore"):
+            UFUNCS[method].at(result, slots, updates)
     return result.reshape(x.shape)
 
 
@@ -72,21 +106,37 @@ def to_mlx(value):
 def to_numpy(value):
     if isinstance(value, tuple):
         return tuple(map(to_numpy, value))
-    return np.array(value) if isinstance(value, mx.array) else value
+    if not isinstance(value, mx.array):
+        return value
+    # NumPy would swallow an error, such as a shader that does not compile.
+    mx.eval(value)
+    if value.dtype == mx.bfloat16:
+        return np.array(value.view(mx.uint16)).view(ml_dtypes.bfloat16)
+    return np.array(value)
 
 
 def assert_same(actual, wanted):
-    # NumPy would swallow an error, such as a shader that does not compile.
-    mx.eval(actual)
-    np.testing.assert_array_equal(np.array(actual), wanted, strict=True)
+    actual, wanted = to_numpy(actual), np.asarray(wanted)
+    assert actual.dtype == wanted.dtype
+    if wanted.dtype == ml_dtypes.bfloat16:
+        actual, wanted = actual.astype(np.float32), wanted.astype(np.float32)
+    np.testing.assert_array_equal(actual, wanted, strict=True)
+
+
+def call(method, x, index, updates, **options):
+    selection = s64.at(x)[index]
+    if method == "get":
+        return selection.get(fill_value=updates, **options)
+    return getattr(selection, method)(updates, **options)
 
 
 def check(method, x, index, updates, **options):
-    """Compare a scatter with NumPy. The arrays may be NumPy's or MLX's."""
+    """Compare a call with NumPy. The arrays may be NumPy's or MLX's."""
     x, index, updates = to_mlx((x, index, updates))
     before = to_numpy((x, index, updates))
-    result = getattr(s64.at(x)[index], method)(updates, **options)
-    assert_same(result, expected(method, *before, options.get("mode", "drop")))
+    mode, where = options.get("mode", "drop"), to_numpy(options.get("where", True))
+    wanted = expected(method, *before, mode, where)
+    assert_same(call(method, x, index, updates, **options), wanted)
     assert_same(x, before[0])
 
 
@@ -94,27 +144,46 @@ def full_range(rng, shape, dtype):
     return np.asarray(rng.integers(0, 2**64, shape, np.uint64)).view(dtype)
 
 
+def exact_floats(method, rng, shape, per_slot):
+    """Sums and products of these round in no dtype and no order."""
+    rare = rng.random(shape) < 2 / per_slot
+    if method in ("add", "subtract"):
+        return np.where(rare, rng.integers(-4, 5, shape), 0)
+    if method in ("multiply", "divide"):
+        powers = np.where(rare, rng.choice([0.5, 2], shape), 1)
+        return powers * rng.choice([-1, 1], shape)
+    special = rng.choice([np.nan, -np.nan, np.inf, -np.inf], shape)
+    is_special = rng.random(shape) < 0.05 / per_slot
+    return np.where(is_special, special, rng.normal(0, 100, shape))
+
+
 def values_for(method, rng, shape, dtype, per_slot=1):
     """Full-range values that keep a slot's result from settling on a constant."""
+    if dtype in FLOATS:
+        return np.asarray(exact_floats(method, rng, shape, per_slot)).astype(dtype)
+    if dtype == "bool":
+        is_rare = rng.random(shape) < 0.5 / per_slot
+        return np.asarray(is_rare ^ (method in ("multiply", "minimum", "bitwise_and")))
+    width = 8 * np.dtype(dtype).itemsize
     bits = full_range(rng, shape, "uint64")
     rare = rng.random(shape) < min(0.25, 4 / per_slot)
     if method == "multiply":
         bits = np.where(rare, bits, bits | 1)
-    elif method in ("maximum", "minimum"):
+    elif method in ("maximum", "minimum") and width == 64:
         highs = np.array([0, 1, 2**31 - 1, 2**31, 2**32 - 1], np.uint64) << 32
         tied = rng.choice(highs, shape) | bits >> 32
         bits = np.where(rng.random(shape) < 0.75, tied, bits)
     elif method in ("bitwise_and", "bitwise_or") and per_slot > 2:
-        one_bit = np.uint64(1) << bits % 64
-        bits = np.where(rng.random(shape) < 32 / per_slot, one_bit, 0)
+        one_bit = np.uint64(1) << bits % width
+        bits = np.where(rng.random(shape) < width / 2 / per_slot, one_bit, 0)
         bits = ~bits if method == "bitwise_and" else bits
-    return np.asarray(bits).view(dtype)
+    return np.asarray(bits).astype(dtype)
 
 
 def check_random(method, rng, shape, index, dtype="int64", **options):
     """Compare with NumPy on a random operand and random updates."""
     slots = selected_slots(shape, to_numpy(index), "clip")
-    per_slot = max(1, slots.size / max(1, np.unique(slots).size))
+    per_slot = np.unique(slots, return_counts=True)[1].max(initial=1)
     x = values_for(method, rng, shape, dtype, per_slot)
     updates = values_for(method, rng, slots.shape, dtype, per_slot)
     check(method, x, index, updates, **options)

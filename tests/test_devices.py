@@ -1,10 +1,14 @@
 """The stream alone decides where a scatter runs."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import mlx.core as mx
+import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
 from programs import python
+from reference import call, methods_of
 
 WANTED = [0, 9, 0, 10, 11, 0, 0, 12]
 
@@ -36,6 +40,69 @@ def test_results_cross_between_devices(gpu):
     for device in (gpu, mx.cpu, gpu, mx.cpu):
         x = s64.scatter_add(x, index, updates, stream=device)
     assert x.tolist() == [4 * value for value in WANTED]
+
+
+@pytest.fixture(params=["gpu", "cpu"])
+def only_usable_device(request, gpu):
+    """Makes the other device the default, with a stream that cannot run anything.
+
+    A stream belongs to the thread that made it.
+    """
+    device, other = (gpu, mx.cpu) if request.param == "gpu" else (mx.cpu, gpu)
+    with ThreadPoolExecutor(1) as pool:
+        foreign = pool.submit(mx.new_stream, other).result()
+    # The outer block restores the default stream of the other device.
+    with mx.stream(other), mx.stream(foreign):
+        with pytest.raises(RuntimeError, match="no Stream"):
+            mx.eval(mx.array([1]) + 1)
+        yield device
+
+
+@pytest.mark.parametrize("mode", ["drop", "raise"])
+@pytest.mark.parametrize("dtype", [mx.uint64, mx.float32], ids=str)
+def test_no_node_is_on_the_other_device(only_usable_device, dtype, mode):
+    x = mx.array([[1, 2], [3, 4], [5, 6]], dtype)
+    row, mask = mx.array([1, 1], mx.int8), mx.array([True, False, True])
+    indices = [row, [0, 0], range(2), np.s_[1:], ..., mask, np.s_[mask, row], True]
+    indices += [np.s_[row, None], np.s_[..., [True] * 2], [mx.array(0), np.array(1)]]
+    updates = [row, [1, 2], range(1, 3), [mx.array(1), mx.array(2.0)], 1]
+    results = [
+        call(m, x, index, u, where=where, mode=mode, stream=only_usable_device)
+        for m in ("add", "set", "maximum", "get")
+        for index in indices
+        for u, where in zip(updates, [None, [True], None, True, None], strict=True)
+    ]
+    results.append(s64.scatter_add(x, [0], 1, axis=1, stream=only_usable_device))
+    mx.eval(results)
+    assert results[0].tolist() == [[1, 2], [5, 6], [5, 6]]
+
+
+@pytest.mark.parametrize("method", [*methods_of("float32"), "get"])
+def test_nor_is_a_node_of_a_transform(only_usable_device, method):
+    def function(x, u, index):
+        return call(method, x, index, u, stream=only_usable_device)
+
+    def results(device):
+        # MLX puts its own nodes for an argument where that is computed.
+        x, u = mx.ones(2, stream=device), mx.full(2, 2.0, stream=device)
+        index = mx.array([1, 1])
+        (y,), cotangents = mx.vjp(lambda *p: function(*p, index), [x, u], [x])
+        _, tangents = mx.jvp(lambda *p: function(*p, index), [x, u], [x, x])
+        batch = mx.vmap(function, (None, None, 1))(x, u, mx.array([[1], [1]]))
+        return y.tolist(), batch.tolist(), [a.tolist() for a in cotangents + tangents]
+
+    y, batch, derivatives = results(only_usable_device)
+    assert batch == [y]
+    assert np.isfinite(derivatives).all()
+
+
+def test_nor_of_a_patched_function(only_usable_device):
+    on = {"stream": only_usable_device}
+    a, index = mx.array([[5, 6]], mx.int64), mx.array([[1]])
+    with s64.patch():
+        assert mx.identity(1, mx.int64, **on).tolist() == [[1]]
+        assert mx.diag(mx.array([5], mx.int64), 1, **on).tolist() == [[0, 5], [0, 0]]
+        assert mx.put_along_axis(a, index, index, 1, **on).tolist() == [[5, 1]]
 
 
 @pytest.mark.simulator

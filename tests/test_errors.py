@@ -3,12 +3,17 @@
 import mlx.core as mx
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
 
 import mlx_scatter64 as s64
 
 X = mx.zeros((3, 4), mx.int64)
 U = mx.zeros(3, mx.uint64)
 I = mx.array([0, 1])  # noqa: E741
+LOOP = []
+LOOP += [LOOP, LOOP]
 
 
 def huge(*shape):
@@ -35,18 +40,117 @@ CASES = {
     "float-index": (
         lambda: s64.at(X)[mx.array([1.0])].set(1),
         IndexError, "at.set", "float32", "astype"),
-    "mask": (
-        lambda: s64.at(U)[mx.array([True, False, True])].set(1),
-        IndexError, "at.set", "bool", "positions"),
+    "float64-index": (
+        lambda: s64.at(X)[np.array([1.0])].get(),
+        IndexError, "at.get", "float64", "astype"),
+    "floats-in-a-list": (
+        lambda: s64.at(X)[[0, 1.5]].set(1),
+        IndexError, "at.set", "float32", "integers"),
+    "float-as-index": (
+        lambda: s64.at(X)[1.0].set(1),
+        TypeError, "at.set", "1.0", "Pass an int"),
+    "mask-of-another-shape": (
+        lambda: s64.at(X)[:, [True]].set(1),
+        IndexError, "at.set", "(1,)", "axis 1", "Give it shape (4,)"),
+    "masks-of-other-counts": (
+        lambda: s64.at(X)[[True] * 3, [True] * 4].set(1),
+        ValueError, "at.set", "(3) (4)"),
+    "mask-too-large-to-count": (
+        lambda: s64.at(huge(2**16, 2**15))[huge(2**16, 2**15) > 0].get(),
+        ValueError, "at.get", "(65536, 32768)", "where="),
+    "counting-a-traced-mask": (
+        lambda: mx.compile(lambda i: s64.at(U)[i > 0].add([1, 2]))(U),
+        ValueError, "at.add", "how many", "mx.compile", "where="),
+    "counting-a-batched-mask": (
+        lambda: mx.vmap(lambda i: s64.at(i)[i > 0].get())(X),
+        ValueError, "at.get", "mx.vmap", "where="),
+    "two-ellipses": (
+        lambda: s64.at(X)[..., ...].add(1),
+        IndexError, "at.add", "not 2", "':'"),
+    "zero-step": (
+        lambda: s64.at(X)[::0].add(1),
+        ValueError, "at.add", "step", "0"),
+    "float-bound": (
+        lambda: s64.at(X)[:1.5].add(1),
+        TypeError, "at.add", "1.5", "ints"),
+    "int-out-of-range-whatever-the-mode": (
+        lambda: s64.at(X)[None, I, -5].add(1, mode="clip"),
+        IndexError, "at.add", "-5", "axis 1 of size 4", "as an array"),
+    "int-past-64-bits": (
+        lambda: s64.at(X)[2**64].add(1),
+        IndexError, "at.add", str(2**64)),
+    "listed-index-past-64-bits": (
+        lambda: s64.at(X)[[0, 2**64]].add(1),
+        ValueError, "at.add", str(2**64), "int64"),
+    "endless-range": (
+        lambda: s64.at(X)[range(10**30)].add(1),
+        ValueError, "at.add", "range", str(2**31 - 1)),
+    "list-within-itself": (
+        lambda: s64.at(X)[I].add(LOOP),
+        ValueError, "at.add", "list", "levels"),
+    "ragged-updates": (
+        lambda: s64.at(X)[I].add([[1, 2], [3]]),
+        ValueError, "at.add", "[[1, 2], [3]]", "alike"),
+    "ragged-index": (
+        lambda: s64.at(X)[[0, [1]]].add(1),
+        ValueError, "at.add", "[0, [1]]", "alike"),
+    "ragged-arrays": (
+        lambda: s64.at(X)[[I, U]].add(1),
+        ValueError, "at.add", "differ in shape"),
+    "text-in-a-list": (
+        lambda: s64.at(X)[I].add([1, "2"]),
+        TypeError, "at.add", "'2'", "number"),
+    "numpy-objects": (
+        lambda: s64.at(X)[I].add(np.array([None])),
+        TypeError, "at.add", "ndarray"),
+    "numpy-date": (
+        lambda: s64.at(X)[I].add(np.datetime64(1, "s")),
+        TypeError, "at.add", "datetime64"),
+    "complex-update": (
+        lambda: s64.at(X)[I].add(1j),
+        TypeError, "at.add", "1j", "real"),
+    "listed-int-too-high": (
+        lambda: s64.at(mx.zeros(2, mx.int8))[I].add([1, 128]),
+        ValueError, "at.add", "128", "int8", "-128 to 127"),
+    "listed-nan": (
+        lambda: s64.at(U)[I].add([5, float("nan")]),
+        ValueError, "at.add", "nan"),
+    "range-too-high": (
+        lambda: s64.at(mx.zeros(2, mx.uint8))[I].add(range(255, 257)),
+        ValueError, "at.add", "256", "uint8"),
+    "int-past-every-float": (
+        lambda: s64.at(mx.zeros(2))[I].add(10**400),
+        ValueError, "at.add", "1329 bits", "float32"),
+    "fill-too-low": (
+        lambda: s64.at(U)[I].get(fill_value=-1),
+        ValueError, "at.get", "-1", "fill_value", "uint64"),
+    "fill-does-not-broadcast": (
+        lambda: s64.at(U)[I].get(fill_value=U),
+        ValueError, "at.get", "fill_value of shape (3)", "(2)"),
+    "where-does-not-broadcast": (
+        lambda: s64.at(U)[I].add(1, where=U > 0),
+        ValueError, "at.add", "where of shape (3)", "(2)"),
+    "integer-where": (
+        lambda: s64.at(U)[I].add(1, where=I),
+        TypeError, "at.add", "int32", "astype(mx.bool_)"),
+    "array-as-promise": (
+        lambda: s64.scatter(U, I, 1, unique_indices=I),
+        TypeError, "scatter", "unique_indices", "True or False"),
+    "dividing-bools": (
+        lambda: s64.at(U > 0)[I].divide(1),
+        TypeError, "at.divide", "bool", "float32"),
+    "subtracting-bools": (
+        lambda: s64.at(U > 0)[...].subtract(True),
+        TypeError, "at.subtract", "bool", "bitwise_xor"),
+    "bits-of-floats": (
+        lambda: s64.at(mx.zeros(2, mx.bfloat16))[I].bitwise_or(1),
+        TypeError, "at.bitwise_or", "bfloat16", "integer"),
     "too-many-indices": (
         lambda: s64.at(X)[I, :, I].add(1),
         IndexError, "at.add", "3", "(3, 4)", "at most 2"),
     "string-index": (
         lambda: s64.at(X)["a"].add(1),
         TypeError, "at.add", "'a'", "mx.array"),
-    "nested-tuple": (
-        lambda: s64.at(X)[(I, I), I].add(1),
-        TypeError, "at.add", "tuple"),
     "axis-too-high": (
         lambda: s64.scatter_add(X, I, 1, axis=2),
         ValueError, "scatter_add", "2", "(3, 4)", "-2 to 1"),
@@ -98,9 +202,9 @@ CASES = {
     "numpy-operand": (
         lambda: s64.at(np.arange(2)),
         TypeError, "at", "ndarray", "mx.array"),
-    "narrow-operand": (
-        lambda: s64.scatter_add(mx.zeros(2, mx.int32), I, 1),
-        TypeError, "scatter_add", "int32", "astype"),
+    "complex-operand": (
+        lambda: s64.scatter_add(mx.zeros(2, mx.complex64), I, 1),
+        TypeError, "scatter_add", "complex64", "astype"),
     "more-positions-than-tickets": (
         lambda: s64.at(X)[huge(2**16, 1), huge(2**16)].set(1),
         ValueError, "at.set", "(65536,65536)", str(2**32 - 1), "Split"),
@@ -131,6 +235,58 @@ def test_float64_updates_need_the_cpu(gpu):
     with pytest.raises(ValueError, match=r"^\[scatter\] .*float64.*stream=mx.cpu"):
         s64.scatter(U, I, updates, stream=gpu)
     assert s64.scatter(U, I, updates, stream=mx.cpu).tolist() == [2**40 + 1] * 2 + [0]
+
+
+def test_a_buffer_that_the_gpu_cannot_allocate_is_refused_at_the_call(gpu):
+    limit = mx.device_info(gpu)["max_buffer_length"]
+
+    def selection(share, dtype):
+        columns = int(share * limit / dtype.size) >> 16
+        return s64.at(mx.zeros((2**16, columns), dtype))[I, I]
+
+    assert selection(0.9, mx.int64).add(1, stream=gpu).dtype == mx.int64
+    too_large = [
+        lambda: selection(1.1, mx.int64).add(1, stream=gpu),
+        # These two are the scratch.
+        lambda: selection(0.9, mx.int64).multiply(2, stream=gpu),
+        lambda: selection(0.3, mx.int8).set(2, stream=gpu),
+        lambda: s64.at(mx.zeros((1, 2**16), mx.int64))[huge(limit >> 18)].get(
+            stream=gpu
+        ),
+    ]
+    for call in too_large:
+        with pytest.raises(ValueError, match=r"^\[at\.\w+\] .*limit.*Split"):
+            call()
+
+
+JUNK = st.recursive(
+    st.none() | st.just(...) | st.booleans() | st.integers() | st.floats()
+    | st.text(max_size=1) | st.binary(max_size=2) | st.complex_numbers()
+    | hnp.arrays(hnp.scalar_dtypes(), st.sampled_from([(), (0,), (2,), (2, 1)]))
+    | hnp.scalar_dtypes().flatmap(hnp.from_dtype)
+    | st.sampled_from([X, U, I, I > 0, mx.array(0.5), mx.array(1), range(2), {}]),
+    lambda inner: st.lists(inner, max_size=3) | st.tuples(inner, inner)
+    | st.builds(slice, inner, inner, inner),
+    max_leaves=4,
+)  # fmt: skip
+
+
+@given(
+    junk=JUNK,
+    role=st.sampled_from(["index", "updates", "where", "mode", "unique_indices"]),
+    dtype=st.sampled_from([mx.uint64, mx.int8, mx.bool_, mx.float16]),
+)
+def test_any_junk_works_or_is_refused_by_name(stream, junk, role, dtype):
+    arguments = {"index": I, "updates": 1, role: junk}
+    message = "[at.set] "
+    try:
+        result = s64.at(X.astype(dtype))[arguments.pop("index")].set(**arguments)
+    except (TypeError, ValueError, IndexError) as error:
+        message = str(error)
+    else:
+        mx.eval(result)
+        assert (result.shape, result.dtype) == (X.shape, dtype)
+    assert message.startswith("[at.set] ")
 
 
 def test_at_is_not_iterable():

@@ -10,7 +10,7 @@ from pathlib import Path
 import mlx.core as mx
 import pytest
 
-from mlx_scatter64 import _at
+from mlx_scatter64 import _at, _patch
 
 ROOT = Path(__file__).parents[1]
 MATCH = "All results match NumPy bit for bit."
@@ -99,7 +99,8 @@ def test_examples_print_what_they_say(stream, page, capsys):
     assert capsys.readouterr().out.splitlines() == promised
 
 
-def test_docstring_examples(stream):
-    failed, attempted = doctest.testmod(_at)
+@pytest.mark.parametrize("module", [_at, _patch], ids=["at", "patch"])
+def test_docstring_examples(stream, module):
+    failed, attempted = doctest.testmod(module)
     assert attempted > 0
     assert failed == 0

@@ -1,7 +1,5 @@
 """The scatter is an ordinary, lazy node of MLX's graph."""
 
-import io
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 import mlx.core as mx
@@ -9,15 +7,10 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
+from graphs import pending_nodes
 from reference import ENGINES, METHODS, assert_same, expected, values_for
 
 pytestmark = pytest.mark.usefixtures("stream")
-
-
-def pending_nodes(array):
-    dot = io.StringIO()
-    mx.export_to_dot(dot, array)
-    return sorted(re.findall(r'label ="([^"]+)"', dot.getvalue()))
 
 
 def address(array):
@@ -70,27 +63,6 @@ def test_a_result_can_index_or_update_the_next_scatter():
     zeros = mx.zeros(4, mx.int64)
     counts = s64.scatter_add(zeros, mx.array([0, 0, 0, 1, 2]), 1)
     assert s64.scatter_add(zeros, counts, counts).tolist() == [0, 2, 0, 3]
-
-
-def test_compile_merges_only_equal_scatters():
-    @mx.compile
-    def variants(x, i, u):
-        return [
-            s64.scatter_add(x, i, u),
-            s64.scatter_add(x, i, u, axis=1),
-            s64.scatter_add(x, i, u, mode="clip"),
-            s64.scatter(x, i, u),
-        ]
-
-    results = variants(
-        mx.ones((2, 2), mx.int64), mx.array([0, 9]), mx.array(4, mx.int64)
-    )
-    assert [result.tolist() for result in results] == [
-        [[5, 5], [1, 1]],
-        [[5, 1], [5, 1]],
-        [[5, 5], [5, 5]],
-        [[4, 4], [1, 1]],
-    ]
 
 
 def test_async_eval():

@@ -21,28 +21,6 @@ pytestmark = pytest.mark.usefixtures("stream")
 
 
 @pytest.mark.parametrize(
-    ("shape", "index", "updates", "wanted"),
-    [
-        ((2,), ([1, 1],), 7, [0, 14]),
-        ((2, 2), ([[0, 1], [1, 1]],), [3, 4], [[3, 4], [9, 12]]),
-        ((2, 3), ([-1, 0], [-1, -3]), [5, 6], [[6, 0, 0], [0, 0, 5]]),
-        ((2, 3), ([0], [3]), 1, [[0, 0, 0], [0, 0, 0]]),
-        ((2,), ([2**32 + 1],), 1, [0, 0]),
-        ((2,), ([],), 1, [0, 0]),
-        ((0,), ([0],), 1, []),
-        ((2,), ([1, 0],), [[[3, 4]]], [4, 3]),
-    ],
-    ids=["scalar", "broadcast", "negative", "no-spill", "wide-index", "no-updates",
-         "no-slots", "leading-ones"],
-)  # fmt: skip
-def test_faults_of_other_scatters(shape, index, updates, wanted):
-    index = tuple(mx.array(item, mx.int64) for item in index)
-    result = s64.at(mx.zeros(shape, mx.int64))[index].add(mx.array(updates))
-    assert result.shape == shape
-    assert result.tolist() == wanted
-
-
-@pytest.mark.parametrize(
     "index_shapes",
     [
         [()],

@@ -48,13 +48,13 @@ def fail_to_compile(result):
 )
 def test_check_reports_a_fault_and_goes_on(monkeypatch, capsys, fault, report):
     add, *_, last = _check_cases.cases()
-    real = _at.canonical_scatter
+    real = _at.canonical_call
 
     def faulty(op, reduction, operand, *rest):
         result = real(op, reduction, operand, *rest)
         return fault(result) if operand.size == 37 else result
 
-    monkeypatch.setattr(_at, "canonical_scatter", faulty)
+    monkeypatch.setattr(_at, "canonical_call", faulty)
     monkeypatch.setattr(_check, "cases", lambda: [add, last])
     with mx.stream(mx.cpu):
         assert _check.run() == 1

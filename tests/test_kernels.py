@@ -9,15 +9,12 @@ import mlx.core as mx
 import numpy as np
 import pytest
 
-import mlx_scatter64 as s64
 from mlx_scatter64 import _check_cases
 from mlx_scatter64._ext import metal_kernels, metal_plan
-from reference import DTYPES, METHODS, check, check_random
+from reference import DTYPES, call, check, check_random, methods_of
 
 KERNELS = {kernel.name: kernel for kernel in metal_kernels()}
 WIDE = {name for name in KERNELS if name.endswith("long>")}
-# A plan assumes aligned inputs. The tests below have unaligned ones too.
-REALIGNING = {name for name in KERNELS if "Store<uchar>" in name}
 
 
 def planned(result):
@@ -34,7 +31,20 @@ def test_the_check_command_runs_every_kernel_with_32_bit_offsets():
     used = set()
     for case in _check_cases.cases():
         used |= planned(case.problem().scatter())
-    assert used == set(KERNELS) - WIDE - REALIGNING
+    assert used == set(KERNELS) - WIDE
+
+
+@pytest.mark.parametrize("device", ["cpu", "gpu"])
+def test_an_update_past_31_bits_of_slots(request, device):
+    stream = request.getfixturevalue("gpu") if device == "gpu" else mx.cpu
+    mx.clear_cache()
+    rows, columns = 2**16, 2**15 + 1
+    # Nothing else holds these 2 GiB, so they are updated in place.
+    x = mx.zeros((rows // 8, columns), mx.int64).view(mx.int8).reshape(rows, columns)
+    x = call("add", x, ([rows - 1], [columns - 1]), 3, stream=stream)
+    mx.eval(x)
+    values = np.array(x, copy=False)
+    assert (values[-1, -1], np.count_nonzero(values)) == (3, 1)
 
 
 @pytest.fixture(scope="module")
@@ -59,12 +69,21 @@ def test_every_kernel_with_64_bit_offsets(far_apart):
     mx.eval(repeated)
     rng = np.random.default_rng(0)
     used = set()
+
+    def run(method, shape, where, dtype, **options):
+        check_random(method, rng, shape, where, dtype, **options)
+        x = mx.zeros(shape, getattr(mx, dtype))
+        used.update(planned(call(method, x, where, 1, **options)))
+
     for shape, where in [((50,), index), ((5,), repeated), ((4,) * 5, (index,) * 5)]:
-        for method in METHODS:
-            for dtype in DTYPES:
-                check_random(method, rng, shape, where, dtype)
-                x = mx.zeros(shape, getattr(mx, dtype))
-                used |= planned(getattr(s64.at(x)[where], method)(1))
+        for dtype in [*DTYPES, "int16", "float32"]:
+            for method in [*methods_of(dtype), "get"]:
+                run(method, shape, where, dtype)
+    run("add", (4, 4), (index, mx.arange(3)), "int64", unique_indices=True)
+
+    # Here the strides of the operand and of the updates are the long ones.
     check("add", np.arange(3), np.arange(3), unaligned)
-    # To run this one takes an operand that spans 16 GiB.
-    assert WIDE - REALIGNING - used == {"direct<Store<ulong>, long>"}
+    check("add", index, 1, 1)
+    check("add", np.zeros(4, np.uint8), slice(1, None), index)
+    used |= planned(call("add", index, slice(3), index))
+    assert WIDE - used == set()

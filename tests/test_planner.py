@@ -13,7 +13,8 @@ from reference import ENGINES, check_random
 
 def plan(method, shape, count):
     selection = s64.at(mx.zeros(shape, mx.int64))[mx.zeros(count, mx.int32)]
-    return metal_plan(getattr(selection, method)(1))
+    # A GPU stream would refuse the largest of these.
+    return metal_plan(getattr(selection, method)(1, stream=mx.cpu))
 
 
 def last_pass(*arguments):
@@ -46,6 +47,12 @@ def test_few_updates_cost_little_beyond_the_copy(method):
     copy, *rest = re.findall(r"(\d+) sites", plan(method, 2**24, 10))
     assert int(copy) == 2**24
     assert set(rest) == {"10"}
+
+
+@pytest.mark.parametrize(("size", "pieces"), [(4096, 512), (4094, 2047), (4095, 4095)])
+def test_narrow_elements_are_copied_in_the_widest_pieces(size, pieces):
+    result = s64.at(mx.zeros(size, mx.int8))[0].set(1)
+    assert metal_plan(result).startswith(f"direct<Store, int>: {pieces} sites")
 
 
 def test_rows_share_a_ticket():

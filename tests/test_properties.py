@@ -1,50 +1,152 @@
-"""Drawn shapes, indices, layouts and options, against NumPy."""
+"""Drawn shapes, dtypes, index expressions, layouts and options, against NumPy."""
+
+import sys
 
 import mlx.core as mx
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra import numpy as hnp
 
 from reference import (
-    ALL,
+    ALL_DTYPES,
     DTYPES,
     INDEX_DTYPES,
-    METHODS,
-    check,
+    assert_same,
+    call,
+    expected,
+    methods_of,
     selected_slots,
     to_numpy,
     values_for,
 )
 from views import VIEWS
 
+BOUNDS = st.none() | st.integers(-6, 6)
+SLICES = st.builds(slice, BOUNDS, BOUNDS, st.sampled_from([None, 1, 2, -1, -2, 3, -7]))
+
+
+class Drawing:
+    def __init__(self, data, stream):
+        self.draw = data.draw
+        self.rng = np.random.default_rng(data.draw(st.integers(0, 2**32)))
+        # Some calls reach MLX's own kernels, which need alignment on a real GPU.
+        is_metal = sys.platform == "darwin" and stream == mx.gpu
+        self.views = [name for name in VIEWS if not (is_metal and name == "unaligned")]
+
+    def pick(self, *choices):
+        return self.draw(st.sampled_from(choices))
+
+    def shape(self, most_dims):
+        ndim = self.pick(*[*range(most_dims, 0, -1)] * 6, 0)
+        return tuple(self.pick(*[3, 2, 4, 1, 5] * 10, 0) for _ in range(ndim))
+
+    def broadcastable(self, shape):
+        kept = shape[self.pick(0, 0, 0, 1, len(shape)) :]
+        return tuple(self.pick(size, size, size, 1) for size in kept)
+
+    def on_mlx(self, values):
+        return VIEWS[self.pick(*self.views)](mx.array(values))
+
+    def in_any_form(self, values):
+        """An MLX array in some layout, a NumPy array or a list."""
+        form = self.pick("mlx", "mlx", "numpy", "list")
+        if form == "list" and values.size and values.ndim:
+            # A list's ints must fit int64, unless they are for uint64.
+            return values.tolist() if values.dtype != np.uint64 else values
+        return values if form == "numpy" else self.on_mlx(values)
+
+    def integer_array(self, size, index_shape):
+        if index_shape and self.pick(*[False] * 5, True):
+            step = self.pick(1, -1, 2)
+            return range(-1, -1 + step * index_shape[-1], step)
+        beyond = self.pick(0, 0, 1) or size == 0
+        shape = self.broadcastable(index_shape)
+        values = self.rng.integers(-size - beyond, size + beyond, shape)
+        return self.in_any_form(np.asarray(values).astype(self.pick(*INDEX_DTYPES)))
+
+    def mask(self, shape, count):
+        """True in `count` places, or in one, so as to broadcast."""
+        size = int(np.prod(shape))
+        mask = self.rng.permutation(size) < (count if count <= size else 1)
+        if not shape:
+            return self.pick(bool, np.bool_, mx.array)(bool(mask[0]))
+        # A broadcast view would change the count.
+        return self.pick(mx.array, np.array, np.ndarray.tolist if size else np.array)(
+            mask.reshape(shape)
+        )
+
+    def index(self, shape):
+        index_shape = self.shape(2) + self.pick((), (), (), (), (37,))
+        count = index_shape[-1] if index_shape else self.pick(2, 1, 0, 5)
+        kinds = ["array"] * 3 + ["whole", "slice", "int", "mask", "new", "..."]
+        items, axis = [], 0
+        while axis < len(shape) or self.pick(False, False, False, True):
+            kind = self.pick(*kinds) if axis < len(shape) else self.pick("new", "mask")
+            sizes = shape[axis : axis + (kind != "new")]
+            if kind == "array":
+                items.append(self.integer_array(*sizes, index_shape))
+            elif kind == "int" and sizes != (0,):
+                place = self.draw(st.integers(-sizes[0], sizes[0] - 1))
+                items.append(self.pick(int, np.int16)(place))
+            elif kind == "mask":
+                sizes = shape[axis : axis + self.pick(1, 1, 2, 0)]
+                # No mask on an empty axis has a count of 1 to broadcast.
+                sizes = () if 0 in sizes and count else sizes
+                items.append(self.mask(sizes, count))
+            elif kind == "...":
+                sizes = shape[axis : axis + self.pick(0, 1, 2, 9)]
+                items.append(...)
+                kinds.remove("...")
+            else:
+                whole = None if kind == "new" else slice(None)
+                items.append(self.draw(SLICES) if kind == "slice" else whole)
+            axis += len(sizes)
+        if items and items[-1] is ... and self.pick(True, False):
+            items.pop()
+        return items[0] if len(items) == 1 and self.pick(True, False) else tuple(items)
+
 
 @given(data=st.data())
-def test_any_scatter_matches_numpy(stream, data):
-    def draw(choices):
-        return data.draw(st.sampled_from(choices))
+def test_any_call_matches_numpy(stream, data):
+    drawing = Drawing(data, stream)
+    pick, rng = drawing.pick, drawing.rng
+    dtype = pick(*DTYPES, *ALL_DTYPES)
+    method = pick(*methods_of(dtype), "get")
+    mode = pick("drop", "clip", "raise")
+    shape = drawing.shape(5)
+    index = drawing.index(shape)
 
-    def laid_out(values):
-        return VIEWS[draw(list(VIEWS))](mx.array(values))
+    slots = selected_slots(shape, to_numpy(index), mode)
+    per_slot = np.unique(slots, return_counts=True)[1].max(initial=1)
+    x = drawing.on_mlx(values_for(method, rng, shape, dtype))
+    update_shape = drawing.broadcastable(slots.shape)
+    # A rounded sum or product would depend on the order.
+    if "float" in dtype and per_slot > 4 and update_shape != slots.shape:
+        update_shape = slots.shape
+    values = values_for(method, rng, update_shape, dtype, per_slot)
+    updates = drawing.in_any_form(values) if per_slot <= 4 else mx.array(values)
 
-    def broadcastable(shape):
-        kept = shape[draw([0, 0, 0, 1, len(shape)]) :]
-        return tuple(draw([size, size, size, 1]) for size in kept)
+    options, where = {"mode": mode}, True
+    if pick(False, False, True):
+        options["where"] = drawing.in_any_form(
+            np.asarray(rng.random(drawing.broadcastable(slots.shape)) < 0.6)
+        )
+        where = np.asarray(to_numpy(options["where"]))
+    used = slots[np.broadcast_to(where, slots.shape)]
+    if method != "get":
+        is_unique = np.unique(used[used >= 0]).size == (used >= 0).sum()
+        options["unique_indices"] = is_unique and pick(False, True)
+        # Ours hold whether or not this promise does.
+        options["indices_are_sorted"] = pick(False, True)
 
-    rng = np.random.default_rng(data.draw(st.integers(0, 2**32)))
-    method, dtype, mode = draw(METHODS), draw(DTYPES), draw(["drop", "clip"])
-    shape = data.draw(hnp.array_shapes(min_dims=1, max_dims=5, max_side=4))
-    index_shape = data.draw(hnp.array_shapes(min_dims=0, max_dims=3, max_side=5))
-    index_shape += draw([(), (), (), (), (37,), (0,)])
-
-    index = []
-    for size in shape[: data.draw(st.integers(1, len(shape)))]:
-        values = rng.integers(-size - 1, size + 1, broadcastable(index_shape))
-        values = np.asarray(values).astype(draw(INDEX_DTYPES))
-        index.append(laid_out(values) if draw([True, True, False]) else ALL)
-    index = tuple(index)
-
-    selection = selected_slots(shape, to_numpy(index), mode).shape
-    x = laid_out(values_for(method, rng, shape, dtype))
-    updates = laid_out(values_for(method, rng, broadcastable(selection), dtype))
-    check(method, x, index, updates, mode=mode)
+    if mode == "raise" and (used < 0).any():
+        with pytest.raises(IndexError, match="out of range"):
+            call(method, x, index, updates, **options)
+        return
+    if mode == "raise" and slots.size == 0:
+        options["mode"] = "drop"
+    before = to_numpy((x, index, updates))
+    wanted = expected(method, *before, mode, where)
+    assert_same(call(method, x, index, updates, **options), wanted)
+    assert_same(x, before[0])

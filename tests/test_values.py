@@ -12,29 +12,6 @@ from reference import DTYPES, METHODS, check, check_random
 pytestmark = pytest.mark.usefixtures("stream")
 
 
-@pytest.mark.parametrize(
-    ("method", "dtype", "x", "index", "updates", "wanted"),
-    [
-        ("add", "int64", [0] * 8, [1, 3, 4, 7], [9, 10, 11, 12],
-         [0, 9, 0, 10, 11, 0, 0, 12]),
-        ("add", "int64", [0, 0], [1, 1], [2**40, 3], [0, 1099511627779]),
-        ("set", "int64", [0, 0], [1, 0], [2**53 + 1, -1], [-1, 2**53 + 1]),
-        ("add", "int64", [2**32 - 1, 0], [0, 1], [1, -1], [2**32, -1]),
-        ("minimum", "int64", [0], [0, 0], [-(2**63), 7], [-(2**63)]),
-        ("multiply", "int64", [3], [0, 0], [2**31, -4], [-25769803776]),
-        ("maximum", "uint64", [1], [0], [2**63], [2**63]),
-        ("set", "int64", [0, 0], [1, 1, 1], [2**32, 7, -(2**33)], [0, -(2**33)]),
-    ],
-    ids=["readme", "narrowing", "through-float", "carry-and-borrow", "most-negative",
-         "product-across-words", "unsigned-compare", "torn-winner"],
-)  # fmt: skip
-def test_faults_of_other_scatters(method, dtype, x, index, updates, wanted):
-    x, updates = (mx.array(np.array(values, dtype)) for values in (x, updates))
-    result = getattr(s64.at(x)[mx.array(index)], method)(updates)
-    assert result.dtype == x.dtype
-    assert result.tolist() == wanted
-
-
 EDGE_WORDS = [0, 1, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1]
 EDGES = np.array([hi << 32 | lo for hi in EDGE_WORDS for lo in EDGE_WORDS], np.uint64)
 

@@ -12,7 +12,7 @@ def transposed(a):
 
 
 def strided(a):
-    return mx.stack([a + 1, a], axis=-1)[..., 1]
+    return mx.stack([mx.ones_like(a), a], axis=-1)[..., 1]
 
 
 def backwards(a):

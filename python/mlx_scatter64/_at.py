@@ -1,39 +1,45 @@
 """`at(x)[index].add(...)`, the counterpart of MLX's `x.at[index].add(...)`."""
 
+from typing import Protocol, cast
+
 import mlx.core as mx
 
-from ._canonical import canonical_scatter, checked_operand
+from ._canonical import canonical_call, checked_operand
 from ._ext import Reduction
-from ._types import Index, Mode, StreamOrDevice, Updates
+from ._types import Index, Mode, StreamOrDevice, Values
 
 
-def at(x: mx.array) -> "_Indexer":
-    """Start an indexed update of an int64 or uint64 array.
+def at(x: mx.array) -> "Indexer":
+    """Start an indexed update or read of `x`, as `x.at` does.
 
-    `at(x)[index]` has the methods `add`, `subtract`, `multiply`, `maximum`,
-    `minimum`, `set`, `bitwise_and`, `bitwise_or` and `bitwise_xor`. Each returns
-    a new array and leaves `x` alone. Every duplicate index counts.
+    `at(x)[index]` has the methods `add`, `subtract`, `multiply`, `divide`,
+    `maximum` (or `max`), `minimum` (or `min`), `set`, `bitwise_and`, `bitwise_or`
+    and `bitwise_xor`. Each returns a new array and leaves `x` alone. Every
+    duplicate index counts. `get` reads instead.
 
-    `index` is an integer array, or a tuple of integer arrays and `:`, placed as
-    NumPy places them. The methods take:
+    `index` is anything that NumPy can index with, and selects the same elements.
+    The updating methods take:
 
     Args:
-        updates: An array or a Python scalar. It is cast to the dtype of `x` and
+        updates: An array, list or scalar. It is cast to the dtype of `x` and
             broadcast to the shape of `x[index]`.
-        mode: For an index outside `[-n, n)`, "drop" skips the update, "clip"
+        mode: For an array index outside `[-n, n)`, "drop" skips the update, "clip"
             uses the nearest end, and "raise" evaluates the indices and raises
             `IndexError`.
+        where: Bools that broadcast like `updates`. A false one skips its update.
+        unique_indices: A promise that no two updates share a slot.
+        indices_are_sorted: A promise that the indices ascend.
         stream: The stream or device to run on. By default, MLX's default.
 
     Example:
         >>> x = mx.zeros(3, mx.int64)
-        >>> at(x)[mx.array([1, 1])].add(2**40).tolist()
+        >>> at(x)[[1, 1]].add(2**40).tolist()
         [0, 2199023255552, 0]
     """
-    return _Indexer(checked_operand("at", x))
+    return Indexer(checked_operand("at", x))
 
 
-class _Indexer:
+class Indexer:
     __slots__ = ("_operand",)
 
     # With only __getitem__, Python would iterate over this for ever.
@@ -42,11 +48,48 @@ class _Indexer:
     def __init__(self, operand: mx.array) -> None:
         self._operand = operand
 
-    def __getitem__(self, index: Index) -> "_Selection":
-        return _Selection(self._operand, index)
+    def __getitem__(self, index: Index) -> "Selection":
+        return Selection(self._operand, index)
 
 
-class _Selection:
+class _Update(Protocol):
+    """A method of Selection, once it is bound."""
+
+    def __call__(
+        self,
+        updates: Values,
+        *,
+        mode: Mode = "drop",
+        where: Values | None = None,
+        unique_indices: bool = False,
+        indices_are_sorted: bool = False,
+        stream: StreamOrDevice = None,
+    ) -> mx.array: ...
+
+
+def _update(name: str, reduction: Reduction, doc: str) -> _Update:
+    op = f"at.{name}"
+
+    def method(
+        self: "Selection",
+        updates: Values,
+        *,
+        mode: Mode = "drop",
+        where: Values | None = None,
+        unique_indices: bool = False,
+        indices_are_sorted: bool = False,
+        stream: StreamOrDevice = None,
+    ) -> mx.array:
+        return canonical_call(
+            op, reduction, self._operand, self._index, updates,
+            mode, where, unique_indices, indices_are_sorted, stream,
+        )  # fmt: skip
+
+    method.__name__, method.__qualname__, method.__doc__ = name, op, doc
+    return cast(_Update, method)
+
+
+class Selection:
     """The slots that an index selects. See `at` for the arguments."""
 
     __slots__ = ("_index", "_operand")
@@ -55,68 +98,34 @@ class _Selection:
         self._operand = operand
         self._index = index
 
-    def add(
-        self, updates: Updates, *, mode: Mode = "drop", stream: StreamOrDevice = None
-    ) -> mx.array:
-        """Add the updates. Sums wrap."""
-        return self._scatter("at.add", Reduction.ADD, updates, mode, stream)
+    add = _update("add", Reduction.ADD, "Add the updates. Integers wrap.")
+    subtract = _update("subtract", Reduction.SUBTRACT, "Subtract the updates.")
+    multiply = _update("multiply", Reduction.MULTIPLY, "Multiply by the updates.")
+    divide = _update("divide", Reduction.DIVIDE, "Divide floats by the updates.")
+    maximum = _update("maximum", Reduction.MAXIMUM, "Keep the greatest, or any NaN.")
+    minimum = _update("minimum", Reduction.MINIMUM, "Keep the least, or any NaN.")
+    max = _update("max", Reduction.MAXIMUM, "JAX's name for `maximum`.")
+    min = _update("min", Reduction.MINIMUM, "JAX's name for `minimum`.")
+    set = _update("set", Reduction.SET, "Assign. The last in row-major order wins.")
+    bitwise_and = _update("bitwise_and", Reduction.AND, "Combine with `&`.")
+    bitwise_or = _update("bitwise_or", Reduction.OR, "Combine with `|`.")
+    bitwise_xor = _update("bitwise_xor", Reduction.XOR, "Combine with `^`.")
 
-    def subtract(
-        self, updates: Updates, *, mode: Mode = "drop", stream: StreamOrDevice = None
-    ) -> mx.array:
-        """Subtract the updates. Differences wrap."""
-        return self._scatter("at.subtract", Reduction.SUBTRACT, updates, mode, stream)
-
-    def multiply(
-        self, updates: Updates, *, mode: Mode = "drop", stream: StreamOrDevice = None
-    ) -> mx.array:
-        """Multiply by the updates. Products wrap."""
-        return self._scatter("at.multiply", Reduction.MULTIPLY, updates, mode, stream)
-
-    def maximum(
-        self, updates: Updates, *, mode: Mode = "drop", stream: StreamOrDevice = None
-    ) -> mx.array:
-        """Keep the greatest of each slot and its updates."""
-        return self._scatter("at.maximum", Reduction.MAXIMUM, updates, mode, stream)
-
-    def minimum(
-        self, updates: Updates, *, mode: Mode = "drop", stream: StreamOrDevice = None
-    ) -> mx.array:
-        """Keep the least of each slot and its updates."""
-        return self._scatter("at.minimum", Reduction.MINIMUM, updates, mode, stream)
-
-    def set(
-        self, updates: Updates, *, mode: Mode = "drop", stream: StreamOrDevice = None
-    ) -> mx.array:
-        """Assign the updates. Among duplicates, the last in row-major order wins."""
-        return self._scatter("at.set", Reduction.SET, updates, mode, stream)
-
-    def bitwise_and(
-        self, updates: Updates, *, mode: Mode = "drop", stream: StreamOrDevice = None
-    ) -> mx.array:
-        """Combine each slot and its updates with `&`."""
-        return self._scatter("at.bitwise_and", Reduction.AND, updates, mode, stream)
-
-    def bitwise_or(
-        self, updates: Updates, *, mode: Mode = "drop", stream: StreamOrDevice = None
-    ) -> mx.array:
-        """Combine each slot and its updates with `|`."""
-        return self._scatter("at.bitwise_or", Reduction.OR, updates, mode, stream)
-
-    def bitwise_xor(
-        self, updates: Updates, *, mode: Mode = "drop", stream: StreamOrDevice = None
-    ) -> mx.array:
-        """Combine each slot and its updates with `^`."""
-        return self._scatter("at.bitwise_xor", Reduction.XOR, updates, mode, stream)
-
-    def _scatter(
+    def get(
         self,
-        op: str,
-        reduction: Reduction,
-        updates: Updates,
-        mode: Mode,
-        stream: StreamOrDevice,
+        *,
+        mode: Mode = "drop",
+        fill_value: Values = 0,
+        where: Values | None = None,
+        stream: StreamOrDevice = None,
     ) -> mx.array:
-        return canonical_scatter(
-            op, reduction, self._operand, self._index, updates, mode, stream
-        )
+        """Read `x[index]`, with `fill_value` for what `mode` or `where` drops.
+
+        Example:
+            >>> at(mx.array([5, 6]))[[1, 9]].get(fill_value=-1).tolist()
+            [6, -1]
+        """
+        return canonical_call(
+            "at.get", None, self._operand, self._index, fill_value,
+            mode, where, stream=stream,
+        )  # fmt: skip

@@ -5,10 +5,10 @@ from typing import Protocol
 
 import mlx.core as mx
 
-from ._canonical import canonical_scatter, checked_operand
+from ._canonical import canonical_call, checked_operand
 from ._ext import Reduction
 from ._messages import describe
-from ._types import Indices, Mode, StreamOrDevice, Updates
+from ._types import Index, Mode, StreamOrDevice, Values
 
 _DOC = """`at(x)[:, ..., indices].{method}(updates)`, with `indices` at `axis`.
 
@@ -21,11 +21,14 @@ class _AxisScatter(Protocol):
     def __call__(
         self,
         x: mx.array,
-        indices: Indices,
-        updates: Updates,
+        indices: Index,
+        updates: Values,
         axis: int = 0,
         *,
         mode: Mode = "drop",
+        where: Values | None = None,
+        unique_indices: bool = False,
+        indices_are_sorted: bool = False,
         stream: StreamOrDevice = None,
     ) -> mx.array: ...
 
@@ -33,17 +36,23 @@ class _AxisScatter(Protocol):
 def _define(op: str, reduction: Reduction) -> _AxisScatter:
     def function(
         x: mx.array,
-        indices: Indices,
-        updates: Updates,
+        indices: Index,
+        updates: Values,
         axis: int = 0,
         *,
         mode: Mode = "drop",
+        where: Values | None = None,
+        unique_indices: bool = False,
+        indices_are_sorted: bool = False,
         stream: StreamOrDevice = None,
     ) -> mx.array:
         operand = checked_operand(op, x)
         before = (slice(None),) * _checked_axis(op, axis, operand.shape)
         index = before + (indices if isinstance(indices, tuple) else (indices,))
-        return canonical_scatter(op, reduction, operand, index, updates, mode, stream)
+        return canonical_call(
+            op, reduction, operand, index, updates,
+            mode, where, unique_indices, indices_are_sorted, stream,
+        )  # fmt: skip
 
     function.__name__ = function.__qualname__ = op
     function.__doc__ = _DOC.format(method=reduction.name.lower())

@@ -1,13 +1,13 @@
-"""The one route from every public call to the primitive."""
+"""The one route from every public call to the primitives."""
 
-import math
-import numbers
 from typing import get_args
 
 import mlx.core as mx
 
-from . import _ext
-from ._index import ParsedIndex, parse_index
+from . import _ext, _masks
+from ._bounds import check_bounds
+from ._convert import Converter, is_bool
+from ._index import parse_index
 from ._messages import describe
 from ._types import Mode, StreamOrDevice
 
@@ -18,95 +18,89 @@ _STREAM_TYPES = get_args(StreamOrDevice)
 def checked_operand(op: str, x: object) -> mx.array:
     if not isinstance(x, mx.array):
         raise TypeError(
-            f"[{op}] Cannot scatter into {describe(x)}. Convert it with mx.array."
-        )
-    if x.dtype != mx.int64 and x.dtype != mx.uint64:
-        raise TypeError(
-            f"[{op}] The array must be int64 or uint64, not {x.dtype}. "
-            "Cast it with astype, or use MLX's own x.at[...]."
+            f"[{op}] Cannot index into {describe(x)}. Convert it with mx.array."
         )
     return x
 
 
-def canonical_scatter(
+def canonical_call(
     op: str,
-    reduction: _ext.Reduction,
+    reduction: _ext.Reduction | None,
     operand: mx.array,
     index: object,
     updates: object,
-    mode: Mode,
-    stream: StreamOrDevice,
+    mode: Mode = "drop",
+    where: object = None,
+    unique_indices: bool = False,
+    indices_are_sorted: bool = False,
+    stream: StreamOrDevice = None,
+    *,
+    is_shape_bound: bool = False,
 ) -> mx.array:
-    """Scatter into a checked operand. `op` is the name that errors begin with."""
+    """Scatter, or with no reduction gather with `updates` as the fill.
+
+    `op` is the name that errors begin with. `is_shape_bound` is for a caller that
+    made the index from shapes, which a shapeless compile would then leave stale.
+    """
+    _check_options(op, mode, unique_indices, indices_are_sorted, stream)
+    parsed = parse_index(op, index, operand, stream)
+    if not isinstance(updates, mx.array):
+        role = "updates" if reduction is not None else "fill_value"
+        updates = Converter(op, role, operand.dtype, stream).array(updates)
+    if where is not None:
+        parsed.conditions.append(_condition(op, where, stream))
+    if parsed.has_masks:
+        _masks.check_masks(op, parsed, operand.shape)
+        if reduction is not None and _masks.can_stay_lazy(parsed, updates):
+            updates = _masks.mask_to_condition(parsed, updates, stream)
+        else:
+            _masks.masks_to_arrays(op, parsed, stream)
+
+    canonical = _ext.Index(
+        parsed.entries,
+        parsed.index_dim,
+        parsed.conditions,
+        mode == "clip",
+        bool(unique_indices) or parsed.is_unique,
+        bool(indices_are_sorted),
+        is_shape_bound or parsed.is_shape_bound or mode == "raise",
+    )
+    if reduction is None:
+        result = _ext.gather(op, operand, canonical, updates, stream)
+    else:
+        result = _ext.scatter(op, operand, canonical, updates, reduction, stream)
+    if mode == "raise":
+        check_bounds(op, parsed, operand.shape, stream)
+    return result
+
+
+def _check_options(
+    op: str, mode: Mode, unique: bool, is_sorted: bool, stream: StreamOrDevice
+) -> None:
     if not isinstance(mode, str) or mode not in _MODES:
         raise ValueError(
             f"[{op}] Unknown mode: {describe(mode)}. Use 'drop', 'clip' or 'raise'."
         )
-    if not isinstance(stream, _STREAM_TYPES):
-        raise TypeError(
-            f"[{op}] Cannot use {describe(stream)} as a stream. "
-            "Pass mx.cpu, mx.gpu, an mx.Stream or None."
-        )
-    parsed = parse_index(op, index, operand.shape)
-    result = _ext.scatter(
-        op,
-        operand,
-        parsed.arrays,
-        _updates_array(op, updates, operand.dtype),
-        reduction,
-        mode == "clip",
-        parsed.axes,
-        parsed.index_dim,
-        stream,
-    )
-    if mode == "raise":
-        _check_bounds(op, parsed, operand.shape, stream)
-    return result
-
-
-def _updates_array(op: str, updates: object, dtype: mx.Dtype) -> mx.array:
-    if isinstance(updates, mx.array):
-        return updates
-    if isinstance(updates, numbers.Integral) or (
-        isinstance(updates, float) and math.isfinite(updates)
-    ):
-        value = int(updates)
-        lowest = -(2**63) if dtype == mx.int64 else 0
-        if lowest <= value < lowest + 2**64:
-            # MLX reads a Python int as int64, and then keeps its bits.
-            return mx.array(value - 2**64 if value >= 2**63 else value, dtype)
-    elif not isinstance(updates, float):
-        raise TypeError(
-            f"[{op}] Cannot use {describe(updates)} as updates. "
-            "Pass an mx.array, an int or a float."
-        )
-    limits = mx.iinfo(dtype)
-    raise ValueError(
-        f"[{op}] The update, {describe(updates)}, does not fit in {dtype}. "
-        f"Pass a value from {limits.min} to {limits.max}."
-    )
-
-
-def _check_bounds(
-    op: str, parsed: ParsedIndex, shape: tuple[int, ...], stream: StreamOrDevice
-) -> None:
-    extremes = [
-        (axis, extreme(array, stream=stream))
-        for axis, array in zip(parsed.axes, parsed.arrays, strict=True)
-        if array.size
-        for extreme in (mx.min, mx.max)
-    ]
-    try:
-        mx.eval([extreme for _, extreme in extremes])
-    except ValueError as error:
-        raise ValueError(
-            f"[{op}] mode='raise' could not evaluate the indices: {error} "
-            "Inside mx.compile or mx.vmap, use mode='drop' or mode='clip'."
-        ) from error
-    for axis, extreme in extremes:
-        value = int(extreme)
-        if not -shape[axis] <= value < shape[axis]:
-            raise IndexError(
-                f"[{op}] Index {value} is out of range for axis {axis} of size "
-                f"{shape[axis]}. Correct it, or use mode='drop' or mode='clip'."
+    for name, promise in ("unique_indices", unique), ("indices_are_sorted", is_sorted):
+        if promise is not False and not is_bool(promise):
+            raise TypeError(
+                f"[{op}] Cannot use {describe(promise)} as {name}. Pass True or False."
             )
+    if stream is not None:
+        if not isinstance(stream, _STREAM_TYPES):
+            raise TypeError(
+                f"[{op}] Cannot use {describe(stream)} as a stream. "
+                "Pass mx.cpu, mx.gpu, an mx.Stream or None."
+            )
+        # Before any stock op meets it.
+        _ext.checked_stream(op, stream)
+
+
+def _condition(op: str, where: object, stream: StreamOrDevice) -> mx.array:
+    condition = Converter(op, "where", None, stream).array(where)
+    if condition.dtype != mx.bool_:
+        raise TypeError(
+            f"[{op}] where must hold bools, not {condition.dtype}. "
+            "Pass a comparison, or cast it with astype(mx.bool_)."
+        )
+    return condition

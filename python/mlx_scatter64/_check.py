@@ -12,8 +12,8 @@ from ._machine import describe_machine
 _SECONDS_OF_REPEATS = 0.2
 
 
-def _mismatch(result: mx.array, wanted: list[int]) -> str | None:
-    found = cast(list[int], result.flatten().tolist())
+def _mismatch(result: mx.array, wanted: list[float]) -> str | None:
+    found = cast(list[float], result.flatten().tolist())
     if found == wanted:
         return None
     wrong = [slot for slot, value in enumerate(wanted) if found[slot] != value]

@@ -1,21 +1,23 @@
-"""Scatters with heavy collisions, and their results in Python's own integers."""
+"""Scatters with heavy collisions, and their results in Python's own numbers."""
 
+import functools
 import math
 import operator
 import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import mlx.core as mx
 
 from ._at import at
+from ._convert import is_integer
 
-# Enough for hundreds of threadgroups to contend at once.
-_UPDATES = 2**16
-_COMBINE: dict[str, Callable[[int, int], int]] = {
+_COMBINE: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
+    "divide": operator.truediv,
     "maximum": max,
     "minimum": min,
     "set": lambda _, update: update,
@@ -24,6 +26,26 @@ _COMBINE: dict[str, Callable[[int, int], int]] = {
     "bitwise_xor": operator.xor,
 }
 _HIGH_WORDS = (0, 1, 2**31 - 1, 2**31, 2**32 - 1)
+# Values, and how often each is drawn, that round in no dtype and no order.
+_EXACT_FLOATS: dict[str, dict[float, int]] = {
+    "add": {0.0: 20, 1.0: 1, -1.0: 1, 3.0: 1, -3.0: 1},
+    "divide": {1.0: 300, -1.0: 300, 2.0: 1, 0.5: 1},
+    "maximum": {-(2.0**n): 2 ** (n + 5) for n in range(-5, 6)},
+}
+# A method, and its dtype for a small and a large output. Elements of 32 bits have
+# atomics of their own, and smaller ones share a word.
+_NARROW_CASES = [
+    ("subtract", mx.int32, mx.int8),
+    ("multiply", mx.uint16, mx.int32),
+    ("bitwise_and", mx.uint32, mx.int32),
+    ("bitwise_or", mx.int32, mx.uint32),
+    ("bitwise_xor", mx.uint8, mx.int16),
+    ("minimum", mx.int32, mx.uint32),
+    ("maximum", mx.bfloat16, mx.float32),
+    ("add", mx.float16, mx.float32),
+    ("divide", mx.float32, mx.bfloat16),
+    ("set", mx.int8, mx.uint16),
+]
 
 
 @dataclass(frozen=True)
@@ -33,19 +55,31 @@ class Layout:
     sides: tuple[int, ...]
     row_length: int = 1
     is_unaligned: bool = False
+    # Enough for hundreds of threadgroups to contend at once.
+    updates: int = 2**16
+    # The promise that the indices are made to keep.
+    promise: str = ""
 
 
 # A small output is reduced in threadgroup memory, and a large one in place.
 _SMALL = Layout("small output", (37,))
-_LARGE = Layout("large output", (3 * _UPDATES,))
+_LARGE = Layout("large output", (3 * 2**16,))
+# The narrow dtypes have many cases, so theirs are shorter.
+_NARROW = (
+    Layout("small output", (37,), updates=2**14),
+    Layout("large output", (9001,), updates=2**14),
+)
 _ROWS = Layout("rows", (700,), row_length=8)
+_ONE_ROW = Layout("one row", (3,), row_length=2**10, updates=2**10)
+_UNIQUE = Layout("unique", (5000,), updates=2**12, promise="unique_indices")
+_SORTED = Layout("sorted", (9001,), updates=2**14, promise="indices_are_sorted")
 _RARE = Layout("five indices, unaligned", (3, 4, 2, 5, 3), is_unaligned=True)
 
 
 @dataclass(frozen=True)
 class Problem:
     scatter: Callable[[], mx.array]
-    wanted: list[int]
+    wanted: list[float]
 
 
 @dataclass(frozen=True)
@@ -61,35 +95,61 @@ class Case:
     def problem(self) -> Problem:
         rng = random.Random(str(self))
         sides, length = self.layout.sides, self.layout.row_length
-        indices = [_colliding(rng, side, _UPDATES // length) for side in sides]
-        rows: list[int | None] = [0] * (_UPDATES // length)
+        indices = [self._indices(rng, side) for side in sides]
+        rows: list[int | None] = [0] * len(indices[0])
         for side, index in zip(sides, indices, strict=True):
             rows = [
                 row * side + i % side if row is not None and i < side else None
                 for row, i in zip(rows, index, strict=True)
             ]
+        slots = [
+            None if row is None else row * length + column
+            for row in rows
+            for column in range(length)
+        ]
         start = self._values(rng, length * math.prod(sides))
-        updates = self._values(rng, _UPDATES)
-
-        wanted = list(start)
-        combine = _COMBINE[self.method]
-        for position, update in enumerate(updates):
-            if (row := rows[position // length]) is not None:
-                slot = row * length + position % length
-                wanted[slot] = self._wrapped(combine(wanted[slot], update))
-
         selection = at(self._array(start).reshape(*sides, length))[
             tuple(mx.array(index) for index in indices)
         ]
+        if self.method == "get":
+            found = [0 if slot is None else start[slot] for slot in slots]
+            return Problem(selection.get, found)
+
+        updates = self._values(rng, len(slots))
+        wanted = list(start)
+        combine = _COMBINE[self.method]
+        for slot, update in zip(slots, updates, strict=True):
+            if slot is not None:
+                wanted[slot] = combine(wanted[slot], update)
+                if is_integer(self.dtype):
+                    wanted[slot] = self._wrapped(wanted[slot])
+
+        method = getattr(selection, self.method)
         update_rows = self._array(updates).reshape(-1, length)
-        return Problem(lambda: getattr(selection, self.method)(update_rows), wanted)
+        promises = {self.layout.promise: True} if self.layout.promise else {}
+        return Problem(lambda: method(update_rows, **promises), wanted)
+
+    def _indices(self, rng: random.Random, size: int) -> list[int]:
+        count = self.layout.updates // self.layout.row_length
+        if self.layout is _UNIQUE:
+            return rng.sample(range(size), count)
+        if self.layout is _SORTED:
+            return sorted(rng.choices(range(count // 3), k=count))
+        return _colliding(rng, size, count)
+
+    @functools.cached_property
+    def _limits(self) -> tuple[int, int]:
+        return mx.iinfo(self.dtype).min, 2 ** (8 * self.dtype.size)
 
     def _wrapped(self, value: int) -> int:
-        lowest = -(2**63) if self.dtype == mx.int64 else 0
-        return (value - lowest) % 2**64 + lowest
+        lowest, modulus = self._limits
+        return (value - lowest) % modulus + lowest
 
-    def _values(self, rng: random.Random, count: int) -> list[int]:
+    def _values(self, rng: random.Random, count: int) -> list[Any]:
         """Values that keep a slot from settling on a constant, which hides faults."""
+        if not is_integer(self.dtype):
+            choices, weights = zip(*_EXACT_FLOATS[self.method].items(), strict=True)
+            return rng.choices(choices, weights, k=count)
         bits = [rng.getrandbits(64) for _ in range(count)]
         if self.method == "multiply":
             bits = [b | (b % 2039 != 0) for b in bits]
@@ -100,7 +160,9 @@ class Case:
             bits = [(b % 61 == 0) << b % 64 ^ flip for b in bits]
         return list(map(self._wrapped, bits))
 
-    def _array(self, values: list[int]) -> mx.array:
+    def _array(self, values: list[Any]) -> mx.array:
+        if self.dtype.size < 8:
+            return mx.array(values, self.dtype)
         padding = bytes(self.layout.is_unaligned)
         data = b"".join((value % 2**64).to_bytes(8, "little") for value in values)
         raw = mx.array(list(padding + data), mx.uint8)
@@ -117,10 +179,17 @@ def _colliding(rng: random.Random, size: int, count: int) -> list[int]:
 
 
 def cases() -> Iterator[Case]:
-    for method in _COMBINE:
+    for method in (method for method in _COMBINE if method != "divide"):
         # Only an order tells the two dtypes apart.
         for dtype in [mx.int64] + [mx.uint64] * (method in ("maximum", "minimum")):
             yield from (Case(method, dtype, layout) for layout in (_SMALL, _LARGE))
     for method in ("add", "multiply", "maximum", "set"):
         yield Case(method, mx.uint64, _ROWS)
     yield Case("add", mx.uint64, _RARE)
+    for method, *dtypes in _NARROW_CASES:
+        for dtype, layout in zip(dtypes, _NARROW, strict=True):
+            yield Case(method, dtype, layout)
+    yield Case("get", mx.int64, _NARROW[1])
+    yield Case("divide", mx.float16, _ONE_ROW)
+    yield Case("minimum", mx.int64, _UNIQUE)
+    yield Case("add", mx.int64, _SORTED)

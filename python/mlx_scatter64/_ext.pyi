@@ -3,6 +3,7 @@ from collections.abc import Sequence
 
 import mlx.core as mx
 
+from ._index import Entry
 from ._types import StreamOrDevice
 
 class Reduction(enum.Enum):
@@ -10,11 +11,27 @@ class Reduction(enum.Enum):
     ADD = 1
     SUBTRACT = 2
     MULTIPLY = 3
-    MAXIMUM = 4
-    MINIMUM = 5
-    AND = 6
-    OR = 7
-    XOR = 8
+    DIVIDE = 4
+    MAXIMUM = 5
+    MINIMUM = 6
+    AND = 7
+    OR = 8
+    XOR = 9
+
+class Index:
+    """See IndexSpec in spec.h. Entries are those of _index.py, with no Mask."""
+
+    def __init__(
+        self,
+        entries: list[Entry],
+        index_dim: int,
+        masks: Sequence[mx.array],
+        clip: bool,
+        is_unique: bool,
+        is_sorted: bool,
+        is_shape_bound: bool,
+        /,
+    ) -> None: ...
 
 class MetalKernel:
     @property
@@ -24,14 +41,15 @@ class MetalKernel:
 def scatter(
     op: str,
     operand: mx.array,
-    indices: Sequence[mx.array],
+    index: Index,
     updates: mx.array,
     reduction: Reduction,
-    clip: bool,
-    axes: Sequence[int],
-    index_dim: int,
     stream: StreamOrDevice,
     /,
 ) -> mx.array: ...
+def gather(
+    op: str, operand: mx.array, index: Index, fill: mx.array, stream: StreamOrDevice, /
+) -> mx.array: ...
+def checked_stream(op: str, stream: StreamOrDevice, /) -> mx.Stream: ...
 def metal_plan(result: mx.array, /) -> str: ...
 def metal_kernels() -> list[MetalKernel]: ...

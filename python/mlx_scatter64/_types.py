@@ -1,12 +1,23 @@
 """What the public functions accept."""
 
-from typing import Literal, TypeAlias
+from collections.abc import Sequence
+from types import EllipsisType
+from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias
 
 import mlx.core as mx
 
-Index: TypeAlias = mx.array | slice | tuple[mx.array | slice, ...]
-Indices: TypeAlias = mx.array | tuple[mx.array, ...]
-Updates: TypeAlias = mx.array | int | float
+
+class SupportsArray(Protocol):
+    """NumPy's arrays and scalars, without importing NumPy."""
+
+    def __array__(self) -> Any: ...
+
+
+Values: TypeAlias = mx.array | SupportsArray | Sequence[Any] | int | float
+IndexItem: TypeAlias = (
+    mx.array | SupportsArray | Sequence[Any] | SupportsIndex | slice | EllipsisType
+) | None
+Index: TypeAlias = IndexItem | tuple[IndexItem, ...]
 Mode: TypeAlias = Literal["drop", "clip", "raise"]
 StreamOrDevice: TypeAlias = (
     mx.Stream | mx.ThreadLocalStream | mx.Device | mx.DeviceType | None

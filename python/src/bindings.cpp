@@ -8,6 +8,7 @@
 
 #include "mlx_scatter64/backend/metal/metal.h"
 #include "mlx_scatter64/backend/metal/planner.h"
+#include "mlx_scatter64/checks.h"
 #include "mlx_scatter64/ops.h"
 #include "mlx_scatter64/primitives.h"
 
@@ -17,14 +18,60 @@ using namespace mlx_scatter64;
 
 namespace {
 
+// See Index in _ext.pyi.
+Index make_index(
+    nb::list items,
+    int index_dim,
+    const std::vector<mx::array>& masks,
+    bool clip,
+    bool is_unique,
+    bool is_sorted,
+    bool is_shape_bound) {
+  Index index{
+      {.index_dim = index_dim,
+       .mode = clip ? Mode::Clip : Mode::Drop,
+       .is_unique = is_unique,
+       .is_sorted = is_sorted,
+       .is_shape_bound = is_shape_bound}};
+  for (nb::handle item : items) {
+    auto& entry = index.spec.entries.emplace_back();
+    if (nb::isinstance<nb::tuple>(item)) {
+      entry.is_new_axis = true;
+      item = PyTuple_GetItem(item.ptr(), 0);
+    }
+    if (nb::isinstance<nb::int_>(item)) {
+      entry.kind = Entry::Int;
+      entry.start = nb::cast<int64_t>(item);
+    } else if (nb::isinstance<nb::slice>(item)) {
+      Py_ssize_t start, stop, step;
+      if (PySlice_Unpack(item.ptr(), &start, &stop, &step) < 0) {
+        throw nb::python_error();
+      }
+      entry = {Entry::Slice, entry.is_new_axis, start, stop, step};
+    } else {
+      entry.kind = Entry::Array;
+      index.arrays.push_back(nb::cast<mx::array>(item));
+    }
+  }
+  index.arrays.insert(index.arrays.end(), masks.begin(), masks.end());
+  return index;
+}
+
 std::string metal_plan(const mx::array& result) {
-  auto* scatter = dynamic_cast<Scatter*>(result.primitive_ptr().get());
-  if (!scatter) {
+  auto* call = dynamic_cast<Indexing*>(result.primitive_ptr().get());
+  if (!call) {
     throw std::invalid_argument(
         "[metal_plan] Pass the result of a scatter before it is evaluated.");
   }
+  auto& inputs = result.inputs();
+  auto reduction = call->reduction();
   std::ostringstream text;
-  text << metal::plan_scatter(result.inputs(), scatter->spec(), false);
+  if (result.size() > 0 && !Selection(inputs, call->spec()).is_empty()) {
+    text
+        << (reduction
+                ? metal::plan_scatter(inputs, call->spec(), *reduction, false)
+                : metal::plan_gather(inputs, call->spec()));
+  }
   return text.str();
 }
 
@@ -39,41 +86,45 @@ NB_MODULE(_ext, m) {
         "CMakeLists.txt names, and build again.");
   }
 
+  nb::register_exception_translator([](const std::exception_ptr& error, void*) {
+    try {
+      std::rethrow_exception(error);
+    } catch (const DtypeError& e) {
+      PyErr_SetString(PyExc_TypeError, e.what());
+    }
+  });
+
   nb::enum_<Reduction>(m, "Reduction")
       .value("SET", Reduction::Set)
       .value("ADD", Reduction::Add)
       .value("SUBTRACT", Reduction::Subtract)
       .value("MULTIPLY", Reduction::Multiply)
+      .value("DIVIDE", Reduction::Divide)
       .value("MAXIMUM", Reduction::Maximum)
       .value("MINIMUM", Reduction::Minimum)
       .value("AND", Reduction::And)
       .value("OR", Reduction::Or)
       .value("XOR", Reduction::Xor);
 
+  nb::class_<Index>(m, "Index").def(nb::new_(&make_index));
   m.def(
       "scatter",
-      [](std::string_view op,
-         const mx::array& operand,
-         const std::vector<mx::array>& indices,
-         const mx::array& updates,
-         Reduction reduction,
-         bool clip,
-         std::vector<int> axes,
-         int index_dim,
-         mx::StreamOrDevice stream) {
-        auto mode = clip ? Mode::Clip : Mode::Drop;
-        ScatterSpec spec{reduction, mode, std::move(axes), index_dim};
-        return scatter(op, operand, indices, updates, std::move(spec), stream);
-      },
+      &scatter,
       "op"_a,
       "operand"_a,
-      "indices"_a,
+      "index"_a,
       "updates"_a,
       "reduction"_a,
-      "clip"_a,
-      "axes"_a,
-      "index_dim"_a,
       "stream"_a.none());
+  m.def(
+      "gather",
+      &gather,
+      "op"_a,
+      "operand"_a,
+      "index"_a,
+      "fill"_a,
+      "stream"_a.none());
+  m.def("checked_stream", &checked_stream, "op"_a, "stream"_a.none());
   m.def("metal_plan", &metal_plan);
 
   nb::class_<metal::Kernel>(m, "MetalKernel")

@@ -1,7 +1,6 @@
 #include "mlx_scatter64/backend/common/layout.h"
 
 #include "mlx/backend/common/utils.h"
-#include "mlx_scatter64/selection.h"
 
 namespace mlx_scatter64 {
 
@@ -36,6 +35,52 @@ void append_dim(Layout& layout, Dim dim) {
   layout.dims.push_back(std::move(dim));
 }
 
+Layout selection_layout(
+    const std::vector<mx::array>& inputs,
+    const IndexSpec& spec,
+    const Selection& selection,
+    const mx::Strides& slot_strides,
+    const mx::Strides& position_strides) {
+  auto& operand = inputs[kOperand];
+  auto stride_of = [&](int axis) {
+    return axis == Selection::kNoAxis ? 0 : slot_strides[axis];
+  };
+
+  Layout layout;
+  // An empty axis has no end to clip to.
+  layout.mode = operand.size() == 0 ? Mode::Drop : spec.mode;
+  layout.is_sorted = spec.is_sorted;
+  for (size_t axis = 0; axis < operand.ndim(); ++axis) {
+    layout.origin += selection.starts[axis] * slot_strides[axis];
+  }
+  auto axes = selection.array_axes;
+  axes.resize(inputs.size() - kFirstIndex, Selection::kNoAxis);
+  for (int input = kFirstIndex; int axis : axes) {
+    layout.axes.push_back(
+        {.input = input,
+         .dtype = inputs[input].dtype(),
+         .size = axis == Selection::kNoAxis ? 1 : operand.shape(axis),
+         .row_stride = stride_of(axis)});
+    ++input;
+  }
+
+  int ndim = selection.shape.size();
+  for (int d = 0; d < ndim; ++d) {
+    auto& line = selection.lines[d];
+    Dim dim{
+        .size = selection.shape[d],
+        .update_stride = broadcast_stride(inputs[kUpdates], d, ndim),
+        .slot_stride = line.step * stride_of(line.axis),
+        .position_stride = position_strides[d]};
+    for (auto& axis : layout.axes) {
+      int end = axis.is_mask() ? ndim : selection.index_end;
+      dim.index_strides.push_back(broadcast_stride(inputs[axis.input], d, end));
+    }
+    append_dim(layout, std::move(dim));
+  }
+  return layout;
+}
+
 } // namespace
 
 int64_t Layout::update_count() const {
@@ -49,7 +94,7 @@ int64_t Layout::update_count() const {
 int64_t Layout::row_count() const {
   int64_t count = 1;
   for (auto& axis : axes) {
-    count += (axis.size - 1) * axis.row_stride;
+    count += std::max<int64_t>(axis.size - 1, 0) * axis.row_stride;
   }
   return count;
 }
@@ -65,45 +110,35 @@ Dim Layout::pop_dim() {
 
 Layout scatter_layout(
     const std::vector<mx::array>& inputs,
-    const ScatterSpec& spec) {
-  auto& operand_shape = inputs[kOperand].shape();
-  auto indices = std::span(inputs).subspan(kFirstIndex);
-  auto index_shape = broadcast_index_shape(indices);
-  auto slot_strides = mx::make_contiguous_strides(operand_shape);
-  auto position_strides = mx::make_contiguous_strides(index_shape);
+    const IndexSpec& spec,
+    const Selection& selection) {
+  auto slot_strides = mx::make_contiguous_strides(inputs[kOperand].shape());
+  auto position_strides = mx::make_contiguous_strides(selection.index_shape);
+  position_strides.insert(position_strides.begin(), spec.index_dim, 0);
+  position_strides.resize(selection.shape.size(), 0);
+  auto layout =
+      selection_layout(inputs, spec, selection, slot_strides, position_strides);
 
-  Layout layout;
-  layout.mode = spec.mode;
-  if (!indices.empty()) {
-    layout.row_pitch = slot_strides[spec.axes.back()];
+  // Rows are counted in the stride of the last indexed axis, for fewer tickets.
+  for (auto& axis : layout.axes) {
+    layout.row_pitch = axis.row_stride ? axis.row_stride : layout.row_pitch;
   }
-  for (int k = 0; k < std::ssize(indices); ++k) {
-    int axis = spec.axes[k];
-    layout.axes.push_back(
-        {.input = kFirstIndex + k,
-         .dtype = indices[k].dtype(),
-         .size = operand_shape[axis],
-         .row_stride = slot_strides[axis] / layout.row_pitch});
-  }
-
-  Selection selection(operand_shape, index_shape, spec);
-  int ndim = selection.shape.size();
-  int index_end = spec.index_dim + index_shape.size();
-  for (int d = 0; d < ndim; ++d) {
-    Dim dim;
-    dim.size = selection.shape[d];
-    dim.update_stride = broadcast_stride(inputs[kUpdates], d, ndim);
-    if (int axis = selection.operand_axes[d]; axis == Selection::kFromIndices) {
-      dim.position_stride = position_strides[d - spec.index_dim];
-    } else {
-      dim.slot_stride = slot_strides[axis];
-    }
-    for (auto& index : indices) {
-      dim.index_strides.push_back(broadcast_stride(index, d, index_end));
-    }
-    append_dim(layout, std::move(dim));
+  for (auto& axis : layout.axes) {
+    axis.row_stride /= layout.row_pitch;
   }
   return layout;
+}
+
+Layout gather_layout(
+    const std::vector<mx::array>& inputs,
+    const IndexSpec& spec) {
+  Selection selection(inputs, spec);
+  return selection_layout(
+      inputs,
+      spec,
+      selection,
+      inputs[kOperand].strides(),
+      mx::make_contiguous_strides(selection.shape));
 }
 
 Layout copy_layout(const mx::Shape& shape, const mx::Strides& strides) {
@@ -126,6 +161,7 @@ Layout sweep_layout(int64_t count) {
 }
 
 Layout rows_layout(Layout layout) {
+  layout.origin = 0;
   layout.row_pitch = 1;
   for (auto& dim : std::exchange(layout.dims, {})) {
     if (dim.is_indexed()) {

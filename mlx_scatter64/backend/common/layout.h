@@ -1,8 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
-#include "mlx_scatter64/spec.h"
+#include "mlx_scatter64/selection.h"
 
 namespace mlx_scatter64 {
 
@@ -11,7 +12,10 @@ struct Dim {
   int64_t size = 1;
   int64_t update_stride = 0;
   int64_t slot_stride = 0;
-  /** Positions number the broadcast indices in row-major order. */
+  /**
+   * Positions number, in row-major order, the broadcast indices of a scatter or
+   * the whole selection of a gather.
+   */
   int64_t position_stride = 0;
   /** One for each indexed axis. */
   mx::Strides index_strides;
@@ -19,14 +23,25 @@ struct Dim {
   bool is_indexed() const {
     return position_stride != 0;
   }
+
+  /** Whether a step along it leaves every index and mask as it was. */
+  bool keeps_indices() const {
+    return std::all_of(
+        index_strides.begin(), index_strides.end(), std::logical_not{});
+  }
 };
 
+/** A mask counts as an axis too: it moves no slot, and drops where false. */
 struct IndexedAxis {
   /** Which input holds the indices. */
   int input;
   mx::Dtype dtype;
   int64_t size;
   int64_t row_stride;
+
+  bool is_mask() const {
+    return dtype == mx::bool_;
+  }
 };
 
 /**
@@ -34,16 +49,19 @@ struct IndexedAxis {
  * point p of `dims`:
  *
  *   row  = sum over axes of index * row_stride
- *   slot = row * row_pitch + sum over dims of p * slot_stride
+ *   slot = origin + row * row_pitch + sum over dims of p * slot_stride
  *
  * So a row is everything that one tuple of indices selects. `dims` is in
  * row-major order, has no dimension of size 1, and is merged where it can be.
  */
 struct Layout {
   std::vector<Dim> dims;
+  /** Masks come last. */
   std::vector<IndexedAxis> axes;
+  int64_t origin = 0;
   int64_t row_pitch = 1;
   Mode mode = Mode::Drop;
+  bool is_sorted = false;
 
   int64_t update_count() const;
   /** One more than the highest row. */
@@ -55,7 +73,13 @@ struct Layout {
 /** The layout of a scatter into a row-contiguous copy of the operand. */
 Layout scatter_layout(
     const std::vector<mx::array>& inputs,
-    const ScatterSpec& spec);
+    const IndexSpec& spec,
+    const Selection& selection);
+
+/** The layout of a gather, whose slots are where the operand has them. */
+Layout gather_layout(
+    const std::vector<mx::array>& inputs,
+    const IndexSpec& spec);
 
 /** A scatter with no indices, from a strided array to a row-contiguous one. */
 Layout copy_layout(const mx::Shape& shape, const mx::Strides& strides);

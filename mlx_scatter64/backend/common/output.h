@@ -2,7 +2,7 @@
 
 #include "mlx/allocator.h"
 #include "mlx/backend/common/utils.h"
-#include "mlx_scatter64/spec.h"
+#include "mlx_scatter64/selection.h"
 
 namespace mlx_scatter64 {
 
@@ -11,17 +11,32 @@ inline bool is_aligned(const mx::array& a) {
   return a.offset() % a.itemsize() == 0;
 }
 
+/** Gives `out` the operand as it is, if a scatter has nothing to change. */
+inline bool share_if_unchanged(
+    const std::vector<mx::array>& inputs,
+    const Selection& selection,
+    mx::array& out) {
+  bool is_unchanged = out.size() == 0 || selection.is_empty();
+  if (is_unchanged) {
+    out.copy_shared_buffer(inputs[kOperand]);
+  }
+  return is_unchanged;
+}
+
 /**
- * Gives `out` a row-contiguous buffer. Returns true if that is the operand's
- * own, and false if the operand has yet to be copied into it.
+ * Gives `out` a row-contiguous buffer that begins and ends on a multiple of
+ * `unit` bytes. Returns true if that is the operand's own, and false if the
+ * operand has yet to be copied into it.
  */
-inline bool donate_or_allocate(const mx::array& operand, mx::array& out) {
-  if (operand.flags().row_contiguous && is_aligned(operand) &&
-      mx::is_donatable(operand, out)) {
+inline bool
+donate_or_allocate(const mx::array& operand, mx::array& out, size_t unit) {
+  size_t padding = -out.nbytes() % unit;
+  if (operand.flags().row_contiguous && operand.offset() % unit == 0 &&
+      padding == 0 && mx::is_donatable(operand, out)) {
     out.copy_shared_buffer(operand);
     return true;
   }
-  out.set_data(mx::allocator::malloc(out.nbytes()));
+  out.set_data(mx::allocator::malloc(out.nbytes() + padding));
   return false;
 }
 

@@ -15,11 +15,12 @@ namespace mlx_scatter64::cpu {
 // How many updates ahead a slot is prefetched, and how many rows ahead a row.
 constexpr int64_t kSlotsAhead = 32;
 constexpr int64_t kRowsAhead = 4;
-// Past this many slots of a row, the hardware prefetcher has taken over.
-constexpr int64_t kRowPrefetchSlots = 64;
-constexpr int64_t kSlotsPerCacheLine = 8;
+// Past this much of a row, the hardware prefetcher has taken over.
+constexpr int64_t kRowPrefetchBytes = 512;
+constexpr int64_t kCacheLineBytes = 64;
 
-constexpr int64_t kDropped = -1;
+// Not -1, which is a slot of an operand that runs backwards.
+constexpr int64_t kDropped = INT64_MIN;
 
 /** Strided elements. They may be unaligned, so they are read as bytes. */
 template <typename T>
@@ -61,13 +62,13 @@ int64_t resolve(Index index, int64_t size, Mode mode) {
 }
 
 /** The common case in one loop: one index array, into adjacent slots. */
-template <typename Op, typename Index>
+template <typename Op, typename T, typename Index>
 void reduce_indexed(
-    uint64_t* out,
+    T* out,
     int64_t size,
     Mode mode,
     Run<Index> indices,
-    Run<uint64_t> updates,
+    Run<T> updates,
     int64_t count,
     bool prefetch) {
   auto reduce = [&](int64_t i) {
@@ -102,13 +103,19 @@ void apply_axis(
   }
 }
 
+inline void apply_mask(int64_t* slots, int64_t count, Run<uint8_t> mask) {
+  for (int64_t i = 0; i < count; ++i) {
+    slots[i] = mask[i] ? slots[i] : kDropped;
+  }
+}
+
 /** Reduces one update into each of `slots`. */
-template <typename Op>
+template <typename Op, typename T>
 void reduce_slots(
-    uint64_t* out,
+    T* out,
     const int64_t* slots,
     int64_t count,
-    Run<uint64_t> updates,
+    Run<T> updates,
     bool prefetch) {
   for (int64_t i = 0; i < count; ++i) {
     if (prefetch && i + kSlotsAhead < count) {
@@ -120,14 +127,14 @@ void reduce_slots(
   }
 }
 
-template <typename Op>
+template <typename Op, typename T>
 void reduce_row(
-    uint64_t* __restrict out,
+    T* __restrict out,
     int64_t out_stride,
-    Run<uint64_t> updates,
+    Run<T> updates,
     int64_t count) {
   auto loop = [&](int64_t out_step, int64_t update_step) {
-    Run<uint64_t> row(updates.data, 0, update_step);
+    Run<T> row(updates.data, 0, update_step);
     for (int64_t i = 0; i < count; ++i) {
       out[i * out_step] = Op{}(out[i * out_step], row[i]);
     }
@@ -143,26 +150,27 @@ void reduce_row(
 }
 
 /** Reduces a row of updates, along `row`, from each of `slots` on. */
-template <typename Op>
+template <typename Op, typename T>
 void reduce_rows(
-    uint64_t* out,
+    T* out,
     const int64_t* slots,
     int64_t count,
-    Run<uint64_t> row_starts,
+    Run<T> row_starts,
     const Dim& row,
     bool prefetch) {
   auto size = row.size;
-  auto prefetched =
-      prefetch && row.slot_stride == 1 ? std::min(size, kRowPrefetchSlots) : 0;
+  constexpr int64_t bytes = sizeof(T);
+  auto prefetched = prefetch && row.slot_stride == 1
+      ? std::min(size, kRowPrefetchBytes / bytes)
+      : 0;
   for (int64_t i = 0; i < count; ++i) {
     if (i + kRowsAhead < count && slots[i + kRowsAhead] != kDropped) {
-      for (int64_t j = 0; j < prefetched; j += kSlotsPerCacheLine) {
+      for (int64_t j = 0; j < prefetched; j += kCacheLineBytes / bytes) {
         __builtin_prefetch(out + slots[i + kRowsAhead] + j, 1);
       }
     }
     if (slots[i] != kDropped) {
-      Run<uint64_t> updates(
-          row_starts.data, i * row_starts.stride, row.update_stride);
+      Run<T> updates(row_starts.data, i * row_starts.stride, row.update_stride);
       reduce_row<Op>(out + slots[i], row.slot_stride, updates, size);
     }
   }

@@ -1,58 +1,159 @@
+// Every functor works on an element's bits as an unsigned T, where overflow
+// wraps.
+
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
+#include <cstring>
 #include <functional>
+#include <stdexcept>
 
-#include "mlx_scatter64/spec.h"
+#include "mlx_scatter64/backend/common/element.h"
 
 namespace mlx_scatter64::cpu {
 
-// Every functor works on the bits as uint64, where overflow wraps.
-
 struct Replace {
-  uint64_t operator()(uint64_t, uint64_t update) const {
+  template <typename T>
+  T operator()(T, T update) const {
     return update;
   }
 };
 
-template <typename T>
-struct Maximum {
-  uint64_t operator()(uint64_t slot, uint64_t update) const {
-    return std::max<T>(slot, update);
+template <typename Op>
+struct OnIntegers {
+  template <typename T>
+  T operator()(T slot, T update) const {
+    // A narrow T would be promoted to int, whose overflow is undefined.
+    return Op{}(std::common_type_t<T, unsigned>{slot}, update);
   }
 };
 
-template <typename T>
-struct Minimum {
-  uint64_t operator()(uint64_t slot, uint64_t update) const {
-    return std::min<T>(slot, update);
+template <typename To, typename From>
+To same_bits(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  std::memcpy(static_cast<void*>(&to), &from, sizeof(To));
+  return to;
+}
+
+template <typename Op, typename Float>
+struct OnFloats {
+  template <typename T>
+  T operator()(T slot, T update) const {
+    float a = same_bits<Float>(slot);
+    float b = same_bits<Float>(update);
+    return same_bits<T>(static_cast<Float>(Op{}(a, b)));
   }
 };
 
-/** Calls `f` with the functor for `reduction` on `dtype`. */
+template <Reduction reduction, Encoding encoding>
+struct Extremum {
+  template <typename T>
+  static auto key(T bits) {
+    if constexpr (encoding == Encoding::Unsigned) {
+      return bits;
+    } else if constexpr (encoding == Encoding::Signed) {
+      return static_cast<std::make_signed_t<T>>(bits);
+    } else {
+      auto word = uint32_t{bits} << (32 - 8 * sizeof(T));
+      auto rank = rank_of(word, ranking_for(reduction, encoding));
+      return reduction == Reduction::Maximum ? rank : ~rank;
+    }
+  }
+
+  template <typename T>
+  T operator()(T slot, T update) const {
+    bool wins = reduction == Reduction::Maximum ? key(update) > key(slot)
+                                                : key(update) < key(slot);
+    return wins ? update : slot;
+  }
+};
+
+/** Calls `f` with a zero of the unsigned type that is as wide as `dtype`. */
 template <typename F>
-void with_functor(Reduction reduction, mx::Dtype dtype, F&& f) {
-  bool is_signed = dtype == mx::int64;
+void with_bits(mx::Dtype dtype, F&& f) {
+  switch (dtype.size()) {
+    case 1:
+      return f(uint8_t{});
+    case 2:
+      return f(uint16_t{});
+    case 4:
+      return f(uint32_t{});
+    default:
+      return f(uint64_t{});
+  }
+}
+
+template <typename F>
+void with_integer_functor(Reduction reduction, bool is_signed, F&& f) {
+  constexpr auto kMax = Reduction::Maximum;
+  constexpr auto kMin = Reduction::Minimum;
   switch (reduction) {
     case Reduction::Set:
       return f(Replace{});
     case Reduction::Add:
-      return f(std::plus<uint64_t>{});
+      return f(OnIntegers<std::plus<>>{});
     case Reduction::Subtract:
-      return f(std::minus<uint64_t>{});
+      return f(OnIntegers<std::minus<>>{});
     case Reduction::Multiply:
-      return f(std::multiplies<uint64_t>{});
-    case Reduction::Maximum:
-      return is_signed ? f(Maximum<int64_t>{}) : f(Maximum<uint64_t>{});
-    case Reduction::Minimum:
-      return is_signed ? f(Minimum<int64_t>{}) : f(Minimum<uint64_t>{});
+      return f(OnIntegers<std::multiplies<>>{});
+    case kMax:
+      return is_signed ? f(Extremum<kMax, Encoding::Signed>{})
+                       : f(Extremum<kMax, Encoding::Unsigned>{});
+    case kMin:
+      return is_signed ? f(Extremum<kMin, Encoding::Signed>{})
+                       : f(Extremum<kMin, Encoding::Unsigned>{});
     case Reduction::And:
-      return f(std::bit_and<uint64_t>{});
+      return f(OnIntegers<std::bit_and<>>{});
     case Reduction::Or:
-      return f(std::bit_or<uint64_t>{});
+      return f(OnIntegers<std::bit_or<>>{});
     case Reduction::Xor:
-      return f(std::bit_xor<uint64_t>{});
+      return f(OnIntegers<std::bit_xor<>>{});
+    default:
+      throw std::logic_error("[Scatter64] Not a reduction of integers.");
+  }
+}
+
+template <typename Float, Encoding encoding, typename F>
+void with_float_functor(Reduction reduction, F&& f) {
+  std::conditional_t<sizeof(Float) == 2, uint16_t, uint32_t> bits{};
+  switch (reduction) {
+    case Reduction::Set:
+      return f(Replace{}, bits);
+    case Reduction::Add:
+      return f(OnFloats<std::plus<>, Float>{}, bits);
+    case Reduction::Subtract:
+      return f(OnFloats<std::minus<>, Float>{}, bits);
+    case Reduction::Multiply:
+      return f(OnFloats<std::multiplies<>, Float>{}, bits);
+    case Reduction::Divide:
+      return f(OnFloats<std::divides<>, Float>{}, bits);
+    case Reduction::Maximum:
+      return f(Extremum<Reduction::Maximum, encoding>{}, bits);
+    case Reduction::Minimum:
+      return f(Extremum<Reduction::Minimum, encoding>{}, bits);
+    default:
+      throw std::logic_error("[Scatter64] Not a reduction of floats.");
+  }
+}
+
+/** Calls `f` with the functor for `reduction` on `dtype`, and a zero of T. */
+template <typename F>
+void with_functor(Reduction reduction, mx::Dtype dtype, F&& f) {
+  switch (auto encoding = encoding_of(dtype)) {
+    case Encoding::Float16:
+      return with_float_functor<mx::float16_t, Encoding::Float16>(reduction, f);
+    case Encoding::BFloat16:
+      return with_float_functor<mx::bfloat16_t, Encoding::BFloat16>(
+          reduction, f);
+    case Encoding::Float32:
+      return with_float_functor<float, Encoding::Float32>(reduction, f);
+    default:
+      return with_bits(dtype, [&](auto bits) {
+        with_integer_functor(
+            reduction, encoding == Encoding::Signed, [&](auto op) {
+              f(op, bits);
+            });
+      });
   }
 }
 

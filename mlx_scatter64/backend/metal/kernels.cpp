@@ -16,12 +16,16 @@ struct Spelling {
 
 Spelling spelling(Action action) {
   switch (action) {
-    case Action::Copy:
-      return {"direct", "Store<ulong>"};
-    case Action::CopyBytes:
-      return {"direct", "Store<uchar>"};
+    case Action::Store:
+      return {"direct", "Store"};
+    case Action::Fetch:
+      return {"direct", "Fetch"};
     case Action::FoldIndices:
-      return {"fold", nullptr};
+      return {"direct", "Fold"};
+    case Action::UpdateDistinct:
+      return {"direct", "UpdateAlone<Plainly>"};
+    case Action::UpdatePromised:
+      return {"direct", "UpdateAlone<Atomically>"};
     case Action::Add:
       return {"combined", "Accumulate<Sum>", kPairWords};
     case Action::Subtract:
@@ -33,27 +37,43 @@ Spelling spelling(Action action) {
     case Action::Xor:
       return {"combined", "Accumulate<BitXor>", kPairWords};
     case Action::MaxHighSigned:
-      return {"combined", "RaiseHigh<Ascending, int>", kGreatestWords};
+      return {"combined", "RaiseHigh<Ascending, int>", kSingleWord};
     case Action::MaxHighUnsigned:
-      return {"combined", "RaiseHigh<Ascending, uint>", kGreatestWords};
+      return {"combined", "RaiseHigh<Ascending, uint>", kSingleWord};
     case Action::MaxLow:
-      return {"combined", "RaiseLow<Ascending>", kGreatestWords};
+      return {"combined", "RaiseLow<Ascending>", kSingleWord};
     case Action::MinHighSigned:
-      return {"combined", "RaiseHigh<Descending, int>", kGreatestWords};
+      return {"combined", "RaiseHigh<Descending, int>", kSingleWord};
     case Action::MinHighUnsigned:
-      return {"combined", "RaiseHigh<Descending, uint>", kGreatestWords};
+      return {"combined", "RaiseHigh<Descending, uint>", kSingleWord};
     case Action::MinLow:
-      return {"combined", "RaiseLow<Descending>", kGreatestWords};
+      return {"combined", "RaiseLow<Descending>", kSingleWord};
     case Action::ResetProducts:
       return {"combined", "Reset<Product>"};
     case Action::Multiply:
       return {"combined", "Accumulate<Product>", kProductWords};
     case Action::ApplyProducts:
       return {"direct", "ApplyProduct"};
-    case Action::ResetTickets:
+    case Action::AddWord:
+      return {"combined", "AccumulateWord<AddWords>", kSingleWord};
+    case Action::MultiplyWord:
+      return {"combined", "AccumulateWord<MultiplyWords>", kSingleWord};
+    case Action::AndWord:
+      return {"combined", "AccumulateWord<AndWords>", kSingleWord};
+    case Action::OrWord:
+      return {"combined", "AccumulateWord<OrWords>", kSingleWord};
+    case Action::XorWord:
+      return {"combined", "AccumulateWord<XorWords>", kSingleWord};
+    case Action::RaiseWord:
+      return {"combined", "RaiseWord", kSingleWord};
+    case Action::AddFloat:
+      return {"combined", "AddFloat", kSingleWord};
+    case Action::ScaleFloat:
+      return {"combined", "ScaleFloat", kPairWords};
+    case Action::ZeroWords:
       return {"combined", "Reset<Greatest>"};
     case Action::ClaimTickets:
-      return {"combined", "ClaimTicket", kGreatestWords};
+      return {"combined", "ClaimTicket", kSingleWord};
     case Action::StoreWinners:
       return {"direct", "StoreWinner"};
     case Action::Count:
@@ -71,11 +91,7 @@ int private_words(Action action) {
 std::string Kernel::name() const {
   auto words = spelling(action);
   std::string text = is_privatized ? "privatized" : words.strategy;
-  text += "<";
-  if (words.action) {
-    text.append(words.action).append(", ");
-  }
-  return text + (is_wide ? "long>" : "int>");
+  return text + "<" + words.action + (is_wide ? ", long>" : ", int>");
 }
 
 std::vector<Kernel> all_kernels() {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <optional>
 
+#include "mlx_scatter64/backend/common/element.h"
 #include "mlx_scatter64/backend/metal/tiling.h"
 #include "mlx_scatter64/backend/metal/tuning.h"
 
@@ -14,11 +16,11 @@ constexpr int64_t kWordBytes = sizeof(uint32_t);
 
 bool fits_32_bits(const Layout& layout) {
   int64_t update = 0;
-  int64_t slot = (layout.row_count() - 1) * layout.row_pitch;
+  int64_t slot = layout.origin + (layout.row_count() - 1) * layout.row_pitch;
   int64_t index = 0;
   for (auto& dim : layout.dims) {
     update += (dim.size - 1) * std::abs(dim.update_stride);
-    slot += (dim.size - 1) * dim.slot_stride;
+    slot += (dim.size - 1) * std::max<int64_t>(dim.slot_stride, 0);
     int64_t widest = 0;
     for (auto stride : dim.index_strides) {
       widest = std::max(widest, std::abs(stride));
@@ -30,7 +32,7 @@ bool fits_32_bits(const Layout& layout) {
       tuning::kNarrowLimit;
 }
 
-Pass make_pass(Action action, Layout layout, int target) {
+Pass make_pass(Action action, Layout layout, Operation operation, int target) {
   Kernel kernel{action, false, !fits_32_bits(layout)};
   auto steps = std::clamp<int64_t>(
       layout.update_count() / (tuning::kThreads * tuning::kGroups),
@@ -39,8 +41,10 @@ Pass make_pass(Action action, Layout layout, int target) {
   return {
       .kernel = kernel,
       .layout = std::move(layout),
+      .operation = operation,
       .source = kUpdates,
       .target = target,
+      .operand = kNoBuffer,
       .scratch = kNoBuffer,
       .steps = steps,
       .private_cells = 0,
@@ -64,27 +68,114 @@ int64_t private_steps(const Layout& layout, int64_t cells, int words) {
   return pays ? steps : 0;
 }
 
+// In the widest pieces that the layout and its alignment allow.
+Pass copy_pass(const mx::array& input, int source, int target) {
+  auto shape = input.shape();
+  auto strides = input.strides();
+  for (auto& stride : strides) {
+    stride *= static_cast<int64_t>(input.itemsize());
+  }
+  shape.push_back(input.itemsize());
+  strides.push_back(1);
+  auto layout = copy_layout(shape, strides);
+
+  auto last = layout.pop_dim();
+  int64_t multiples = last.update_stride == 1 ? last.size : 1;
+  multiples |= input.offset() | sizeof(uint64_t);
+  for (auto& dim : layout.dims) {
+    multiples |= dim.update_stride;
+  }
+  uint32_t bytes = multiples & -multiples;
+  for (auto& dim : layout.dims) {
+    dim.update_stride /= bytes;
+    dim.slot_stride /= bytes;
+  }
+  last.size /= bytes;
+  if (last.size > 1) {
+    layout.dims.push_back(last);
+  }
+  Operation copy{.reduction = Reduction::Set, .element_bytes = bytes};
+  auto pass = make_pass(Action::Store, std::move(layout), copy, target);
+  pass.source = source;
+  return pass;
+}
+
+Action word_action(Reduction reduction, Encoding encoding) {
+  switch (reduction) {
+    case Reduction::Add:
+    case Reduction::Subtract:
+      return is_float(encoding) ? Action::AddFloat : Action::AddWord;
+    case Reduction::Multiply:
+    case Reduction::Divide:
+      return is_float(encoding) ? Action::ScaleFloat : Action::MultiplyWord;
+    case Reduction::And:
+      return Action::AndWord;
+    case Reduction::Or:
+      return Action::OrWord;
+    case Reduction::Xor:
+      return Action::XorWord;
+    default:
+      return Action::RaiseWord;
+  }
+}
+
 class Planner {
  public:
-  Planner(const std::vector<mx::array>& inputs, const ScatterSpec& spec)
+  Planner(const std::vector<mx::array>& inputs, Layout layout)
       : operand_(inputs[kOperand]),
-        layout_(scatter_layout(inputs, spec)),
+        layout_(std::move(layout)),
+        operation_{
+            .encoding = encoding_of(operand_.dtype()),
+            .element_bytes = operand_.dtype().size()},
         output_(inputs.size()) {}
 
-  Plan plan(Reduction reduction, bool donated) && {
+  Plan scatter(Reduction reduction, bool is_unique, bool donated) && {
+    operation_.reduction = reduction;
+    auto alone = action_if_alone(is_unique);
     if (!donated) {
-      auto layout = copy_layout(operand_.shape(), operand_.strides());
-      add(Action::Copy, layout, output_).source = kOperand;
+      // The word engine loads the padding along with the last slots.
+      auto unit = output_unit(operand_.dtype(), reduction);
+      if (!alone && operand_.nbytes() % unit != 0) {
+        int64_t last_word = operand_.nbytes() / kWordBytes;
+        add(Action::ZeroWords, {.origin = last_word}, output_);
+      }
+      plan_.passes.push_back(copy_pass(operand_, kOperand, output_));
     }
-    while (layout_.axes.size() > kMaxIndices) {
-      fold_indices();
+    fold_indices();
+    if (alone) {
+      add(*alone, layout_, output_);
+    } else if (reduction == Reduction::Set) {
+      set();
+    } else if (operation_.element_bytes <= kWordBytes) {
+      reduce_into_output(word_action(reduction, operation_.encoding));
+    } else {
+      reduce_pairs(reduction);
     }
-    add_engine(reduction);
+    return std::move(plan_);
+  }
+
+  Plan gather() && {
+    fold_indices();
+    // An empty operand has no buffer, and every index into it is dropped.
+    add(Action::Fetch, layout_, output_).operand =
+        operand_.size() == 0 ? kNoBuffer : kOperand;
     return std::move(plan_);
   }
 
  private:
-  void add_engine(Reduction reduction) {
+  // The action for updates that share no slot, if they are known not to.
+  std::optional<Action> action_if_alone(bool is_unique) const {
+    auto& dims = layout_.dims;
+    if (std::none_of(dims.begin(), dims.end(), std::mem_fn(&Dim::is_indexed))) {
+      return Action::UpdateDistinct;
+    }
+    if (is_unique && operation_.element_bytes >= kWordBytes) {
+      return Action::UpdatePromised;
+    }
+    return std::nullopt;
+  }
+
+  void reduce_pairs(Reduction reduction) {
     switch (reduction) {
       case Reduction::Add:
         return reduce_into_output(Action::Add);
@@ -104,8 +195,8 @@ class Planner {
             Action::MinHighSigned, Action::MinHighUnsigned, Action::MinLow);
       case Reduction::Multiply:
         return multiply();
-      case Reduction::Set:
-        return set();
+      default:
+        throw std::logic_error("[Scatter64] Not a reduction of pairs.");
     }
   }
 
@@ -125,33 +216,46 @@ class Planner {
   }
 
   void set() {
-    auto rows = rows_layout(layout_);
-    auto count = rows.row_count();
+    auto& dims = layout_.dims;
+    bool mask_splits_rows = std::any_of(dims.begin(), dims.end(), [](auto& d) {
+      return !d.is_indexed() && !d.keeps_indices();
+    });
+    operation_.ticket_per_slot = mask_splits_rows;
+    auto rows = mask_splits_rows ? layout_ : rows_layout(layout_);
+    int64_t count = mask_splits_rows ? operand_.size() : rows.row_count();
     auto touched = touched_cells(rows, count);
-    int tickets =
-        add_cells(Action::ResetTickets, kGreatestWords, count, touched);
+    int tickets = add_cells(Action::ZeroWords, kSingleWord, count, touched);
     reduce(Action::ClaimTickets, rows, tickets, count);
     add(Action::StoreWinners, layout_, output_).scratch = tickets;
   }
 
-  // Replaces the first kMaxIndices index arrays by one array of their rows.
   void fold_indices() {
+    auto& axes = layout_.axes;
+    while (axes.size() > kMaxIndices) {
+      auto arrays = std::count_if(
+          axes.begin(), axes.end(), [](auto& axis) { return !axis.is_mask(); });
+      fold_first(std::min<int>(arrays, kMaxIndices));
+    }
+  }
+
+  // Replaces the first `count` index arrays by one array of their rows.
+  void fold_first(int count) {
     auto part = layout_;
-    part.axes.erase(part.axes.begin() + kMaxIndices, part.axes.end());
+    part.axes.erase(part.axes.begin() + count, part.axes.end());
     for (auto& dim : part.dims) {
-      dim.index_strides.resize(kMaxIndices);
+      dim.index_strides.resize(count);
     }
     part = rows_layout(std::move(part));
     int folded = add_scratch(part.update_count() * sizeof(int64_t));
     add(Action::FoldIndices, part, folded);
 
     auto& axes = layout_.axes;
-    axes.erase(axes.begin(), axes.begin() + kMaxIndices);
-    axes.push_back({folded, mx::int64, part.row_count(), 1});
+    axes.erase(axes.begin() + 1, axes.begin() + count);
+    axes[0] = {folded, mx::int64, part.row_count(), 1};
     for (auto& dim : layout_.dims) {
       auto& strides = dim.index_strides;
-      strides = mx::Strides(strides.begin() + kMaxIndices, strides.end());
-      strides.push_back(dim.position_stride);
+      strides = mx::Strides(strides.begin() + count - 1, strides.end());
+      strides[0] = dim.position_stride;
     }
   }
 
@@ -189,35 +293,40 @@ class Planner {
   }
 
   Pass& add(Action action, const Layout& layout, int target) {
-    return plan_.passes.emplace_back(make_pass(action, layout, target));
+    return plan_.passes.emplace_back(
+        make_pass(action, layout, operation_, target));
   }
 
   const mx::array& operand_;
   Layout layout_;
+  Operation operation_;
   int output_;
   Plan plan_;
 };
 
 } // namespace
 
-Plan plan_scatter(
-    const std::vector<mx::array>& inputs,
-    const ScatterSpec& spec,
-    bool donated) {
-  return Planner(inputs, spec).plan(spec.reduction, donated);
+size_t output_unit(mx::Dtype dtype, Reduction reduction) {
+  return std::max<size_t>(
+      dtype.size(), reduction == Reduction::Set ? 1 : kWordBytes);
 }
 
-Pass plan_realignment(const mx::array& input) {
-  auto shape = input.shape();
-  auto strides = input.strides();
-  for (auto& stride : strides) {
-    stride *= static_cast<int64_t>(input.itemsize());
-  }
-  shape.push_back(input.itemsize());
-  strides.push_back(1);
-  auto pass = make_pass(Action::CopyBytes, copy_layout(shape, strides), 1);
-  pass.source = 0;
-  return pass;
+Plan plan_scatter(
+    const std::vector<mx::array>& inputs,
+    const IndexSpec& spec,
+    Reduction reduction,
+    bool donated) {
+  auto layout = scatter_layout(inputs, spec, Selection(inputs, spec));
+  return Planner(inputs, std::move(layout))
+      .scatter(reduction, spec.promises_distinct_slots(), donated);
+}
+
+Plan plan_gather(const std::vector<mx::array>& inputs, const IndexSpec& spec) {
+  return Planner(inputs, gather_layout(inputs, spec)).gather();
+}
+
+Pass plan_copy(const mx::array& input) {
+  return copy_pass(input, 0, 1);
 }
 
 std::ostream& operator<<(std::ostream& os, const Plan& plan) {

@@ -15,8 +15,11 @@ namespace mlx_scatter64::metal {
 struct Pass {
   Kernel kernel;
   Layout layout;
+  Operation operation;
   int source;
   int target;
+  /** What a gather reads, or kNoBuffer. */
+  int operand;
   /** Scratch that a direct kernel consults, or kNoBuffer. */
   int scratch;
   int64_t steps;
@@ -32,14 +35,27 @@ struct Plan {
   std::vector<Pass> passes;
 };
 
-/** The inputs are aligned. `donated` says that the output holds the operand. */
+/** No scratch is larger than this for each slot, or else for each update. */
+constexpr int kMaxScratchBytesPerElement = kProductWords * sizeof(uint32_t);
+
+/** The output of a scatter must begin and end on a multiple of these bytes. */
+size_t output_unit(mx::Dtype dtype, Reduction reduction);
+
+/**
+ * The inputs are aligned, and the selection is not empty. `donated` says that
+ * the output holds the operand.
+ */
 Plan plan_scatter(
     const std::vector<mx::array>& inputs,
-    const ScatterSpec& spec,
+    const IndexSpec& spec,
+    Reduction reduction,
     bool donated);
 
-/** Copies `input`, buffer 0, byte by byte to a row-contiguous buffer 1. */
-Pass plan_realignment(const mx::array& input);
+/** Likewise, and no stride of the operand is negative. */
+Plan plan_gather(const std::vector<mx::array>& inputs, const IndexSpec& spec);
+
+/** Copies any `input`, buffer 0, to a row-contiguous buffer 1. */
+Pass plan_copy(const mx::array& input);
 
 std::ostream& operator<<(std::ostream& os, const Plan& plan);
 

@@ -23,6 +23,12 @@ bool is_available() {
   return mx::metal::is_available();
 }
 
+size_t max_buffer_bytes() {
+  static const auto bytes = std::get<size_t>(
+      mx::device_info(mx::Device::gpu).at("max_buffer_length"));
+  return bytes;
+}
+
 namespace {
 
 // Metal takes threadgroup memory in multiples of this.
@@ -63,11 +69,14 @@ void encode(
   int scratch = pass.scratch == kNoBuffer ? pass.target : pass.scratch;
   encoder.set_output_array(buffers[scratch], kScratchBinding);
   encoder.set_input_array(buffers[pass.source], kSourceBinding);
+  int operand = pass.operand == kNoBuffer ? pass.source : pass.operand;
+  encoder.set_input_array(buffers[operand], kOperandBinding);
   auto& axes = pass.layout.axes;
   for (size_t k = 0; k < kMaxIndices; ++k) {
     int input = k < axes.size() ? axes[k].input : pass.source;
     encoder.set_input_array(buffers[input], kIndexBinding + k);
   }
+  encoder.set_bytes(pass.operation, kOperationBinding);
   encoder.set_bytes(tiling.walk, kWalkBinding);
   encoder.set_vector_bytes(tiling.outer_dims, kOuterDimsBinding);
 
@@ -92,11 +101,38 @@ temporary(int64_t bytes, mx::Shape shape, mx::Dtype dtype, mx::Stream stream) {
   return result;
 }
 
-mx::array realigned(const mx::array& input, mx::Stream stream) {
+mx::array contiguous_copy(const mx::array& input, mx::Stream stream) {
   std::vector<mx::array> buffers{
       input, temporary(input.nbytes(), input.shape(), input.dtype(), stream)};
-  encode(plan_realignment(input), buffers, stream);
+  encode(plan_copy(input), buffers, stream);
   return buffers.back();
+}
+
+// A scatter's operand is only ever copied, which needs no alignment.
+std::vector<mx::array>
+aligned(std::vector<mx::array> inputs, Input first, mx::Stream stream) {
+  for (auto& in : std::span(inputs).subspan(first)) {
+    if (in.size() > 0 && !is_aligned(in)) {
+      in = contiguous_copy(in, stream);
+    }
+  }
+  return inputs;
+}
+
+void encode(
+    const Plan& plan,
+    std::vector<mx::array> buffers,
+    const mx::array& out,
+    mx::Stream stream) {
+  buffers.push_back(out);
+  for (auto bytes : plan.scratch_bytes) {
+    // The shape only feeds MLX's choice of when to commit.
+    int size = std::min<int64_t>(bytes, INT32_MAX);
+    buffers.push_back(temporary(bytes, {size}, mx::uint8, stream));
+  }
+  for (auto& pass : plan.passes) {
+    encode(pass, buffers, stream);
+  }
 }
 
 } // namespace
@@ -108,23 +144,34 @@ void build(const Kernel& kernel) {
 } // namespace metal
 
 void Scatter::eval_gpu(const std::vector<mx::array>& inputs, mx::array& out) {
+  if (share_if_unchanged(inputs, Selection(inputs, spec_), out)) {
+    return;
+  }
   // First, because any copy of the operand's handle rules out donation.
-  bool donated = donate_or_allocate(inputs[kOperand], out);
+  auto unit = metal::output_unit(out.dtype(), *reduction_);
+  bool donated = donate_or_allocate(inputs[kOperand], out, unit);
 
-  std::vector<mx::array> buffers;
-  for (auto& in : inputs) {
-    buffers.push_back(is_aligned(in) ? in : metal::realigned(in, stream()));
+  auto buffers = metal::aligned(inputs, kUpdates, stream());
+  auto plan = metal::plan_scatter(buffers, spec_, *reduction_, donated);
+  metal::encode(plan, std::move(buffers), out, stream());
+}
+
+void Gather::eval_gpu(const std::vector<mx::array>& inputs, mx::array& out) {
+  out.set_data(mx::allocator::malloc(out.nbytes()));
+  if (out.size() == 0) {
+    return;
   }
-  auto plan = metal::plan_scatter(buffers, spec_, donated);
-  buffers.push_back(out);
-  for (auto bytes : plan.scratch_bytes) {
-    // The shape only feeds MLX's choice of when to commit.
-    int size = std::min<int64_t>(bytes, INT32_MAX);
-    buffers.push_back(metal::temporary(bytes, {size}, mx::uint8, stream()));
+  auto buffers = metal::aligned(inputs, kOperand, stream());
+  // To the kernels, a negative slot is a dropped one.
+  auto& operand = buffers[kOperand];
+  auto& strides = operand.strides();
+  if (operand.size() > 0 &&
+      std::any_of(
+          strides.begin(), strides.end(), [](auto s) { return s < 0; })) {
+    operand = metal::contiguous_copy(operand, stream());
   }
-  for (auto& pass : plan.passes) {
-    metal::encode(pass, buffers, stream());
-  }
+  auto plan = metal::plan_gather(buffers, spec_);
+  metal::encode(plan, std::move(buffers), out, stream());
 }
 
 } // namespace mlx_scatter64

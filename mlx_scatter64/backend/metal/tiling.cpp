@@ -64,8 +64,10 @@ Tiling tile(Layout layout, int threads, int64_t steps) {
         axis.size,
         axis.row_stride,
         axis.dtype.size(),
-        mx::issubdtype(axis.dtype, mx::signedinteger)};
+        mx::issubdtype(axis.dtype, mx::signedinteger),
+        axis.is_mask()};
   }
+  walk.origin = layout.origin;
   walk.row_pitch = layout.row_pitch;
   walk.clip = layout.mode == Mode::Clip;
 
@@ -80,6 +82,7 @@ Tiling tile(Layout layout, int threads, int64_t steps) {
   walk.outer_bits = bits - middle_bits - walk.inner_bits;
   walk.steps =
       std::min(steps, tiles_to_cover(walk.middle.size, 1 << middle_bits));
+  walk.is_sorted = layout.is_sorted;
   walk.neighbor = neighbor_distance(walk);
 
   tiling.grid = {

@@ -9,6 +9,10 @@ bool metal::is_available() {
   return false;
 }
 
+size_t metal::max_buffer_bytes() {
+  return 0;
+}
+
 void metal::build(const Kernel&) {
   throw std::runtime_error("[metal::build] Built without Metal.");
 }
@@ -16,6 +20,11 @@ void metal::build(const Kernel&) {
 void Scatter::eval_gpu(const std::vector<mx::array>&, mx::array&) {
   throw std::runtime_error(
       "[Scatter64::eval_gpu] Built without Metal. Pass stream=mx.cpu.");
+}
+
+void Gather::eval_gpu(const std::vector<mx::array>&, mx::array&) {
+  throw std::runtime_error(
+      "[Gather64::eval_gpu] Built without Metal. Pass stream=mx.cpu.");
 }
 
 } // namespace mlx_scatter64

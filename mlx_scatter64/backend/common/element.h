@@ -1,0 +1,19 @@
+#pragma once
+
+#include "mlx_scatter64/spec.h"
+
+namespace mlx_scatter64 {
+
+inline Encoding encoding_of(mx::Dtype dtype) {
+  if (dtype == mx::float16) {
+    return Encoding::Float16;
+  } else if (dtype == mx::bfloat16) {
+    return Encoding::BFloat16;
+  } else if (dtype == mx::float32) {
+    return Encoding::Float32;
+  }
+  return mx::issubdtype(dtype, mx::signedinteger) ? Encoding::Signed
+                                                  : Encoding::Unsigned;
+}
+
+} // namespace mlx_scatter64

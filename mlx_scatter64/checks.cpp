@@ -1,0 +1,278 @@
+#include "mlx_scatter64/checks.h"
+
+#include <sstream>
+
+#include "mlx_scatter64/backend/metal/metal.h"
+#include "mlx_scatter64/backend/metal/planner.h"
+
+namespace mlx_scatter64 {
+
+namespace {
+
+// A ticket holds an index position plus one in 32 bits.
+constexpr uint64_t kMaxIndexPositions = UINT32_MAX;
+// Keeps every side of a Metal grid within 32 bits.
+constexpr uint64_t kMaxUpdates = uint64_t{1} << 36;
+
+template <typename Error = std::invalid_argument, typename... Parts>
+[[noreturn]] void fail(std::string_view op, const Parts&... parts) {
+  using mx::operator<<;
+  std::ostringstream msg;
+  msg << "[" << op << "] ";
+  (msg << ... << parts);
+  throw Error(msg.str());
+}
+
+// In floating point, as broadcast shapes can overflow any integer.
+double count(const mx::Shape& shape) {
+  double product = 1;
+  for (auto size : shape) {
+    product *= size;
+  }
+  return product;
+}
+
+mx::Device device_of(const mx::StreamOrDevice& s) {
+  return std::visit(
+      []<typename T>(const T& where) -> mx::Device {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return mx::default_device();
+        } else if constexpr (std::is_base_of_v<mx::Stream, T>) {
+          return where.device;
+        } else {
+          return where;
+        }
+      },
+      s);
+}
+
+void check_dtype(
+    std::string_view op,
+    mx::Dtype dtype,
+    std::optional<Reduction> reduction) {
+  auto refuse = [&](const char* reason) {
+    fail<DtypeError>(op, "The array is ", dtype, ", ", reason);
+  };
+  bool is_float = mx::issubdtype(dtype, mx::inexact);
+  bool is_bitwise = reduction == Reduction::And || reduction == Reduction::Or ||
+      reduction == Reduction::Xor;
+  if (is_float && dtype.size() > 4) {
+    refuse(
+        "which is not supported. Cast it with astype, or use MLX's own "
+        "x.at[...] on the CPU.");
+  } else if (reduction == Reduction::Divide && !is_float) {
+    refuse(
+        "which cannot hold a quotient. Cast it to a float dtype first, as with "
+        "astype(mx.float32).");
+  } else if (reduction == Reduction::Subtract && dtype == mx::bool_) {
+    refuse("which has no subtraction. Use bitwise_xor, or an integer dtype.");
+  } else if (is_bitwise && is_float) {
+    refuse("which has no bitwise operations. View it as an integer dtype.");
+  }
+}
+
+// The parser refuses all this first, in the user's terms. Repeating it keeps
+// the backends memory-safe for any caller.
+bool is_well_formed(
+    const std::vector<mx::array>& inputs,
+    const IndexSpec& spec) {
+  int unindexed_axes = inputs[kOperand].ndim();
+  int slices = 0;
+  for (auto& entry : spec.entries) {
+    unindexed_axes -= !entry.is_new_axis;
+    slices += entry.kind == Entry::Slice;
+    if (entry.step == 0 || entry.step == INT64_MIN ||
+        (entry.kind == Entry::Int && entry.is_new_axis)) {
+      return false;
+    }
+  }
+  size_t first_mask = kFirstIndex + spec.array_count();
+  for (size_t i = kFirstIndex; i < inputs.size(); ++i) {
+    auto dtype = inputs[i].dtype();
+    if (i < first_mask ? !mx::issubdtype(dtype, mx::integer)
+                       : dtype != mx::bool_) {
+      return false;
+    }
+  }
+  return inputs.size() >= first_mask &&
+      inputs.size() - first_mask < kMaxIndices - 1 && unindexed_axes >= 0 &&
+      spec.index_dim >= 0 && spec.index_dim <= slices + unindexed_axes;
+}
+
+void check_ints(
+    std::string_view op,
+    const mx::Shape& shape,
+    const IndexSpec& spec) {
+  int axis = 0;
+  for (auto& entry : spec.entries) {
+    if (entry.kind == Entry::Int &&
+        (entry.start < -shape[axis] || entry.start >= shape[axis])) {
+      fail<std::out_of_range>(
+          op,
+          "Index ",
+          entry.start,
+          " is out of range for axis ",
+          axis,
+          " of size ",
+          shape[axis],
+          ". Correct it, or pass it as an array to have `mode` apply.");
+    }
+    axis += !entry.is_new_axis;
+  }
+}
+
+void check_index_shapes(
+    std::string_view op,
+    std::span<const mx::array> indices) {
+  try {
+    broadcast_index_shape(indices);
+  } catch (const std::invalid_argument&) {
+    std::ostringstream shapes;
+    for (auto& index : indices) {
+      mx::operator<<(shapes << " ", index.shape());
+    }
+    fail(
+        op,
+        "Index arrays of shapes",
+        shapes.str(),
+        " cannot be broadcast together. Give them one shape, or size 1 where "
+        "they differ.");
+  }
+}
+
+// Like MLX, and unlike NumPy, allows extra leading axes of size 1.
+void check_broadcast(
+    std::string_view op,
+    const char* role,
+    const mx::Shape& from,
+    const mx::Shape& to,
+    const mx::Shape& operand_shape) {
+  for (size_t back = 1; back <= from.size(); ++back) {
+    auto size = from[from.size() - back];
+    if (size != 1 && (back > to.size() || size != to[to.size() - back])) {
+      fail(
+          op,
+          "Cannot broadcast ",
+          role,
+          " of shape ",
+          from,
+          " to shape ",
+          to,
+          ", which the index selects from an array of shape ",
+          operand_shape,
+          ". Reshape to match.");
+    }
+  }
+}
+
+void check_counts(std::string_view op, const Selection& selection) {
+  if (count(selection.index_shape) > kMaxIndexPositions ||
+      count(selection.shape) > kMaxUpdates) {
+    fail(
+        op,
+        "Indices of shape ",
+        selection.index_shape,
+        " select shape ",
+        selection.shape,
+        ", past the limit of ",
+        kMaxIndexPositions,
+        " index positions or ",
+        kMaxUpdates,
+        " updates. Split the call.");
+  }
+}
+
+// Otherwise the allocation would fail during evaluation.
+void check_buffers(
+    std::string_view op,
+    const std::vector<mx::array>& inputs,
+    const IndexSpec& spec,
+    std::optional<Reduction> reduction,
+    const Selection& selection) {
+  auto& operand = inputs[kOperand];
+  double slots = count(operand.shape());
+  double sites = count(selection.shape);
+  double limit = metal::max_buffer_bytes();
+  double bytes = (reduction ? slots : sites) * operand.itemsize();
+  // Planning is too slow to do for every call.
+  if (bytes <= limit &&
+      std::max(slots, sites) * metal::kMaxScratchBytesPerElement > limit) {
+    auto plan = reduction ? metal::plan_scatter(inputs, spec, *reduction, true)
+                          : metal::plan_gather(inputs, spec);
+    for (double scratch : plan.scratch_bytes) {
+      bytes = std::max(bytes, scratch);
+    }
+  }
+  if (bytes > limit) {
+    fail(
+        op,
+        "Selecting shape ",
+        selection.shape,
+        " from an array of shape ",
+        operand.shape(),
+        " needs a buffer of ",
+        bytes,
+        " bytes, past this GPU's limit of ",
+        limit,
+        ". Split the array or the call.");
+  }
+}
+
+} // namespace
+
+mx::Stream checked_stream(std::string_view op, mx::StreamOrDevice s) {
+  auto device = device_of(s);
+  if (device.type == mx::Device::gpu && !metal::is_available()) {
+    fail(
+        op,
+        "A GPU stream needs Metal, which this build of MLX does not have. "
+        "Pass stream=mx.cpu to run on the CPU.");
+  }
+  if (device.index < 0 || !mx::is_available(device)) {
+    fail(op, "There is no ", device, ". Pass stream=mx.cpu or stream=mx.gpu.");
+  }
+  return mx::to_stream(s);
+}
+
+Selection checked_selection(
+    std::string_view op,
+    const std::vector<mx::array>& inputs,
+    const IndexSpec& spec,
+    std::optional<Reduction> reduction,
+    mx::Stream stream) {
+  auto& operand = inputs[kOperand];
+  auto& updates = inputs[kUpdates];
+  auto* role = reduction ? "updates" : "fill_value";
+  bool on_gpu = stream.device == mx::Device::gpu;
+  check_dtype(op, operand.dtype(), reduction);
+  if (updates.dtype() == mx::float64 && on_gpu) {
+    fail(
+        op,
+        "MLX allows no float64 ",
+        role,
+        " on the GPU. Cast first, with astype(mx.",
+        operand.dtype(),
+        ", stream=mx.cpu).");
+  }
+  if (!is_well_formed(inputs, spec)) {
+    fail(op, "The index is malformed for shape ", operand.shape(), ".");
+  }
+  check_ints(op, operand.shape(), spec);
+  check_index_shapes(op, index_arrays(inputs, spec));
+
+  Selection selection(inputs, spec);
+  check_broadcast(op, role, updates.shape(), selection.shape, operand.shape());
+  for (auto& mask : masks(inputs, spec)) {
+    check_broadcast(
+        op, "where", mask.shape(), selection.shape, operand.shape());
+  }
+  if (!selection.is_empty()) {
+    check_counts(op, selection);
+    if (on_gpu) {
+      check_buffers(op, inputs, spec, reduction, selection);
+    }
+  }
+  return selection;
+}
+
+} // namespace mlx_scatter64

@@ -1,0 +1,316 @@
+// The jvp and vjp rules, in scatters and gathers, so that they nest.
+//
+// For small changes a scatter is linear:
+//
+//   change of the result = through_operand(change of the operand)
+//                        + scatter_add(weights * change of the updates)
+//
+// through_operand scales each slot by itself, so it is its own transpose.
+// Indices, masks and arrays of integers have a derivative of zero.
+
+#include <functional>
+
+#include "mlx/ops.h"
+#include "mlx_scatter64/ops.h"
+#include "mlx_scatter64/primitives.h"
+#include "mlx_scatter64/selection.h"
+
+namespace mlx_scatter64 {
+
+namespace {
+
+using mx::array;
+
+/** A primitive's inputs, and more scatters and gathers with its index. */
+struct Call {
+  std::string_view op;
+  mx::Stream s;
+  array operand;
+  array updates;
+  Index index;
+  Selection selection;
+
+  Call(
+      std::string_view op,
+      const IndexSpec& spec,
+      const std::vector<array>& inputs,
+      mx::Stream s)
+      : op(op),
+        s(s),
+        operand(inputs[kOperand]),
+        updates(inputs[kUpdates]),
+        index{spec, {inputs.begin() + kFirstIndex, inputs.end()}},
+        selection(inputs, spec) {
+    index.spec.is_shape_bound = true;
+  }
+
+  bool is_differentiable() const {
+    return mx::issubdtype(operand.dtype(), mx::inexact);
+  }
+
+  bool has_duplicates() const {
+    return !selection.index_shape.empty() &&
+        !index.spec.promises_distinct_slots();
+  }
+
+  array number(int value) const {
+    return array(value, operand.dtype());
+  }
+
+  array in_every_slot(const array& value) const {
+    return mx::broadcast_to(value, operand.shape(), s);
+  }
+
+  array reduce(Reduction reduction, const array& into, const array& u) const {
+    return scatter(op, into, index, u, reduction, s);
+  }
+
+  array sum_by_slot(const array& values) const {
+    auto zeros = in_every_slot(array(0, values.dtype()));
+    return reduce(Reduction::Add, zeros, values);
+  }
+
+  array count_by_slot(const array& flags) const {
+    return sum_by_slot(mx::astype(flags, mx::uint32, s));
+  }
+
+  array read(const array& slots, int fill = 0) const {
+    return gather(op, slots, index, array(fill, slots.dtype()), s);
+  }
+
+  array is_kept() const {
+    return read(in_every_slot(array(true)));
+  }
+
+  /** The transpose of broadcasting the updates to the selection. */
+  array sum_to_updates(const array& values) const {
+    std::vector<int> axes;
+    for (int back = 1; back <= std::ssize(values.shape()); ++back) {
+      if (back > std::ssize(updates.shape()) ||
+          updates.shape(-back) != values.shape(-back)) {
+        axes.push_back(values.ndim() - back);
+      }
+    }
+    return mx::reshape(mx::sum(values, axes, true, s), updates.shape(), s);
+  }
+};
+
+// Whether each update of a `set` is the one that its slot keeps.
+array is_winner(const Call& call) {
+  auto s = call.s;
+  auto shape = call.selection.index_shape;
+  double count = 1;
+  for (auto size : shape) {
+    count *= size;
+  }
+  shape.resize(call.selection.shape.size() - call.index.spec.index_dim, 1);
+  auto tickets = mx::reshape(mx::arange(1, count + 1, mx::uint32, s), shape, s);
+  auto none = call.in_every_slot(array(0, mx::uint32));
+  return mx::equal(
+      call.read(call.reduce(Reduction::Set, none, tickets)), tickets, s);
+}
+
+// The operand times all the other updates of a slot, without dividing by zero.
+array product_of_others(const Call& call) {
+  auto s = call.s;
+  auto zero = call.number(0);
+  auto one = call.number(1);
+  auto factors = mx::where(call.is_kept(), call.updates, one, s);
+  auto is_zero = mx::equal(factors, zero, s);
+  auto nonzero = mx::where(is_zero, one, factors, s);
+  auto product = call.reduce(Reduction::Multiply, call.operand, nonzero);
+  auto others = mx::divide(call.read(product), nonzero, s);
+
+  // A single other zero stays a factor, for the sake of second derivatives.
+  auto zeros = mx::where(is_zero, factors, zero, s);
+  auto other_zero = mx::subtract(call.read(call.sum_by_slot(zeros)), zeros, s);
+  auto count = mx::subtract(call.read(call.count_by_slot(is_zero)), is_zero, s);
+  auto is_count = [&](uint32_t n) { return mx::equal(count, array(n), s); };
+  auto zero_part = mx::where(is_count(1), other_zero, zero, s);
+  return mx::multiply(others, mx::where(is_count(0), one, zero_part, s), s);
+}
+
+array quotient_weights(const Call& call, const array& result) {
+  auto s = call.s;
+  auto divisors = mx::where(call.is_kept(), call.updates, call.number(1), s);
+  return mx::negative(mx::divide(call.read(result), divisors, s), s);
+}
+
+struct Linear {
+  std::function<array(const array&)> through_operand;
+  /** Multiplies by the weights, which are zero for a dropped update. */
+  std::function<array(const array&)> weigh;
+};
+
+// All that tie for a maximum or minimum share it equally.
+Linear linearize_extremum(const Call& call, const array& result) {
+  auto s = call.s;
+  auto ties = [s](const array& candidate, const array& best) {
+    // A NaN anywhere makes the result one.
+    return mx::logical_or(
+        mx::equal(candidate, best, s), mx::isnan(candidate, s), s);
+  };
+  auto operand_ties = ties(call.operand, result);
+  auto update_ties =
+      mx::logical_and(call.is_kept(), ties(call.updates, call.read(result)), s);
+  // In float32, as a count can be past the range of float16.
+  auto count = mx::astype(
+      mx::add(call.count_by_slot(update_ties), operand_ties, s),
+      mx::float32,
+      s);
+  auto share = [&call, s](const array& tied, const array& among) {
+    return [&call, s, tied, among](const array& change) {
+      auto part = mx::astype(mx::divide(change, among, s), change.dtype(), s);
+      return mx::where(tied, part, call.number(0), s);
+    };
+  };
+  return {share(operand_ties, count), share(update_ties, call.read(count, 1))};
+}
+
+/** The result borrows `call`. */
+Linear linearize(const Call& call, Reduction reduction, const array& result) {
+  auto s = call.s;
+  auto same = [](const array& change) { return change; };
+  auto scaled = [&call, reduction](const array& change) {
+    return call.reduce(reduction, change, call.updates);
+  };
+  auto times = [s](const array& weights) {
+    return [s, weights](const array& change) {
+      return mx::multiply(change, weights, s);
+    };
+  };
+  switch (reduction) {
+    case Reduction::Set: {
+      auto cleared = [&call](const array& change) {
+        return call.reduce(Reduction::Set, change, call.number(0));
+      };
+      auto of_winners = [&call, s](const array& change) {
+        return call.has_duplicates()
+            ? mx::where(is_winner(call), change, call.number(0), s)
+            : change;
+      };
+      return {cleared, of_winners};
+    }
+    case Reduction::Add:
+      return {same, same};
+    case Reduction::Subtract:
+      return {same, times(call.number(-1))};
+    case Reduction::Multiply:
+      return {
+          scaled,
+          times(
+              call.has_duplicates() ? product_of_others(call)
+                                    : call.read(call.operand))};
+    case Reduction::Divide:
+      return {scaled, times(quotient_weights(call, result))};
+    default:
+      return linearize_extremum(call, result);
+  }
+}
+
+/** The tangents of the operand and the updates, where they have one. */
+struct Tangents {
+  std::optional<array> operand;
+  std::optional<array> updates;
+
+  Tangents(
+      const Call& call,
+      const std::vector<array>& tangents,
+      const std::vector<int>& argnums) {
+    for (size_t i = 0; i < argnums.size(); ++i) {
+      if (call.is_differentiable() && argnums[i] < kFirstIndex) {
+        (argnums[i] == kOperand ? operand : updates) =
+            mx::astype(tangents[i], call.operand.dtype(), call.s);
+      }
+    }
+  }
+};
+
+template <typename OfOperand, typename OfUpdates>
+std::vector<array> cotangents_of(
+    const Call& call,
+    const std::vector<array>& primals,
+    const std::vector<int>& argnums,
+    OfOperand of_operand,
+    OfUpdates of_updates) {
+  std::vector<array> cotangents;
+  for (int arg : argnums) {
+    if (!call.is_differentiable() || arg >= kFirstIndex) {
+      cotangents.push_back(mx::zeros_like(primals[arg], call.s));
+    } else if (arg == kOperand) {
+      cotangents.push_back(of_operand());
+    } else {
+      cotangents.push_back(call.sum_to_updates(of_updates()));
+    }
+  }
+  return cotangents;
+}
+
+} // namespace
+
+std::vector<array> Scatter::jvp(
+    const std::vector<array>& primals,
+    const std::vector<array>& tangents,
+    const std::vector<int>& argnums) {
+  Call call(op_, spec_, primals, stream());
+  Tangents change(call, tangents, argnums);
+  auto total = call.in_every_slot(call.number(0));
+  if (!change.operand && !change.updates) {
+    return {total};
+  }
+  auto result = call.reduce(*reduction_, call.operand, call.updates);
+  auto linear = linearize(call, *reduction_, result);
+  if (change.operand) {
+    total = linear.through_operand(*change.operand);
+  }
+  if (change.updates) {
+    total = call.reduce(Reduction::Add, total, linear.weigh(*change.updates));
+  }
+  return {total};
+}
+
+std::vector<array> Scatter::vjp(
+    const std::vector<array>& primals,
+    const std::vector<array>& cotangents,
+    const std::vector<int>& argnums,
+    const std::vector<array>& outputs) {
+  Call call(op_, spec_, primals, stream());
+  auto linear = call.is_differentiable()
+      ? linearize(call, *reduction_, outputs[0])
+      : Linear{};
+  return cotangents_of(
+      call,
+      primals,
+      argnums,
+      [&] { return linear.through_operand(cotangents[0]); },
+      [&] { return linear.weigh(call.read(cotangents[0])); });
+}
+
+std::vector<array> Gather::jvp(
+    const std::vector<array>& primals,
+    const std::vector<array>& tangents,
+    const std::vector<int>& argnums) {
+  Call call(op_, spec_, primals, stream());
+  Tangents change(call, tangents, argnums);
+  auto zero = call.number(0);
+  auto slots = change.operand.value_or(call.in_every_slot(zero));
+  return {
+      gather(op_, slots, call.index, change.updates.value_or(zero), call.s)};
+}
+
+std::vector<array> Gather::vjp(
+    const std::vector<array>& primals,
+    const std::vector<array>& cotangents,
+    const std::vector<int>& argnums,
+    const std::vector<array>&) {
+  Call call(op_, spec_, primals, stream());
+  auto zeros = call.in_every_slot(call.number(0));
+  return cotangents_of(
+      call,
+      primals,
+      argnums,
+      [&] { return call.sum_by_slot(cotangents[0]); },
+      [&] { return gather(op_, zeros, call.index, cotangents[0], call.s); });
+}
+
+} // namespace mlx_scatter64

@@ -1,0 +1,54 @@
+"""`patch()` and `unpatch()`: putting the stand-ins in MLX's place, and back."""
+
+import threading
+from contextlib import AbstractContextManager
+from typing import Any
+
+from ._stand_ins import STAND_INS
+
+_lock = threading.Lock()
+# What each stand-in has displaced. Empty when MLX is not patched.
+_originals: list[tuple[Any, str, Any]] = []
+
+
+def patch() -> AbstractContextManager[None]:
+    """Let MLX's own indexed updates fall back on this package.
+
+    It covers `x.at[i]`, `x[i] = v`, `x[i] += v`, `mx.put_along_axis`, `mx.eye`,
+    `mx.identity` and `mx.diag`, in every thread. A call that MLX accepts is still
+    MLX's. Patching twice is harmless, and `with patch():` leaves MLX as it found it.
+
+    Example:
+        >>> import mlx.core as mx
+        >>> x = mx.zeros(2, mx.int64)
+        >>> with patch():
+        ...     x[mx.array([1])] = 2**40
+        >>> x.tolist()
+        [0, 1099511627776]
+    """
+    with _lock:
+        was_patched = bool(_originals)
+        if not was_patched:
+            for owner, name, stand_in in STAND_INS:
+                _originals.append((owner, name, vars(owner)[name]))
+                setattr(owner, name, stand_in)
+    return _Scope(was_patched)
+
+
+def unpatch() -> None:
+    """Restore what `patch()` replaced, if anything."""
+    with _lock:
+        while _originals:
+            setattr(*_originals.pop())
+
+
+class _Scope(AbstractContextManager[None]):
+    def __init__(self, was_patched: bool) -> None:
+        self._was_patched = was_patched
+
+    def __enter__(self) -> None:
+        patch()
+
+    def __exit__(self, *exception: object) -> None:
+        if not self._was_patched:
+            unpatch()

@@ -1,0 +1,176 @@
+"""What `patch()` puts in MLX's place.
+
+Each asks MLX first, so that no list of its rules here can fall out of step with it.
+"""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+import mlx.core as mx
+
+from . import _ext
+from ._at import Indexer, Selection
+from ._canonical import canonical_call
+from ._masks import coordinates
+from ._types import Index, StreamOrDevice
+
+_stock_at = vars(mx.array)["at"].fget
+_stock_setitem = mx.array.__setitem__
+_stock_put_along_axis = mx.put_along_axis
+
+_SET = _ext.Reduction.SET
+_REFUSED_DTYPES = frozenset((mx.int64, mx.uint64))
+_DTYPE_REFUSAL = re.compile(r"GPU scatter does not yet support u?int64")
+
+
+def _is_for_dtype(refusal: Exception) -> bool:
+    return bool(_DTYPE_REFUSAL.search(str(refusal)))
+
+
+def _take_over(
+    refusal: Exception, name: str, x: mx.array, index: Index, value: Any
+) -> mx.array:
+    if x.dtype == mx.uint64 and isinstance(value, int) and -(2**63) <= value < 0:
+        # MLX wraps it on the CPU, and the program must not differ on the GPU.
+        value += 2**64
+    try:
+        result: mx.array = getattr(Selection(x, index), name)(value)
+    except (TypeError, ValueError, IndexError) as error:
+        # Programs may catch MLX's error, so it stands unless it says nothing.
+        is_mute = isinstance(refusal, SystemError | RuntimeError)
+        raise (error if is_mute or _is_for_dtype(refusal) else refusal) from None
+    return result
+
+
+def _stock_first(name: str) -> Any:
+    ours = getattr(Selection, name)
+
+    def method(self: Selection, value: Any, **options: Any) -> Any:
+        if options:
+            return ours(self, value, **options)
+        try:
+            return getattr(_stock_at(self._operand)[self._index], name)(value)
+        except Exception as refusal:
+            return _take_over(refusal, name, self._operand, self._index, value)
+
+    method.__name__, method.__doc__ = name, ours.__doc__
+    return method
+
+
+class _StockFirstSelection(Selection):
+    __slots__ = ()
+
+    add = _stock_first("add")
+    subtract = _stock_first("subtract")
+    multiply = _stock_first("multiply")
+    divide = _stock_first("divide")
+    maximum = _stock_first("maximum")
+    minimum = _stock_first("minimum")
+
+
+class _StockFirstIndexer(Indexer):
+    __slots__ = ()
+
+    def __getitem__(self, index: Index) -> Selection:
+        return _StockFirstSelection(self._operand, index)
+
+    def __getattr__(self, name: str) -> Any:
+        """A method with no index, which is MLX's to refuse."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(_stock_at(self._operand), name)
+
+
+def _setitem(x: mx.array, index: Any, value: Any) -> None:
+    try:
+        _stock_setitem(x, index, value)
+    except Exception as refusal:
+        # Assigning to `...` adds no node: x just becomes the result.
+        _stock_setitem(x, ..., _take_over(refusal, "set", x, index, value))
+
+
+# MLX refuses this one only when it is evaluated.
+@functools.wraps(_stock_put_along_axis)
+def _put_along_axis(*args: Any, **kwargs: Any) -> mx.array:
+    result = _stock_put_along_axis(*args, **kwargs)
+    if result.dtype in _REFUSED_DTYPES and result.size and mx.metal.is_available():
+        stream = _ext.checked_stream("put_along_axis", kwargs.get("stream"))
+        if stream.device == mx.gpu:
+            return _put(result.shape, *args, **kwargs)
+    return result
+
+
+def _put(
+    shape: tuple[int, ...],
+    a: mx.array,
+    indices: mx.array,
+    values: mx.array,
+    axis: int | None,
+    *,
+    stream: StreamOrDevice = None,
+) -> mx.array:
+    if axis is None:
+        flat = mx.flatten(a, stream=stream)
+        flat = _put(flat.shape, flat, indices, values, 0, stream=stream)
+        return mx.reshape(flat, shape, stream=stream)
+    values = values if isinstance(values, mx.array) else mx.array(values)
+    sizes = mx.broadcast_shapes(indices.shape, values.shape[-indices.ndim :])
+    index = coordinates(shape, stream)
+    index[axis] = mx.broadcast_to(indices, sizes, stream=stream)
+    operand = mx.broadcast_to(a, shape, stream=stream)
+    return canonical_call(
+        "put_along_axis", _SET, operand, tuple(index), values,
+        stream=stream, is_shape_bound=True,
+    )  # fmt: skip
+
+
+def _eye(
+    n: int,
+    m: int | None = None,
+    k: int = 0,
+    dtype: mx.Dtype = mx.float32,
+    *,
+    stream: StreamOrDevice = None,
+) -> mx.array:
+    return mx.eye(n, m, k, mx.uint8, stream=stream).astype(dtype, stream=stream)
+
+
+def _identity(n: int, dtype: mx.Dtype, *, stream: StreamOrDevice = None) -> mx.array:
+    return _eye(n, dtype=dtype, stream=stream)
+
+
+def _diag(a: mx.array, k: int = 0, *, stream: StreamOrDevice = None) -> mx.array:
+    side = a.size + abs(k)
+    zeros = mx.zeros((side, side), a.dtype, stream=stream)
+    diagonal = tuple(range(first, first + a.size) for first in (max(-k, 0), max(k, 0)))
+    return canonical_call(
+        "diag", _SET, zeros, diagonal, a,
+        unique_indices=True, stream=stream, is_shape_bound=True,
+    )  # fmt: skip
+
+
+def _or_else(
+    stock: Callable[..., mx.array], ours: Callable[..., mx.array]
+) -> Callable[..., mx.array]:
+    @functools.wraps(stock)
+    def function(*args: Any, **kwargs: Any) -> mx.array:
+        try:
+            return stock(*args, **kwargs)
+        except ValueError as refusal:
+            if not _is_for_dtype(refusal):
+                raise
+        return ours(*args, **kwargs)
+
+    return function
+
+
+STAND_INS: list[tuple[Any, str, Any]] = [
+    (mx.array, "at", property(_StockFirstIndexer, doc=mx.array.at.__doc__)),
+    (mx.array, "__setitem__", _setitem),
+    (mx, "put_along_axis", _put_along_axis),
+    (mx, "eye", _or_else(mx.eye, _eye)),
+    (mx, "identity", _or_else(mx.identity, _identity)),
+    (mx, "diag", _or_else(mx.diag, _diag)),
+]

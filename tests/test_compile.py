@@ -1,0 +1,110 @@
+"""`mx.compile`. Without shapes, a call works or raises, and is never stale."""
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_scatter64 as s64
+from reference import assert_same, call, expected, to_mlx
+
+pytestmark = pytest.mark.usefixtures("stream")
+
+
+def test_only_equal_calls_are_merged():
+    calls = [
+        ("add", lambda i: i, {}),
+        ("add", lambda i: np.s_[:, i], {}),
+        ("add", lambda i: np.s_[1:, i], {}),
+        ("add", lambda i: np.s_[0, i], {}),
+        ("add", lambda i: i, {"mode": "clip"}),
+        ("set", lambda i: i, {}),
+        ("get", lambda i: i, {}),
+        ("get", lambda i: i, {"mode": "clip"}),
+    ]
+
+    def results(function, x, i, u):
+        return [function(m, x, index(i), u, **options) for m, index, options in calls]
+
+    arrays = np.ones((2, 2), np.int64), np.array([0, 9]), np.array(4)
+    compiled = mx.compile(lambda *arrays: results(call, *arrays))
+    pairs = zip(compiled(*to_mlx(arrays)), results(expected, *arrays), strict=True)
+    for found, wanted in pairs:
+        assert_same(found, wanted)
+
+
+INDICES = {
+    "array": lambda x, i: i,
+    "last row": lambda x, i: -1,
+    "open slices": lambda x, i: np.s_[1:, ::-2],
+    "closed slice": lambda x, i: np.s_[:3, None, i],
+    "whole": lambda x, i: ...,
+    "mask": lambda x, i: x % 2 == 0,
+    "mask and new axis": lambda x, i: np.s_[x % 2 == 0, None],
+}
+# Rows, columns and the count of indices. Each order of them starts another way.
+SIZES = [(1, 1, 1), (2, 0, 3), (4, 5, 0), (6, 3, 9), (3, 8, 2)]
+
+
+@pytest.mark.parametrize("first", range(3))
+@pytest.mark.parametrize(
+    ("kind", "method"),
+    [
+        (kind, method)
+        for kind in INDICES
+        for method in ("add", "set", "get")
+        if method != "get" or "mask" not in kind
+    ],
+)
+def test_shapeless_follows_the_shapes(kind, method, first):
+    rng = np.random.default_rng(0)
+    traces = []
+
+    def function(x, i):
+        traces.append(x.shape)
+        return call(method, x, INDICES[kind](x, i), 2**40)
+
+    compiled = mx.compile(function, shapeless=True)
+    for *shape, count in [SIZES[first], *SIZES]:
+        x, i = rng.integers(0, 99, shape), rng.integers(-7, 7, count)
+        found = compiled(mx.array(x), mx.array(i))
+        assert_same(found, expected(method, x, INDICES[kind](x, i), 2**40))
+    assert len(traces) == 1
+
+
+def ones(*shape):
+    return mx.ones(shape, mx.float32)
+
+
+def gradient(x, i):
+    return mx.grad(lambda x: s64.at(x)[i].multiply(2).sum())(x)
+
+
+ROW = mx.array([0])
+MASK = mx.array([True, False])
+
+
+@pytest.mark.parametrize(
+    ("function", "traced", "later", "exception"),
+    [
+        (lambda x, u: s64.at(x)[2].add(u), [ones(3), ones(1)], [ones(2), ones(1)],
+         IndexError),
+        (lambda x, u: s64.at(x)[1:].add(u), [ones(3), ones(2)], [ones(4), ones(2)],
+         ValueError),
+        (lambda x, u: s64.at(x)[MASK].add(u), [ones(2, 1), ones(1, 1)],
+         [ones(2, 1), ones(2, 1)], ValueError),
+        (lambda x, i: s64.at(x)[i, [0, 0]].get(),
+         [ones(2, 2), ROW], [ones(2, 2), mx.array([0, 0, 0])], ValueError),
+        (lambda x: s64.at(x)[MASK].get(), None, [ones(2)], ValueError),
+        (lambda x: s64.at(x)[[0]].add(1, mode="raise"), None, [ones(2)], ValueError),
+        (gradient, None, [ones(2), ROW], ValueError),
+        (mx.vmap(lambda x, i: s64.at(x)[i].add(1)), None, [ones(1, 2), ROW],
+         ValueError),
+    ],
+    ids=["int", "updates", "count", "indices", "counted mask", "raise", "grad", "vmap"],
+)  # fmt: skip
+def test_shapeless_raises_where_it_cannot_follow(function, traced, later, exception):
+    compiled = mx.compile(function, shapeless=True)
+    if traced:
+        mx.eval(compiled(*traced))
+    with pytest.raises(exception, match=r"^\[at\.\w+\] "):
+        compiled(*later)

@@ -1,0 +1,191 @@
+"""Every dtype of 32 bits or less, and the forms that updates can take."""
+
+import sys
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_scatter64 as s64
+from reference import (
+    ALL_DTYPES,
+    DTYPES,
+    FLOATS,
+    assert_same,
+    call,
+    check,
+    check_random,
+    expected,
+    full_range,
+    methods_of,
+    to_mlx,
+    to_numpy,
+)
+
+pytestmark = pytest.mark.usefixtures("stream")
+
+NARROW = [dtype for dtype in ALL_DTYPES if dtype not in DTYPES]
+ARITHMETIC = ["add", "subtract", "multiply", "divide"]
+
+
+def bits_of(values):
+    return values.view(f"uint{8 * values.itemsize}")
+
+
+def any_bits(rng, count, dtype):
+    return full_range(rng, count, "uint64").view(dtype)[:count]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "method"), [(d, m) for d in NARROW for m in methods_of(d)]
+)
+def test_collisions_and_neighbors_in_a_word(dtype, method):
+    rng = np.random.default_rng(0)
+    # Privatized, and not. Odd sizes leave the last word partly outside the array.
+    for slots in (7, 9001):
+        index = rng.integers(-7, 7, 600).repeat(rng.integers(1, 4, 600))
+        check_random(method, rng, (slots,), index, dtype)
+    check_random(method, rng, (5, 3), rng.integers(0, 5, 9), dtype)
+    check_random(method, rng, (5, 3), np.s_[::-2, 1:], dtype)
+    check_random(method, rng, (5, 3), ..., dtype)
+    check_random(method, rng, (99,), rng.permutation(99), dtype, unique_indices=True)
+
+
+@pytest.mark.parametrize("start", range(5))
+@pytest.mark.parametrize("size", [4, 5])
+def test_a_donated_view_that_starts_or_ends_inside_a_word(start, size):
+    result = s64.at(mx.arange(12, dtype=mx.int8)[start : start + size])[[0, -1, -1]]
+    result = result.add(100)
+    wanted = np.arange(start, start + size, dtype=np.int8)
+    assert_same(result, expected("add", wanted, [0, -1, -1], 100))
+
+
+@pytest.mark.parametrize("unique", [False, True])
+@pytest.mark.parametrize("method", ARITHMETIC)
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_one_update_is_rounded_as_numpy_rounds_it(stream, dtype, method, unique):
+    rng = np.random.default_rng(1)
+    edges = np.array([0, -0.0, 1, np.inf, -np.inf, np.nan, 6e-8, 1e-40, 3e38])
+    with np.errstate(all="ignore"):
+        pairs = np.array(np.meshgrid(edges, edges)).reshape(2, -1).astype(dtype)
+    x, updates = (np.append(side, any_bits(rng, 3000, dtype)) for side in pairs)
+    index = np.arange(x.size)
+    wanted = expected(method, x, index, updates)
+    found = to_numpy(call(method, *to_mlx((x, index, updates)), unique_indices=unique))
+
+    with np.errstate(invalid="ignore"):
+        same = (bits_of(found) == bits_of(wanted)) | np.isnan(found) & np.isnan(wanted)
+        if sys.platform == "darwin" and stream == mx.gpu:
+            # Metal may flush the subnormals of float32.
+            sizes = np.abs(np.array([x, updates, wanted], np.float32))
+            same |= ((sizes > 0) & (sizes < 2.0**-126)).any(axis=0)
+    assert np.flatnonzero(~same).tolist() == []
+
+
+@pytest.mark.parametrize("slots", [3, 9000])
+@pytest.mark.parametrize("method", ARITHMETIC)
+def test_many_updates_stay_within_the_rounding_bound(method, slots):
+    rng = np.random.default_rng(2)
+    count = 3000
+    x, updates = (rng.uniform(0.9, 1.1, n).astype(np.float32) for n in (slots, count))
+    index = rng.integers(0, 3, count)
+    exact = expected(method, x.astype(np.float64), index, updates)
+    found = to_numpy(call(method, *to_mlx((x, index, updates))))
+    np.testing.assert_allclose(found, exact, rtol=count * 2.0**-24)
+
+
+@pytest.mark.parametrize("slots", [1, 9000])
+@pytest.mark.parametrize("count", [2, 600])
+@pytest.mark.parametrize(
+    ("method", "start", "factor", "wanted"),
+    [
+        ("multiply", 2.0**-120, 2.0**100, 2.0**80),
+        ("multiply", 2.0**120, 2.0**-100, 2.0**-80),
+        ("multiply", 0, 2.0**100, 0),
+        ("multiply", 1, 2.0**100, np.inf),
+        ("multiply", np.inf, 2.0**-100, np.inf),
+        ("divide", 2.0**120, 2.0**100, 2.0**-80),
+        ("divide", 2.0**-120, 2.0**-100, 2.0**80),
+        ("divide", 1, 2.0**100, 0),
+    ],
+)
+def test_factors_that_overflow_only_among_themselves(
+    method, start, factor, wanted, count, slots
+):
+    factors = [factor] * 2 + [1] * (count - 2)
+    result = call(method, mx.full(slots, start, mx.float32), [0] * count, factors)
+    assert result[0].item() == wanted
+
+
+@pytest.mark.parametrize("method", ["maximum", "minimum"])
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_an_extremum_has_the_same_bits_in_any_order_on_any_stream(dtype, method):
+    rng = np.random.default_rng(3)
+    x, updates = any_bits(rng, 50, dtype), any_bits(rng, 9000, dtype)
+    index = rng.integers(0, 50, 9000)
+    wanted = call(method, *to_mlx((x, index, updates)), stream=mx.cpu)
+    order = rng.permutation(9000)
+    found = call(method, *to_mlx((x, index[order], updates[order])))
+    assert_same(found, expected(method, x, index, updates))
+    assert (bits_of(to_numpy(found)) == bits_of(to_numpy(wanted))).all()
+
+
+@pytest.mark.parametrize("index", [[0, 1], [0, 0, 1, 1], ...], ids=str)
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_minus_zero_is_less_than_zero(dtype, index):
+    x = mx.array([0.0, -0.0], getattr(mx, dtype))
+    others = -x[index]
+    assert not np.signbit(to_numpy(s64.at(x)[index].max(others))).any()
+    assert np.signbit(to_numpy(s64.at(x)[index].min(others))).all()
+
+
+@pytest.mark.parametrize("method", ARITHMETIC)
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_contention_on_a_nan_ends(dtype, method):
+    updates = np.where(np.arange(900) == 400, np.nan, -1).astype(dtype)
+    check(method, np.array([np.nan, 0], dtype), np.arange(900) // 3 % 2, updates)
+    check(method, np.full(9000, np.nan, dtype), np.arange(900) % 2, updates)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "updates", "wanted"),
+    [
+        ("uint64", [2**64 - 1, 1], [2**64 - 1, 1]),
+        ("int64", [2**53 + 1, 2.5], [2**53 + 1, 2]),
+        ("int64", (True, np.uint8(200)), [1, 200]),
+        ("int64", range(2**62, 2**62 + 2), [2**62, 2**62 + 1]),
+        ("int8", range(127, -200, -255), [127, -128]),
+        ("int64", np.array([2.0**40 + 1, -1.5]), [2**40 + 1, -1]),
+        ("int64", np.array([2**40, 1], ">i8")[::-1], [1, 2**40]),
+        ("int64", np.broadcast_to(np.int16(-3), 2), [-3, -3]),
+        ("int32", np.array([2**40 + 5, -1]), [5, -1]),
+        ("int64", [mx.array(2**53 + 1), mx.array(0.5)], [2**53 + 1, 0]),
+        ("uint64", [np.array(2**63, np.uint64), -0.5], [2**63, 0]),
+        ("uint32", [2**32 - 1, 0], [2**32 - 1, 0]),
+        ("bool", [256, 0.0], [True, False]),
+        ("bool", 0.5, [True, True]),
+        ("float32", [2**100, 1e300], [2.0**100, np.inf]),
+        ("float32", 1e300, [np.inf, np.inf]),
+        ("float16", np.float32(0.5), [0.5, 0.5]),
+        ("bfloat16", np.bool_(True), [1, 1]),
+    ],
+    ids=str,
+)
+def test_host_values_are_cast_once(dtype, updates, wanted):
+    result = s64.at(mx.array(np.zeros(2, dtype)))[[0, 1]].set(updates)
+    assert_same(result, np.array(wanted, dtype))
+
+
+def test_numpy_data_is_read_at_the_call():
+    index, updates = np.array([0]), np.array([5])
+    result = s64.at(mx.zeros(2, mx.int64))[index].add(updates)
+    index[0], updates[0] = 1, 6
+    assert result.tolist() == [5, 0]
+
+
+def test_an_object_that_converts_itself_to_an_mlx_array():
+    class Wrapped:
+        def __mlx_array__(self):
+            return mx.array([2**40])
+
+    assert s64.at(mx.zeros(1, mx.int64))[0].add(Wrapped()).tolist() == [2**40]

@@ -1,0 +1,141 @@
+"""`where`, the promises, the aliases and `get`."""
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_scatter64 as s64
+from reference import (
+    ALL,
+    ALL_DTYPES,
+    DTYPES,
+    ENGINES,
+    METHODS,
+    assert_same,
+    call,
+    check,
+    check_random,
+    full_range,
+    to_numpy,
+)
+from views import VIEWS
+
+
+@pytest.mark.parametrize("mode", ["drop", "clip"])
+@pytest.mark.parametrize("method", [*ENGINES, "get"])
+@pytest.mark.parametrize("shape", [(), (400, 1), (3,), (400, 3)], ids=str)
+def test_where_skips_updates_by_row_or_by_element(stream, shape, method, mode):
+    rng = np.random.default_rng(0)
+    where = np.asarray(rng.random(shape) < 0.5)
+    for rows in (9, 9000):
+        index = rng.integers(-10, 10, 400)
+        check_random(method, rng, (rows, 3), index, where=where, mode=mode)
+
+
+@pytest.mark.parametrize("method", ENGINES)
+@pytest.mark.parametrize("arrays", [2, 3, 4, 7])
+def test_where_and_a_mask_beside_many_index_arrays(stream, arrays, method):
+    rng = np.random.default_rng(arrays)
+    index = (*rng.integers(-2, 3, (arrays, 30, 1)), np.array([True, False, True]), ALL)
+    x = full_range(rng, (2,) * arrays + (3, 4), "int64")
+    updates, where = full_range(rng, (30, 1, 4), "int64"), rng.random((30, 1, 4)) < 0.7
+    check(method, x, index, updates, where=where)
+    check("get", x, index, updates, where=where)
+
+
+def test_raise_passes_over_what_where_skips(stream):
+    selection = s64.at(mx.zeros((3, 2), mx.int64))[[1, 99, -99]]
+    first = [[True], [False], [False]]
+    assert selection.add(1, where=first, mode="raise").sum().item() == 2
+    assert selection.add(1, where=False, mode="raise").sum().item() == 0
+    with pytest.raises(IndexError, match="Index 99 "):
+        selection.add(1, where=[[True] * 2, [False, True], [False] * 2], mode="raise")
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("method", METHODS)
+def test_unique_indices(stream, method, dtype):
+    rng = np.random.default_rng(1)
+    index = rng.permutation(700)
+    check_random(method, rng, (600, 2), index, dtype, unique_indices=True)
+    # Distinct indices that meet at the end of the axis.
+    check_random(method, rng, (9,), index, dtype, unique_indices=True, mode="clip")
+
+
+@pytest.mark.parametrize("dtype", ["int64", "int32", "int8"])
+@pytest.mark.parametrize("method", ENGINES)
+def test_a_false_promise_harms_only_the_slots_that_are_indexed(stream, method, dtype):
+    rng = np.random.default_rng(2)
+    x, index = np.arange(99).astype(dtype), rng.choice([3, 50, 200], 900)
+    promises = {"unique_indices": True, "indices_are_sorted": True}
+    result = to_numpy(call(method, mx.array(x), index, index // 2, **promises))
+    assert np.flatnonzero(result != x).tolist() in ([], [3], [50], [3, 50])
+
+
+@pytest.mark.parametrize("method", [*ENGINES, "bitwise_xor"])
+@pytest.mark.parametrize("shape", [(40,), (9000,), (9000, 3), (9000, 40)], ids=str)
+def test_sorted_indices(stream, shape, method):
+    rng = np.random.default_rng(3)
+    index = np.arange(50).repeat(rng.choice([1, 2, 3, 7, 40], 50))
+    where = rng.random((index.size, *[1] * (len(shape) - 1))) < 0.9
+    for options in ({}, {"where": where}):
+        check_random(method, rng, shape, index, indices_are_sorted=True, **options)
+
+
+@pytest.mark.simulator
+def test_promises_save_device_atomics():
+    import metalsim
+
+    def atomics(method, index, **promise):
+        with metalsim.counters() as c:
+            check_random(method, np.random.default_rng(0), (2**14,), index, **promise)
+        return c.device_atomics
+
+    distinct, runs = np.arange(2**12), np.arange(2**12) // 2
+    for method in METHODS:
+        assert atomics(method, distinct) > 0
+        assert atomics(method, distinct, unique_indices=True) == 0
+    assert atomics("add", runs, indices_are_sorted=True) == runs.size
+    assert atomics("add", runs) > 1.5 * runs.size
+
+
+def test_the_axis_functions_take_every_option(stream):
+    result = s64.scatter_add(
+        mx.zeros((1, 3), mx.int8), range(4), [1, 2, 3, 4], axis=1, mode="clip",
+        where=[False, True, True, True], unique_indices=True, indices_are_sorted=True,
+    )  # fmt: skip
+    assert result.tolist() == [[0, 2, 7]]
+
+
+def test_the_aliases(stream):
+    selection = s64.at(mx.array([5, 5], mx.int64))[[0, 1]]
+    assert selection.max([9, 1]).tolist() == [9, 5]
+    assert selection.min([9, 1]).tolist() == [5, 1]
+
+
+def test_get_fills_what_is_dropped(stream):
+    selection = s64.at(mx.array([2**40, 2, 3]))[[0, -1, 3, -4]]
+    assert selection.get().tolist() == [2**40, 3, 0, 0]
+    assert selection.get(fill_value=-(2**63)).tolist() == [2**40, 3] + [-(2**63)] * 2
+    assert selection.get(mode="clip").tolist() == [2**40, 3, 3, 2**40]
+    masked = selection.get(mode="clip", where=[False, True] * 2, fill_value=range(4))
+    assert masked.tolist() == [0, 3, 2, 2**40]
+    with pytest.raises(IndexError, match=r"^\[at.get\] Index -4 .* size 3"):
+        selection.get(mode="raise")
+
+
+@pytest.mark.parametrize("mode", ["drop", "clip"])
+@pytest.mark.parametrize("arrays", [1, 5])
+def test_get_from_an_empty_axis(stream, arrays, mode):
+    x, index = mx.zeros((0,) * arrays + (2,)), ([0],) * arrays
+    assert_same(s64.at(x)[index].get(fill_value=7, mode=mode), np.float32([[7, 7]]))
+
+
+@pytest.mark.parametrize("dtype", ALL_DTYPES)
+@pytest.mark.parametrize("view", VIEWS)
+def test_get_from_any_layout(stream, view, dtype):
+    rng = np.random.default_rng(4)
+    x = VIEWS[view](mx.array(rng.integers(0, 99, (6, 5, 2)).astype(dtype)))
+    index = rng.integers(-7, 7, 1100)
+    check("get", x, index, 1)
+    check("get", x, np.s_[::-2, index, 1], 1)

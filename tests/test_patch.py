@@ -1,0 +1,213 @@
+"""Unchanged MLX programs under `patch()`."""
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_scatter64 as s64
+from graphs import pending_nodes
+from programs import python
+from reference import DTYPES, assert_same, expected, full_range, to_numpy
+
+BIG = 2**40 + 1
+
+
+def replaceable():
+    names = ["put_along_axis", "eye", "identity", "diag"]
+    members = [vars(mx.array)[name] for name in ("at", "__setitem__")]
+    return members + [getattr(mx, name) for name in names]
+
+
+@pytest.fixture
+def patched(stream):
+    with s64.patch():
+        yield
+
+
+def test_importing_patches_nothing():
+    program = """
+import mlx.core as mx
+def state(): return [dict(vars(mx)), dict(vars(mx.array))]
+before = state()
+import mlx_scatter64
+print(state() == before)
+"""
+    assert python("-c", program).stdout == "True\n"
+
+
+def test_patching_twice_and_unpatching():
+    originals = replaceable()
+    try:
+        s64.patch()
+        stand_ins = replaceable()
+        assert not set(stand_ins) & set(originals)
+        s64.patch()
+        assert replaceable() == stand_ins
+    finally:
+        s64.unpatch()
+    assert replaceable() == originals
+    s64.unpatch()
+    assert replaceable() == originals
+
+
+def test_a_with_block_leaves_mlx_as_it_found_it():
+    originals = replaceable()
+    with s64.patch():
+        stand_ins = replaceable()
+        with s64.patch():
+            pass
+        assert replaceable() == stand_ins != originals
+    with pytest.raises(KeyError), s64.patch():
+        raise KeyError
+    assert replaceable() == originals
+
+
+def test_mlx_refuses_again_after_unpatching(gpu):
+    x, index = mx.zeros(2, mx.int64), mx.array([1])
+    with mx.stream(gpu):
+        with s64.patch():
+            x[index] = BIG
+        with pytest.raises(ValueError, match="GPU scatter does not yet support"):
+            x[index] = 1
+    assert x.tolist() == [0, BIG]
+
+
+@pytest.mark.usefixtures("patched")
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(
+    "method", ["add", "subtract", "multiply", "maximum", "minimum"]
+)
+def test_at(method, dtype):
+    rng = np.random.default_rng(0)
+    x, updates = full_range(rng, (4, 3), dtype), full_range(rng, (9, 2), dtype)
+    rows = rng.integers(-4, 4, 9)
+    update = getattr(mx.array(x).at[mx.array(rows), 1:], method)
+    wanted = expected(method, x, np.s_[rows, 1:], updates)
+    assert_same(update(mx.array(updates)), wanted)
+    assert_same(update(value=mx.array(updates)), wanted)
+
+
+@pytest.mark.usefixtures("patched")
+def test_assignment_changes_the_array_in_place():
+    x = alias = mx.zeros(4, mx.int64)
+    copy = mx.array(x)
+    x[mx.array([1, 3])] = BIG
+    x[[0, 1]] += mx.array([5, BIG])
+    assert alias.tolist() == [5, 2 * BIG, 0, BIG]
+    assert copy.tolist() == [0] * 4
+
+
+@pytest.mark.usefixtures("patched")
+def test_a_negative_scalar_wraps_in_uint64_as_it_does_on_the_cpu():
+    assert mx.ones(1, mx.uint64).at[mx.array([0])].add(-2).tolist() == [2**64 - 1]
+
+
+@pytest.mark.usefixtures("patched")
+def test_assignment_under_transforms():
+    def mark(i):
+        x = mx.zeros(2, mx.int64)
+        x[i] = BIG
+        return x
+
+    marked = mx.compile(mx.vmap(mark))(mx.array([[1], [0]]))
+    assert marked.tolist() == [[0, BIG], [BIG, 0]]
+
+
+@pytest.mark.usefixtures("patched")
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(
+    ("shape", "index_shape", "value_shape", "axis"),
+    [
+        ((5,), (7,), (), 0),
+        ((3, 5), (3, 2), (3, 2), 1),
+        ((3, 5, 2), (1, 4, 2), (3, 4, 1), -2),
+        ((1, 5), (3, 2), (1, 1, 2), -1),
+        ((5, 2), (1, 2), (3, 2), 0),
+        ((2, 3), (4,), (4,), None),
+        ((2, 0), (2, 0), (), 1),
+    ],
+    ids=str,
+)
+def test_put_along_axis(shape, index_shape, value_shape, axis, dtype):
+    rng = np.random.default_rng(1)
+    a, values = (mx.array(full_range(rng, s, dtype)) for s in (shape, value_shape))
+    indices = mx.array(rng.integers(-5, 5, index_shape))
+    wanted = to_numpy(mx.put_along_axis(a, indices, values, axis, stream=mx.cpu))
+    assert_same(mx.put_along_axis(a, indices, values, axis), wanted)
+    assert_same(mx.put_along_axis(a, axis=axis, values=values, indices=indices), wanted)
+
+
+@pytest.mark.usefixtures("patched")
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("k", [0, 2, -1, 9])
+def test_eye_identity_and_diag(k, dtype):
+    mlx_dtype = getattr(mx, dtype)
+    assert_same(mx.eye(3, 4, k, mlx_dtype), np.eye(3, 4, k, dtype))
+    assert_same(mx.eye(3, k=k, dtype=mlx_dtype), np.eye(3, k=k, dtype=dtype))
+    assert_same(mx.identity(3, dtype=mlx_dtype), np.identity(3, dtype))
+    values = full_range(np.random.default_rng(2), (3, 3), dtype)
+    for a in (values[0], values[0, :0], values):
+        assert_same(mx.diag(mx.array(a), k=k), np.diag(a, k))
+
+
+def test_what_mlx_accepts_stays_its_own(stream):
+    def calls():
+        index = mx.array([1, 0])
+        for x in (mx.zeros((2, 2)), *[mx.zeros((2, 2), mx.int64)] * (stream == mx.cpu)):
+            yield from (x.at[index].add(1), mx.diag(x[0]), mx.eye(2, dtype=x.dtype))
+            yield mx.put_along_axis(x, index[None], x, 1)
+            x[index] = 3
+            yield mx.array(x)
+        wide = mx.array([100, 7], mx.int64)
+        # Quirks: the first is ignored, and the second changes dtype.
+        yield from (wide.at[5].add(1), wide.at[...].add(0.5))
+        wide[mx.array([True, False])] = 4
+        yield wide
+
+    def outcomes():
+        return [(pending_nodes(r), r.dtype, r.tolist()) for r in calls()]
+
+    unpatched = outcomes()
+    with s64.patch():
+        assert outcomes() == unpatched
+
+
+@pytest.mark.usefixtures("patched")
+def test_options_methods_and_indices_that_mlx_lacks():
+    x = mx.zeros(3)
+    assert x.at[mx.array([9])].add(1, mode="clip").tolist() == [0, 0, 1]
+    assert x.at[1].set(2).at[[1, 9]].get(fill_value=5).tolist() == [2, 5]
+    assert x.at[mx.array([True, False, True])].add([1, 2]).tolist() == [1, 0, 2]
+    x[range(2)] = [3, 4]
+    assert x.tolist() == [3, 4, 0]
+
+
+@pytest.mark.parametrize(
+    "bad_call",
+    [
+        lambda: mx.zeros(2).at.add(1),
+        lambda: mx.zeros(2).at[0, 0].add(1),
+        lambda: mx.zeros(2, mx.int64).at[mx.array([0, 1])].add(mx.ones(3)),
+        lambda: mx.zeros(2).__setitem__("a", 1),
+        lambda: mx.eye(-1, dtype=mx.int64),
+        lambda: mx.put_along_axis(
+            mx.zeros(2, mx.int64), mx.array([[0]]), mx.ones(1), 0
+        ),
+    ],
+)
+def test_what_both_refuse_keeps_the_error_of_mlx(stream, bad_call):
+    with pytest.raises((TypeError, ValueError)) as unpatched:
+        bad_call()
+    with s64.patch(), pytest.raises(unpatched.type) as raised:
+        bad_call()
+    assert str(raised.value) == str(unpatched.value)
+
+
+def test_a_fault_behind_the_refusal_of_the_dtype_is_named(gpu):
+    x = mx.zeros(2, mx.int64)
+    with s64.patch(), mx.stream(gpu):
+        with pytest.raises(ValueError, match=r"^\[at.set\] .*inf"):
+            x[mx.array([0])] = float("inf")
+        with pytest.raises(ValueError, match=r"^\[at.add\] .*18446744073709551616"):
+            x.at[mx.array([0])].add(2**64)
+    assert x.tolist() == [0, 0]
