@@ -11,6 +11,7 @@
 #include <sstream>
 #include <typeinfo>
 #include <unordered_set>
+#include <utility>
 
 #include "metal_device.h"
 #include "mlx/backend/cpu/encoder.h"
@@ -81,6 +82,12 @@ void refuse_as_metal_would(const array& out) {
 }
 
 void encode(array& a, std::vector<array>& outputs) {
+  // Stands for the fence that MLX puts between streams.
+  thread_local int last_stream = -1;
+  int stream = a.primitive().stream().index;
+  if (std::exchange(last_stream, stream) != stream) {
+    metalsim::run_encoded_work();
+  }
   struct Scope {
     Scope() {
       encoding = true;
