@@ -42,6 +42,8 @@ demo: setup
 
 benchmark: setup
 	$(BIN)/python benchmarks/cpu_add.py
+	$(BIN)/python benchmarks/cpu_dtypes.py
+	$(BIN)/python benchmarks/patch_cost.py
 ifdef SIMULATOR
 	$(ON_GPU) benchmarks/gpu_counts.py
 endif

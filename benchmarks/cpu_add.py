@@ -1,11 +1,11 @@
 """Time int64 add with int32 indices on the CPU, beside stock MLX and NumPy."""
 
-import statistics
-import time
+import functools
 from collections.abc import Callable
 
 import mlx.core as mx
 import numpy as np
+from timing import interleaved_medians, milliseconds
 from workloads import Workload, workloads
 
 import mlx_scatter64 as s64
@@ -22,17 +22,9 @@ def median_milliseconds(workload: Workload) -> list[float]:
         lambda: np.asarray(x.at[index].add(updates)),
         workload.with_numpy,
     ]
-    wanted = workload.with_numpy()
-    samples: list[list[float]] = [[] for _ in contenders]
-    # Interleaved, so that a change in the machine's load reaches all alike.
-    for _ in range(ROUNDS):
-        for contender, times in zip(contenders, samples, strict=True):
-            start = time.perf_counter()
-            result = contender()
-            times.append(1000 * (time.perf_counter() - start))
-            np.testing.assert_array_equal(result, wanted)
-            del result
-    return [statistics.median(times) for times in samples]
+    check = functools.partial(np.testing.assert_array_equal, workload.with_numpy())
+    samplers = [functools.partial(milliseconds, run, check) for run in contenders]
+    return interleaved_medians(samplers, ROUNDS)
 
 
 def main() -> None:

@@ -1,0 +1,54 @@
+"""Time tiny calls that `patch()` leaves to stock MLX, with and without it."""
+
+import contextlib
+import functools
+import timeit
+from collections.abc import Callable
+
+import mlx.core as mx
+from timing import interleaved_medians
+
+import mlx_scatter64 as s64
+
+CALLS = 100
+ROUNDS = 301
+TARGET = 1.1
+
+
+def microseconds(call: Callable[[], mx.array], is_patched: bool) -> float:
+    with s64.patch() if is_patched else contextlib.nullcontext():
+        return 1e6 * timeit.timeit(lambda: mx.eval(call()), number=CALLS) / CALLS
+
+
+def main() -> None:
+    x, index, updates = mx.zeros(8), mx.array([1, 3, 4, 7]), mx.ones(4)
+    target = mx.zeros(8)
+
+    def assign(where: mx.array | slice) -> mx.array:
+        target[where] = updates
+        return target
+
+    calls: dict[str, Callable[[], mx.array]] = {
+        "x.at[i].add(v)": lambda: x.at[index].add(updates),
+        "x.at[:4].add(v)": lambda: x.at[:4].add(updates),
+        "x[i] = v": lambda: assign(index),
+        "x[:4] = v": lambda: assign(slice(4)),
+        "mx.put_along_axis": lambda: mx.put_along_axis(x, index, updates, 0),
+        "mx.eye": lambda: mx.eye(3),
+        "mx.identity": lambda: mx.identity(3),
+        "mx.diag": lambda: mx.diag(updates),
+    }
+    print(f"{mx.default_device()}, call and evaluation, median in microseconds")
+    row = "{:<20}{:>9}{:>9}{:>8}{:>8}".format
+    print(row("call", "stock", "patched", "ratio", f"<= {TARGET}"))
+    for name, call in calls.items():
+        stock, patched = interleaved_medians(
+            [functools.partial(microseconds, call, on) for on in (False, True)], ROUNDS
+        )
+        ratio = patched / stock
+        verdict = "met" if ratio <= TARGET else "missed"
+        print(row(name, f"{stock:.1f}", f"{patched:.1f}", f"{ratio:.3f}", verdict))
+
+
+if __name__ == "__main__":
+    main()

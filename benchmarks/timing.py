@@ -1,0 +1,21 @@
+"""The clock that the benchmarks share."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+
+
+def interleaved_medians(
+    samplers: Sequence[Callable[[], float]], rounds: int
+) -> list[float]:
+    """In turn, so that a change in the machine's load reaches all alike."""
+    samples = [[sample() for sample in samplers] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*samples, strict=True)]
+
+
+def milliseconds(run: Callable[[], object], check: Callable[[object], None]) -> float:
+    start = time.perf_counter()
+    result = run()
+    elapsed = time.perf_counter() - start
+    check(result)
+    return 1000 * elapsed
