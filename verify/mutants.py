@@ -13,7 +13,8 @@ NATIVE = ["cmake", "kernels", "mlx_scatter64", "python/src"]
 # Tests of results alone, so that no mutant is caught just for its plan's text.
 TESTS = [
     *(f"tests/test_{name}.py" for name in ("values", "collisions", "indexing")),
-    *(f"tests/test_{name}.py" for name in ("layouts", "planner", "kernels")),
+    *(f"tests/test_{name}.py" for name in ("dtypes", "options", "layouts")),
+    *(f"tests/test_{name}.py" for name in ("planner", "kernels")),
     *("-k", "gpu-random or fewer_threads"),
 ]
 

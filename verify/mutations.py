@@ -14,12 +14,16 @@ class Mutation(NamedTuple):
 ENCODER = "mlx_scatter64/backend/metal/scatter.cpp"
 PLANNER = "mlx_scatter64/backend/metal/planner.cpp"
 COMBINED = "kernels/combined.metal"
-FOLD = "kernels/fold.metal"
+DIRECT = "kernels/direct.metal"
+ELEMENTS = "kernels/elements.metal"
+FLOAT_PRODUCT = "kernels/float_product.metal"
 MONOIDS = "kernels/monoids.metal"
 PAIR = "kernels/pair.metal"
 PRIVATIZED = "kernels/privatized.metal"
 PRODUCT = "kernels/product.metal"
 TICKET = "kernels/ticket.metal"
+UNIQUE = "kernels/unique.metal"
+WORD = "kernels/word.metal"
 WALK = "kernels/walk.metal"
 BARRIER = "  metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);\n\n"
 
@@ -61,12 +65,11 @@ MUTATIONS = [
     Mutation(
         "a two-store set",
         TICKET,
-        "if (ticket == uint(site.position) + 1u) {\n"
-        "      out[site.slot] = updates[site.update];",
+        "if (ticket == uint(site.position) + 1u) {\n      Store::apply(arrays, site);",
         "if (ticket != 0u) {\n"
-        "      auto cell = (device metal::atomic_uint*)(out + site.slot);"
-        "      store_word(cell, low_word(updates[site.update]));"
-        "      store_word(cell + 1, high_word(updates[site.update]));",
+        "      auto cell = cell_of<Sum>(as_words(arrays.target), site.slot);"
+        "      store_word(cell, low_word(load_update(arrays, site.update)));"
+        "      store_word(cell + 1, high_word(load_update(arrays, site.update)));",
     ),
     Mutation(
         "the last claim to arrive wins",
@@ -74,7 +77,7 @@ MUTATIONS = [
         "Greatest::accumulate(ticket, claim);",
         "store_word(ticket, claim);",
     ),
-    Mutation("uncleared tickets", MONOIDS, "store_word(cell, 0u);", "(void)cell;"),
+    Mutation("uncleared scratch", PAIR, "M::reset(cell_of", "(void)(cell_of"),
     Mutation(
         "no retry after a spurious failure",
         PRODUCT,
@@ -97,7 +100,7 @@ MUTATIONS = [
         "long(bits) < 0 ? beyond_any_axis() : long(bits)",
         "long(bits)",
     ),
-    Mutation("a dropped row folded to the last", FOLD, "beyond_any_axis()", "-1"),
+    Mutation("a dropped row folded to the last", DIRECT, "beyond_any_axis()", "-1"),
     Mutation("a last run that never ends", COMBINED, "step <= walk", "step < walk"),
     Mutation(
         "a shuffle that only some lanes reach",
@@ -135,9 +138,7 @@ MUTATIONS = [
         "mx::metal::get_command_encoder(stream).add_temporary(result);",
         "",
     ),
-    Mutation(
-        "unaligned inputs bound as they are", ENCODER, "is_aligned(in) ?", "true ?"
-    ),
+    Mutation("unaligned inputs bound as they are", ENCODER, "!is_aligned(in)", "false"),
     Mutation(
         "a pipeline's thread limit ignored",
         ENCODER,
@@ -158,5 +159,57 @@ MUTATIONS = [
     ),
     Mutation(
         "32-bit offsets for every size", PLANNER, "!fits_32_bits(layout)", "false"
+    ),
+    Mutation("a sum that spills into its neighbor", WORD, "shift & field)", "shift)"),
+    Mutation(
+        "a swap that is never retried",
+        WORD,
+        "!try_swap(cell, word, desired))",
+        "!try_swap(cell, word, desired) && false)",
+    ),
+    Mutation(
+        "padding left unwritten", PLANNER, "!alone && operand_", "false && operand_"
+    ),
+    Mutation("bfloat16 ties rounded up", ELEMENTS, "(bits >> 16 & 1u)", "1u"),
+    Mutation(
+        "a sum of floats that starts at +0",
+        MONOIDS,
+        "return 0x80000000u;",
+        "return 0u;",
+    ),
+    Mutation(
+        "a negative NaN that loses", "kernels/operation.h", "~sign ^ top", "0u & top"
+    ),
+    Mutation("a product that overflows early", FLOAT_PRODUCT, "i < 2 &&", "i < 0 &&"),
+    Mutation("a mask that is ignored", WALK, "[at.index[k]] != 0", "[at.index[k]] < 2"),
+    Mutation(
+        "a ticket for a row that a mask splits",
+        PLANNER,
+        "!d.is_indexed() && !d.keeps_indices()",
+        "!d.is_indexed() && false",
+    ),
+    Mutation(
+        "a scan past the end of a run",
+        COMBINED,
+        "goes_on = goes_further;",
+        "(void)goes_further;",
+    ),
+    Mutation(
+        "a unique minimum with an ascending low word",
+        UNIQUE,
+        "~low_word(top)",
+        "low_word(top)",
+    ),
+    Mutation(
+        "a promise taken as proof",
+        PLANNER,
+        "return Action::UpdatePromised",
+        "return Action::UpdateDistinct",
+    ),
+    Mutation(
+        "a gather from a backwards operand",
+        ENCODER,
+        "return s < 0;",
+        "return s < INT32_MIN;",
     ),
 ]
