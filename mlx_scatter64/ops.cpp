@@ -31,6 +31,12 @@ Reduction on_bools(Reduction reduction) {
   }
 }
 
+// mx.compile writes a scalar into a fused kernel as text, where -0 becomes 0.
+bool may_be_minus_zero(const mx::array& a) {
+  return mx::issubdtype(a.dtype(), mx::floating) && a.ndim() == 0 &&
+      a.is_available() && a.data<uint8_t>()[a.itemsize() - 1] == 0x80;
+}
+
 // Whether stock ops give our values and derivatives, for any shapes. MLX's
 // scatter never does, as it checks no bounds, nor does its slice_update, which
 // keeps its bounds under a shapeless compile.
@@ -41,7 +47,7 @@ bool is_elementwise(
   auto& operand = inputs[kOperand];
   auto is_whole = [](auto& entry) { return entry == Entry{}; };
   auto fits = [&](auto& input) { return input.ndim() <= operand.ndim(); };
-  if (spec.is_shape_bound ||
+  if (spec.is_shape_bound || may_be_minus_zero(inputs[kUpdates]) ||
       !std::all_of(spec.entries.begin(), spec.entries.end(), is_whole) ||
       !std::all_of(inputs.begin(), inputs.end(), fits)) {
     return false;
@@ -122,9 +128,10 @@ mx::array scatter(
   if (operand.dtype() == mx::bool_) {
     reduction = on_bools(reduction);
   }
+  bool uses_stock = is_elementwise(inputs, index.spec, reduction);
   // Backends broadcast through strides, so the cast is the only other node.
   inputs[kUpdates] = mx::astype(updates, operand.dtype(), stream);
-  if (is_elementwise(inputs, index.spec, reduction)) {
+  if (uses_stock) {
     return scatter_elementwise(
         operand, inputs[kUpdates], index.arrays, reduction, stream);
   }

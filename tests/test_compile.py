@@ -32,6 +32,13 @@ def test_only_equal_calls_are_merged():
         assert_same(found, wanted)
 
 
+@pytest.mark.parametrize("scalar", [-0.0, mx.array(-0.0)], ids=["float", "array"])
+@pytest.mark.parametrize("dtype", [mx.float16, mx.float32], ids=str)
+def test_a_constant_keeps_the_sign_of_its_zero(dtype, scalar):
+    fill = mx.compile(lambda x: s64.at(x)[x > 0].set(scalar))
+    assert np.signbit(fill(mx.array([1, 0], dtype)).tolist()).tolist() == [True, False]
+
+
 INDICES = {
     "array": lambda x, i: i,
     "last row": lambda x, i: -1,

@@ -80,6 +80,12 @@ def test_every_kind_of_stream_argument(stream):
     assert x.tolist() == [8 * 2**40]
 
 
+def test_a_newer_stream_feeds_an_older_one(stream):
+    older, newer = mx.new_stream(stream), mx.new_stream(stream)
+    x = s64.at(mx.array([0, 0], mx.int64))[mx.array([1, 1])].add(2**40, stream=newer)
+    assert s64.at(x)[mx.array([1])].get(stream=older).tolist() == [2**41]
+
+
 def test_python_threads(stream):
     def total(value):
         zeros = mx.zeros(2, mx.int64, stream=stream)
@@ -90,3 +96,28 @@ def test_python_threads(stream):
     values = [2**40 + n for n in range(8)]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(total, values)) == [[0, 999 * v] for v in values]
+
+
+def test_a_selection_keeps_the_values_that_it_was_made_from():
+    x = mx.zeros(2, mx.int64)
+    with s64.patch():
+        selections = [s64.at(x)[[0]], x.at[[0]]]
+    x[0] = 5
+    assert [selection.add(1).tolist() for selection in selections] == [[1, 0]] * 2
+
+
+def test_threads_that_transform_on_streams_of_their_own(stream):
+    def run(scale):
+        first, second = mx.new_stream(stream), mx.new_stream(stream)
+
+        def loss(u):
+            x = s64.at(mx.ones(2))[[1] * 300].add(u, stream=first)
+            return s64.at(x)[x > 1].get(stream=second).sum() * scale
+
+        with mx.stream(stream):
+            value, gradient = mx.value_and_grad(loss)(mx.array(2.0))
+            mx.async_eval(gradient)
+            return value.item(), gradient.item()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(run, range(8))) == [(601 * n, 300 * n) for n in range(8)]

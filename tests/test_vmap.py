@@ -106,3 +106,16 @@ def test_updates_with_extra_leading_ones():
 def test_an_empty_batch():
     add = mx.vmap(lambda i: s64.at(mx.zeros(2, mx.int64))[i].add(1))
     assert_same(add(mx.zeros((0, 3), mx.int32)), np.zeros((0, 2), np.int64))
+
+
+def test_an_argument_that_turns_out_not_to_be_batched():
+    @mx.custom_function
+    def constant(item):
+        return mx.array([1, 1])
+
+    constant.vmap(lambda item, axis: (mx.array([1, 1]), None))
+
+    def function(item):
+        return s64.at(mx.zeros(2, mx.int64))[constant(item)].add(1) + item
+
+    assert mx.vmap(function)(mx.array([0, 10])).tolist() == [[0, 2], [10, 12]]

@@ -46,7 +46,8 @@ class Indexer:
     __iter__ = None
 
     def __init__(self, operand: mx.array) -> None:
-        self._operand = operand
+        # A handle of its own, which a later `x[i] = v` leaves alone, as in MLX.
+        self._operand = operand[...]
 
     def __getitem__(self, index: Index) -> "Selection":
         return Selection(self._operand, index)

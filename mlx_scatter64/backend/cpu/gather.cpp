@@ -29,7 +29,11 @@ void run(
       }
     } else {
       for (int64_t i = 0; i < count; ++i) {
-        reduce_row<Replace>(out + i * row.size, 1, row_of(i), row.size);
+        if (auto from = row_of(i); from.stride == 1) {
+          std::memcpy(out + i * row.size, from.data, row.size * sizeof(T));
+        } else {
+          reduce_row<Replace>(out + i * row.size, 1, from, row.size);
+        }
       }
     }
     out += count * row.size;
