@@ -1,6 +1,7 @@
 """The demo and the documented examples run, and say what is true."""
 
 import doctest
+import itertools
 import os
 import re
 import runpy
@@ -11,6 +12,7 @@ import mlx.core as mx
 import pytest
 
 from mlx_scatter64 import _at, _patch
+from reference import ALL_DTYPES, UFUNCS, call
 
 ROOT = Path(__file__).parents[1]
 MATCH = "All results match NumPy bit for bit."
@@ -89,14 +91,45 @@ def test_a_missing_folder(demo, tmp_path, capsys):
     assert "absent' is not a folder" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/migration.md"])
 def test_examples_print_what_they_say(stream, page, capsys):
     text = (ROOT / page).read_text(encoding="utf-8")
     code = "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
     exec(code, {})
-    promised = re.findall(r"^print\(.*\) +# (.*)$", code, re.MULTILINE)
+    promised = re.findall(r"^ *print\(.*\) +# (.*)$", code, re.MULTILINE)
     assert promised
     assert capsys.readouterr().out.splitlines() == promised
+
+
+def stock(method, x, index, updates):
+    if method != "set":
+        return getattr(x.at[index], method)(updates)
+    x[index] = updates
+    return x
+
+
+def outcome(function, method, dtype):
+    dtype = getattr(mx, dtype.replace("bool", "bool_"))
+    try:
+        arguments = mx.array([100], dtype), mx.array([0]), mx.array([5], dtype)
+        value = function(method, *arguments).item()
+    except (AttributeError, TypeError, ValueError):
+        return "no"
+    return "wrong" if method == "divide" and value == 0 else "yes"
+
+
+def test_the_dtype_table_is_whole_and_true(stream):
+    text = (ROOT / "docs/dtypes.md").read_text(encoding="utf-8")
+    rows = re.findall(r"(?m)^\| (.*) \| (.*)" + r" \| (yes|no|wrong)" * 4, text)
+    documented = {
+        case: tuple(cells[stream == mx.gpu :: 2])
+        for dtypes, methods, *cells in rows
+        for case in itertools.product(methods.split(", "), dtypes.split(", "))
+    }
+    cases = itertools.product([*UFUNCS, "set"], [*ALL_DTYPES, "float64", "complex64"])
+    assert documented == {
+        case: (outcome(call, *case), outcome(stock, *case)) for case in cases
+    }
 
 
 @pytest.mark.parametrize("module", [_at, _patch], ids=["at", "patch"])
