@@ -99,10 +99,8 @@ class Converter(NamedTuple):
             ends = [nested[0], nested[-1]]
             self._numbers(ends)
             if max(map(abs, (*ends, nested.step))) <= MAX_LENGTH:
-                stop = nested[-1] + nested.step
-                return mx.arange(
-                    float(nested[0]), stop, nested.step, mx.int64, stream=self.stream
-                )
+                bounds = nested[0], nested[-1] + nested.step, nested.step
+                return mx.arange(*bounds, mx.int64, stream=self.stream)
         leaves: list[Any] = [nested]
         for size in shape:
             if not all(isinstance(x, _SEQUENCES) and len(x) == size for x in leaves):
@@ -136,11 +134,9 @@ class Converter(NamedTuple):
     def _stack(self, nested: object, arrays: list[mx.array]) -> mx.array:
         if len({array.shape for array in arrays}) > 1:
             raise self._ragged(nested)
-        dtypes = {array.dtype for array in arrays}
-        # Promotion would take uint64 and a signed integer through float32.
-        mixed = len(dtypes) > 1 and all(map(is_integer, dtypes))
-        if dtype := self.dtype or (mx.int64 if mixed else None):
-            arrays = [array.astype(dtype, stream=self.stream) for array in arrays]
+        if self.dtype:
+            # Before promotion can take an integer through float32.
+            arrays = [array.astype(self.dtype, stream=self.stream) for array in arrays]
         return mx.stack(arrays, stream=self.stream)
 
     def _ragged(self, nested: object) -> ValueError:
