@@ -5,7 +5,7 @@ import sys
 import mlx.core as mx
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from reference import (
@@ -150,3 +150,36 @@ def test_any_call_matches_numpy(stream, data):
     wanted = expected(method, *before, mode, where)
     assert_same(call(method, x, index, updates, **options), wanted)
     assert_same(x, before[0])
+
+
+@given(data=st.data())
+def test_transforms_agree_with_plain_calls(stream, data):
+    drawing = Drawing(data, stream)
+    pick, rng = drawing.pick, drawing.rng
+    method, mode = pick(*methods_of("float32"), "get"), pick("drop", "clip")
+    shape = drawing.shape(4)
+    index = drawing.index(shape)
+    selection = selected_slots(shape, to_numpy(index), mode).shape
+    # Few enough updates that no product leaves the range of float32.
+    assume(np.prod(selection) < 2000)
+
+    def function(x, updates):
+        return call(method, x, index, updates, mode=mode)
+
+    def near_one(shape):
+        return mx.array(np.asarray(rng.uniform(0.98, 1.02, shape), np.float32))
+
+    shapes = shape, drawing.broadcastable(selection)
+    points = [[near_one(shape) for shape in shapes] for _ in range(2)]
+    results = [function(*point) for point in points]
+    batch = mx.compile(mx.vmap(function))(*map(mx.stack, zip(*points, strict=True)))
+    np.testing.assert_allclose(to_numpy(batch), to_numpy(mx.stack(results)), 1e-3, 1e-3)
+
+    # The two rules are each other's transpose.
+    point, tangents = points
+    weights = near_one(results[0].shape)
+    _, (change,) = mx.jvp(function, point, tangents)
+    _, cotangents = mx.vjp(function, point, [weights])
+    terms = [(c * t).sum().item() for c, t in zip(cotangents, tangents, strict=True)]
+    tolerance = 1e-3 * sum(map(abs, terms))
+    assert (change * weights).sum().item() == pytest.approx(sum(terms), abs=tolerance)
