@@ -73,7 +73,7 @@ jobs:
       matrix:
         command: [.ci/run, make mutants, make sanitize, make packages]
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 75
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
