@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import mlx.core as mx
 import numpy as np
-from timing import interleaved_medians, milliseconds
+from timing import checked_milliseconds
 from workloads import Workload, workloads
 
 import mlx_scatter64 as s64
@@ -23,8 +23,7 @@ def median_milliseconds(workload: Workload) -> list[float]:
         workload.with_numpy,
     ]
     check = functools.partial(np.testing.assert_array_equal, workload.with_numpy())
-    samplers = [functools.partial(milliseconds, run, check) for run in contenders]
-    return interleaved_medians(samplers, ROUNDS)
+    return checked_milliseconds(contenders, check, ROUNDS)
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import mlx.core as mx
 import numpy as np
-from timing import interleaved_medians, milliseconds
+from timing import checked_milliseconds
 
 import mlx_scatter64 as s64
 
@@ -35,8 +35,7 @@ def median_milliseconds(dtype: mx.Dtype, method: str, width: int) -> list[float]
         assert mx.array_equal(result, wanted)
 
     runs = [functools.partial(run, is_ours) for is_ours in (True, False)]
-    samplers = [functools.partial(milliseconds, run, check) for run in runs]
-    return interleaved_medians(samplers, ROUNDS)
+    return checked_milliseconds(runs, check, ROUNDS)
 
 
 def main() -> None:

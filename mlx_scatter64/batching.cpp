@@ -24,14 +24,6 @@ mx::array with_item_ndim(const mx::array& batch, int ndim, mx::Stream s) {
   return mx::reshape(batch, std::move(shape), s);
 }
 
-int sliced_ndim(const IndexSpec& spec, int operand_ndim) {
-  int ndim = operand_ndim;
-  for (auto& entry : spec.entries) {
-    ndim += (entry.kind == Entry::Slice) - !entry.is_new_axis;
-  }
-  return ndim;
-}
-
 } // namespace
 
 std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
@@ -83,7 +75,7 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
   }
 
   int batch_dim = shares_indices ? 0 : spec_.index_dim;
-  int item_ndim = sliced_ndim(spec_, operand.ndim() - 1) + index_ndim;
+  int item_ndim = spec_.sliced_ndim(operand.ndim() - 1) + index_ndim;
   auto on_selection = [&](int i) {
     auto batch =
         with_item_ndim(batch_first(inputs[i], axes[i], s), item_ndim, s);

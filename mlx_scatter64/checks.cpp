@@ -23,15 +23,6 @@ template <typename Error = std::invalid_argument, typename... Parts>
   throw Error(msg.str());
 }
 
-// In floating point, as broadcast shapes can overflow any integer.
-double count(const mx::Shape& shape) {
-  double product = 1;
-  for (auto size : shape) {
-    product *= size;
-  }
-  return product;
-}
-
 mx::Device device_of(const mx::StreamOrDevice& s) {
   return std::visit(
       []<typename T>(const T& where) -> mx::Device {
@@ -77,10 +68,8 @@ bool is_well_formed(
     const std::vector<mx::array>& inputs,
     const IndexSpec& spec) {
   int unindexed_axes = inputs[kOperand].ndim();
-  int slices = 0;
   for (auto& entry : spec.entries) {
     unindexed_axes -= !entry.is_new_axis;
-    slices += entry.kind == Entry::Slice;
     if (entry.step == 0 || entry.step == INT64_MIN ||
         (entry.kind == Entry::Int && entry.is_new_axis)) {
       return false;
@@ -96,7 +85,8 @@ bool is_well_formed(
   }
   return inputs.size() >= first_mask &&
       inputs.size() - first_mask < kMaxIndices - 1 && unindexed_axes >= 0 &&
-      spec.index_dim >= 0 && spec.index_dim <= slices + unindexed_axes;
+      spec.index_dim >= 0 &&
+      spec.index_dim <= spec.sliced_ndim(inputs[kOperand].ndim());
 }
 
 void check_ints(
@@ -166,8 +156,8 @@ void check_broadcast(
 }
 
 void check_counts(std::string_view op, const Selection& selection) {
-  if (count(selection.index_shape) > kMaxIndexPositions ||
-      count(selection.shape) > kMaxUpdates) {
+  if (element_count(selection.index_shape) > kMaxIndexPositions ||
+      element_count(selection.shape) > kMaxUpdates) {
     fail(
         op,
         "Indices of shape ",
@@ -190,15 +180,16 @@ void check_buffers(
     std::optional<Reduction> reduction,
     const Selection& selection) {
   auto& operand = inputs[kOperand];
-  double slots = count(operand.shape());
-  double sites = count(selection.shape);
+  double slots = element_count(operand.shape());
+  double sites = element_count(selection.shape);
   double limit = metal::max_buffer_bytes();
   double bytes = (reduction ? slots : sites) * operand.itemsize();
   // Planning is too slow to do for every call.
   if (bytes <= limit &&
       std::max(slots, sites) * metal::kMaxScratchBytesPerElement > limit) {
-    auto plan = reduction ? metal::plan_scatter(inputs, spec, *reduction, true)
-                          : metal::plan_gather(inputs, spec);
+    auto plan = reduction
+        ? metal::plan_scatter(inputs, spec, selection, *reduction, true)
+        : metal::plan_gather(inputs, spec);
     for (double scratch : plan.scratch_bytes) {
       bytes = std::max(bytes, scratch);
     }

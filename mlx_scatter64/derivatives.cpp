@@ -82,6 +82,11 @@ struct Call {
     return read(in_every_slot(array(true)));
   }
 
+  /** The updates, with 1 for any that is dropped. */
+  array factors() const {
+    return mx::where(is_kept(), updates, number(1), s);
+  }
+
   /** The transpose of broadcasting the updates to the selection. */
   array sum_to_updates(const array& values) const {
     std::vector<int> axes;
@@ -99,10 +104,7 @@ struct Call {
 array is_winner(const Call& call) {
   auto s = call.s;
   auto shape = call.selection.index_shape;
-  double count = 1;
-  for (auto size : shape) {
-    count *= size;
-  }
+  double count = element_count(shape);
   shape.resize(call.selection.shape.size() - call.index.spec.index_dim, 1);
   auto tickets = mx::reshape(mx::arange(1, count + 1, mx::uint32, s), shape, s);
   auto none = call.in_every_slot(array(0, mx::uint32));
@@ -115,7 +117,7 @@ array product_of_others(const Call& call) {
   auto s = call.s;
   auto zero = call.number(0);
   auto one = call.number(1);
-  auto factors = mx::where(call.is_kept(), call.updates, one, s);
+  auto factors = call.factors();
   auto is_zero = mx::equal(factors, zero, s);
   auto nonzero = mx::where(is_zero, one, factors, s);
   auto product = call.reduce(Reduction::Multiply, call.operand, nonzero);
@@ -132,8 +134,7 @@ array product_of_others(const Call& call) {
 
 array quotient_weights(const Call& call, const array& result) {
   auto s = call.s;
-  auto divisors = mx::where(call.is_kept(), call.updates, call.number(1), s);
-  return mx::negative(mx::divide(call.read(result), divisors, s), s);
+  return mx::negative(mx::divide(call.read(result), call.factors(), s), s);
 }
 
 struct Linear {

@@ -6,7 +6,7 @@
 #include "mlx/primitives.h"
 #include "mlx_scatter64/spec.h"
 
-// MLX's DEFINE_VMAP and DEFINE_GRADS compile only inside its own namespace.
+// MLX's DEFINE_GRADS compiles only inside its own namespace.
 #define SCATTER64_DEFINE_GRADS()                 \
   std::vector<mx::array> jvp(                    \
       const std::vector<mx::array>& primals,     \

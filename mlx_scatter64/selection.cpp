@@ -30,6 +30,14 @@ Window resolve(const Entry& slice, int64_t size) {
 
 } // namespace
 
+double element_count(const mx::Shape& shape) {
+  double product = 1;
+  for (auto size : shape) {
+    product *= size;
+  }
+  return product;
+}
+
 mx::Shape broadcast_index_shape(std::span<const mx::array> indices) {
   mx::Shape shape;
   for (auto& index : indices) {

@@ -4,6 +4,9 @@
 
 namespace mlx_scatter64 {
 
+/** In floating point, as broadcast shapes can overflow any integer. */
+double element_count(const mx::Shape& shape);
+
 /** Throws std::invalid_argument if the shapes do not broadcast. */
 mx::Shape broadcast_index_shape(std::span<const mx::array> indices);
 

@@ -56,6 +56,15 @@ struct IndexSpec {
     });
   }
 
+  /** The dimensions of the selection that are not the index arrays'. */
+  int sliced_ndim(int operand_ndim) const {
+    int ndim = operand_ndim;
+    for (auto& entry : entries) {
+      ndim += (entry.kind == Entry::Slice) - !entry.is_new_axis;
+    }
+    return ndim;
+  }
+
   /** Clipping can send distinct indices to one slot. */
   bool promises_distinct_slots() const {
     return is_unique && mode == Mode::Drop;

@@ -106,7 +106,7 @@ class Converter(NamedTuple):
             if not all(isinstance(x, _SEQUENCES) and len(x) == size for x in leaves):
                 raise self._ragged(nested)
             leaves = list(itertools.chain.from_iterable(leaves))
-        examples = dict(zip(map(type, leaves), leaves, strict=True)).values()
+        examples = _one_of_each_type(leaves)
         if all(map(_is_number, examples)):
             flat = mx.array(*self._numbers(leaves))
         elif any(isinstance(example, _SEQUENCES) for example in examples):
@@ -162,11 +162,16 @@ class Converter(NamedTuple):
         )
 
 
+def _one_of_each_type(values: list[Any]) -> list[Any]:
+    """So that a long list is not inspected item by item in Python."""
+    return list(dict(zip(map(type, values), values, strict=True)).values())
+
+
 def _inferred_dtype(values: list[Any]) -> mx.Dtype:
-    if values and all(map(is_bool, values)):
+    examples = _one_of_each_type(values)
+    if examples and all(map(is_bool, examples)):
         return mx.bool_
-    kinds = dict(zip(map(type, values), values, strict=True)).values()
-    is_whole = all(isinstance(v, numbers.Integral) or is_bool(v) for v in kinds)
+    is_whole = all(isinstance(v, numbers.Integral) or is_bool(v) for v in examples)
     return mx.int64 if is_whole else mx.float32
 
 

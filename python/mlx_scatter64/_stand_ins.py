@@ -115,7 +115,6 @@ def _put(
         flat = mx.flatten(a, stream=stream)
         flat = _put(flat.shape, flat, indices, values, 0, stream=stream)
         return mx.reshape(flat, shape, stream=stream)
-    values = values if isinstance(values, mx.array) else mx.array(values)
     sizes = mx.broadcast_shapes(indices.shape, values.shape[-indices.ndim :])
     index = coordinates(shape, stream)
     index[axis] = mx.broadcast_to(indices, sizes, stream=stream)

@@ -64,13 +64,15 @@ std::string metal_plan(const mx::array& result) {
         "[metal_plan] Pass the result of a scatter before it is evaluated.");
   }
   auto& inputs = result.inputs();
+  auto& spec = call->spec();
   auto reduction = call->reduction();
+  Selection selection(inputs, spec);
   std::ostringstream text;
-  if (result.size() > 0 && !Selection(inputs, call->spec()).is_empty()) {
+  if (result.size() > 0 && !selection.is_empty()) {
     text
-        << (reduction
-                ? metal::plan_scatter(inputs, call->spec(), *reduction, false)
-                : metal::plan_gather(inputs, call->spec()));
+        << (reduction ? metal::plan_scatter(
+                            inputs, spec, selection, *reduction, false)
+                      : metal::plan_gather(inputs, spec));
   }
   return text.str();
 }

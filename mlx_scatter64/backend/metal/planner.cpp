@@ -314,10 +314,10 @@ size_t output_unit(mx::Dtype dtype, Reduction reduction) {
 Plan plan_scatter(
     const std::vector<mx::array>& inputs,
     const IndexSpec& spec,
+    const Selection& selection,
     Reduction reduction,
     bool donated) {
-  auto layout = scatter_layout(inputs, spec, Selection(inputs, spec));
-  return Planner(inputs, std::move(layout))
+  return Planner(inputs, scatter_layout(inputs, spec, selection))
       .scatter(reduction, spec.promises_distinct_slots(), donated);
 }
 

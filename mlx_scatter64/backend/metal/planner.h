@@ -48,6 +48,7 @@ size_t output_unit(mx::Dtype dtype, Reduction reduction);
 Plan plan_scatter(
     const std::vector<mx::array>& inputs,
     const IndexSpec& spec,
+    const Selection& selection,
     Reduction reduction,
     bool donated);
 

@@ -144,7 +144,8 @@ void build(const Kernel& kernel) {
 } // namespace metal
 
 void Scatter::eval_gpu(const std::vector<mx::array>& inputs, mx::array& out) {
-  if (share_if_unchanged(inputs, Selection(inputs, spec_), out)) {
+  Selection selection(inputs, spec_);
+  if (share_if_unchanged(inputs, selection, out)) {
     return;
   }
   // First, because any copy of the operand's handle rules out donation.
@@ -152,7 +153,8 @@ void Scatter::eval_gpu(const std::vector<mx::array>& inputs, mx::array& out) {
   bool donated = donate_or_allocate(inputs[kOperand], out, unit);
 
   auto buffers = metal::aligned(inputs, kUpdates, stream());
-  auto plan = metal::plan_scatter(buffers, spec_, *reduction_, donated);
+  auto plan =
+      metal::plan_scatter(buffers, spec_, selection, *reduction_, donated);
   metal::encode(plan, std::move(buffers), out, stream());
 }
 
