@@ -54,6 +54,7 @@ class Counters:
     hottest_address: int
     simd_ops: int
     device_bytes: int
+    busiest_thread: int
 
     def __init__(self, counts: _native.Counts) -> None:
         self._counts = counts

@@ -27,6 +27,7 @@ COUNT_NAMES = (
     "hottest_address",
     "simd_ops",
     "device_bytes",
+    "busiest_thread",
 )
 
 

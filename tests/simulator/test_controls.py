@@ -26,7 +26,17 @@ def test_counters_count_exactly():
     assert (c.dispatches, c.threadgroups, outer.dispatches) == (1, 3, 2)
     assert (c.device_atomics, c.hottest_address, c.simd_ops) == (192, 96, 192)
     assert c.device_bytes == 192 * (8 + 4) + 3 * (4 + 4)
-    assert c.cas_retries == 0
+    assert (c.cas_retries, c.busiest_thread) == (0, 3)
+
+
+def test_a_ballot_has_a_bit_for_each_lane_and_garbage_above():
+    body = """
+      ulong votes = simd_vote::vote_t(simd_ballot(member % 31 == 0));
+      if (member < 2) words[member] = uint(votes >> 32 * member);
+    """
+    lanes, above = probe.run(body, [0, 0])
+    assert lanes == 2**31 + 1
+    assert above != 0
 
 
 def test_compare_exchange_fails_spuriously_and_every_attempt_counts():

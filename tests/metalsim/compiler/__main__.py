@@ -13,13 +13,26 @@ from pathlib import Path
 from . import clang, entry_points, hooks, language
 
 
+def digest(source: bytes) -> str:
+    """Of `source` and of this compiler."""
+    hashed = hashlib.sha256(source)
+    for path in sorted([*Path(__file__).parent.glob("*.py"), *clang.SHADER.rglob("*")]):
+        if path.is_file():
+            hashed.update(path.read_bytes())
+    return hashed.hexdigest()[:32]
+
+
 def compile_library(source: str, library: Path) -> None:
     expanded = clang.preprocess(source)
     language.check_words(expanded)
     body, entries = entry_points.split(expanded)
     body = language.as_cxx(body)
     ir = clang.unoptimised_ir(body + entries)
-    language.check_declarations(clang.syntax_tree(body))
+    # The slowest step, and the same for every specialisation of one source.
+    checked = library.with_name(f"{digest(body.encode())}.checked")
+    if not checked.exists():
+        language.check_declarations(clang.syntax_tree(body))
+        checked.touch()
     with tempfile.TemporaryDirectory(dir=library.parent) as folder:
         clang.link(hooks.insert(ir), Path(folder)).replace(library)
 
@@ -27,11 +40,7 @@ def compile_library(source: str, library: Path) -> None:
 def cached_library(source: bytes, cache: Path) -> Path:
     if not source.isascii():
         raise clang.CompileError("the source is not ASCII, which is how MLX decodes it")
-    digest = hashlib.sha256(source)
-    for path in sorted([*Path(__file__).parent.glob("*.py"), *clang.SHADER.rglob("*")]):
-        if path.is_file():
-            digest.update(path.read_bytes())
-    library = cache / f"{digest.hexdigest()[:32]}.so"
+    library = cache / f"{digest(source)}.so"
     if not library.exists():
         cache.mkdir(parents=True, exist_ok=True)
         compile_library(source.decode(), library)

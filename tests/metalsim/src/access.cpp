@@ -144,9 +144,16 @@ void check_progress(const Access& access, const Region& region) {
   seen.repeats = 0;
 }
 
+void count_device_access(size_t bytes) {
+  auto& counts = run->counts;
+  counts.device_bytes += bytes;
+  counts.busiest_thread =
+      std::max(counts.busiest_thread, ++run->current->device_accesses);
+}
+
 void count_atomic(const Access& access) {
   bool modifies = access.reads && access.writes;
-  run->counts.device_bytes += modifies ? 2 * access.size : access.size;
+  count_device_access(modifies ? 2 * access.size : access.size);
   if (modifies) {
     ++run->counts.device_atomics;
     for (auto& counters : state().open_counters) {
@@ -185,7 +192,7 @@ void metalsim_access(
     check_progress(access, *region);
   }
   if (space == kDevice) {
-    run->counts.device_bytes += size;
+    count_device_access(size);
   }
 }
 

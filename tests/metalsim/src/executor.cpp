@@ -81,6 +81,7 @@ void start_group(Group& group, const Launch& launch, size_t number) {
     thread.simd_group = &group.simd_groups[i / kLanes];
     ++thread.simd_group->live;
     thread.sightings = {};
+    thread.device_accesses = 0;
     thread.fiber.rewind();
     run->ready.push_back(&thread);
   }
@@ -171,6 +172,8 @@ void add_to_open_counters(const Counts& counts) {
     counters.cas_retries += counts.cas_retries;
     counters.simd_ops += counts.simd_ops;
     counters.device_bytes += counts.device_bytes;
+    counters.busiest_thread =
+        std::max(counters.busiest_thread, counts.busiest_thread);
   }
 }
 

@@ -28,6 +28,7 @@ struct Counts {
   uint64_t hottest_address = 0;
   uint64_t simd_ops = 0;
   uint64_t device_bytes = 0;
+  uint64_t busiest_thread = 0;
 };
 
 struct Counters : Counts {

@@ -63,6 +63,7 @@ struct Thread {
   Group* group;
   SimdGroup* simd_group;
   Sightings sightings;
+  uint64_t device_accesses;
   Fiber fiber;
 };
 
