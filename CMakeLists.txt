@@ -24,19 +24,24 @@ add_library(
   mlx_scatter64/batching.cpp
   mlx_scatter64/checks.cpp
   mlx_scatter64/derivatives.cpp
+  mlx_scatter64/float64.cpp
   mlx_scatter64/ops.cpp
   mlx_scatter64/primitives.cpp
   mlx_scatter64/selection.cpp
   mlx_scatter64/backend/common/layout.cpp
   mlx_scatter64/backend/cpu/gather.cpp
   mlx_scatter64/backend/cpu/job.cpp
+  mlx_scatter64/backend/cpu/ordered.cpp
   mlx_scatter64/backend/cpu/scatter.cpp
   # The planner calls no Metal, so plans can be printed on any machine.
   mlx_scatter64/backend/metal/kernels.cpp
+  mlx_scatter64/backend/metal/ordered.cpp
+  mlx_scatter64/backend/metal/plan.cpp
   mlx_scatter64/backend/metal/planner.cpp
   mlx_scatter64/backend/metal/tiling.cpp)
 target_include_directories(mlx_scatter64 PUBLIC "${PROJECT_SOURCE_DIR}")
-target_compile_options(mlx_scatter64 PRIVATE -Wall)
+# A fused multiply-add would round complex products unlike the GPU does.
+target_compile_options(mlx_scatter64 PRIVATE -Wall -ffp-contract=off)
 # MLX's wheels are release builds, and its classes change shape without this.
 target_compile_definitions(mlx_scatter64 PUBLIC NDEBUG)
 target_link_libraries(mlx_scatter64 PUBLIC mlx)
@@ -47,6 +52,8 @@ if(MLX_BUILD_METAL)
     "${shader_source}"
     params.h
     operation.h
+    soft_float.h
+    numbers.h
     elements.metal
     walk.metal
     monoids.metal
@@ -58,7 +65,10 @@ if(MLX_BUILD_METAL)
     float_product.metal
     word.metal
     ticket.metal
-    unique.metal)
+    unique.metal
+    sort.metal
+    ordered.metal
+    widen.metal)
   target_sources(mlx_scatter64 PRIVATE mlx_scatter64/backend/metal/scatter.cpp
                                        "${shader_source}")
 else()

@@ -10,20 +10,22 @@ struct Arrays {
   device uchar* target;
   device uchar* scratch;
   const device uchar* source;
-  // What a gather reads.
+  // What a gather reads, or a second source.
   const device uchar* operand;
   const constant Operation* operation;
+  const constant PositionDim* position_dims;
 };
 
 // The arguments that every kernel begins with, and the Arrays that they give.
 // clang-format off
-#define ARRAY_ARGUMENTS                       \
-  device uchar* target [[buffer(0)]],         \
-  device uchar* scratch [[buffer(1)]],        \
-  const device uchar* source [[buffer(2)]],   \
-  const device uchar* operand [[buffer(9)]],  \
-  const constant Operation& operation [[buffer(10)]]
-#define ARRAYS {target, scratch, source, operand, &operation}
+#define ARRAY_ARGUMENTS                               \
+  device uchar* target [[buffer(0)]],                 \
+  device uchar* scratch [[buffer(1)]],                \
+  const device uchar* source [[buffer(2)]],           \
+  const device uchar* operand [[buffer(9)]],          \
+  const constant Operation& operation [[buffer(10)]], \
+  const constant PositionDim* position_dims [[buffer(11)]]
+#define ARRAYS {target, scratch, source, operand, &operation, position_dims}
 // clang-format on
 
 inline device metal::atomic_uint* as_words(device uchar* bytes) {
@@ -70,6 +72,20 @@ inline ulong load_update(Arrays arrays, Offset at) {
 template <typename Offset>
 inline ulong load_update64(Arrays arrays, Offset at) {
   return load_element(arrays.source, at, 8u);
+}
+
+// How far the update at `position` lies from the one at position 0. Contiguous
+// updates have one dimension, and so need no division.
+template <typename Offset>
+inline Offset update_at(Arrays arrays, uint position) {
+  Offset at = 0;
+  for (uint d = arrays.operation->position_ndim; d > 0; d--) {
+    const constant PositionDim& dim = arrays.position_dims[d - 1];
+    uint above = d > 1 ? position / uint(dim.size) : 0u;
+    at += Offset(position - above * uint(dim.size)) * Offset(dim.update_stride);
+    position = above;
+  }
+  return at;
 }
 
 inline float decode_float(uint bits, Encoding encoding) {

@@ -12,6 +12,7 @@
 enum : uint32_t {
   // The same on every Apple GPU. MLX's own kernels rely on it too.
   kSimdWidth = 32,
+  kSimdBits = 5,
   // Index arrays and masks that a kernel reads. The planner folds any more.
   kMaxIndices = 4,
 };
@@ -33,6 +34,7 @@ enum : uint32_t {
   kOuterDimsBinding = 8,
   kOperandBinding = 9,
   kOperationBinding = 10,
+  kPositionDimsBinding = 11,
 };
 
 // See Dim and IndexedAxis in backend/common/layout.h.
@@ -50,6 +52,24 @@ struct WalkAxis {
   uint32_t index_bytes;
   uint16_t index_is_signed;
   uint16_t is_mask;
+};
+
+// A dimension that positions count through, for finding the update at one.
+struct PositionDim {
+  int64_t size;
+  int64_t update_stride;
+};
+
+// What a pass of the ordered engine needs. See sort.metal and ordered.metal.
+struct Ordering {
+  int64_t row_pitch;
+  uint32_t entry_count;
+  uint32_t tile_size;
+  uint32_t tile_count;
+  uint32_t digit_shift;
+  uint32_t column_bits;
+  uint32_t window_bits;
+  uint32_t joins_groups;
 };
 
 // A layout as a box with three sides: inner, middle and outer, the last being

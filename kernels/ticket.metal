@@ -1,16 +1,19 @@
-// The ticket engine, for `set`. A row's ticket names the update that wins it.
-// If a mask splits the rows, each slot is a row of its own.
+// The ticket engine, for `set` and for the maximum and minimum of 64-bit
+// floats. A ticket is one more than the position of the update that wins a row,
+// or 0 for the operand. If winners can differ within a row, each slot has a
+// ticket.
 //
-// Invariant: after ClaimTicket a ticket is one more than the highest position
-// that selects its row. One thread alone then writes each slot, so no value is
-// torn, and the last update in row-major order wins.
+// Invariant: a ticket only ever moves to a better update, and updates are never
+// written, so whole values are compared. One thread alone then writes each
+// slot, so no value is torn.
 
 #pragma once
 
+#include "combined.metal"
 #include "direct.metal"
-#include "monoids.metal"
 
-// A reducing action, over rows instead of slots.
+// A reducing action, over rows instead of slots. The later update is the
+// better.
 struct ClaimTicket {
   typedef Greatest Monoid;
 
@@ -22,6 +25,82 @@ struct ClaimTicket {
   static void commit(Arrays arrays, size_t row, uint claim) {
     device metal::atomic_uint* ticket = as_words(arrays.target) + row;
     Greatest::accumulate(ticket, claim);
+  }
+};
+
+struct Contender {
+  ulong rank;
+  uint ticket;
+};
+
+inline bool beats(Contender a, Contender b) {
+  return a.rank > b.rank || (a.rank == b.rank && a.ticket < b.ticket);
+}
+
+inline bool operator!=(Contender a, Contender b) {
+  return a.ticket != b.ticket;
+}
+
+inline Contender from_lane(Contender own, uint lane) {
+  Contender other = {from_lane(own.rank, lane), from_lane(own.ticket, lane)};
+  return other;
+}
+
+// A monoid with no cell.
+struct BestContender {
+  typedef Contender Value;
+
+  static Contender identity() {
+    Contender nobody = {0u, ~0u};
+    return nobody;
+  }
+
+  static Contender combine(Contender a, Contender b) {
+    return beats(a, b) ? a : b;
+  }
+
+  static Contender combine_lanes(Contender own) {
+    uint high = metal::simd_max(high_word(own.rank));
+    uint low =
+        metal::simd_max(high_word(own.rank) == high ? low_word(own.rank) : 0u);
+    ulong rank = from_words(low, high);
+    Contender best = {
+        rank, metal::simd_min(own.rank == rank ? own.ticket : ~0u)};
+    return best;
+  }
+};
+
+// A reducing action. Positions number all the updates, and the operand is the
+// output as it was copied.
+struct ChallengeTicket {
+  typedef BestContender Monoid;
+
+  static Contender contender(Arrays arrays, ulong bits, uint ticket) {
+    const constant Operation& operation = *arrays.operation;
+    Contender result = {
+        rank_of_pair(bits, operation.reduction, operation.encoding), ticket};
+    return result;
+  }
+
+  template <typename Offset>
+  static Contender value(Arrays arrays, Site<Offset> site) {
+    ulong bits = load_update64(arrays, site.update);
+    return contender(arrays, bits, uint(site.position) + 1u);
+  }
+
+  static Contender holder(Arrays arrays, size_t slot, uint ticket) {
+    ulong bits = ticket == 0u
+        ? load_element(arrays.operand, slot, 8u)
+        : load_update64(arrays, update_at<long>(arrays, ticket - 1u));
+    return contender(arrays, bits, ticket);
+  }
+
+  static void commit(Arrays arrays, size_t slot, Contender best) {
+    device metal::atomic_uint* cell = as_words(arrays.target) + slot;
+    uint ticket = load_word(cell);
+    while (beats(best, holder(arrays, slot, ticket)) &&
+           !try_swap(cell, ticket, best.ticket)) {
+    }
   }
 };
 

@@ -3,9 +3,13 @@
 #pragma once
 
 #include "monoids.metal"
+#include "numbers.h"
 #include "walk.metal"
 
 inline ulong rank_of_element(ulong bits, const constant Operation& operation) {
+  if (operation.element_bytes == 8u && is_float(operation.encoding)) {
+    return rank_of_pair(bits, operation.reduction, operation.encoding);
+  }
   ulong top = bits << (64u - 8u * operation.element_bytes);
   Ranking ranking = ranking_for(operation.reduction, operation.encoding);
   bool ascends = operation.reduction == Reduction::Maximum;
@@ -22,32 +26,54 @@ inline T ring_operation(T a, T b, Reduction reduction) {
   return reduction == Reduction::Add ? a + b : a - b;
 }
 
-inline ulong
-combine_elements(ulong a, ulong b, const constant Operation& operation) {
-  Reduction reduction = operation.reduction;
-  switch (reduction) {
-    case Reduction::Maximum:
-    case Reduction::Minimum:
-      return rank_of_element(b, operation) > rank_of_element(a, operation) ? b
-                                                                           : a;
-    case Reduction::And:
-      return a & b;
-    case Reduction::Or:
-      return a | b;
-    case Reduction::Xor:
-      return a ^ b;
-    default:
-      break;
+struct Natively {
+  static ulong combine(ulong a, ulong b, const constant Operation& operation) {
+    Reduction reduction = operation.reduction;
+    switch (reduction) {
+      case Reduction::Maximum:
+      case Reduction::Minimum:
+        return rank_of_element(b, operation) > rank_of_element(a, operation)
+            ? b
+            : a;
+      case Reduction::And:
+        return a & b;
+      case Reduction::Or:
+        return a | b;
+      case Reduction::Xor:
+        return a ^ b;
+      default:
+        break;
+    }
+    if (!is_float(operation.encoding)) {
+      return ring_operation(a, b, reduction);
+    }
+    float x = decode_float(uint(a), operation.encoding);
+    float y = decode_float(uint(b), operation.encoding);
+    return encode_float(
+        reduction == Reduction::Divide ? x / y
+                                       : ring_operation(x, y, reduction),
+        operation.encoding);
   }
-  if (!is_float(operation.encoding)) {
-    return ring_operation(a, b, reduction);
+};
+
+// For the float arithmetic that would otherwise go to the ordered engine.
+struct InSoftware {
+  static ulong combine(ulong a, ulong b, const constant Operation& operation) {
+    Reduction reduction = operation.reduction;
+    switch (operation.encoding) {
+      case Encoding::Float16:
+        return Steps<Binary16>::applied(uint(a), uint(b), reduction);
+      case Encoding::BFloat16:
+        return Steps<Brain16>::applied(uint(a), uint(b), reduction);
+      case Encoding::Float32:
+        return Steps<Binary32>::applied(uint(a), uint(b), reduction);
+      case Encoding::Float64:
+        return Steps<Binary64>::applied(a, b, reduction);
+      default:
+        return Steps<Complex<Binary32>>::applied(a, b, reduction);
+    }
   }
-  float x = decode_float(uint(a), operation.encoding);
-  float y = decode_float(uint(b), operation.encoding);
-  return encode_float(
-      reduction == Reduction::Divide ? x / y : ring_operation(x, y, reduction),
-      operation.encoding);
-}
+};
 
 // For slots that the shape of the index proves distinct.
 struct Plainly {
@@ -79,7 +105,7 @@ struct Atomically {
 };
 
 // A direct action.
-template <typename Access>
+template <typename Access, typename Arithmetic>
 struct UpdateAlone {
   enum : uint { kSeesDropped = 0 };
 
@@ -89,7 +115,7 @@ struct UpdateAlone {
     size_t slot = size_t(site.slot);
     ulong bits = load_update(arrays, site.update);
     if (arrays.operation->reduction != Reduction::Set) {
-      bits = combine_elements(
+      bits = Arithmetic::combine(
           Access::load(arrays.target, slot, bytes), bits, *arrays.operation);
     }
     Access::store(arrays.target, slot, bytes, bits);

@@ -85,7 +85,8 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
     index.arrays.push_back(on_selection(i));
   }
   auto result = again(operand, index, on_selection(kUpdates));
-  return {{result}, {reduction_ ? 0 : batch_dim}};
+  // Here, as MLX could not move the axis of a float64 result on the GPU.
+  return {{reduction_ ? result : mx::moveaxis(result, batch_dim, 0, s)}, {0}};
 }
 
 } // namespace mlx_scatter64

@@ -47,11 +47,7 @@ void check_dtype(
   bool is_float = mx::issubdtype(dtype, mx::inexact);
   bool is_bitwise = reduction == Reduction::And || reduction == Reduction::Or ||
       reduction == Reduction::Xor;
-  if (is_float && dtype.size() > 4) {
-    refuse(
-        "which is not supported. Cast it with astype, or use MLX's own "
-        "x.at[...] on the CPU.");
-  } else if (reduction == Reduction::Divide && !is_float) {
+  if (reduction == Reduction::Divide && !is_float) {
     refuse(
         "which cannot hold a quotient. Cast it to a float dtype first, as with "
         "astype(mx.float32).");
@@ -172,6 +168,23 @@ void check_counts(std::string_view op, const Selection& selection) {
   }
 }
 
+void check_ordering(std::string_view op, const metal::Plan& plan) {
+  auto check = [&](int64_t count, int64_t limit, const char* what) {
+    if (count > limit) {
+      fail(
+          op,
+          "The GPU would have to order ",
+          count,
+          what,
+          ", past its limit of ",
+          limit,
+          ". Split the array or the call, or pass stream=mx.cpu.");
+    }
+  };
+  check(plan.ranked_positions, metal::kMaxRankedPositions, " updates");
+  check(plan.sort_keys, metal::kMaxSortKeys, " destinations");
+}
+
 // Otherwise the allocation would fail during evaluation.
 void check_buffers(
     std::string_view op,
@@ -185,11 +198,13 @@ void check_buffers(
   double limit = metal::max_buffer_bytes();
   double bytes = (reduction ? slots : sites) * operand.itemsize();
   // Planning is too slow to do for every call.
-  if (bytes <= limit &&
-      std::max(slots, sites) * metal::kMaxScratchBytesPerElement > limit) {
+  double sure_to_fit = std::min<double>(
+      limit / metal::kMaxScratchBytesPerElement, metal::kMaxRankedPositions);
+  if (bytes <= limit && std::max(slots, sites) > sure_to_fit) {
     auto plan = reduction
         ? metal::plan_scatter(inputs, spec, selection, *reduction, true)
         : metal::plan_gather(inputs, spec);
+    check_ordering(op, plan);
     for (double scratch : plan.scratch_bytes) {
       bytes = std::max(bytes, scratch);
     }
@@ -235,11 +250,11 @@ Selection checked_selection(
   auto& updates = inputs[kUpdates];
   auto* role = reduction ? "updates" : "fill_value";
   bool on_gpu = stream.device == mx::Device::gpu;
-  check_dtype(op, operand.dtype(), reduction);
+  check_dtype(op, spec.value_dtype(operand), reduction);
   if (updates.dtype() == mx::float64 && on_gpu) {
     fail(
         op,
-        "MLX allows no float64 ",
+        "MLX cannot cast float64 ",
         role,
         " on the GPU. Cast first, with astype(mx.",
         operand.dtype(),

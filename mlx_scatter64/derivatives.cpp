@@ -5,7 +5,8 @@
 //   change of the result = through_operand(change of the operand)
 //                        + scatter_add(weights * change of the updates)
 //
-// through_operand scales each slot by itself, so it is its own transpose.
+// through_operand scales each slot by itself, so it is its own transpose. For
+// complex values, MLX's vjp is the conjugate of the transpose.
 // Indices, masks and arrays of integers have a derivative of zero.
 
 #include <functional>
@@ -279,12 +280,19 @@ std::vector<array> Scatter::vjp(
   auto linear = call.is_differentiable()
       ? linearize(call, *reduction_, outputs[0])
       : Linear{};
+  // Only products and quotients have weights that are not real.
+  bool scales =
+      reduction_ == Reduction::Multiply || reduction_ == Reduction::Divide;
+  auto bar = [&](const array& z) {
+    return scales ? mx::conjugate(z, call.s) : z;
+  };
+  auto cotangent = bar(cotangents[0]);
   return cotangents_of(
       call,
       primals,
       argnums,
-      [&] { return linear.through_operand(cotangents[0]); },
-      [&] { return linear.weigh(call.read(cotangents[0])); });
+      [&] { return bar(linear.through_operand(cotangent)); },
+      [&] { return bar(linear.weigh(call.read(cotangent))); });
 }
 
 std::vector<array> Gather::jvp(

@@ -1,7 +1,9 @@
 #include "mlx_scatter64/ops.h"
 
 #include "mlx/ops.h"
+#include "mlx_scatter64/backend/common/element.h"
 #include "mlx_scatter64/checks.h"
+#include "mlx_scatter64/float64.h"
 #include "mlx_scatter64/primitives.h"
 
 namespace mlx_scatter64 {
@@ -15,6 +17,15 @@ std::vector<mx::array> inputs_of(
   std::vector<mx::array> inputs{operand, updates};
   inputs.insert(inputs.end(), index.arrays.begin(), index.arrays.end());
   return inputs;
+}
+
+bool needs_bits(const mx::array& operand, mx::Stream stream) {
+  return operand.dtype() == mx::float64 && stream.device == mx::Device::gpu;
+}
+
+Index on_bits(Index index) {
+  index.spec.is_float64_bits = true;
+  return index;
 }
 
 // Keeps a bool 0 or 1, so that backends can treat it as a byte.
@@ -50,6 +61,12 @@ bool is_elementwise(
   if (spec.is_shape_bound || may_be_minus_zero(inputs[kUpdates]) ||
       !std::all_of(spec.entries.begin(), spec.entries.end(), is_whole) ||
       !std::all_of(inputs.begin(), inputs.end(), fits)) {
+    return false;
+  }
+  // MLX's complex products, quotients and compiled constants round otherwise.
+  auto encoding = encoding_of(spec.value_dtype(operand));
+  if ((is_float(encoding) && operand.itemsize() == 8) ||
+      (spec.is_deterministic && rounds(reduction, encoding))) {
     return false;
   }
   switch (reduction) {
@@ -123,6 +140,12 @@ mx::array scatter(
     Reduction reduction,
     mx::StreamOrDevice s) {
   auto stream = checked_stream(op, s);
+  if (needs_bits(operand, stream)) {
+    auto slots = float64_bits(op, operand, stream);
+    auto values = float64_bits(op, updates, stream);
+    return float64_of_bits(
+        op, scatter(op, slots, on_bits(index), values, reduction, stream));
+  }
   auto inputs = inputs_of(operand, updates, index);
   checked_selection(op, inputs, index.spec, reduction, stream);
   if (operand.dtype() == mx::bool_) {
@@ -149,6 +172,12 @@ mx::array gather(
     const mx::array& fill,
     mx::StreamOrDevice s) {
   auto stream = checked_stream(op, s);
+  if (needs_bits(operand, stream)) {
+    auto slots = float64_bits(op, operand, stream);
+    auto values = float64_bits(op, fill, stream);
+    return float64_of_bits(
+        op, gather(op, slots, on_bits(index), values, stream));
+  }
   auto inputs = inputs_of(operand, fill, index);
   auto shape = checked_selection(op, inputs, index.spec, {}, stream).shape;
   inputs[kUpdates] = mx::astype(fill, operand.dtype(), stream);

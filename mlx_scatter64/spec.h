@@ -33,7 +33,7 @@ struct Entry {
 };
 
 /**
- * The canonical index, less its arrays.
+ * The canonical index, less its arrays, and the options of its call.
  *
  * The index arrays broadcast to one shape. The selection has a dimension for
  * each slice, in order, with that shape inserted at `index_dim`. Updates and
@@ -49,6 +49,14 @@ struct IndexSpec {
   bool is_sorted = false;
   /** Whether the graph around it was built for today's shapes alone. */
   bool is_shape_bound = false;
+  /** Whether floats are combined in a fixed order, in derivatives too. */
+  bool is_deterministic = false;
+  /** Whether the operand and the updates are the bits of float64. */
+  bool is_float64_bits = false;
+
+  mx::Dtype value_dtype(const mx::array& operand) const {
+    return is_float64_bits ? mx::float64 : operand.dtype();
+  }
 
   size_t array_count() const {
     return std::count_if(entries.begin(), entries.end(), [](auto& entry) {

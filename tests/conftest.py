@@ -34,6 +34,12 @@ def pytest_addoption(parser):
     parser.addoption(
         "--simulator-seed", type=int, default=0, help="vary the interleavings"
     )
+    parser.addoption(
+        "--float-pairs",
+        type=int,
+        default=250_000,
+        help="operands for each operation of the software floats",
+    )
 
 
 def is_simulated(config):

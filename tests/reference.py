@@ -24,12 +24,15 @@ ENGINES = ["add", "maximum", "multiply", "set"]
 DTYPES = ["int64", "uint64"]
 INDEX_DTYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = ["float16", "bfloat16", "float32"]
-ALL_DTYPES = ["bool", *INDEX_DTYPES, *FLOATS]
+WIDE_FLOATS = ["float64", "complex64"]
+INEXACT = [*FLOATS, *WIDE_FLOATS]
+ALL_DTYPES = ["bool", *INDEX_DTYPES, *INEXACT]
+ARITHMETIC = ["add", "subtract", "multiply", "divide"]
 ALL = slice(None)
 
 
 def methods_of(dtype):
-    if dtype in FLOATS:
+    if dtype in INEXACT:
         return [name for name in (*UFUNCS, "set") if "bitwise" not in name]
     return [name for name in METHODS if (dtype, name) != ("bool", "subtract")]
 
@@ -100,7 +103,9 @@ def expected(method, x, index, updates, mode="drop", where=True):
 def to_mlx(value):
     if isinstance(value, tuple):
         return tuple(map(to_mlx, value))
-    return mx.array(value) if isinstance(value, np.ndarray) else value
+    if not isinstance(value, np.ndarray):
+        return value
+    return mx.array(value, mx.float64 if value.dtype == np.float64 else None)
 
 
 def to_numpy(value):
@@ -121,6 +126,23 @@ def assert_same(actual, wanted):
     if wanted.dtype == ml_dtypes.bfloat16:
         actual, wanted = actual.astype(np.float32), wanted.astype(np.float32)
     np.testing.assert_array_equal(actual, wanted, strict=True)
+
+
+def bits_of(values):
+    return values.view(f"uint{8 * values.itemsize}")
+
+
+def assert_same_bits(actual, wanted):
+    """Any NaN will do for a NaN, in each part of a complex number by itself."""
+    actual = to_numpy(actual)
+    assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
+    real = np.float32 if wanted.dtype == np.complex64 else wanted.dtype
+    actual, wanted = (a.flatten().view(real) for a in (actual, wanted))
+    with np.errstate(invalid="ignore"):
+        same = (bits_of(actual) == bits_of(wanted)) | np.isnan(actual) & np.isnan(
+            wanted
+        )
+    assert np.flatnonzero(~same)[:9].tolist() == []
 
 
 def call(method, x, index, updates, **options):
@@ -144,6 +166,10 @@ def full_range(rng, shape, dtype):
     return np.asarray(rng.integers(0, 2**64, shape, np.uint64)).view(dtype)
 
 
+def any_bits(rng, count, dtype):
+    return full_range(rng, count, "uint64").view(dtype)[:count]
+
+
 def exact_floats(method, rng, shape, per_slot):
     """Sums and products of these round in no dtype and no order."""
     rare = rng.random(shape) < 2 / per_slot
@@ -157,9 +183,27 @@ def exact_floats(method, rng, shape, per_slot):
     return np.where(is_special, special, rng.normal(0, 100, shape))
 
 
+def exact_complex(method, rng, shape, per_slot):
+    real, imaginary = (exact_floats(method, rng, shape, per_slot) for _ in range(2))
+    if method in ("multiply", "divide"):
+        return np.asarray(real * rng.choice([1, 1j], shape), np.complex64)
+    if method in ("maximum", "minimum"):
+        # So that real parts tie.
+        real = np.round(real / 64)
+    return complex_of(real, imaginary)
+
+
+def complex_of(real, imaginary):
+    """Unlike `real + 1j * imaginary`, this keeps infinities and signed zeros."""
+    parts = np.stack([real, imaginary], axis=-1).astype(np.float32)
+    return parts.view(np.complex64)[..., 0]
+
+
 def values_for(method, rng, shape, dtype, per_slot=1):
     """Full-range values that keep a slot's result from settling on a constant."""
-    if dtype in FLOATS:
+    if dtype == "complex64":
+        return exact_complex(method, rng, shape, per_slot)
+    if dtype in INEXACT:
         return np.asarray(exact_floats(method, rng, shape, per_slot)).astype(dtype)
     if dtype == "bool":
         is_rare = rng.random(shape) < 0.5 / per_slot

@@ -59,7 +59,7 @@ def only_usable_device(request, gpu):
 
 
 @pytest.mark.parametrize("mode", ["drop", "raise"])
-@pytest.mark.parametrize("dtype", [mx.uint64, mx.float32], ids=str)
+@pytest.mark.parametrize("dtype", [mx.uint64, mx.float32, mx.complex64], ids=str)
 def test_no_node_is_on_the_other_device(only_usable_device, dtype, mode):
     x = mx.array([[1, 2], [3, 4], [5, 6]], dtype)
     row, mask = mx.array([1, 1], mx.int8), mx.array([True, False, True])
@@ -103,6 +103,9 @@ def test_nor_of_a_patched_function(only_usable_device):
         assert mx.identity(1, mx.int64, **on).tolist() == [[1]]
         assert mx.diag(mx.array([5], mx.int64), 1, **on).tolist() == [[0, 5], [0, 0]]
         assert mx.put_along_axis(a, index, index, 1, **on).tolist() == [[5, 1]]
+        flat = mx.array([1])
+        assert mx.put_along_axis(a, flat, flat, None, **on).tolist() == [[5, 1]]
+        assert mx.topk(mx.array([[2j, 1j]]), 1, None, **on).tolist() == [2j]
 
 
 @pytest.mark.simulator

@@ -1,4 +1,4 @@
-"""Every dtype of 32 bits or less, and the forms that updates can take."""
+"""Every dtype but the 64-bit integers, and the forms that updates can take."""
 
 import sys
 
@@ -9,14 +9,17 @@ import pytest
 import mlx_scatter64 as s64
 from reference import (
     ALL_DTYPES,
+    ARITHMETIC,
     DTYPES,
     FLOATS,
+    INEXACT,
+    any_bits,
     assert_same,
+    bits_of,
     call,
     check,
     check_random,
     expected,
-    full_range,
     methods_of,
     to_mlx,
     to_numpy,
@@ -24,20 +27,11 @@ from reference import (
 
 pytestmark = pytest.mark.usefixtures("stream")
 
-NARROW = [dtype for dtype in ALL_DTYPES if dtype not in DTYPES]
-ARITHMETIC = ["add", "subtract", "multiply", "divide"]
-
-
-def bits_of(values):
-    return values.view(f"uint{8 * values.itemsize}")
-
-
-def any_bits(rng, count, dtype):
-    return full_range(rng, count, "uint64").view(dtype)[:count]
+OTHERS = [dtype for dtype in ALL_DTYPES if dtype not in DTYPES]
 
 
 @pytest.mark.parametrize(
-    ("dtype", "method"), [(d, m) for d in NARROW for m in methods_of(d)]
+    ("dtype", "method"), [(d, m) for d in OTHERS for m in methods_of(d)]
 )
 def test_collisions_and_neighbors_in_a_word(dtype, method):
     rng = np.random.default_rng(0)
@@ -118,7 +112,7 @@ def test_factors_that_overflow_only_among_themselves(
 
 
 @pytest.mark.parametrize("method", ["maximum", "minimum"])
-@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("dtype", [*FLOATS, "float64"])
 def test_an_extremum_has_the_same_bits_in_any_order_on_any_stream(dtype, method):
     rng = np.random.default_rng(3)
     x, updates = any_bits(rng, 50, dtype), any_bits(rng, 9000, dtype)
@@ -131,16 +125,16 @@ def test_an_extremum_has_the_same_bits_in_any_order_on_any_stream(dtype, method)
 
 
 @pytest.mark.parametrize("index", [[0, 1], [0, 0, 1, 1], ...], ids=str)
-@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("dtype", [*FLOATS, "float64"])
 def test_minus_zero_is_less_than_zero(dtype, index):
     x = mx.array([0.0, -0.0], getattr(mx, dtype))
-    others = -x[index]
+    others = np.array([-0.0, 0.0])[index]
     assert not np.signbit(to_numpy(s64.at(x)[index].max(others))).any()
     assert np.signbit(to_numpy(s64.at(x)[index].min(others))).all()
 
 
 @pytest.mark.parametrize("method", ARITHMETIC)
-@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("dtype", INEXACT)
 def test_contention_on_a_nan_ends(dtype, method):
     updates = np.where(np.arange(900) == 400, np.nan, -1).astype(dtype)
     check(method, np.array([np.nan, 0], dtype), np.arange(900) // 3 % 2, updates)
@@ -169,11 +163,24 @@ def test_contention_on_a_nan_ends(dtype, method):
         ("float32", 1e300, [np.inf, np.inf]),
         ("float16", np.float32(0.5), [0.5, 0.5]),
         ("bfloat16", np.bool_(True), [1, 1]),
+        ("float64", 0.1, [0.1, 0.1]),
+        ("float64", [2**53 - 1, 5e-324], [2**53 - 1, 5e-324]),
+        ("float64", [[[0.1, 1e300]]], [0.1, 1e300]),
+        ("float64", np.array([0.1, 1e300], ">f8")[::-1], [1e300, 0.1]),
+        ("float64", np.float64(0.1), [0.1, 0.1]),
+        ("float64", np.array([2**53 - 1, -3]), [2**53 - 1, -3]),
+        ("float64", range(2**31 - 2, 2**31), [2**31 - 2, 2**31 - 1]),
+        ("float64", [mx.array(0.1, mx.float64), mx.array(2**40 + 1)], [0.1, 2**40 + 1]),
+        ("complex64", 1 - 2j, [1 - 2j, 1 - 2j]),
+        ("complex64", [True, np.complex64(2j)], [1, 2j]),
+        ("complex64", np.array([0.1j, 2]), [0.1j, 2]),
+        ("complex64", range(2), [0, 1]),
+        ("complex64", [mx.array(1), 2j], [1, 2j]),
     ],
     ids=str,
 )
 def test_host_values_are_cast_once(dtype, updates, wanted):
-    result = s64.at(mx.array(np.zeros(2, dtype)))[[0, 1]].set(updates)
+    result = s64.at(to_mlx(np.zeros(2, dtype)))[[0, 1]].set(updates)
     assert_same(result, np.array(wanted, dtype))
 
 

@@ -202,9 +202,18 @@ CASES = {
     "numpy-operand": (
         lambda: s64.at(np.arange(2)),
         TypeError, "at", "ndarray", "mx.array"),
-    "complex-operand": (
-        lambda: s64.scatter_add(mx.zeros(2, mx.complex64), I, 1),
-        TypeError, "scatter_add", "complex64", "astype"),
+    "bits-of-float64": (
+        lambda: s64.at(mx.array([0.0], mx.float64))[I].bitwise_and(1),
+        TypeError, "at.bitwise_and", "float64", "integer"),
+    "complex-updates-for-float64": (
+        lambda: s64.at(mx.array([0.0], mx.float64))[I].add(np.array([1j])),
+        TypeError, "at.add", "ndarray", "real"),
+    "int-past-every-complex": (
+        lambda: s64.at(mx.zeros(2, mx.complex64))[I].add([1j, 10**400]),
+        ValueError, "at.add", "1329 bits", "complex64"),
+    "text-as-deterministic": (
+        lambda: s64.at(X)[I].get(deterministic="no"),
+        TypeError, "at.get", "'no' as deterministic", "True or False"),
     "more-positions-than-tickets": (
         lambda: s64.at(X)[huge(2**16, 1), huge(2**16)].set(1),
         ValueError, "at.set", "(65536,65536)", str(2**32 - 1), "Split"),
@@ -234,6 +243,8 @@ def test_float64_updates_need_the_cpu(gpu):
     updates = mx.array([2.0**40 + 1], mx.float64)
     with pytest.raises(ValueError, match=r"^\[scatter\] .*float64.*stream=mx.cpu"):
         s64.scatter(U, I, updates, stream=gpu)
+    with pytest.raises(ValueError, match=r"^\[scatter\] .*float64.*stream=mx.cpu"):
+        s64.scatter(U, I[:, None], [updates, updates], stream=gpu)
     assert s64.scatter(U, I, updates, stream=mx.cpu).tolist() == [2**40 + 1] * 2 + [0]
 
 
@@ -259,6 +270,20 @@ def test_a_buffer_that_the_gpu_cannot_allocate_is_refused_at_the_call(gpu):
             call()
 
 
+@pytest.mark.parametrize(
+    ("method", "shape", "index", "count"),
+    [
+        ("multiply", (1,), lambda: huge(2**16, 2**15 + 1), 2**31 + 2**16),
+        ("maximum", (1, 2**16), lambda: huge(2**16), 2**32),
+    ],
+)
+def test_more_updates_than_the_gpu_can_order(gpu, method, shape, index, count):
+    update = getattr(s64.at(mx.zeros(shape, mx.complex64))[index()], method)
+    with pytest.raises(ValueError, match=rf"^\[at.{method}\] .* {count} up.*Split"):
+        update(2, stream=gpu)
+    assert update(2, stream=mx.cpu).shape == shape
+
+
 JUNK = st.recursive(
     st.none() | st.just(...) | st.booleans() | st.integers() | st.floats()
     | st.text(max_size=1) | st.binary(max_size=2) | st.complex_numbers()
@@ -274,13 +299,17 @@ JUNK = st.recursive(
 @given(
     junk=JUNK,
     role=st.sampled_from(["index", "updates", "where", "mode", "unique_indices"]),
-    dtype=st.sampled_from([mx.uint64, mx.int8, mx.bool_, mx.float16]),
+    dtype=st.sampled_from(
+        [mx.uint64, mx.int8, mx.bool_, mx.float16, mx.float64, mx.complex64]
+    ),
 )
 def test_any_junk_works_or_is_refused_by_name(stream, junk, role, dtype):
     arguments = {"index": I, "updates": 1, role: junk}
     message = "[at.set] "
     try:
-        result = s64.at(X.astype(dtype))[arguments.pop("index")].set(**arguments)
+        result = s64.at(X.astype(dtype, stream=mx.cpu))[arguments.pop("index")].set(
+            **arguments
+        )
     except (TypeError, ValueError, IndexError) as error:
         message = str(error)
     else:

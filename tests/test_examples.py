@@ -91,7 +91,9 @@ def test_a_missing_folder(demo, tmp_path, capsys):
     assert "absent' is not a folder" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/migration.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/dtypes.md", "docs/migration.md"]
+)
 def test_examples_print_what_they_say(stream, page, capsys):
     text = (ROOT / page).read_text(encoding="utf-8")
     code = "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
@@ -126,7 +128,7 @@ def test_the_dtype_table_is_whole_and_true(stream):
         for dtypes, methods, *cells in rows
         for case in itertools.product(methods.split(", "), dtypes.split(", "))
     }
-    cases = itertools.product([*UFUNCS, "set"], [*ALL_DTYPES, "float64", "complex64"])
+    cases = itertools.product([*UFUNCS, "set"], ALL_DTYPES)
     assert documented == {
         case: (outcome(call, *case), outcome(stock, *case)) for case in cases
     }

@@ -47,7 +47,7 @@ def fail_to_compile(result):
     ],
 )
 def test_check_reports_a_fault_and_goes_on(monkeypatch, capsys, fault, report):
-    add, *_, last = _check_cases.cases()
+    add, other, *_ = _check_cases.cases()
     real = _at.canonical_call
 
     def faulty(op, reduction, operand, *rest):
@@ -55,7 +55,7 @@ def test_check_reports_a_fault_and_goes_on(monkeypatch, capsys, fault, report):
         return fault(result) if operand.size == 37 else result
 
     monkeypatch.setattr(_at, "canonical_call", faulty)
-    monkeypatch.setattr(_check, "cases", lambda: [add, last])
+    monkeypatch.setattr(_check, "cases", lambda: [add, other])
     with mx.stream(mx.cpu):
         assert _check.run() == 1
     output = capsys.readouterr().out

@@ -11,7 +11,7 @@ import pytest
 
 from mlx_scatter64 import _check_cases
 from mlx_scatter64._ext import metal_kernels, metal_plan
-from reference import DTYPES, call, check, check_random, methods_of
+from reference import DTYPES, INEXACT, call, check, check_random, methods_of, to_mlx
 
 KERNELS = {kernel.name: kernel for kernel in metal_kernels()}
 WIDE = {name for name in KERNELS if name.endswith("long>")}
@@ -19,6 +19,12 @@ WIDE = {name for name in KERNELS if name.endswith("long>")}
 
 def planned(result):
     return set(re.findall(r"^(.*>):", metal_plan(result), re.MULTILINE))
+
+
+def plannable(names):
+    """A call on the CPU has a plan too, but there MLX does the casts."""
+    on_gpu = mx.default_device() == mx.gpu
+    return {name for name in names if on_gpu or "Widen" not in name}
 
 
 @pytest.mark.usefixtures("gpu")
@@ -31,7 +37,7 @@ def test_the_check_command_runs_every_kernel_with_32_bit_offsets():
     used = set()
     for case in _check_cases.cases():
         used |= planned(case.problem().scatter())
-    assert used == set(KERNELS) - WIDE
+    assert used == plannable(KERNELS) - WIDE
 
 
 @pytest.mark.parametrize("device", ["cpu", "gpu"])
@@ -72,18 +78,28 @@ def test_every_kernel_with_64_bit_offsets(far_apart):
 
     def run(method, shape, where, dtype, **options):
         check_random(method, rng, shape, where, dtype, **options)
-        x = mx.zeros(shape, getattr(mx, dtype))
+        x = to_mlx(np.zeros(shape, dtype))
         used.update(planned(call(method, x, where, 1, **options)))
 
     for shape, where in [((50,), index), ((5,), repeated), ((4,) * 5, (index,) * 5)]:
         for dtype in [*DTYPES, "int16", "float32"]:
             for method in [*methods_of(dtype), "get"]:
                 run(method, shape, where, dtype)
-    run("add", (4, 4), (index, mx.arange(3)), "int64", unique_indices=True)
+    for dtype in INEXACT:
+        run("add", (5, 2), repeated, dtype, deterministic=True)
+    run("maximum", (5,), repeated, "float64")
+    for dtype in ("int64", "float64"):
+        run("add", (4, 4), (index, mx.arange(3)), dtype, unique_indices=True)
 
     # Here the strides of the operand and of the updates are the long ones.
     check("add", np.arange(3), np.arange(3), unaligned)
     check("add", index, 1, 1)
     check("add", np.zeros(4, np.uint8), slice(1, None), index)
     used |= planned(call("add", index, slice(3), index))
-    assert WIDE - used == set()
+    check("add", np.zeros(3), slice(3), index)
+    used |= planned(call("add", to_mlx(np.zeros(3)), slice(3), index))
+    mask = index.view(mx.bool_)
+    mx.eval(mask)
+    check("add", np.zeros(3), slice(3), 0.1, where=mask)
+    used |= planned(call("add", to_mlx(np.zeros(3)), slice(3), 0.1, where=mask))
+    assert plannable(WIDE) - used == set()

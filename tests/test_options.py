@@ -11,11 +11,13 @@ from reference import (
     DTYPES,
     ENGINES,
     METHODS,
+    WIDE_FLOATS,
     assert_same,
     call,
     check,
     check_random,
     full_range,
+    to_mlx,
     to_numpy,
 )
 from views import VIEWS
@@ -62,13 +64,13 @@ def test_unique_indices(stream, method, dtype):
     check_random(method, rng, (9,), index, dtype, unique_indices=True, mode="clip")
 
 
-@pytest.mark.parametrize("dtype", ["int64", "int32", "int8"])
+@pytest.mark.parametrize("dtype", ["int64", "int32", "int8", *WIDE_FLOATS])
 @pytest.mark.parametrize("method", ENGINES)
 def test_a_false_promise_harms_only_the_slots_that_are_indexed(stream, method, dtype):
     rng = np.random.default_rng(2)
     x, index = np.arange(99).astype(dtype), rng.choice([3, 50, 200], 900)
     promises = {"unique_indices": True, "indices_are_sorted": True}
-    result = to_numpy(call(method, mx.array(x), index, index // 2, **promises))
+    result = to_numpy(call(method, to_mlx(x), index, index // 2, **promises))
     assert np.flatnonzero(result != x).tolist() in ([], [3], [50], [3, 50])
 
 
@@ -103,6 +105,7 @@ def test_the_axis_functions_take_every_option(stream):
     result = s64.scatter_add(
         mx.zeros((1, 3), mx.int8), range(4), [1, 2, 3, 4], axis=1, mode="clip",
         where=[False, True, True, True], unique_indices=True, indices_are_sorted=True,
+        deterministic=True,
     )  # fmt: skip
     assert result.tolist() == [[0, 2, 7]]
 
@@ -135,7 +138,7 @@ def test_get_from_an_empty_axis(stream, arrays, mode):
 @pytest.mark.parametrize("view", VIEWS)
 def test_get_from_any_layout(stream, view, dtype):
     rng = np.random.default_rng(4)
-    x = VIEWS[view](mx.array(rng.integers(0, 99, (6, 5, 2)).astype(dtype)))
+    x = VIEWS[view](to_mlx(rng.integers(0, 99, (6, 5, 2)).astype(dtype)))
     index = rng.integers(-7, 7, 1100)
     check("get", x, index, 1)
     check("get", x, np.s_[::-2, index, 1], 1)

@@ -7,13 +7,19 @@ import pytest
 import mlx_scatter64 as s64
 from graphs import pending_nodes
 from programs import python
-from reference import DTYPES, assert_same, expected, full_range, to_numpy
+from reference import DTYPES, assert_same, expected, to_mlx, to_numpy, values_for
 
 BIG = 2**40 + 1
+REFUSED = [*DTYPES, "complex64"]
+
+
+def drawn(rng, shape, dtype, method="set"):
+    """With no NaN or infinity, on which MLX and NumPy differ."""
+    return np.nan_to_num(values_for(method, rng, shape, dtype), posinf=1, neginf=1)
 
 
 def replaceable():
-    names = ["put_along_axis", "eye", "identity", "diag"]
+    names = ["put_along_axis", "eye", "identity", "diag", "sort", "partition", "topk"]
     members = [vars(mx.array)[name] for name in ("at", "__setitem__")]
     return members + [getattr(mx, name) for name in names]
 
@@ -73,18 +79,18 @@ def test_mlx_refuses_again_after_unpatching(gpu):
 
 
 @pytest.mark.usefixtures("patched")
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", [*REFUSED, "float64"])
 @pytest.mark.parametrize(
     "method", ["add", "subtract", "multiply", "maximum", "minimum"]
 )
 def test_at(method, dtype):
     rng = np.random.default_rng(0)
-    x, updates = full_range(rng, (4, 3), dtype), full_range(rng, (9, 2), dtype)
+    x, updates = (drawn(rng, shape, dtype, method) for shape in [(4, 3), (9, 2)])
     rows = rng.integers(-4, 4, 9)
-    update = getattr(mx.array(x).at[mx.array(rows), 1:], method)
+    update = getattr(to_mlx(x).at[mx.array(rows), 1:], method)
     wanted = expected(method, x, np.s_[rows, 1:], updates)
-    assert_same(update(mx.array(updates)), wanted)
-    assert_same(update(value=mx.array(updates)), wanted)
+    assert_same(update(to_mlx(updates)), wanted)
+    assert_same(update(value=to_mlx(updates)), wanted)
 
 
 @pytest.mark.usefixtures("patched")
@@ -114,7 +120,7 @@ def test_assignment_under_transforms():
 
 
 @pytest.mark.usefixtures("patched")
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", REFUSED)
 @pytest.mark.parametrize(
     ("shape", "index_shape", "value_shape", "axis"),
     [
@@ -130,7 +136,7 @@ def test_assignment_under_transforms():
 )
 def test_put_along_axis(shape, index_shape, value_shape, axis, dtype):
     rng = np.random.default_rng(1)
-    a, values = (mx.array(full_range(rng, s, dtype)) for s in (shape, value_shape))
+    a, values = (mx.array(drawn(rng, s, dtype)) for s in (shape, value_shape))
     indices = mx.array(rng.integers(-5, 5, index_shape))
     wanted = to_numpy(mx.put_along_axis(a, indices, values, axis, stream=mx.cpu))
     assert_same(mx.put_along_axis(a, indices, values, axis), wanted)
@@ -138,16 +144,50 @@ def test_put_along_axis(shape, index_shape, value_shape, axis, dtype):
 
 
 @pytest.mark.usefixtures("patched")
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", REFUSED)
 @pytest.mark.parametrize("k", [0, 2, -1, 9])
 def test_eye_identity_and_diag(k, dtype):
     mlx_dtype = getattr(mx, dtype)
     assert_same(mx.eye(3, 4, k, mlx_dtype), np.eye(3, 4, k, dtype))
     assert_same(mx.eye(3, k=k, dtype=mlx_dtype), np.eye(3, k=k, dtype=dtype))
     assert_same(mx.identity(3, dtype=mlx_dtype), np.identity(3, dtype))
-    values = full_range(np.random.default_rng(2), (3, 3), dtype)
+    values = drawn(np.random.default_rng(2), (3, 3), dtype)
     for a in (values[0], values[0, :0], values):
         assert_same(mx.diag(mx.array(a), k=k), np.diag(a, k))
+
+
+@pytest.mark.usefixtures("patched")
+@pytest.mark.parametrize(("dtype", "value"), [(mx.complex64, 2j), (mx.float64, 0.1)])
+def test_wide_floats_are_assigned_and_divided(dtype, value):
+    x = mx.array([1.0] * 3, dtype)
+    x[mx.array([1])] = value
+    x[2:] = value
+    assert x.at[mx.array([0, 1])].divide(2).tolist() == [0.5, value / 2, value]
+
+
+@pytest.mark.parametrize("axis", [0, -1, None])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("sort", {}), ("partition", {"kth": 1}), ("topk", {"k": 2}), ("topk", {"k": 3})],
+)
+def test_complex_gradients_of_sorting(gpu, name, options, axis):
+    a = mx.array(drawn(np.random.default_rng(3), (3, 4), "complex64"))
+
+    def outcome(device):
+        def loss(a):
+            # A partition has no one order, but what it picks has.
+            chosen = mx.sort(getattr(mx, name)(a, axis=axis, **options), axis)
+            return abs(chosen + mx.arange(chosen.size).reshape(chosen.shape)).sum()
+
+        with mx.stream(device):
+            return [to_numpy(part) for part in mx.value_and_grad(loss)(a)]
+
+    with pytest.raises(ValueError, match="Does not support complex64"):
+        outcome(gpu)
+    with s64.patch():
+        found = outcome(gpu)
+    for pair in zip(found, outcome(mx.cpu), strict=True):
+        np.testing.assert_allclose(*pair, rtol=1e-5, atol=1e-6)
 
 
 def test_what_mlx_accepts_stays_its_own(stream):

@@ -68,7 +68,8 @@ def test_pipelines_that_allow_fewer_threads(method, max_threads):
     rng = np.random.default_rng(0)
     with metalsim.settings(max_threads=max_threads):
         for shape in [(50,), (5000,), (9, 70)]:
-            check_random(method, rng, shape, rng.integers(0, 9, 700))
+            for dtype in ("int64", "float64"):
+                check_random(method, rng, shape, rng.integers(0, 9, 700), dtype)
 
 
 @pytest.mark.simulator
@@ -84,3 +85,36 @@ def test_contention_strategies_save_device_atomics(slots, used, most_per_update)
         check_random("add", rng, (slots,), rng.integers(0, used, 2**20, np.int32))
     assert 0 < c.device_atomics <= most_per_update * 2**20
     assert c.dispatches == 2
+
+
+def ordered_plan(method, shape, index, **options):
+    selection = s64.at(mx.zeros(shape, mx.complex64))[index]
+    return metal_plan(getattr(selection, method)(1, stream=mx.cpu, **options))
+
+
+@pytest.mark.parametrize("method", ["multiply", "maximum"])
+@pytest.mark.parametrize("count", [2, 33, 257, 2**20 + 1])
+@pytest.mark.parametrize("arrays", [1, 5, 12])
+@pytest.mark.parametrize("row", [1, 3, 65])
+def test_scratch_is_at_most_24_bytes_an_update_and_4_a_slot(row, arrays, count, method):
+    index = (mx.zeros(count, mx.int32),) * arrays
+    for where in (None, mx.ones(row, mx.bool_)):
+        text = ordered_plan(method, (2,) * arrays + (row,), index, where=where)
+        scratch = sum(map(int, re.findall(r"scratch: (\d+)", text)))
+        assert 0 < scratch <= (24 * count + 4 * 2**arrays) * row
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("method", ["add", "maximum"])
+def test_a_million_updates_into_one_slot_have_no_serial_tail(method):
+    import metalsim
+
+    count = 2**20
+    # Each beats all before it.
+    updates = mx.arange(count, dtype=mx.float64, stream=mx.cpu)
+    selection = s64.at(mx.array([0.0], mx.float64))[mx.zeros(count, mx.int32)]
+    with metalsim.counters() as c:
+        result = getattr(selection, method)(updates).item()
+    assert result == (count - 1) * (count // 2 if method == "add" else 1)
+    assert 0 < c.busiest_thread < 2000
+    assert c.hottest_address < count / 32

@@ -12,11 +12,13 @@ from reference import (
     ALL_DTYPES,
     DTYPES,
     INDEX_DTYPES,
+    INEXACT,
     assert_same,
     call,
     expected,
     methods_of,
     selected_slots,
+    to_mlx,
     to_numpy,
     values_for,
 )
@@ -46,7 +48,7 @@ class Drawing:
         return tuple(self.pick(size, size, size, 1) for size in kept)
 
     def on_mlx(self, values):
-        return VIEWS[self.pick(*self.views)](mx.array(values))
+        return VIEWS[self.pick(*self.views)](to_mlx(values))
 
     def in_any_form(self, values):
         """An MLX array in some layout, a NumPy array or a list."""
@@ -122,12 +124,12 @@ def test_any_call_matches_numpy(stream, data):
     x = drawing.on_mlx(values_for(method, rng, shape, dtype))
     update_shape = drawing.broadcastable(slots.shape)
     # A rounded sum or product would depend on the order.
-    if "float" in dtype and per_slot > 4 and update_shape != slots.shape:
+    if dtype in INEXACT and per_slot > 4 and update_shape != slots.shape:
         update_shape = slots.shape
     values = values_for(method, rng, update_shape, dtype, per_slot)
-    updates = drawing.in_any_form(values) if per_slot <= 4 else mx.array(values)
+    updates = drawing.in_any_form(values) if per_slot <= 4 else to_mlx(values)
 
-    options, where = {"mode": mode}, True
+    options, where = {"mode": mode, "deterministic": pick(False, True)}, True
     if pick(False, False, True):
         options["where"] = drawing.in_any_form(
             np.asarray(rng.random(drawing.broadcastable(slots.shape)) < 0.6)

@@ -36,8 +36,16 @@ def unaligned(a):
     return raw[1:].view(a.dtype).reshape(a.shape)
 
 
+def on_any_dtype(view):
+    def make(a):
+        with mx.stream(mx.cpu if a.dtype == mx.float64 else mx.default_device()):
+            return view(a)
+
+    return make
+
+
 VIEWS = {
-    view.__name__: view
+    view.__name__: on_any_dtype(view)
     for view in (
         contiguous,
         transposed,

@@ -29,6 +29,8 @@ def at(x: mx.array) -> "Indexer":
         where: Bools that broadcast like `updates`. A false one skips its update.
         unique_indices: A promise that no two updates share a slot.
         indices_are_sorted: A promise that the indices ascend.
+        deterministic: Combine floats in a fixed order, for the same bits on every
+            run and on either device.
         stream: The stream or device to run on. By default, MLX's default.
 
     Example:
@@ -64,6 +66,7 @@ class _Update(Protocol):
         where: Values | None = None,
         unique_indices: bool = False,
         indices_are_sorted: bool = False,
+        deterministic: bool = False,
         stream: StreamOrDevice = None,
     ) -> mx.array: ...
 
@@ -79,11 +82,12 @@ def _update(name: str, reduction: Reduction, doc: str) -> _Update:
         where: Values | None = None,
         unique_indices: bool = False,
         indices_are_sorted: bool = False,
+        deterministic: bool = False,
         stream: StreamOrDevice = None,
     ) -> mx.array:
         return canonical_call(
             op, reduction, self._operand, self._index, updates,
-            mode, where, unique_indices, indices_are_sorted, stream,
+            mode, where, unique_indices, indices_are_sorted, deterministic, stream,
         )  # fmt: skip
 
     method.__name__, method.__qualname__, method.__doc__ = name, op, doc
@@ -118,9 +122,12 @@ class Selection:
         mode: Mode = "drop",
         fill_value: Values = 0,
         where: Values | None = None,
+        deterministic: bool = False,
         stream: StreamOrDevice = None,
     ) -> mx.array:
         """Read `x[index]`, with `fill_value` for what `mode` or `where` drops.
+
+        `deterministic` is for its gradient, which is a sum.
 
         Example:
             >>> at(mx.array([5, 6]))[[1, 9]].get(fill_value=-1).tolist()
@@ -128,5 +135,5 @@ class Selection:
         """
         return canonical_call(
             "at.get", None, self._operand, self._index, fill_value,
-            mode, where, stream=stream,
+            mode, where, deterministic=deterministic, stream=stream,
         )  # fmt: skip

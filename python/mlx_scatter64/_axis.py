@@ -29,6 +29,7 @@ class _AxisScatter(Protocol):
         where: Values | None = None,
         unique_indices: bool = False,
         indices_are_sorted: bool = False,
+        deterministic: bool = False,
         stream: StreamOrDevice = None,
     ) -> mx.array: ...
 
@@ -44,6 +45,7 @@ def _define(op: str, reduction: Reduction) -> _AxisScatter:
         where: Values | None = None,
         unique_indices: bool = False,
         indices_are_sorted: bool = False,
+        deterministic: bool = False,
         stream: StreamOrDevice = None,
     ) -> mx.array:
         operand = checked_operand(op, x)
@@ -51,7 +53,7 @@ def _define(op: str, reduction: Reduction) -> _AxisScatter:
         index = before + (indices if isinstance(indices, tuple) else (indices,))
         return canonical_call(
             op, reduction, operand, index, updates,
-            mode, where, unique_indices, indices_are_sorted, stream,
+            mode, where, unique_indices, indices_are_sorted, deterministic, stream,
         )  # fmt: skip
 
     function.__name__ = function.__qualname__ = op

@@ -12,6 +12,7 @@ from ._messages import describe
 from ._types import Mode, StreamOrDevice
 
 _MODES = get_args(Mode)
+_FLAGS = ("unique_indices", "indices_are_sorted", "deterministic")
 _STREAM_TYPES = get_args(StreamOrDevice)
 
 
@@ -33,6 +34,7 @@ def canonical_call(
     where: object = None,
     unique_indices: bool = False,
     indices_are_sorted: bool = False,
+    deterministic: bool = False,
     stream: StreamOrDevice = None,
     *,
     is_shape_bound: bool = False,
@@ -42,7 +44,9 @@ def canonical_call(
     `op` is the name that errors begin with. `is_shape_bound` is for a caller that
     made the index from shapes, which a shapeless compile would then leave stale.
     """
-    _check_options(op, mode, unique_indices, indices_are_sorted, stream)
+    _check_options(
+        op, mode, (unique_indices, indices_are_sorted, deterministic), stream
+    )
     parsed = parse_index(op, index, operand, stream)
     if not isinstance(updates, mx.array):
         role = "updates" if reduction is not None else "fill_value"
@@ -52,7 +56,7 @@ def canonical_call(
     if parsed.has_masks:
         _masks.check_masks(op, parsed, operand.shape)
         if reduction is not None and _masks.can_stay_lazy(parsed, updates):
-            updates = _masks.mask_to_condition(parsed, updates, stream)
+            updates = _masks.mask_to_condition(op, parsed, updates, stream)
         else:
             _masks.masks_to_arrays(op, parsed, stream)
 
@@ -64,6 +68,7 @@ def canonical_call(
         bool(unique_indices) or parsed.is_unique,
         bool(indices_are_sorted),
         is_shape_bound or parsed.is_shape_bound or mode == "raise",
+        bool(deterministic),
     )
     if reduction is None:
         result = _ext.gather(op, operand, canonical, updates, stream)
@@ -75,16 +80,17 @@ def canonical_call(
 
 
 def _check_options(
-    op: str, mode: Mode, unique: bool, is_sorted: bool, stream: StreamOrDevice
+    op: str, mode: Mode, flags: tuple[object, ...], stream: StreamOrDevice
 ) -> None:
     if not isinstance(mode, str) or mode not in _MODES:
         raise ValueError(
             f"[{op}] Unknown mode: {describe(mode)}. Use 'drop', 'clip' or 'raise'."
         )
-    for name, promise in ("unique_indices", unique), ("indices_are_sorted", is_sorted):
-        if promise is not False and not is_bool(promise):
+    for place, flag in enumerate(flags):
+        if flag is not False and not is_bool(flag):
             raise TypeError(
-                f"[{op}] Cannot use {describe(promise)} as {name}. Pass True or False."
+                f"[{op}] Cannot use {describe(flag)} as {_FLAGS[place]}. "
+                "Pass True or False."
             )
     if stream is not None:
         if not isinstance(stream, _STREAM_TYPES):

@@ -12,8 +12,8 @@ from ._machine import describe_machine
 _SECONDS_OF_REPEATS = 0.2
 
 
-def _mismatch(result: mx.array, wanted: list[float]) -> str | None:
-    found = cast(list[float], result.flatten().tolist())
+def _mismatch(result: mx.array, wanted: list[complex]) -> str | None:
+    found = cast(list[complex], result.flatten(stream=mx.cpu).tolist())
     if found == wanted:
         return None
     wrong = [slot for slot, value in enumerate(wanted) if found[slot] != value]
@@ -47,7 +47,7 @@ def run() -> int:
     failures = 0
     started = time.monotonic()
     for number, case in enumerate(all_cases, start=1):
-        print(f"[{number:2}/{len(all_cases)}] {case!s:40}", end="", flush=True)
+        print(f"[{number:2}/{len(all_cases)}] {case!s:42}", end="", flush=True)
         fault = _fault_in(case)
         print(f"FAILED: {fault}" if fault else "ok", flush=True)
         failures += fault is not None

@@ -13,13 +13,14 @@ import mlx.core as mx
 from ._at import at
 from ._convert import is_integer
 
+_PARTS = operator.attrgetter("real", "imag")
 _COMBINE: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
     "divide": operator.truediv,
-    "maximum": max,
-    "minimum": min,
+    "maximum": functools.partial(max, key=_PARTS),
+    "minimum": functools.partial(min, key=_PARTS),
     "set": lambda _, update: update,
     "bitwise_and": operator.and_,
     "bitwise_or": operator.or_,
@@ -27,10 +28,15 @@ _COMBINE: dict[str, Callable[[Any, Any], Any]] = {
 }
 _HIGH_WORDS = (0, 1, 2**31 - 1, 2**31, 2**32 - 1)
 # Values, and how often each is drawn, that round in no dtype and no order.
-_EXACT_FLOATS: dict[str, dict[float, int]] = {
+_EXACT_FLOATS: dict[str, dict[complex, int]] = {
     "add": {0.0: 20, 1.0: 1, -1.0: 1, 3.0: 1, -3.0: 1},
     "divide": {1.0: 300, -1.0: 300, 2.0: 1, 0.5: 1},
     "maximum": {-(2.0**n): 2 ** (n + 5) for n in range(-5, 6)},
+}
+_EXACT_COMPLEX: dict[str, dict[complex, int]] = {
+    "add": {1: 1, -1: 1, 3j: 1, -3j: 1},
+    "multiply": {1j: 300, -1: 300, 1 + 1j: 1, 0.5 - 0.5j: 1},
+    "minimum": {complex(n // 99, n): n for n in range(1, 999)},
 }
 # A method, and its dtype for a small and a large output. Elements of 32 bits have
 # atomics of their own, and smaller ones share a word.
@@ -73,13 +79,15 @@ _ROWS = Layout("rows", (700,), row_length=8)
 _ONE_ROW = Layout("one row", (3,), row_length=2**10, updates=2**10)
 _UNIQUE = Layout("unique", (5000,), updates=2**12, promise="unique_indices")
 _SORTED = Layout("sorted", (9001,), updates=2**14, promise="indices_are_sorted")
+# No slot has enough updates to leave Python's order, so these may round.
+_SPARSE = Layout("few collisions", (9001,), updates=2**8)
 _RARE = Layout("five indices, unaligned", (3, 4, 2, 5, 3), is_unaligned=True)
 
 
 @dataclass(frozen=True)
 class Problem:
     scatter: Callable[[], mx.array]
-    wanted: list[float]
+    wanted: list[complex]
 
 
 @dataclass(frozen=True)
@@ -87,10 +95,12 @@ class Case:
     method: str
     dtype: mx.Dtype
     layout: Layout
+    deterministic: bool = False
 
     def __str__(self) -> str:
         dtype = str(self.dtype).rpartition(".")[2]
-        return f"{self.method}, {dtype}, {self.layout.name}"
+        order = ", in order" * self.deterministic
+        return f"{self.method}, {dtype}, {self.layout.name}{order}"
 
     def problem(self) -> Problem:
         rng = random.Random(str(self))
@@ -108,7 +118,7 @@ class Case:
             for column in range(length)
         ]
         start = self._values(rng, length * math.prod(sides))
-        selection = at(self._array(start).reshape(*sides, length))[
+        selection = at(self._array(start, *sides, length))[
             tuple(mx.array(index) for index in indices)
         ]
         if self.method == "get":
@@ -125,9 +135,13 @@ class Case:
                     wanted[slot] = self._wrapped(wanted[slot])
 
         method = getattr(selection, self.method)
-        update_rows = self._array(updates).reshape(-1, length)
-        promises = {self.layout.promise: True} if self.layout.promise else {}
-        return Problem(lambda: method(update_rows, **promises), wanted)
+        update_rows = self._array(updates, -1, length)
+        if self.dtype == mx.float64 and self.layout in _NARROW:
+            # To be cast back on the device.
+            update_rows = update_rows.astype(mx.float32, stream=mx.cpu)
+        options = {self.layout.promise: True} if self.layout.promise else {}
+        options["deterministic"] = self.deterministic
+        return Problem(lambda: method(update_rows, **options), wanted)
 
     def _indices(self, rng: random.Random, size: int) -> list[int]:
         count = self.layout.updates // self.layout.row_length
@@ -147,8 +161,15 @@ class Case:
 
     def _values(self, rng: random.Random, count: int) -> list[Any]:
         """Values that keep a slot from settling on a constant, which hides faults."""
+        if self.dtype == mx.float64 and self.layout not in _NARROW:
+            # From the subnormal to what overflows, with many of one size.
+            powers = rng.choices((-1060, -30, 0, 0, 0, 1023), k=count)
+            return [
+                math.ldexp(rng.uniform(0.1, 1) * rng.choice((1, -1)), n) for n in powers
+            ]
         if not is_integer(self.dtype):
-            choices, weights = zip(*_EXACT_FLOATS[self.method].items(), strict=True)
+            table = _EXACT_COMPLEX if self.dtype == mx.complex64 else _EXACT_FLOATS
+            choices, weights = zip(*table[self.method].items(), strict=True)
             return rng.choices(choices, weights, k=count)
         bits = [rng.getrandbits(64) for _ in range(count)]
         if self.method == "multiply":
@@ -160,13 +181,13 @@ class Case:
             bits = [(b % 61 == 0) << b % 64 ^ flip for b in bits]
         return list(map(self._wrapped, bits))
 
-    def _array(self, values: list[Any]) -> mx.array:
-        if self.dtype.size < 8:
-            return mx.array(values, self.dtype)
+    def _array(self, values: list[Any], *shape: int) -> mx.array:
+        if self.dtype.size < 8 or not is_integer(self.dtype):
+            return mx.array(values, self.dtype).reshape(*shape, stream=mx.cpu)
         padding = bytes(self.layout.is_unaligned)
         data = b"".join((value % 2**64).to_bytes(8, "little") for value in values)
         raw = mx.array(list(padding + data), mx.uint8)
-        return raw[len(padding) :].view(self.dtype)
+        return raw[len(padding) :].view(self.dtype).reshape(*shape)
 
 
 def _colliding(rng: random.Random, size: int, count: int) -> list[int]:
@@ -193,3 +214,12 @@ def cases() -> Iterator[Case]:
     yield Case("divide", mx.float16, _ONE_ROW)
     yield Case("minimum", mx.int64, _UNIQUE)
     yield Case("add", mx.int64, _SORTED)
+    for method in ("add", "divide", "maximum"):
+        yield Case(method, mx.float64, _NARROW[0])
+    yield Case("subtract", mx.float64, _SPARSE)
+    yield Case("multiply", mx.float64, _ONE_ROW)
+    yield Case("divide", mx.float64, _UNIQUE)
+    for method in _EXACT_COMPLEX:
+        yield Case(method, mx.complex64, _NARROW[0])
+    for dtype in (mx.float16, mx.bfloat16, mx.float32):
+        yield Case("add", dtype, _NARROW[0], deterministic=True)

@@ -1,6 +1,7 @@
 """Makes MLX arrays of scalars, sequences and NumPy data, losing no bit on the way."""
 
 import contextlib
+import functools
 import itertools
 import math
 import numbers
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 import mlx.core as mx
 
+from ._float64 import rearranged
 from ._messages import describe
 from ._types import StreamOrDevice
 
@@ -38,14 +40,6 @@ def _is_numpy(value: object, class_name: str) -> bool:
     return numpy is not None and isinstance(value, getattr(numpy, class_name))
 
 
-def _is_number(value: Any) -> bool:
-    if isinstance(value, int | float):
-        return True
-    if _is_numpy(value, "generic"):
-        return value.dtype.kind in "biuf"
-    return isinstance(value, numbers.Real)
-
-
 class Converter(NamedTuple):
     op: str
     # What the value is for, as errors put it.
@@ -58,12 +52,27 @@ class Converter(NamedTuple):
         """The result may still need that cast, which is then exact."""
         if isinstance(value, mx.array):
             return value
-        if _is_number(value):
+        if self._is_number(value):
             (number,), dtype = self._numbers([value])
             return mx.array(number, dtype)
         if isinstance(value, _SEQUENCES):
             return self._from_sequence(value)
         return self._from_foreign_array(value)
+
+    @property
+    def _is_complex(self) -> bool:
+        return self.dtype is not None and self.dtype == mx.complex64
+
+    @property
+    def _numpy_kinds(self) -> str:
+        return "biufc" if self._is_complex else "biuf"
+
+    def _is_number(self, value: Any) -> bool:
+        if isinstance(value, int | float):
+            return True
+        if _is_numpy(value, "generic"):
+            return value.dtype.kind in self._numpy_kinds
+        return isinstance(value, numbers.Complex if self._is_complex else numbers.Real)
 
     def _numbers(self, values: list[Any]) -> tuple[list[Any], mx.Dtype]:
         """Python numbers, and a dtype that MLX reads them into unharmed."""
@@ -73,7 +82,8 @@ class Converter(NamedTuple):
         allowed = _INTEGER_RANGES.get(dtype)
         try:
             if allowed is None:
-                return list(map(float, values)), dtype
+                kind = complex if self._is_complex else float
+                return list(map(kind, values)), dtype
             integers = list(map(int, values))
         except (OverflowError, ValueError):
             # An infinity or NaN for an integer, or an int past every float.
@@ -107,13 +117,16 @@ class Converter(NamedTuple):
                 raise self._ragged(nested)
             leaves = list(itertools.chain.from_iterable(leaves))
         examples = _one_of_each_type(leaves)
-        if all(map(_is_number, examples)):
+        if all(map(self._is_number, examples)):
             flat = mx.array(*self._numbers(leaves))
         elif any(isinstance(example, _SEQUENCES) for example in examples):
             raise self._ragged(nested)
         else:
             flat = self._stack(nested, [self.array(leaf) for leaf in leaves])
-        return mx.reshape(flat, (*shape, *flat.shape[1:]), stream=self.stream)
+        reshape = functools.partial(
+            mx.reshape, shape=(*shape, *flat.shape[1:]), stream=self.stream
+        )
+        return rearranged(self.op, reshape, [flat], flat.dtype, self.stream)
 
     def _shape_of(self, nested: Sequence[Any]) -> list[int]:
         """Going by first items alone."""
@@ -134,10 +147,13 @@ class Converter(NamedTuple):
     def _stack(self, nested: object, arrays: list[mx.array]) -> mx.array:
         if len({array.shape for array in arrays}) > 1:
             raise self._ragged(nested)
-        if self.dtype:
-            # Before promotion can take an integer through float32.
-            arrays = [array.astype(self.dtype, stream=self.stream) for array in arrays]
-        return mx.stack(arrays, stream=self.stream)
+
+        def stack(*items: mx.array) -> mx.array:
+            return mx.stack(list(items), stream=self.stream)
+
+        # Cast before promotion can take an integer through float32.
+        dtype = self.dtype or mx.result_type(*arrays)
+        return rearranged(self.op, stack, arrays, dtype, self.stream)
 
     def _ragged(self, nested: object) -> ValueError:
         return ValueError(
@@ -149,16 +165,21 @@ class Converter(NamedTuple):
         # MLX crashes on some of what it cannot convert, so it is offered little.
         with contextlib.suppress(TypeError, ValueError, OverflowError, RuntimeError):
             if _is_numpy(value, "ndarray") or _is_numpy(value, "generic"):
-                if value.dtype.kind in "biuf" or value.dtype.name == "bfloat16":
+                kind, name = value.dtype.kind, value.dtype.name
+                if kind in self._numpy_kinds or name == "bfloat16":
                     # MLX takes neither negative strides nor another byte order.
                     native = value.dtype.newbyteorder("=")
                     data = sys.modules["numpy"].require(value, native, "CAE")
                     return mx.array(data, self.dtype)
-            elif hasattr(value, "__dlpack__") or hasattr(value, "__mlx_array__"):
+            elif hasattr(value, "__dlpack__"):
                 return mx.array(value, self.dtype)
+            elif hasattr(value, "__mlx_array__"):
+                # With a dtype, MLX would cast on its default stream.
+                return mx.array(value)
         raise TypeError(
             f"[{self.op}] Cannot use {describe(value)} as {self.role}. "
-            "Pass an mx.array, a NumPy array, a list or a real number."
+            "Pass an mx.array, a NumPy array, a list or a number, which must be real "
+            "unless it is for a complex array."
         )
 
 

@@ -12,6 +12,7 @@ import mlx.core as mx
 from . import _ext
 from ._convert import MAX_LENGTH
 from ._evaluate import evaluate
+from ._float64 import rearranged
 from ._index import NEW_AXIS, WHOLE, Entry, Mask, ParsedIndex, axes_of, sliced_dims
 from ._types import StreamOrDevice
 
@@ -44,7 +45,7 @@ def _size_at(array: mx.array, axis: int) -> int:
 
 
 def mask_to_condition(
-    index: ParsedIndex, updates: mx.array, stream: StreamOrDevice
+    op: str, index: ParsedIndex, updates: mx.array, stream: StreamOrDevice
 ) -> mx.array:
     """Changes `index`, and returns the updates with room for the mask's axes."""
     entries = index.entries
@@ -69,7 +70,7 @@ def mask_to_condition(
 
     on_selection = mx.expand_dims(mask, range(-after, 0), stream=stream)
     index.conditions = [*map(around_mask, index.conditions), on_selection]
-    return around_mask(updates)
+    return rearranged(op, around_mask, [updates], updates.dtype, stream)
 
 
 def masks_to_arrays(op: str, index: ParsedIndex, stream: StreamOrDevice) -> None:
@@ -106,7 +107,7 @@ def _positions(op: str, mask: mx.array, stream: StreamOrDevice) -> list[Entry]:
         return [(unfilled,)]
     ranks = mx.cumsum(mask, inclusive=False, stream=stream)
     ranks = mx.reshape(ranks, mask.shape, stream=stream)
-    by_rank = _ext.Index([ranks], 0, [mask], False, True, False, True)
+    by_rank = _ext.Index([ranks], 0, [mask], False, True, False, True, False)
     return [
         _ext.scatter(op, unfilled, by_rank, along, _ext.Reduction.SET, stream)
         for along in coordinates(mask.shape, stream)

@@ -15,8 +15,9 @@ def patch() -> AbstractContextManager[None]:
     """Let MLX's own indexed updates fall back on this package.
 
     It covers `x.at[i]`, `x[i] = v`, `x[i] += v`, `mx.put_along_axis`, `mx.eye`,
-    `mx.identity` and `mx.diag`, in every thread. A call that MLX accepts is still
-    MLX's. Patching twice is harmless, and `with patch():` leaves MLX as it found it.
+    `mx.identity`, `mx.diag`, and the complex gradients of `mx.sort`, `mx.partition`
+    and `mx.topk`, in every thread. A call that MLX accepts keeps MLX's result.
+    Patching twice is harmless, and `with patch():` leaves MLX as it found it.
 
     Example:
         >>> import mlx.core as mx

@@ -21,8 +21,8 @@ _stock_setitem = mx.array.__setitem__
 _stock_put_along_axis = mx.put_along_axis
 
 _SET = _ext.Reduction.SET
-_REFUSED_DTYPES = frozenset((mx.int64, mx.uint64))
-_DTYPE_REFUSAL = re.compile(r"GPU scatter does not yet support u?int64")
+_REFUSED_DTYPES = frozenset((mx.int64, mx.uint64, mx.complex64))
+_DTYPE_REFUSAL = re.compile("GPU scatter does not yet support|float64 is not supported")
 
 
 def _is_for_dtype(refusal: Exception) -> bool:
@@ -91,14 +91,22 @@ def _setitem(x: mx.array, index: Any, value: Any) -> None:
         _stock_setitem(x, ..., _take_over(refusal, "set", x, index, value))
 
 
+def _is_metal(op: str, stream: StreamOrDevice) -> bool:
+    return mx.metal.is_available() and _ext.checked_stream(op, stream).device == mx.gpu
+
+
+def _flattened(a: mx.array, stream: StreamOrDevice) -> mx.array:
+    """mx.flatten ignores its stream."""
+    return mx.reshape(a, (-1,), stream=stream)
+
+
 # MLX refuses this one only when it is evaluated.
 @functools.wraps(_stock_put_along_axis)
 def _put_along_axis(*args: Any, **kwargs: Any) -> mx.array:
     result = _stock_put_along_axis(*args, **kwargs)
-    if result.dtype in _REFUSED_DTYPES and result.size and mx.metal.is_available():
-        stream = _ext.checked_stream("put_along_axis", kwargs.get("stream"))
-        if stream.device == mx.gpu:
-            return _put(result.shape, *args, **kwargs)
+    is_refused = result.dtype in _REFUSED_DTYPES and result.size
+    if is_refused and _is_metal("put_along_axis", kwargs.get("stream")):
+        return _put(result.shape, *args, **kwargs)
     return result
 
 
@@ -112,7 +120,7 @@ def _put(
     stream: StreamOrDevice = None,
 ) -> mx.array:
     if axis is None:
-        flat = mx.flatten(a, stream=stream)
+        flat = _flattened(a, stream)
         flat = _put(flat.shape, flat, indices, values, 0, stream=stream)
         return mx.reshape(flat, shape, stream=stream)
     sizes = mx.broadcast_shapes(indices.shape, values.shape[-indices.ndim :])
@@ -165,6 +173,49 @@ def _or_else(
     return function
 
 
+def _sort(
+    a: mx.array, axis: int | None = -1, *, stream: StreamOrDevice = None
+) -> mx.array:
+    order = mx.stop_gradient(mx.argsort(a, axis, stream=stream), stream=stream)
+    return mx.take_along_axis(a, order, axis, stream=stream)
+
+
+def _partition(
+    a: mx.array, kth: int, axis: int | None = -1, *, stream: StreamOrDevice = None
+) -> mx.array:
+    return _sort(a, axis, stream=stream)
+
+
+def _topk(
+    a: mx.array, k: int, axis: int | None = -1, *, stream: StreamOrDevice = None
+) -> mx.array:
+    if axis is None:
+        a, axis = _flattened(a, stream), 0
+    rest = a.shape[axis] - k
+    if rest == 0:
+        return a
+    return mx.split(_sort(a, axis, stream=stream), [rest], axis, stream=stream)[1]
+
+
+def _with_complex_gradient(
+    stock: Callable[..., mx.array], ours: Callable[..., mx.array]
+) -> Callable[..., mx.array]:
+    """For the three that sort on Metal, and whose vjp is a refused scatter.
+
+    The same permutation as a gather has a sum for its vjp, which MLX accepts.
+    """
+
+    @functools.wraps(stock)
+    def function(*args: Any, **kwargs: Any) -> mx.array:
+        result = stock(*args, **kwargs)
+        is_refused = result.dtype == mx.complex64 and result.size
+        if is_refused and _is_metal(stock.__name__, kwargs.get("stream")):
+            return ours(*args, **kwargs)
+        return result
+
+    return function
+
+
 STAND_INS: list[tuple[Any, str, Any]] = [
     (mx.array, "at", property(_StockFirstIndexer, doc=mx.array.at.__doc__)),
     (mx.array, "__setitem__", _setitem),
@@ -172,4 +223,7 @@ STAND_INS: list[tuple[Any, str, Any]] = [
     (mx, "eye", _or_else(mx.eye, _eye)),
     (mx, "identity", _or_else(mx.identity, _identity)),
     (mx, "diag", _or_else(mx.diag, _diag)),
+    (mx, "sort", _with_complex_gradient(mx.sort, _sort)),
+    (mx, "partition", _with_complex_gradient(mx.partition, _partition)),
+    (mx, "topk", _with_complex_gradient(mx.topk, _topk)),
 ]

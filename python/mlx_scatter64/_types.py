@@ -13,7 +13,7 @@ class SupportsArray(Protocol):
     def __array__(self) -> Any: ...
 
 
-Values: TypeAlias = mx.array | SupportsArray | Sequence[Any] | int | float
+Values: TypeAlias = mx.array | SupportsArray | Sequence[Any] | complex
 IndexItem: TypeAlias = (
     mx.array | SupportsArray | Sequence[Any] | SupportsIndex | slice | EllipsisType
 ) | None

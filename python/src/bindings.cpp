@@ -9,6 +9,7 @@
 #include "mlx_scatter64/backend/metal/metal.h"
 #include "mlx_scatter64/backend/metal/planner.h"
 #include "mlx_scatter64/checks.h"
+#include "mlx_scatter64/float64.h"
 #include "mlx_scatter64/ops.h"
 #include "mlx_scatter64/primitives.h"
 
@@ -26,13 +27,15 @@ Index make_index(
     bool clip,
     bool is_unique,
     bool is_sorted,
-    bool is_shape_bound) {
+    bool is_shape_bound,
+    bool is_deterministic) {
   Index index{
       {.index_dim = index_dim,
        .mode = clip ? Mode::Clip : Mode::Drop,
        .is_unique = is_unique,
        .is_sorted = is_sorted,
-       .is_shape_bound = is_shape_bound}};
+       .is_shape_bound = is_shape_bound,
+       .is_deterministic = is_deterministic}};
   for (nb::handle item : items) {
     auto& entry = index.spec.entries.emplace_back();
     if (nb::isinstance<nb::tuple>(item)) {
@@ -58,7 +61,11 @@ Index make_index(
 }
 
 std::string metal_plan(const mx::array& result) {
-  auto* call = dynamic_cast<Indexing*>(result.primitive_ptr().get());
+  auto* primitive = result.primitive_ptr().get();
+  if (dynamic_cast<Float64Bits*>(primitive)) {
+    return metal_plan(result.inputs()[0]);
+  }
+  auto* call = dynamic_cast<Indexing*>(primitive);
   if (!call) {
     throw std::invalid_argument(
         "[metal_plan] Pass the result of a scatter before it is evaluated.");
@@ -68,6 +75,11 @@ std::string metal_plan(const mx::array& result) {
   auto reduction = call->reduction();
   Selection selection(inputs, spec);
   std::ostringstream text;
+  auto& updates = inputs[kUpdates];
+  auto* cast = dynamic_cast<Float64Bits*>(updates.primitive_ptr().get());
+  if (cast && cast->device() == mx::Device::gpu && updates.size() > 0) {
+    text << metal::Plan{.passes = {metal::plan_widening(updates.inputs()[0])}};
+  }
   if (result.size() > 0 && !selection.is_empty()) {
     text
         << (reduction ? metal::plan_scatter(
@@ -127,6 +139,8 @@ NB_MODULE(_ext, m) {
       "fill"_a,
       "stream"_a.none());
   m.def("checked_stream", &checked_stream, "op"_a, "stream"_a.none());
+  m.def("float64_bits", &float64_bits);
+  m.def("float64_of_bits", &float64_of_bits);
   m.def("metal_plan", &metal_plan);
 
   nb::class_<metal::Kernel>(m, "MetalKernel")

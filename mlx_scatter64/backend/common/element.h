@@ -11,6 +11,10 @@ inline Encoding encoding_of(mx::Dtype dtype) {
     return Encoding::BFloat16;
   } else if (dtype == mx::float32) {
     return Encoding::Float32;
+  } else if (dtype == mx::float64) {
+    return Encoding::Float64;
+  } else if (dtype == mx::complex64) {
+    return Encoding::Complex64;
   }
   return mx::issubdtype(dtype, mx::signedinteger) ? Encoding::Signed
                                                   : Encoding::Unsigned;

@@ -99,6 +99,12 @@ int64_t Layout::row_count() const {
   return count;
 }
 
+bool Layout::mask_splits_rows() const {
+  return std::any_of(dims.begin(), dims.end(), [](auto& dim) {
+    return !dim.is_indexed() && !dim.keeps_indices();
+  });
+}
+
 Dim Layout::pop_dim() {
   if (dims.empty()) {
     return {.index_strides = mx::Strides(axes.size(), 0)};
@@ -170,6 +176,54 @@ Layout rows_layout(Layout layout) {
     }
   }
   return layout;
+}
+
+Layout positions_layout(const Layout& layout) {
+  Layout positions;
+  for (auto& dim : layout.dims) {
+    if (dim.is_indexed()) {
+      append_dim(
+          positions, {.size = dim.size, .update_stride = dim.update_stride});
+    }
+  }
+  return positions;
+}
+
+Layout numbered_layout(Layout layout) {
+  auto stride = layout.update_count();
+  for (auto& dim : layout.dims) {
+    dim.position_stride = stride /= dim.size;
+  }
+  return layout;
+}
+
+Layout halves_layout(Layout layout) {
+  layout.origin *= 2;
+  layout.row_pitch *= 2;
+  for (auto& dim : layout.dims) {
+    dim.update_stride *= 2;
+    dim.slot_stride *= 2;
+  }
+  append_dim(layout, {2, 1, 1, 0, mx::Strides(layout.axes.size(), 0)});
+  return layout;
+}
+
+Layout windows_layout(const Layout& layout, int64_t count, int column_bits) {
+  Layout windows;
+  auto columns =
+      layout.update_count() / positions_layout(layout).update_count();
+  for (auto& dim : layout.dims) {
+    if (dim.is_indexed()) {
+      // The first indexed dimension gives its place to the windows.
+      auto stride = int64_t{1} << column_bits;
+      append_dim(windows, {std::exchange(count, 1), 0, 0, stride});
+    } else {
+      columns /= dim.size;
+      append_dim(
+          windows, {dim.size, dim.update_stride, dim.slot_stride, columns});
+    }
+  }
+  return windows;
 }
 
 } // namespace mlx_scatter64

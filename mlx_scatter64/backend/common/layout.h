@@ -66,6 +66,8 @@ struct Layout {
   int64_t update_count() const;
   /** One more than the highest row. */
   int64_t row_count() const;
+  /** Whether a mask can keep part of a row. */
+  bool mask_splits_rows() const;
   /** Removes the last dimension, or returns one of size 1 if none is left. */
   Dim pop_dim();
 };
@@ -89,5 +91,20 @@ Layout sweep_layout(int64_t count);
 
 /** Visits each position of `layout` once, with its row as the slot. */
 Layout rows_layout(Layout layout);
+
+/** Visits each position of `layout` once, with its first update and no slot. */
+Layout positions_layout(const Layout& layout);
+
+/** The same scatter, with a position for each update. */
+Layout numbered_layout(Layout layout);
+
+/** The same scatter, in elements of half the size. */
+Layout halves_layout(Layout layout);
+
+/**
+ * Visits each column of row 0, which is one of its slots, `count` times. The
+ * position is the visit's number above `column_bits` bits of the column's.
+ */
+Layout windows_layout(const Layout& layout, int64_t count, int column_bits);
 
 } // namespace mlx_scatter64

@@ -3,11 +3,10 @@
 
 #pragma once
 
-#include <cstring>
 #include <functional>
 #include <stdexcept>
 
-#include "mlx_scatter64/backend/common/element.h"
+#include "mlx_scatter64/backend/cpu/numbers.h"
 
 namespace mlx_scatter64::cpu {
 
@@ -27,21 +26,11 @@ struct OnIntegers {
   }
 };
 
-template <typename To, typename From>
-To same_bits(From from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  std::memcpy(static_cast<void*>(&to), &from, sizeof(To));
-  return to;
-}
-
-template <typename Op, typename Float>
+template <typename Number, Reduction reduction>
 struct OnFloats {
   template <typename T>
   T operator()(T slot, T update) const {
-    float a = same_bits<Float>(slot);
-    float b = same_bits<Float>(update);
-    return same_bits<T>(static_cast<Float>(Op{}(a, b)));
+    return Steps<Number>::applied(slot, update, reduction);
   }
 };
 
@@ -53,6 +42,9 @@ struct Extremum {
       return bits;
     } else if constexpr (encoding == Encoding::Signed) {
       return static_cast<std::make_signed_t<T>>(bits);
+    } else if constexpr (sizeof(T) == 8) {
+      auto rank = rank_of_pair(bits, reduction, encoding);
+      return reduction == Reduction::Maximum ? rank : ~rank;
     } else {
       auto word = uint32_t{bits} << (32 - 8 * sizeof(T));
       auto rank = rank_of(word, ranking_for(reduction, encoding));
@@ -113,48 +105,36 @@ void with_integer_functor(Reduction reduction, bool is_signed, F&& f) {
   }
 }
 
-template <typename Float, Encoding encoding, typename F>
+template <typename Number, Encoding encoding, typename F>
 void with_float_functor(Reduction reduction, F&& f) {
-  std::conditional_t<sizeof(Float) == 2, uint16_t, uint32_t> bits{};
+  typename Number::Element bits{};
   switch (reduction) {
     case Reduction::Set:
       return f(Replace{}, bits);
-    case Reduction::Add:
-      return f(OnFloats<std::plus<>, Float>{}, bits);
-    case Reduction::Subtract:
-      return f(OnFloats<std::minus<>, Float>{}, bits);
-    case Reduction::Multiply:
-      return f(OnFloats<std::multiplies<>, Float>{}, bits);
-    case Reduction::Divide:
-      return f(OnFloats<std::divides<>, Float>{}, bits);
     case Reduction::Maximum:
       return f(Extremum<Reduction::Maximum, encoding>{}, bits);
     case Reduction::Minimum:
       return f(Extremum<Reduction::Minimum, encoding>{}, bits);
     default:
-      throw std::logic_error("[Scatter64] Not a reduction of floats.");
+      return with_arithmetic(reduction, [&](auto constant) {
+        f(OnFloats<Number, decltype(constant)::value>{}, bits);
+      });
   }
 }
 
 /** Calls `f` with the functor for `reduction` on `dtype`, and a zero of T. */
 template <typename F>
 void with_functor(Reduction reduction, mx::Dtype dtype, F&& f) {
-  switch (auto encoding = encoding_of(dtype)) {
-    case Encoding::Float16:
-      return with_float_functor<mx::float16_t, Encoding::Float16>(reduction, f);
-    case Encoding::BFloat16:
-      return with_float_functor<mx::bfloat16_t, Encoding::BFloat16>(
-          reduction, f);
-    case Encoding::Float32:
-      return with_float_functor<float, Encoding::Float32>(reduction, f);
-    default:
-      return with_bits(dtype, [&](auto bits) {
-        with_integer_functor(
-            reduction, encoding == Encoding::Signed, [&](auto op) {
-              f(op, bits);
-            });
-      });
+  auto encoding = encoding_of(dtype);
+  if (is_float(encoding)) {
+    return with_number(encoding, [&]<typename Number>(Number, auto constant) {
+      with_float_functor<Number, decltype(constant)::value>(reduction, f);
+    });
   }
+  with_bits(dtype, [&](auto bits) {
+    with_integer_functor(
+        reduction, encoding == Encoding::Signed, [&](auto op) { f(op, bits); });
+  });
 }
 
 } // namespace mlx_scatter64::cpu

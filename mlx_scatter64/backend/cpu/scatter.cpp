@@ -5,6 +5,7 @@
 
 #include "mlx_scatter64/backend/common/output.h"
 #include "mlx_scatter64/backend/cpu/job.h"
+#include "mlx_scatter64/backend/cpu/ordered.h"
 #include "mlx_scatter64/backend/cpu/reductions.h"
 #include "mlx_scatter64/primitives.h"
 
@@ -108,8 +109,13 @@ void Scatter::eval_cpu(const std::vector<mx::array>& inputs, mx::array& out) {
       reduce(cpu::Replace{}, bits, std::move(layout), kOperand);
     });
   }
+  auto layout = scatter_layout(inputs, spec_, selection);
+  if (spec_.is_deterministic && rounds(*reduction_, encoding_of(out.dtype()))) {
+    return cpu::reduce_in_order(
+        stream(), inputs, out, std::move(layout), *reduction_);
+  }
   cpu::with_functor(*reduction_, out.dtype(), [&](auto op, auto bits) {
-    reduce(op, bits, scatter_layout(inputs, spec_, selection), kUpdates);
+    reduce(op, bits, std::move(layout), kUpdates);
   });
 }
 

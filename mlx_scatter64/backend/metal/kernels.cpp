@@ -12,6 +12,7 @@ struct Spelling {
   const char* strategy;
   const char* action;
   int private_words = 0;
+  bool can_be_wide = true;
 };
 
 Spelling spelling(Action action) {
@@ -23,9 +24,15 @@ Spelling spelling(Action action) {
     case Action::FoldIndices:
       return {"direct", "Fold"};
     case Action::UpdateDistinct:
-      return {"direct", "UpdateAlone<Plainly>"};
+      return {"direct", "UpdateAlone<Plainly, Natively>"};
     case Action::UpdatePromised:
-      return {"direct", "UpdateAlone<Atomically>"};
+      return {"direct", "UpdateAlone<Atomically, Natively>"};
+    case Action::ComputeDistinct:
+      return {"direct", "UpdateAlone<Plainly, InSoftware>"};
+    case Action::ComputePromised:
+      return {"direct", "UpdateAlone<Atomically, InSoftware>"};
+    case Action::Widen:
+      return {"direct", "Widen"};
     case Action::Add:
       return {"combined", "Accumulate<Sum>", kPairWords};
     case Action::Subtract:
@@ -74,8 +81,30 @@ Spelling spelling(Action action) {
       return {"combined", "Reset<Greatest>"};
     case Action::ClaimTickets:
       return {"combined", "ClaimTicket", kSingleWord};
+    case Action::ChallengeTickets:
+      return {"combined", "ChallengeTicket"};
     case Action::StoreWinners:
       return {"direct", "StoreWinner"};
+    case Action::ListEntries:
+      return {"direct", "ListEntry"};
+    case Action::PlaceEntries:
+      return {"direct", "PlaceEntry", 0, false};
+    case Action::CountDigits:
+      return {"collective", "CountDigits", 0, false};
+    case Action::SumCounts:
+      return {"collective", "SumCounts", 0, false};
+    case Action::MoveEntries:
+      return {"collective", "MoveEntries", 0, false};
+    case Action::ReduceFloat16:
+      return {"direct", "ReduceInOrder<Binary16>"};
+    case Action::ReduceBFloat16:
+      return {"direct", "ReduceInOrder<Brain16>"};
+    case Action::ReduceFloat32:
+      return {"direct", "ReduceInOrder<Binary32>"};
+    case Action::ReduceFloat64:
+      return {"direct", "ReduceInOrder<Binary64>"};
+    case Action::ReduceComplex64:
+      return {"direct", "ReduceInOrder<Complex<Binary32>>"};
     case Action::Count:
       break;
   }
@@ -99,6 +128,9 @@ std::vector<Kernel> all_kernels() {
   for (int number = 0; number < static_cast<int>(Action::Count); ++number) {
     auto action = static_cast<Action>(number);
     for (bool is_wide : {false, true}) {
+      if (is_wide && !spelling(action).can_be_wide) {
+        continue;
+      }
       kernels.push_back({action, false, is_wide});
       if (private_words(action) > 0) {
         kernels.push_back({action, true, is_wide});

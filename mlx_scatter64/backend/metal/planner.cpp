@@ -1,10 +1,10 @@
 #include "mlx_scatter64/backend/metal/planner.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
 
 #include "mlx_scatter64/backend/common/element.h"
+#include "mlx_scatter64/backend/metal/ordered.h"
 #include "mlx_scatter64/backend/metal/tiling.h"
 #include "mlx_scatter64/backend/metal/tuning.h"
 
@@ -13,43 +13,6 @@ namespace mlx_scatter64::metal {
 namespace {
 
 constexpr int64_t kWordBytes = sizeof(uint32_t);
-
-bool fits_32_bits(const Layout& layout) {
-  int64_t update = 0;
-  int64_t slot = layout.origin + (layout.row_count() - 1) * layout.row_pitch;
-  int64_t index = 0;
-  for (auto& dim : layout.dims) {
-    update += (dim.size - 1) * std::abs(dim.update_stride);
-    slot += (dim.size - 1) * std::max<int64_t>(dim.slot_stride, 0);
-    int64_t widest = 0;
-    for (auto stride : dim.index_strides) {
-      widest = std::max(widest, std::abs(stride));
-    }
-    index += (dim.size - 1) * widest;
-  }
-  return std::max(
-             {update, slot, index, layout.row_pitch, layout.update_count()}) <=
-      tuning::kNarrowLimit;
-}
-
-Pass make_pass(Action action, Layout layout, Operation operation, int target) {
-  Kernel kernel{action, false, !fits_32_bits(layout)};
-  auto steps = std::clamp<int64_t>(
-      layout.update_count() / (tuning::kThreads * tuning::kGroups),
-      1,
-      tuning::kSteps);
-  return {
-      .kernel = kernel,
-      .layout = std::move(layout),
-      .operation = operation,
-      .source = kUpdates,
-      .target = target,
-      .operand = kNoBuffer,
-      .scratch = kNoBuffer,
-      .steps = steps,
-      .private_cells = 0,
-      .private_bytes = 0};
-}
 
 /** Steps for each thread if a private copy of `cells` pays, and else 0. */
 int64_t private_steps(const Layout& layout, int64_t cells, int words) {
@@ -119,58 +82,81 @@ Action word_action(Reduction reduction, Encoding encoding) {
   }
 }
 
-class Planner {
+class Planner : PlanBuilder {
  public:
-  Planner(const std::vector<mx::array>& inputs, Layout layout)
-      : operand_(inputs[kOperand]),
-        layout_(std::move(layout)),
-        operation_{
-            .encoding = encoding_of(operand_.dtype()),
-            .element_bytes = operand_.dtype().size()},
-        output_(inputs.size()) {}
+  Planner(
+      const std::vector<mx::array>& inputs,
+      const IndexSpec& spec,
+      Layout layout)
+      : PlanBuilder{static_cast<int>(inputs.size())},
+        operand_(inputs[kOperand]),
+        spec_(spec),
+        layout_(std::move(layout)) {
+    operation.encoding = encoding_of(spec.value_dtype(operand_));
+    operation.element_bytes = operand_.itemsize();
+  }
 
-  Plan scatter(Reduction reduction, bool is_unique, bool donated) && {
-    operation_.reduction = reduction;
-    auto alone = action_if_alone(is_unique);
+  Plan scatter(Reduction reduction, bool donated) && {
+    operation.reduction = reduction;
+    auto alone = action_if_alone();
     if (!donated) {
       // The word engine loads the padding along with the last slots.
       auto unit = output_unit(operand_.dtype(), reduction);
       if (!alone && operand_.nbytes() % unit != 0) {
         int64_t last_word = operand_.nbytes() / kWordBytes;
-        add(Action::ZeroWords, {.origin = last_word}, output_);
+        add(Action::ZeroWords, {.origin = last_word}, output);
       }
-      plan_.passes.push_back(copy_pass(operand_, kOperand, output_));
+      plan.passes.push_back(copy_pass(operand_, kOperand, output));
     }
     fold_indices();
     if (alone) {
-      add(*alone, layout_, output_);
+      add(*alone, layout_, output);
     } else if (reduction == Reduction::Set) {
       set();
-    } else if (operation_.element_bytes <= kWordBytes) {
-      reduce_into_output(word_action(reduction, operation_.encoding));
+    } else if (splits_into_floats()) {
+      add_complex();
+    } else if (needs_software()) {
+      plan_in_order(*this, layout_, operand_.size());
+    } else if (operation.element_bytes <= kWordBytes) {
+      reduce_into_output(word_action(reduction, operation.encoding));
+    } else if (is_float(operation.encoding)) {
+      float_extremum();
     } else {
       reduce_pairs(reduction);
     }
-    return std::move(plan_);
+    return std::move(plan);
   }
 
   Plan gather() && {
     fold_indices();
     // An empty operand has no buffer, and every index into it is dropped.
-    add(Action::Fetch, layout_, output_).operand =
+    add(Action::Fetch, layout_, output).operand =
         operand_.size() == 0 ? kNoBuffer : kOperand;
-    return std::move(plan_);
+    return std::move(plan);
   }
 
  private:
+  bool needs_software() const {
+    return rounds(operation.reduction, operation.encoding) &&
+        (spec_.is_deterministic || operation.element_bytes > kWordBytes);
+  }
+
+  bool splits_into_floats() const {
+    return operation.encoding == Encoding::Complex64 &&
+        is_sum(operation.reduction) && !spec_.is_deterministic;
+  }
+
   // The action for updates that share no slot, if they are known not to.
-  std::optional<Action> action_if_alone(bool is_unique) const {
+  std::optional<Action> action_if_alone() const {
     auto& dims = layout_.dims;
     if (std::none_of(dims.begin(), dims.end(), std::mem_fn(&Dim::is_indexed))) {
-      return Action::UpdateDistinct;
+      return needs_software() ? Action::ComputeDistinct
+                              : Action::UpdateDistinct;
     }
-    if (is_unique && operation_.element_bytes >= kWordBytes) {
-      return Action::UpdatePromised;
+    if (spec_.promises_distinct_slots() &&
+        operation.element_bytes >= kWordBytes) {
+      return needs_software() ? Action::ComputePromised
+                              : Action::UpdatePromised;
     }
     return std::nullopt;
   }
@@ -212,21 +198,37 @@ class Planner {
     int products =
         add_cells(Action::ResetProducts, kProductWords, slots, touched);
     reduce(Action::Multiply, layout_, products, slots);
-    add(Action::ApplyProducts, touched, output_).scratch = products;
+    add(Action::ApplyProducts, touched, output).scratch = products;
+  }
+
+  void add_complex() {
+    operation.encoding = Encoding::Float32;
+    operation.element_bytes = kWordBytes;
+    reduce(
+        Action::AddFloat, halves_layout(layout_), output, 2 * operand_.size());
+  }
+
+  void float_extremum() {
+    auto layout = numbered_layout(layout_);
+    int64_t slots = operand_.size();
+    operation.ticket_per_slot = true;
+    auto touched = touched_cells(layout, slots);
+    int tickets = add_cells(Action::ZeroWords, kSingleWord, slots, touched);
+    auto& pass = add(Action::ChallengeTickets, layout, tickets);
+    pass.operand = output;
+    number_updates(pass, layout);
+    add(Action::StoreWinners, layout, output).scratch = tickets;
   }
 
   void set() {
-    auto& dims = layout_.dims;
-    bool mask_splits_rows = std::any_of(dims.begin(), dims.end(), [](auto& d) {
-      return !d.is_indexed() && !d.keeps_indices();
-    });
-    operation_.ticket_per_slot = mask_splits_rows;
+    bool mask_splits_rows = layout_.mask_splits_rows();
+    operation.ticket_per_slot = mask_splits_rows;
     auto rows = mask_splits_rows ? layout_ : rows_layout(layout_);
     int64_t count = mask_splits_rows ? operand_.size() : rows.row_count();
     auto touched = touched_cells(rows, count);
     int tickets = add_cells(Action::ZeroWords, kSingleWord, count, touched);
     reduce(Action::ClaimTickets, rows, tickets, count);
-    add(Action::StoreWinners, layout_, output_).scratch = tickets;
+    add(Action::StoreWinners, layout_, output).scratch = tickets;
   }
 
   void fold_indices() {
@@ -250,6 +252,7 @@ class Planner {
     add(Action::FoldIndices, part, folded);
 
     auto& axes = layout_.axes;
+    release(axes[0].input);
     axes.erase(axes.begin() + 1, axes.begin() + count);
     axes[0] = {folded, mx::int64, part.row_count(), 1};
     for (auto& dim : layout_.dims) {
@@ -266,7 +269,7 @@ class Planner {
   }
 
   void reduce_into_output(Action action) {
-    reduce(action, layout_, output_, operand_.size());
+    reduce(action, layout_, output, operand_.size());
   }
 
   void reduce(Action action, const Layout& layout, int target, int64_t cells) {
@@ -287,21 +290,9 @@ class Planner {
     return scratch;
   }
 
-  int add_scratch(int64_t bytes) {
-    plan_.scratch_bytes.push_back(bytes);
-    return output_ + plan_.scratch_bytes.size();
-  }
-
-  Pass& add(Action action, const Layout& layout, int target) {
-    return plan_.passes.emplace_back(
-        make_pass(action, layout, operation_, target));
-  }
-
   const mx::array& operand_;
+  const IndexSpec& spec_;
   Layout layout_;
-  Operation operation_;
-  int output_;
-  Plan plan_;
 };
 
 } // namespace
@@ -317,29 +308,26 @@ Plan plan_scatter(
     const Selection& selection,
     Reduction reduction,
     bool donated) {
-  return Planner(inputs, scatter_layout(inputs, spec, selection))
-      .scatter(reduction, spec.promises_distinct_slots(), donated);
+  return Planner(inputs, spec, scatter_layout(inputs, spec, selection))
+      .scatter(reduction, donated);
 }
 
 Plan plan_gather(const std::vector<mx::array>& inputs, const IndexSpec& spec) {
-  return Planner(inputs, gather_layout(inputs, spec)).gather();
+  return Planner(inputs, spec, gather_layout(inputs, spec)).gather();
 }
 
 Pass plan_copy(const mx::array& input) {
   return copy_pass(input, 0, 1);
 }
 
-std::ostream& operator<<(std::ostream& os, const Plan& plan) {
-  for (auto bytes : plan.scratch_bytes) {
-    os << "scratch: " << bytes << " bytes\n";
-  }
-  for (auto& pass : plan.passes) {
-    auto tiling = tile(pass.layout, tuning::kThreads, pass.steps);
-    os << pass.kernel.name() << ": " << pass.layout.update_count() << " sites, "
-       << tiling.group_count() << " threadgroups, " << tiling.walk.steps
-       << " steps\n";
-  }
-  return os;
+Pass plan_widening(const mx::array& input) {
+  auto layout = copy_layout(input.shape(), input.strides());
+  Operation from{
+      .encoding = encoding_of(input.dtype()),
+      .element_bytes = input.dtype().size()};
+  auto pass = make_pass(Action::Widen, std::move(layout), from, 1);
+  pass.source = 0;
+  return pass;
 }
 
 } // namespace mlx_scatter64::metal

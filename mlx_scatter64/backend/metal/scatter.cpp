@@ -10,6 +10,7 @@
 #include "mlx_scatter64/backend/metal/planner.h"
 #include "mlx_scatter64/backend/metal/tiling.h"
 #include "mlx_scatter64/backend/metal/tuning.h"
+#include "mlx_scatter64/float64.h"
 #include "mlx_scatter64/primitives.h"
 
 namespace mlx_scatter64 {
@@ -77,6 +78,7 @@ void encode(
     encoder.set_input_array(buffers[input], kIndexBinding + k);
   }
   encoder.set_bytes(pass.operation, kOperationBinding);
+  encoder.set_vector_bytes(pass.position_dims, kPositionDimsBinding);
   encoder.set_bytes(tiling.walk, kWalkBinding);
   encoder.set_vector_bytes(tiling.outer_dims, kOuterDimsBinding);
 
@@ -174,6 +176,17 @@ void Gather::eval_gpu(const std::vector<mx::array>& inputs, mx::array& out) {
   }
   auto plan = metal::plan_gather(buffers, spec_);
   metal::encode(plan, std::move(buffers), out, stream());
+}
+
+void Float64Bits::eval_gpu(
+    const std::vector<mx::array>& inputs,
+    mx::array& out) {
+  out.set_data(mx::allocator::malloc(out.nbytes()));
+  if (out.size() > 0) {
+    auto buffers = metal::aligned(inputs, kOperand, stream());
+    buffers.push_back(out);
+    metal::encode(metal::plan_widening(buffers[0]), buffers, stream());
+  }
 }
 
 } // namespace mlx_scatter64

@@ -1,7 +1,6 @@
 #include "mlx_scatter64/backend/metal/tiling.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "mlx/utils.h"
 #include "mlx_scatter64/backend/metal/tuning.h"
@@ -9,14 +8,6 @@
 namespace mlx_scatter64::metal {
 
 namespace {
-
-int bits_to_cover(int64_t size) {
-  return std::bit_width(static_cast<uint64_t>(size - 1));
-}
-
-int64_t tiles_to_cover(int64_t size, int64_t tile) {
-  return (size + tile - 1) / tile;
-}
 
 WalkDim walk_dim(const Dim& dim) {
   WalkDim result{

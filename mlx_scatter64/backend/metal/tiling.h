@@ -1,12 +1,21 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <vector>
 
 #include "kernels/params.h"
 #include "mlx_scatter64/backend/common/layout.h"
 
 namespace mlx_scatter64::metal {
+
+inline int bits_to_cover(int64_t size) {
+  return std::bit_width(static_cast<uint64_t>(size - 1));
+}
+
+inline int64_t tiles_to_cover(int64_t size, int64_t tile) {
+  return (size + tile - 1) / tile;
+}
 
 /** A layout cut into threadgroups, in the form that the kernels read. */
 struct Tiling {

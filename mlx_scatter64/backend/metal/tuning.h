@@ -32,6 +32,16 @@ constexpr int kPrivateGroups = 64;
 // Otherwise only the cells that the indices name are visited.
 constexpr int kSweepCellsPerUpdate = 2;
 
+// Up to this many entries are sorted in one pass, by comparing every pair.
+constexpr int kShortSort = 256;
+// A SIMD group sorts a tile of at least kSortTileSize entries. Their counts are
+// summed 32 at a time, so tiles grow once there are kSortTiles of them.
+constexpr int kSortTileSize = 256;
+constexpr int kSortTiles = 4096;
+// A thread joins more updates in order only once there are this many
+// threadgroups.
+constexpr int kOrderedGroups = 128;
+
 // The largest offset that 32-bit kernels take. The margin covers the threads of
 // a last, partial tile, which work out a coordinate before they find it unused.
 constexpr int64_t kNarrowLimit =

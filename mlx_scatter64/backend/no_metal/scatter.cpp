@@ -1,6 +1,7 @@
 #include <stdexcept>
 
 #include "mlx_scatter64/backend/metal/metal.h"
+#include "mlx_scatter64/float64.h"
 #include "mlx_scatter64/primitives.h"
 
 namespace mlx_scatter64 {
@@ -25,6 +26,11 @@ void Scatter::eval_gpu(const std::vector<mx::array>&, mx::array&) {
 void Gather::eval_gpu(const std::vector<mx::array>&, mx::array&) {
   throw std::runtime_error(
       "[Gather64::eval_gpu] Built without Metal. Pass stream=mx.cpu.");
+}
+
+void Float64Bits::eval_gpu(const std::vector<mx::array>&, mx::array&) {
+  throw std::runtime_error(
+      "[WidenToFloat64::eval_gpu] Built without Metal. Pass stream=mx.cpu.");
 }
 
 } // namespace mlx_scatter64

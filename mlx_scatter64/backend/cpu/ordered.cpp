@@ -1,0 +1,198 @@
+// The order needs no sort here. Updates arrive in row-major order, so a slot
+// need only count them, and keep one open group of each size.
+
+#include "mlx_scatter64/backend/cpu/ordered.h"
+
+#include <bit>
+
+#include "mlx/allocator.h"
+#include "mlx/backend/cpu/encoder.h"
+#include "mlx_scatter64/backend/cpu/numbers.h"
+
+namespace mlx_scatter64::cpu {
+
+namespace {
+
+// Counts are cleared whole if there are at most this many for each update.
+constexpr int64_t kSweepCountsPerUpdate = 16;
+
+template <typename T>
+T* temporary(int64_t count, mx::Stream stream) {
+  mx::array bytes(mx::allocator::malloc(count * sizeof(T)), {}, mx::uint8);
+  mx::cpu::get_command_encoder(stream).add_temporary(bytes);
+  return count > 0 ? bytes.data<T>() : nullptr;
+}
+
+// The slots of one of the job's rows share a count, and so go in step. A row
+// that is past its first group gets a tree: a count, and a line of totals for
+// each size of group.
+template <typename Number, Reduction reduction>
+class OrderedRun {
+ public:
+  OrderedRun(Job job, const mx::array& updates, mx::array& out, mx::Stream s)
+      : job_(std::move(job)),
+        source_(updates.data<std::byte>()),
+        out_(out.data<T>()),
+        width_(job_.row.size),
+        pitch_(std::abs(job_.row.slot_stride) == 1 ? width_ : 1),
+        row_count_((out.size() - 1) / pitch_ + 1),
+        step_count_(job_.layout.update_count() * job_.dim.size) {
+    auto most_trees =
+        std::min<int64_t>(out.size() / width_, step_count_ / (kGroupSize + 1));
+    states_ = temporary<uint32_t>(row_count_, s);
+    trees_ = temporary<Tree>(most_trees, s);
+    level_size_ = most_trees * width_;
+    auto levels = std::bit_width(uint64_t(step_count_) / 2) / kGroupBits;
+    totals_ = temporary<Total>(levels * level_size_, s);
+  }
+
+  void operator()() {
+    clear_states();
+    if (width_ == 1) {
+      reduce(Constant<int64_t{1}>{}, Constant<int64_t{1}>{});
+    } else {
+      reduce(width_, pitch_);
+    }
+    for (uint32_t tree = 0; tree < tree_count_; ++tree) {
+      close_groups(tree, true);
+    }
+  }
+
+ private:
+  using T = typename Number::Element;
+  using Step = Steps<Number>;
+  using Total = typename Step::Total;
+
+  struct Tree {
+    int64_t slot;
+    uint64_t count;
+  };
+
+  // A state is a count up to kGroupSize, or a tree's number plus this.
+  static constexpr uint32_t kFirstTree = kGroupSize + 1;
+
+  struct Apply {
+    T operator()(T slot, T update) const {
+      return Number::with_plain_nans(Step::applied(slot, update, reduction));
+    }
+  };
+
+  void clear_states() {
+    if (row_count_ <= step_count_ * kSweepCountsPerUpdate) {
+      std::fill_n(states_, row_count_, 0);
+      return;
+    }
+    job_.for_each_block([&](auto&, auto* slots, auto count) {
+      for (auto slot : std::span(slots, count)) {
+        if (slot != kDropped) {
+          states_[slot / pitch_] = 0;
+        }
+      }
+    });
+  }
+
+  // Constants, for single elements, take the loops and the division away.
+  void reduce(auto width, auto pitch) {
+    job_.for_each_block([=, this](auto& at, auto* slots, auto count) {
+      auto step = job_.dim.update_stride;
+      for (int64_t i = 0; i < count; ++i) {
+        if (i + kSlotsAhead < count && slots[i + kSlotsAhead] != kDropped) {
+          __builtin_prefetch(states_ + slots[i + kSlotsAhead] / pitch, 1);
+          __builtin_prefetch(out_ + slots[i + kSlotsAhead], 1);
+        }
+        if (slots[i] == kDropped) {
+          continue;
+        }
+        Run<T> updates(source_, at.update + i * step, job_.row.update_stride);
+        auto& state = states_[slots[i] / pitch];
+        if (state >= kGroupSize) {
+          join(tree_for(state, slots[i]), updates, width);
+        } else if (++state; width == 1) {
+          out_[slots[i]] = Apply{}(out_[slots[i]], updates[0]);
+        } else {
+          reduce_row<Apply>(
+              out_ + slots[i], job_.row.slot_stride, updates, width);
+        }
+      }
+    });
+  }
+
+  uint32_t tree_for(uint32_t& state, int64_t slot) {
+    if (state == kGroupSize) {
+      trees_[tree_count_] = {slot, kGroupSize};
+      state = kFirstTree + tree_count_++;
+    }
+    return state - kFirstTree;
+  }
+
+  void join(uint32_t tree, Run<T> updates, auto width) {
+    auto rank = trees_[tree].count;
+    bool begins = rank % kGroupSize == 0;
+    if (begins && rank > kGroupSize) {
+      close_groups(tree, false);
+    }
+    auto* totals = totals_ + tree * width;
+    for (int64_t j = 0; j < width; ++j) {
+      auto part = Step::total_of(updates[j], reduction);
+      totals[j] = begins ? part : Step::joined(totals[j], part, reduction);
+    }
+    trees_[tree].count = rank + 1;
+  }
+
+  // Ends the group that has the latest update, and any larger one that this
+  // fills. At the last, it ends those that are short too.
+  void close_groups(uint32_t tree, bool is_last) {
+    auto* totals = totals_ + tree * width_;
+    auto group = (trees_[tree].count - 1) / kGroupSize;
+    for (; group >= kGroupSize; group /= kGroupSize, totals += level_size_) {
+      auto place = group % kGroupSize;
+      auto* above = totals + level_size_;
+      for (int64_t j = 0; j < width_; ++j) {
+        above[j] = place == 0 ? totals[j]
+                              : Step::joined(above[j], totals[j], reduction);
+      }
+      if (!is_last && place != kGroupSize - 1) {
+        return;
+      }
+    }
+    for (int64_t j = 0; j < width_; ++j) {
+      auto& slot = out_[trees_[tree].slot + j * job_.row.slot_stride];
+      slot =
+          Number::with_plain_nans(Step::absorbed(slot, totals[j], reduction));
+    }
+  }
+
+  Job job_;
+  const std::byte* source_;
+  T* out_;
+  int64_t width_;
+  /** No two rows begin within this many slots. */
+  int64_t pitch_;
+  int64_t row_count_;
+  int64_t step_count_;
+  /** Totals of one size of group lie together, as the least are used most. */
+  int64_t level_size_;
+  uint32_t* states_;
+  Tree* trees_;
+  Total* totals_;
+  uint32_t tree_count_ = 0;
+};
+
+} // namespace
+
+void reduce_in_order(
+    mx::Stream stream,
+    const std::vector<mx::array>& inputs,
+    mx::array& out,
+    Layout layout,
+    Reduction reduction) {
+  Job job(std::move(layout), inputs);
+  with_number(encoding_of(out.dtype()), [&]<typename Number>(Number, auto) {
+    with_arithmetic(reduction, [&](auto constant) {
+      using Task = OrderedRun<Number, decltype(constant)::value>;
+      dispatch(stream, inputs, out, Task(job, inputs[kUpdates], out, stream));
+    });
+  });
+}
+
+} // namespace mlx_scatter64::cpu

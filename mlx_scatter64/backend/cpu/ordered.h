@@ -1,0 +1,15 @@
+#pragma once
+
+#include "mlx_scatter64/backend/cpu/job.h"
+
+namespace mlx_scatter64::cpu {
+
+/** Reduces floats into `out` in the order of kernels/numbers.h. */
+void reduce_in_order(
+    mx::Stream stream,
+    const std::vector<mx::array>& inputs,
+    mx::array& out,
+    Layout layout,
+    Reduction reduction);
+
+} // namespace mlx_scatter64::cpu

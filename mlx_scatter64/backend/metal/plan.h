@@ -1,0 +1,66 @@
+// A plan is the list of what the GPU runs.
+
+#pragma once
+
+#include <ostream>
+#include <vector>
+
+#include "mlx_scatter64/backend/common/layout.h"
+#include "mlx_scatter64/backend/metal/kernels.h"
+
+namespace mlx_scatter64::metal {
+
+constexpr int kNoBuffer = -1;
+
+/** One dispatch. Buffers are numbered: inputs, the output, then scratch. */
+struct Pass {
+  Kernel kernel;
+  Layout layout;
+  Operation operation;
+  int target;
+  int64_t steps;
+  int source = kUpdates;
+  /** What a gather reads, a second source, or kNoBuffer. */
+  int operand = kNoBuffer;
+  /** Scratch that a direct kernel consults, or kNoBuffer. */
+  int scratch = kNoBuffer;
+  /** For a kernel that finds updates by their positions. */
+  std::vector<PositionDim> position_dims;
+  /** The size of a privatized kernel's copy of the target, or 0. */
+  int64_t private_cells = 0;
+  int64_t private_bytes = 0;
+};
+
+/** The most positions that a kernel can look up, and keys that it can sort. */
+constexpr int64_t kMaxRankedPositions = int64_t{1} << 31;
+constexpr int64_t kMaxSortKeys = UINT32_MAX;
+
+struct Plan {
+  std::vector<int64_t> scratch_bytes;
+  std::vector<Pass> passes;
+  /** The plan can run only if these are within the limits above. */
+  int64_t ranked_positions = 0;
+  int64_t sort_keys = 0;
+};
+
+std::ostream& operator<<(std::ostream& os, const Plan& plan);
+
+bool fits_32_bits(const Layout& layout);
+
+Pass make_pass(Action action, Layout layout, Operation operation, int target);
+
+struct PlanBuilder {
+  int output;
+  Operation operation;
+  Plan plan;
+  std::vector<int> free_scratch;
+
+  Pass& add(Action action, const Layout& layout, int target);
+  /** Lets `pass` find the updates of `layout` by their positions. */
+  void number_updates(Pass& pass, const Layout& layout);
+  int add_scratch(int64_t bytes);
+  /** Lets later passes reuse `buffer`, if it is scratch. */
+  void release(int buffer);
+};
+
+} // namespace mlx_scatter64::metal

@@ -1,0 +1,68 @@
+#include "mlx_scatter64/float64.h"
+
+namespace mlx_scatter64 {
+
+namespace {
+
+mx::array recoded(std::string_view op, const mx::array& a, mx::Stream s) {
+  bool gives_floats = s.device == mx::Device::cpu && a.dtype() == mx::uint64;
+  return mx::array(
+      a.shape(),
+      gives_floats ? mx::float64 : mx::uint64,
+      std::make_shared<Float64Bits>(s, op),
+      {a});
+}
+
+} // namespace
+
+mx::array
+float64_bits(std::string_view op, const mx::array& a, mx::Stream gpu) {
+  if (a.dtype() != mx::float64) {
+    return recoded(op, a, gpu);
+  }
+  // Each view is a wait between devices, which a chain of calls can do without.
+  if (dynamic_cast<Float64Bits*>(a.primitive_ptr().get())) {
+    return a.inputs()[0];
+  }
+  return recoded(op, a, mx::default_stream(mx::Device::cpu));
+}
+
+mx::array float64_of_bits(std::string_view op, const mx::array& bits) {
+  return recoded(op, bits, mx::default_stream(mx::Device::cpu));
+}
+
+void Float64Bits::eval_cpu(
+    const std::vector<mx::array>& inputs,
+    mx::array& out) {
+  out.copy_shared_buffer(inputs[0]);
+}
+
+std::pair<std::vector<mx::array>, std::vector<int>> Float64Bits::vmap(
+    const std::vector<mx::array>& inputs,
+    const std::vector<int>& axes) {
+  return {{recoded(op_, inputs[0], stream())}, axes};
+}
+
+std::vector<mx::array> Float64Bits::jvp(
+    const std::vector<mx::array>&,
+    const std::vector<mx::array>&,
+    const std::vector<int>&) {
+  refuse_derivative();
+}
+
+std::vector<mx::array> Float64Bits::vjp(
+    const std::vector<mx::array>&,
+    const std::vector<mx::array>&,
+    const std::vector<int>&,
+    const std::vector<mx::array>&) {
+  refuse_derivative();
+}
+
+void Float64Bits::refuse_derivative() const {
+  throw std::invalid_argument(
+      "[" + op_ +
+      "] Gradients of float64 need a CPU stream, as MLX has no float64 "
+      "arithmetic on the GPU. Pass stream=mx.cpu.");
+}
+
+} // namespace mlx_scatter64

@@ -1,0 +1,55 @@
+// MLX allows no float64 array on a GPU primitive, so ours take its bits.
+
+#pragma once
+
+#include <string>
+
+#include "mlx_scatter64/primitives.h"
+
+namespace mlx_scatter64 {
+
+/** The bits, as uint64, of `a` cast to float64. Any cast runs on `gpu`. */
+mx::array float64_bits(std::string_view op, const mx::array& a, mx::Stream gpu);
+
+mx::array float64_of_bits(std::string_view op, const mx::array& bits);
+
+/**
+ * On the CPU, a view of float64 as uint64 or back. Unlike MLX's, it follows a
+ * shapeless compile and says why it has no derivative. On the GPU, a cast from
+ * any other dtype to the bits of float64.
+ */
+class Float64Bits : public mx::UnaryPrimitive {
+ public:
+  Float64Bits(mx::Stream stream, std::string_view op)
+      : UnaryPrimitive(stream),
+        op_(op),
+        is_view_(stream.device == mx::Device::cpu) {}
+
+  void eval_cpu(const std::vector<mx::array>& inputs, mx::array& out) override;
+  void eval_gpu(const std::vector<mx::array>& inputs, mx::array& out) override;
+  SCATTER64_DEFINE_GRADS()
+  std::pair<std::vector<mx::array>, std::vector<int>> vmap(
+      const std::vector<mx::array>& inputs,
+      const std::vector<int>& axes) override;
+
+  std::vector<mx::Shape> output_shapes(
+      const std::vector<mx::array>& inputs) override {
+    return {inputs[0].shape()};
+  }
+
+  bool is_equivalent(const mx::Primitive& other) const override {
+    return is_view_ == static_cast<const Float64Bits&>(other).is_view_;
+  }
+
+  const char* name() const override {
+    return is_view_ ? "ViewFloat64" : "WidenToFloat64";
+  }
+
+ private:
+  [[noreturn]] void refuse_derivative() const;
+
+  std::string op_;
+  bool is_view_;
+};
+
+} // namespace mlx_scatter64

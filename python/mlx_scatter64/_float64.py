@@ -1,0 +1,29 @@
+"""Gets float64 arrays past MLX, whose ops refuse them on a GPU stream."""
+
+from collections.abc import Callable
+
+import mlx.core as mx
+
+from . import _ext
+from ._types import StreamOrDevice
+
+
+def rearranged(
+    op: str,
+    function: Callable[..., mx.array],
+    arrays: list[mx.array],
+    dtype: mx.Dtype,
+    stream: StreamOrDevice,
+) -> mx.array:
+    """Casts `arrays` to `dtype` and applies `function`, which only moves elements."""
+    if any(d == mx.float64 for d in (dtype, *(array.dtype for array in arrays))):
+        on = _ext.checked_stream(op, stream)
+        if on.device == mx.gpu and dtype == mx.float64:
+            bits = (_ext.float64_bits(op, array, on) for array in arrays)
+            return _ext.float64_of_bits(op, function(*bits))
+        if on.device == mx.gpu:
+            raise ValueError(
+                f"[{op}] MLX cannot cast float64 items on the GPU. Cast first, with "
+                f"astype({dtype}, stream=mx.cpu)."
+            )
+    return function(*(array.astype(dtype, stream=stream) for array in arrays))

@@ -1,0 +1,232 @@
+"""float64 and complex64."""
+
+import itertools
+import platform
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_scatter64 as s64
+from graphs import pending_nodes
+from ordering import rounding_values, step
+from reference import (
+    ALL_DTYPES,
+    ARITHMETIC,
+    WIDE_FLOATS,
+    any_bits,
+    assert_same,
+    assert_same_bits,
+    bits_of,
+    call,
+    check_random,
+    complex_of,
+    expected,
+    methods_of,
+    to_mlx,
+    to_numpy,
+)
+from views import VIEWS
+
+pytestmark = pytest.mark.usefixtures("stream")
+
+PARTS = [0, -0.0, 1, -3, np.inf, -np.inf, np.nan, 1e-40, 3e38]
+EDGES = complex_of(*np.transpose(list(itertools.product(PARTS, PARTS))))
+
+
+def float64(*values):
+    return mx.array(values, mx.float64)
+
+
+def pairs_of(dtype):
+    rng = np.random.default_rng(0)
+    edges = EDGES if dtype == "complex64" else np.array([*PARTS, 5e-324, 1e308])
+    for side in np.meshgrid(edges, edges):
+        tame = rounding_values("add", rng, (999,), dtype)
+        yield np.concatenate([side.ravel(), any_bits(rng, 999, dtype), tame])
+
+
+@pytest.mark.parametrize("route", ["array", "unique", "whole"])
+@pytest.mark.parametrize("method", ARITHMETIC)
+@pytest.mark.parametrize("dtype", WIDE_FLOATS)
+def test_one_update_gives_the_bits_of_numpy(dtype, method, route):
+    x, updates = pairs_of(dtype)
+    wanted = step(method, x, updates)
+    if platform.machine() == "x86_64":
+        assert_same_bits(expected(method, x, ..., updates), wanted)
+    index = ... if route == "whole" else np.arange(x.size)
+    # By default a complex sum is float32's, whose subnormals Metal may flush.
+    may_flush = platform.system() == "Darwin" and method in ("add", "subtract")
+    options = {"unique_indices": route == "unique", "deterministic": may_flush}
+    assert_same_bits(call(method, *to_mlx((x, index, updates)), **options), wanted)
+
+
+@pytest.mark.parametrize("method", ARITHMETIC)
+@pytest.mark.parametrize("dtype", WIDE_FLOATS)
+def test_many_updates_stay_within_the_rounding_bound(dtype, method):
+    rng = np.random.default_rng(1)
+    count = 3000
+    x, updates = (rounding_values(method, rng, (n,), dtype) for n in (3, count))
+    index = rng.integers(0, 3, count)
+    wanted = expected(method, x, index, updates)
+    is_sum = method in ("add", "subtract")
+    scale = expected("add", abs(x), index, abs(updates)) if is_sum else abs(wanted)
+    error = abs(to_numpy(call(method, *to_mlx((x, index, updates)))) - wanted)
+    assert (error <= count * np.finfo(dtype).eps * scale).all()
+
+
+@pytest.mark.parametrize("unique", [False, True])
+@pytest.mark.parametrize("method", ["maximum", "minimum"])
+def test_the_order_of_complex_numbers(method, unique):
+    x, updates = pairs_of("complex64")
+    index = np.arange(x.size)
+    found = call(method, *to_mlx((x, index, updates)), unique_indices=unique)
+    assert_same(bits_of(to_numpy(found)), bits_of(expected(method, x, index, updates)))
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize("method", ["maximum", "minimum"])
+def test_the_first_nan_or_zero_wins_a_complex_tie(method, is_sorted):
+    rng = np.random.default_rng(2)
+    index = np.arange(40).repeat(rng.integers(1, 99, 40))
+    zeros, nans = EDGES[EDGES == 0], EDGES[np.isnan(EDGES)]
+    x = np.full((40, 2), -1 if method == "maximum" else 1, np.complex64)
+    x[:9] = rng.choice([*zeros, *nans[:2]], (9, 2))
+    updates = np.stack([rng.choice(v, index.size) for v in (zeros, nans)], axis=1)
+    found = call(method, *to_mlx((x, index, updates)), indices_are_sorted=is_sorted)
+    assert_same(bits_of(to_numpy(found)), bits_of(expected(method, x, index, updates)))
+
+
+@pytest.mark.parametrize("dtype", WIDE_FLOATS)
+def test_set_keeps_every_bit_of_one_update(dtype):
+    rng = np.random.default_rng(3)
+    x, updates = any_bits(rng, 999, dtype), any_bits(rng, 9000, dtype)
+    bits_of(updates)[::2] |= np.uint64(0x7FF000007F800000)
+    index = rng.integers(0, 999, 9000)
+    found = to_numpy(call("set", *to_mlx((x, index, updates))))
+    assert_same(bits_of(found), expected("set", bits_of(x), index, bits_of(updates)))
+
+
+@pytest.mark.parametrize("method", methods_of("float64"))
+@pytest.mark.parametrize("dtype", WIDE_FLOATS)
+def test_rows_masks_and_slices(dtype, method):
+    rng = np.random.default_rng(4)
+    index = np.s_[::-1, rng.integers(-5, 5, (2, 60)), 1:]
+    check_random(method, rng, (2, 4, 3), index, dtype)
+    check_random(method, rng, (2, 4, 3), index, dtype, where=rng.random((60, 2)) < 0.7)
+    check_random(method, rng, (2, 4, 3), np.s_[:, [True, False] * 2], dtype)
+
+
+@pytest.mark.parametrize("dtype", ALL_DTYPES)
+def test_updates_of_any_dtype_are_cast_to_float64(dtype):
+    rng = np.random.default_rng(5)
+    values = rng.random(4000) < 0.5 if dtype == "bool" else any_bits(rng, 4000, dtype)
+    with np.errstate(all="ignore"):
+        edges = [*PARTS, 2**53 + 1, 2**53 + 3, -(2**63), 2**63 - 1]
+        for place, edge in enumerate(edges):
+            values[place] = np.array(edge).astype(dtype)
+    for view in ("contiguous", "backwards", "unaligned"):
+        updates = VIEWS[view](to_mlx(values))
+        found = s64.at(to_mlx(np.zeros(4000)))[...].set(updates)
+        with np.errstate(all="ignore"):
+            assert_same_bits(found, values.real.astype(np.float64))
+
+
+def test_a_float64_chain_has_views_only_at_its_ends(stream):
+    index = mx.array([1, 1])
+    x = s64.at(float64(1, 2))[index].add(index)
+    x = s64.at(x)[index].multiply([[0.5, 0.1]])
+    # The views are of the operand, the list and the result.
+    on_gpu = [
+        "Reshape",
+        "Scatter64",
+        "Scatter64",
+        *["ViewFloat64"] * 3,
+        "WidenToFloat64",
+    ]
+    on_cpu = ["AsType", "Reshape", "Scatter64", "Scatter64"]
+    assert pending_nodes(x) == (on_gpu if stream == mx.gpu else on_cpu)
+    assert x.tolist() == [1, 0.2]
+
+
+@pytest.mark.parametrize("held", [False, True])
+def test_the_float64_views_copy_nothing(held):
+    x = to_mlx(np.arange(9999.0))
+    original = np.array(x, copy=False).ctypes.data
+    result = s64.at(x)[[5]].add(0.1)
+    if not held:
+        del x
+    assert to_numpy(result)[5] == 5.1
+    assert (np.array(result, copy=False).ctypes.data == original) != held
+    if held:
+        assert_same(x, np.arange(9999.0))
+
+
+@pytest.mark.parametrize("method", ["add", "maximum", "get"])
+def test_float64_under_vmap_and_compile(method):
+    rng = np.random.default_rng(6)
+
+    def function(x, index, updates):
+        return call(method, x, np.s_[:, index], updates)
+
+    shapeless = mx.compile(function, shapeless=True)
+    for size in (3, 5):
+        x, updates = rng.normal(size=(2, size, 4)), rng.normal(size=(2, 6)).astype("f")
+        index = rng.integers(0, 4, (2, 6))
+        items = list(zip(x, index, updates, strict=True))
+        wanted = np.stack([expected(method, x, np.s_[:, i], u) for x, i, u in items])
+        assert_same(shapeless(*to_mlx(items[0])), wanted[0])
+        assert_same(mx.vmap(function)(*to_mlx((x, index, updates))), wanted)
+
+
+@pytest.mark.parametrize("transform", [mx.vjp, mx.jvp], ids=["vjp", "jvp"])
+@pytest.mark.parametrize("dtype", [mx.float64, mx.float32], ids=str)
+def test_gradients_of_float64_need_a_cpu_stream(stream, dtype, transform):
+    def derivative():
+        def function(updates):
+            return s64.at(float64(0.1))[[0]].multiply(updates, stream=stream)
+
+        one = mx.array([1.0], dtype)
+        with mx.stream(mx.cpu):
+            return transform(function, [one], [one])[1][0].item()
+
+    if stream == mx.cpu:
+        assert derivative() in (0.1, np.float32(0.1).item())
+    else:
+        with pytest.raises(
+            ValueError, match=r"^\[at.multiply\] .*float64.*stream=mx.cpu"
+        ):
+            derivative()
+
+
+@pytest.mark.parametrize("method", [*methods_of("complex64"), "get"])
+def test_complex_derivatives_are_those_of_the_same_steps_in_mlx(method):
+    rng = np.random.default_rng(7)
+    index = [0, 1, 0, 9, 0]
+    combine = (
+        (lambda _, update: update) if method == "set" else getattr(mx, method, None)
+    )
+
+    def steps(x, updates):
+        if method == "get":
+            return mx.stack(
+                [x[i] if i < 3 else updates[n] for n, i in enumerate(index)]
+            )
+        slots = list(x)
+        for i, update in zip(index, updates, strict=True):
+            if i < 3:
+                slots[i] = combine(slots[i], update)
+        return mx.stack(slots)
+
+    def ours(x, updates):
+        return call(method, x, index, updates)
+
+    def drawn(*sizes):
+        return [mx.array(complex_of(*rng.uniform(0.5, 2, (2, n)))) for n in sizes]
+
+    point = drawn(3, 5)
+    weights = drawn(5 if method == "get" else 3)
+    for transform, changes in [(mx.vjp, weights), (mx.jvp, drawn(3, 5))]:
+        found, wanted = (transform(f, point, changes)[1] for f in (ours, steps))
+        for pair in zip(found, wanted, strict=True):
+            np.testing.assert_allclose(*map(to_numpy, pair), rtol=1e-5, atol=1e-6)
