@@ -5,7 +5,7 @@ import shutil
 import sys
 
 from commands import ROOT, attempt
-from mutations import MUTATIONS
+from mutations import FLOAT_MUTATIONS, MUTATIONS
 
 FOLDER = ROOT / "build" / "mutants"
 SOURCE = FOLDER / "source"
@@ -15,8 +15,11 @@ TESTS = [
     *(f"tests/test_{name}.py" for name in ("values", "collisions", "indexing")),
     *(f"tests/test_{name}.py" for name in ("dtypes", "options", "layouts")),
     *(f"tests/test_{name}.py" for name in ("planner", "kernels")),
-    *("-k", "gpu-random or fewer_threads"),
 ]
+FLOAT_TESTS = [
+    f"tests/test_{name}.py" for name in ("soft_float", "deterministic", "wide_floats")
+]
+CHOSEN = "gpu-random or fewer_threads or matches_the_hardware or agree_on_any_bits"
 
 
 def in_simulator(*arguments: str) -> tuple[int, str]:
@@ -29,12 +32,12 @@ def in_simulator(*arguments: str) -> tuple[int, str]:
     return done.returncode, done.stdout
 
 
-def first_failure() -> str | None:
+def first_failure(tests: list[str]) -> str | None:
     """Builds the copy and tests it. A copy that does not build proves nothing."""
     status, log = in_simulator("tests/metalsim/build.py", f"-DPRODUCT={SOURCE}")
     if not status:
         options = ["-qx", "--tb=no", "-p", "no:cacheprovider"]
-        status, log = in_simulator("-m", "pytest", *options, *TESTS)
+        status, log = in_simulator("-m", "pytest", *options, "-k", CHOSEN, *tests)
         if not status:
             return None
         failure = re.search(r"(?m)^FAILED \S+::(\w+).*? - (.*)", log)
@@ -44,7 +47,12 @@ def first_failure() -> str | None:
 
 
 def main() -> int:
-    for mutation in MUTATIONS:
+    # A run ends at its first failure, so the likelier tests go first.
+    trials = [
+        *((mutation, TESTS + FLOAT_TESTS) for mutation in MUTATIONS),
+        *((mutation, FLOAT_TESTS + TESTS) for mutation in FLOAT_MUTATIONS),
+    ]
+    for mutation, _ in trials:
         if (ROOT / mutation.file).read_text().count(mutation.right) != 1:
             sys.exit(f"'{mutation.fault}' no longer fits {mutation.file}.")
     shutil.rmtree(SOURCE, ignore_errors=True)
@@ -52,20 +60,20 @@ def main() -> int:
     for folder in NATIVE:
         shutil.copytree(ROOT / folder, SOURCE / folder, copy_function=shutil.copy)
     shutil.copy(ROOT / "CMakeLists.txt", SOURCE)
-    if failure := first_failure():
+    if failure := first_failure(TESTS + FLOAT_TESTS):
         sys.exit(f"The tests fail with no mutation: {failure}")
 
     caught = 0
-    for mutation in MUTATIONS:
+    for mutation, tests in trials:
         path = SOURCE / mutation.file
         original = path.read_text()
         path.write_text(original.replace(mutation.right, mutation.wrong))
-        failure = first_failure()
+        failure = first_failure(tests)
         path.write_text(original)
         caught += failure is not None
         print(f"{mutation.fault}\n    {failure or 'SURVIVED'}", flush=True)
-    print(f"caught {caught} of {len(MUTATIONS)}")
-    return int(caught < len(MUTATIONS))
+    print(f"caught {caught} of {len(trials)}")
+    return int(caught < len(trials))
 
 
 if __name__ == "__main__":

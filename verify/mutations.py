@@ -12,18 +12,27 @@ class Mutation(NamedTuple):
 
 
 ENCODER = "mlx_scatter64/backend/metal/scatter.cpp"
+LAYOUT = "mlx_scatter64/backend/common/layout.cpp"
+PLAN = "mlx_scatter64/backend/metal/plan.cpp"
 PLANNER = "mlx_scatter64/backend/metal/planner.cpp"
+ORDERED_PLANNER = "mlx_scatter64/backend/metal/ordered.cpp"
 COMBINED = "kernels/combined.metal"
 DIRECT = "kernels/direct.metal"
 ELEMENTS = "kernels/elements.metal"
 FLOAT_PRODUCT = "kernels/float_product.metal"
 MONOIDS = "kernels/monoids.metal"
+NUMBERS = "kernels/numbers.h"
+OPERATION = "kernels/operation.h"
+ORDERED = "kernels/ordered.metal"
 PAIR = "kernels/pair.metal"
 PRIVATIZED = "kernels/privatized.metal"
 PRODUCT = "kernels/product.metal"
+SOFT_FLOAT = "kernels/soft_float.h"
+SORT = "kernels/sort.metal"
 TICKET = "kernels/ticket.metal"
 UNIQUE = "kernels/unique.metal"
 WORD = "kernels/word.metal"
+WIDEN = "kernels/widen.metal"
 WALK = "kernels/walk.metal"
 BARRIER = "  metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);\n\n"
 
@@ -157,9 +166,7 @@ MUTATIONS = [
         "get_library(name,",
         'get_library("scatter64",',
     ),
-    Mutation(
-        "32-bit offsets for every size", PLANNER, "!fits_32_bits(layout)", "false"
-    ),
+    Mutation("32-bit offsets for every size", PLAN, "!fits_32_bits(layout)", "false"),
     Mutation("a sum that spills into its neighbor", WORD, "shift & field)", "shift)"),
     Mutation(
         "a swap that is never retried",
@@ -184,9 +191,9 @@ MUTATIONS = [
     Mutation("a mask that is ignored", WALK, "[at.index[k]] != 0", "[at.index[k]] < 2"),
     Mutation(
         "a ticket for a row that a mask splits",
-        PLANNER,
-        "!d.is_indexed() && !d.keeps_indices()",
-        "!d.is_indexed() && false",
+        LAYOUT,
+        "!dim.is_indexed() && !dim.keeps_indices()",
+        "!dim.is_indexed() && false",
     ),
     Mutation(
         "a scan past the end of a run",
@@ -203,13 +210,103 @@ MUTATIONS = [
     Mutation(
         "a promise taken as proof",
         PLANNER,
-        "return Action::UpdatePromised",
-        "return Action::UpdateDistinct",
+        ": Action::UpdatePromised",
+        ": Action::UpdateDistinct",
     ),
     Mutation(
         "a gather from a backwards operand",
         ENCODER,
         "return s < 0;",
         "return s < INT32_MIN;",
+    ),
+]
+
+FLOAT_MUTATIONS = [
+    Mutation(
+        "ties that round up", SOFT_FLOAT, "- 1u + is_odd;", "- 1u + (is_odd | 1u);"
+    ),
+    Mutation(
+        "a lost sticky bit", SOFT_FLOAT, "kept | Word(kept << count != word)", "kept"
+    ),
+    Mutation(
+        "a product without its lowest word",
+        SOFT_FLOAT,
+        "uint32_t(low | middle)",
+        "uint32_t(middle)",
+    ),
+    Mutation("a lost remainder", SOFT_FLOAT, "quotient | Word(rest != 0u)", "quotient"),
+    Mutation(
+        "a sum that cancels to -0",
+        SOFT_FLOAT,
+        "? a & b & sign_bit()",
+        "? a & sign_bit()",
+    ),
+    Mutation(
+        "a complex quotient that overflows",
+        NUMBERS,
+        "if (Real::magnitude(re(b)) < Real::magnitude(im(b))) {",
+        "if (Real::magnitude(re(b)) == 0u && Real::magnitude(im(b)) != 0u) {",
+    ),
+    Mutation("a lost exponent", NUMBERS, "+= a.exponent + b.exponent", "+= a.exponent"),
+    Mutation(
+        "an unstable sort",
+        SORT,
+        "low_bits(with_digit, lane)",
+        "with_digit >> lane >> 1",
+    ),
+    Mutation(
+        "counts that restart every 32 tiles",
+        SORT,
+        "before += metal::simd_sum(count);",
+        "",
+    ),
+    Mutation(
+        "stale entries after the kept ones", SORT, "index >= kept &&", "index > kept &&"
+    ),
+    Mutation(
+        "an unsorted last digit",
+        ORDERED_PLANNER,
+        "shift < bits;",
+        "shift < std::max(bits - 1, 1);",
+    ),
+    Mutation(
+        "groups that are never joined",
+        ORDERED_PLANNER,
+        "bits < bits_to_cover(count);",
+        "bits + 1 < bits_to_cover(count);",
+    ),
+    Mutation(
+        "a group cut at its window's end",
+        ORDERED,
+        "(at.index < end || at.rank % kGroupSize != 0u)",
+        "at.index < end",
+    ),
+    Mutation(
+        "columns that share a cell",
+        ORDERED,
+        "<< bits) + column;",
+        "<< bits) + column / 2u;",
+    ),
+    Mutation(
+        "a tie that goes to the later update",
+        TICKET,
+        "a.ticket < b.ticket",
+        "a.ticket > b.ticket",
+    ),
+    Mutation(
+        "a ticket taken without a swap",
+        TICKET,
+        "!try_swap(cell, ticket, best.ticket)",
+        "(store_word(cell, best.ticket), false)",
+    ),
+    Mutation(
+        "complex zeros that differ", OPERATION, "part << 1 == 0u ? 0u : part", "part"
+    ),
+    Mutation(
+        "a float64 NaN that loses", OPERATION, "^ flip) - nans;", "^ flip) - nans / 2u;"
+    ),
+    Mutation("a cast that forgets the sign", WIDEN, "2u * top - bits", "bits - top"),
+    Mutation(
+        "a deterministic sum by atomics", PLANNER, "spec_.is_deterministic || ", ""
     ),
 ]
