@@ -46,6 +46,7 @@ benchmark: setup
 	$(BIN)/python benchmarks/patch_cost.py
 ifdef SIMULATOR
 	$(ON_GPU) benchmarks/gpu_counts.py
+	$(ON_GPU) benchmarks/gpu_floats.py
 endif
 
 packages: .venv/installed

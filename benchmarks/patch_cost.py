@@ -37,6 +37,7 @@ def main() -> None:
         "mx.eye": lambda: mx.eye(3),
         "mx.identity": lambda: mx.identity(3),
         "mx.diag": lambda: mx.diag(updates),
+        "mx.sort": lambda: mx.sort(updates),
     }
     print(f"{mx.default_device()}, call and evaluation, median in microseconds")
     row = "{:<20}{:>9}{:>9}{:>8}{:>8}".format
