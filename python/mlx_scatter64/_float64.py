@@ -16,7 +16,8 @@ def rearranged(
     stream: StreamOrDevice,
 ) -> mx.array:
     """Casts `arrays` to `dtype` and applies `function`, which only moves elements."""
-    if any(d == mx.float64 for d in (dtype, *(array.dtype for array in arrays))):
+    dtypes = {dtype, *[array.dtype for array in arrays]}
+    if mx.float64 in dtypes:
         on = _ext.checked_stream(op, stream)
         if on.device == mx.gpu and dtype == mx.float64:
             bits = (_ext.float64_bits(op, array, on) for array in arrays)
@@ -26,4 +27,6 @@ def rearranged(
                 f"[{op}] MLX cannot cast float64 items on the GPU. Cast first, with "
                 f"astype({dtype}, stream=mx.cpu)."
             )
-    return function(*(array.astype(dtype, stream=stream) for array in arrays))
+    if len(dtypes) > 1:
+        arrays = [array.astype(dtype, stream=stream) for array in arrays]
+    return function(*arrays)
