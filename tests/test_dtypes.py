@@ -15,6 +15,7 @@ from reference import (
     INEXACT,
     any_bits,
     assert_same,
+    assert_same_bits,
     bits_of,
     call,
     check,
@@ -67,13 +68,13 @@ def test_one_update_is_rounded_as_numpy_rounds_it(stream, dtype, method, unique)
     wanted = expected(method, x, index, updates)
     found = to_numpy(call(method, *to_mlx((x, index, updates)), unique_indices=unique))
 
-    with np.errstate(invalid="ignore"):
-        same = (bits_of(found) == bits_of(wanted)) | np.isnan(found) & np.isnan(wanted)
-        if sys.platform == "darwin" and stream == mx.gpu:
-            # Metal may flush the subnormals of float32.
+    if sys.platform == "darwin" and stream == mx.gpu:
+        # Metal may flush the subnormals of float32.
+        with np.errstate(invalid="ignore"):
             sizes = np.abs(np.array([x, updates, wanted], np.float32))
-            same |= ((sizes > 0) & (sizes < 2.0**-126)).any(axis=0)
-    assert np.flatnonzero(~same).tolist() == []
+            may_flush = ((sizes > 0) & (sizes < 2.0**-126)).any(axis=0)
+        found, wanted = found[~may_flush], wanted[~may_flush]
+    assert_same_bits(found, wanted)
 
 
 @pytest.mark.parametrize("slots", [3, 9000])

@@ -96,6 +96,8 @@ class Case:
     dtype: mx.Dtype
     layout: Layout
     deterministic: bool = False
+    # Whether float64 updates come as float32, for the device to cast back.
+    casts: bool = False
 
     def __str__(self) -> str:
         dtype = str(self.dtype).rpartition(".")[2]
@@ -136,8 +138,7 @@ class Case:
 
         method = getattr(selection, self.method)
         update_rows = self._array(updates, -1, length)
-        if self.dtype == mx.float64 and self.layout in _NARROW:
-            # To be cast back on the device.
+        if self.casts:
             update_rows = update_rows.astype(mx.float32, stream=mx.cpu)
         options = {self.layout.promise: True} if self.layout.promise else {}
         options["deterministic"] = self.deterministic
@@ -161,7 +162,7 @@ class Case:
 
     def _values(self, rng: random.Random, count: int) -> list[Any]:
         """Values that keep a slot from settling on a constant, which hides faults."""
-        if self.dtype == mx.float64 and self.layout not in _NARROW:
+        if self.dtype == mx.float64 and not self.casts:
             # From the subnormal to what overflows, with many of one size.
             powers = rng.choices((-1060, -30, 0, 0, 0, 1023), k=count)
             return [
@@ -215,7 +216,7 @@ def cases() -> Iterator[Case]:
     yield Case("minimum", mx.int64, _UNIQUE)
     yield Case("add", mx.int64, _SORTED)
     for method in ("add", "divide", "maximum"):
-        yield Case(method, mx.float64, _NARROW[0])
+        yield Case(method, mx.float64, _NARROW[0], casts=True)
     yield Case("subtract", mx.float64, _SPARSE)
     yield Case("multiply", mx.float64, _ONE_ROW)
     yield Case("divide", mx.float64, _UNIQUE)

@@ -5,7 +5,7 @@ Each asks MLX first, so that no list of its rules here can fall out of step with
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import mlx.core as mx
@@ -91,8 +91,16 @@ def _setitem(x: mx.array, index: Any, value: Any) -> None:
         _stock_setitem(x, ..., _take_over(refusal, "set", x, index, value))
 
 
-def _is_metal(op: str, stream: StreamOrDevice) -> bool:
-    return mx.metal.is_available() and _ext.checked_stream(op, stream).device == mx.gpu
+def _is_refused_later(
+    op: str, result: mx.array, dtypes: Container[mx.Dtype], stream: StreamOrDevice
+) -> bool:
+    """For what MLX builds, but Metal refuses to evaluate for `dtypes`."""
+    return (
+        result.dtype in dtypes
+        and result.size > 0
+        and mx.metal.is_available()
+        and _ext.checked_stream(op, stream).device == mx.gpu
+    )
 
 
 def _flattened(a: mx.array, stream: StreamOrDevice) -> mx.array:
@@ -100,12 +108,11 @@ def _flattened(a: mx.array, stream: StreamOrDevice) -> mx.array:
     return mx.reshape(a, (-1,), stream=stream)
 
 
-# MLX refuses this one only when it is evaluated.
 @functools.wraps(_stock_put_along_axis)
 def _put_along_axis(*args: Any, **kwargs: Any) -> mx.array:
     result = _stock_put_along_axis(*args, **kwargs)
-    is_refused = result.dtype in _REFUSED_DTYPES and result.size
-    if is_refused and _is_metal("put_along_axis", kwargs.get("stream")):
+    stream = kwargs.get("stream")
+    if _is_refused_later("put_along_axis", result, _REFUSED_DTYPES, stream):
         return _put(result.shape, *args, **kwargs)
     return result
 
@@ -208,8 +215,8 @@ def _with_complex_gradient(
     @functools.wraps(stock)
     def function(*args: Any, **kwargs: Any) -> mx.array:
         result = stock(*args, **kwargs)
-        is_refused = result.dtype == mx.complex64 and result.size
-        if is_refused and _is_metal(stock.__name__, kwargs.get("stream")):
+        stream = kwargs.get("stream")
+        if _is_refused_later(stock.__name__, result, (mx.complex64,), stream):
             return ours(*args, **kwargs)
         return result
 
