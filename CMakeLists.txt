@@ -25,6 +25,7 @@ add_library(
   mlx_scatter64/checks.cpp
   mlx_scatter64/derivatives.cpp
   mlx_scatter64/float64.cpp
+  mlx_scatter64/inspection.cpp
   mlx_scatter64/ops.cpp
   mlx_scatter64/primitives.cpp
   mlx_scatter64/selection.cpp
@@ -32,19 +33,24 @@ add_library(
   mlx_scatter64/backend/cpu/gather.cpp
   mlx_scatter64/backend/cpu/job.cpp
   mlx_scatter64/backend/cpu/ordered.cpp
+  mlx_scatter64/backend/cpu/reducer.cpp
   mlx_scatter64/backend/cpu/scatter.cpp
+  mlx_scatter64/backend/cpu/split.cpp
+  mlx_scatter64/backend/cpu/threads.cpp
   # The planner calls no Metal, so plans can be printed on any machine.
   mlx_scatter64/backend/metal/kernels.cpp
   mlx_scatter64/backend/metal/ordered.cpp
   mlx_scatter64/backend/metal/plan.cpp
   mlx_scatter64/backend/metal/planner.cpp
+  mlx_scatter64/backend/metal/strategy.cpp
   mlx_scatter64/backend/metal/tiling.cpp)
 target_include_directories(mlx_scatter64 PUBLIC "${PROJECT_SOURCE_DIR}")
 # A fused multiply-add would round complex products unlike the GPU does.
 target_compile_options(mlx_scatter64 PRIVATE -Wall -ffp-contract=off)
 # MLX's wheels are release builds, and its classes change shape without this.
 target_compile_definitions(mlx_scatter64 PUBLIC NDEBUG)
-target_link_libraries(mlx_scatter64 PUBLIC mlx)
+find_package(Threads REQUIRED)
+target_link_libraries(mlx_scatter64 PUBLIC mlx Threads::Threads)
 
 if(MLX_BUILD_METAL)
   set(shader_source "${PROJECT_BINARY_DIR}/shader_source.cpp")
@@ -57,6 +63,7 @@ if(MLX_BUILD_METAL)
     elements.metal
     walk.metal
     monoids.metal
+    table.metal
     direct.metal
     combined.metal
     privatized.metal

@@ -37,6 +37,8 @@ struct Operation {
   uint32_t element_bytes;
   // Whether there is a ticket for each slot instead of each row.
   uint32_t ticket_per_slot;
+  // Of the table in scratch. See table.metal.
+  uint32_t table_bits;
   uint32_t position_ndim;
   Ordering ordering;
 };

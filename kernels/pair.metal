@@ -20,40 +20,13 @@ struct Accumulate {
 
   template <typename Offset>
   static ulong value(Arrays arrays, Site<Offset> site) {
-    return load_update64(arrays, site.update);
+    ulong bits = load_update64(arrays, site.update);
+    bool negates = arrays.operation->reduction == Reduction::Subtract;
+    return negates ? ulong(0) - bits : bits;
   }
 
   static void commit(Arrays arrays, size_t slot, ulong combined) {
-    M::accumulate(cell_of<M>(as_words(arrays.target), slot), combined);
-  }
-};
-
-struct Subtract {
-  typedef Sum Monoid;
-
-  template <typename Offset>
-  static ulong value(Arrays arrays, Site<Offset> site) {
-    return ulong(0) - load_update64(arrays, site.update);
-  }
-
-  static void commit(Arrays arrays, size_t slot, ulong combined) {
-    Sum::accumulate(pair_of(arrays, slot), combined);
-  }
-};
-
-// Puts the identity of M in each cell of scratch that it visits. As a reducing
-// action it stores once for a run of updates to the same cell.
-template <typename M>
-struct Reset {
-  typedef Greatest Monoid;
-
-  template <typename Offset>
-  static uint value(Arrays, Site<Offset>) {
-    return 1u;
-  }
-
-  static void commit(Arrays arrays, size_t slot, uint) {
-    M::reset(cell_of<M>(as_words(arrays.target), slot));
+    M::accumulate(pair_of(arrays, slot), combined);
   }
 };
 

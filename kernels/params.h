@@ -15,6 +15,8 @@ enum : uint32_t {
   kSimdBits = 5,
   // Index arrays and masks that a kernel reads. The planner folds any more.
   kMaxIndices = 4,
+  // The bits of a slot that a key holds. See table.metal.
+  kKeyBits = 31,
 };
 
 // 32-bit words in a cell of each monoid.
@@ -93,5 +95,7 @@ struct Walk {
   uint32_t neighbor;
   // Whether lanes that share a slot are expected to be neighbors.
   uint32_t is_sorted;
+  // The table in threadgroup memory.
   uint32_t private_cells;
+  uint32_t private_bits;
 };

@@ -11,8 +11,7 @@
 
 #pragma once
 
-#include "monoids.metal"
-#include "walk.metal"
+#include "table.metal"
 
 // Newton's iteration, modulo 2^32. The seed is right to 5 bits, and each round
 // doubles that.
@@ -81,35 +80,43 @@ struct Product {
   }
 
   template <typename Cell>
-  static ulong read_with_odd(Cell cell, uint odd) {
+  static ulong read(Cell cell) {
+    uint odd = load_word(cell + kOdd);
     uint twos = load_word(cell + kTwos);
     ulong odd_part = from_words(odd, odd * load_word(cell + kExcess));
     return twos < 64u ? odd_part << twos : ulong(0);
   }
+};
 
-  template <typename Cell>
-  static ulong read(Cell cell) {
-    return read_with_odd(cell, load_word(cell + kOdd));
+// A reducing action, into scratch.
+struct AccumulateProduct {
+  typedef Product Monoid;
+
+  template <typename Offset>
+  static ulong value(Arrays arrays, Site<Offset> site) {
+    return load_update64(arrays, site.update);
+  }
+
+  static void commit(Arrays arrays, size_t slot, ulong factor) {
+    Product::accumulate(
+        scratch_cell<Product>(arrays, arrays.target, slot), factor);
   }
 };
 
-// A direct action: multiplies each slot by its cell, once. Many threads may
-// visit a slot; the one that takes `odd`, which is never zero, does the work.
+// A direct action, over the entries of scratch.
 struct ApplyProduct {
   enum : uint { kSeesDropped = 0 };
 
+  static void commit(Arrays arrays, size_t slot, ulong product) {
+    reinterpret_cast<device ulong*>(arrays.target)[slot] *= product;
+  }
+
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
-    device ulong* out = reinterpret_cast<device ulong*>(arrays.target);
-    device metal::atomic_uint* cell =
-        cell_of<Product>(as_words(arrays.scratch), size_t(site.slot));
-    if (load_word(cell + Product::kOdd) == 0u) {
-      return;
-    }
-    uint odd =
-        metal::atomic_exchange_explicit(cell + Product::kOdd, 0u, RELAXED);
-    if (odd != 0u) {
-      out[site.slot] *= Product::read_with_odd(cell, odd);
-    }
+    flush_entry<Product, ApplyProduct>(
+        arrays,
+        as_words(arrays.scratch),
+        arrays.operation->table_bits,
+        size_t(site.slot));
   }
 };

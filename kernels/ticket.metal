@@ -11,6 +11,7 @@
 
 #include "combined.metal"
 #include "direct.metal"
+#include "table.metal"
 
 // A reducing action, over rows instead of slots. The later update is the
 // better.
@@ -23,7 +24,8 @@ struct ClaimTicket {
   }
 
   static void commit(Arrays arrays, size_t row, uint claim) {
-    device metal::atomic_uint* ticket = as_words(arrays.target) + row;
+    device metal::atomic_uint* ticket =
+        scratch_cell<Greatest>(arrays, arrays.target, row);
     Greatest::accumulate(ticket, claim);
   }
 };
@@ -96,7 +98,8 @@ struct ChallengeTicket {
   }
 
   static void commit(Arrays arrays, size_t slot, Contender best) {
-    device metal::atomic_uint* cell = as_words(arrays.target) + slot;
+    device metal::atomic_uint* cell =
+        scratch_cell<Greatest>(arrays, arrays.target, slot);
     uint ticket = load_word(cell);
     while (beats(best, holder(arrays, slot, ticket)) &&
            !try_swap(cell, ticket, best.ticket)) {
@@ -112,7 +115,8 @@ struct StoreWinner {
   static void apply(Arrays arrays, Site<Offset> site) {
     Offset row = arrays.operation->ticket_per_slot != 0u ? site.slot : site.row;
     // Nothing writes tickets in this dispatch, so a plain read is safe.
-    uint ticket = reinterpret_cast<const device uint*>(arrays.scratch)[row];
+    uint ticket = *reinterpret_cast<const device uint*>(
+        scratch_cell<Greatest>(arrays, arrays.scratch, size_t(row)));
     if (ticket == uint(site.position) + 1u) {
       Store::apply(arrays, site);
     }

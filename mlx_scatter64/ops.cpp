@@ -66,7 +66,7 @@ bool is_elementwise(
   // MLX's complex products, quotients and compiled constants round otherwise.
   auto encoding = encoding_of(spec.value_dtype(operand));
   if ((is_float(encoding) && operand.itemsize() == 8) ||
-      (spec.is_deterministic && rounds(reduction, encoding))) {
+      spec.needs_order(reduction, encoding)) {
     return false;
   }
   switch (reduction) {

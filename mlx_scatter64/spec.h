@@ -14,6 +14,21 @@ namespace mx = mlx::core;
 /** What happens to an array index outside [-n, n). */
 enum class Mode { Drop, Clip };
 
+/** How a backend shares out a scatter. See docs/architecture.md. */
+enum class Strategy {
+  Planned,
+  // Either backend.
+  Privatized,
+  // The GPU.
+  Plain,
+  Combined,
+  Cached,
+  // The CPU.
+  Serial,
+  Sliced,
+  Partitioned,
+};
+
 /**
  * What is taken from one axis. It is resolved against the axis's size each time
  * it is used, so that a shapeless graph holds no size.
@@ -53,6 +68,16 @@ struct IndexSpec {
   bool is_deterministic = false;
   /** Whether the operand and the updates are the bits of float64. */
   bool is_float64_bits = false;
+  /** Any other is forced where it is possible, for benchmarks and tests. */
+  Strategy strategy = Strategy::Planned;
+
+  bool allows(Strategy candidate) const {
+    return strategy == Strategy::Planned || strategy == candidate;
+  }
+
+  bool needs_order(Reduction reduction, Encoding encoding) const {
+    return is_deterministic && rounds(reduction, encoding);
+  }
 
   mx::Dtype value_dtype(const mx::array& operand) const {
     return is_float64_bits ? mx::float64 : operand.dtype();

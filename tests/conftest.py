@@ -56,6 +56,10 @@ def pytest_configure(config):
 def pytest_sessionstart():
     import mlx.core as mx
 
+    import mlx_scatter64
+
+    # So that work is split alike on every machine.
+    mlx_scatter64.set_thread_limit(3)
     if sys.platform == "darwin" and not mx.metal.is_available():
         pytest.exit("MLX finds no Metal GPU, so no shader can be tested.", returncode=1)
 

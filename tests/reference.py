@@ -1,10 +1,13 @@
 """NumPy's answer to a scatter, and data that makes a wrong answer show."""
 
+import contextlib
+
 import ml_dtypes
 import mlx.core as mx
 import numpy as np
 
 import mlx_scatter64 as s64
+from mlx_scatter64._ext import with_strategy
 
 UFUNCS = {
     "add": np.add,
@@ -145,11 +148,15 @@ def assert_same_bits(actual, wanted):
     assert np.flatnonzero(~same)[:9].tolist() == []
 
 
-def call(method, x, index, updates, **options):
+def call(method, x, index, updates, strategy=None, **options):
     selection = s64.at(x)[index]
     if method == "get":
         return selection.get(fill_value=updates, **options)
-    return getattr(selection, method)(updates, **options)
+    result = getattr(selection, method)(updates, **options)
+    # An elementwise call, or float64 on the GPU, does not end in a scatter.
+    with contextlib.suppress(ValueError):
+        result = with_strategy(result, strategy) if strategy else result
+    return result
 
 
 def check(method, x, index, updates, **options):

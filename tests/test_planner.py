@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
-from mlx_scatter64._ext import metal_plan
+from mlx_scatter64._ext import Strategy, metal_plan, strategy_of
 from reference import ENGINES, check_random
 
 
@@ -21,11 +21,19 @@ def last_pass(*arguments):
     return plan(*arguments).splitlines()[-1]
 
 
-def test_only_small_outputs_with_many_updates_are_privatized():
-    assert last_pass("add", 256, 2**20).startswith("privatized<")
-    assert last_pass("add", (16, 16), 2**16).startswith("privatized<")
-    assert last_pass("add", 2**16, 2**20).startswith("combined<")
-    assert last_pass("add", 256, 300).startswith("combined<")
+@pytest.mark.parametrize(
+    ("shape", "count", "strategy"),
+    [
+        (256, 2**20, Strategy.PRIVATIZED),
+        ((16, 16), 2**16, Strategy.PRIVATIZED),
+        (2**16, 2**20, Strategy.CACHED),
+        (2**16, 2**14, Strategy.COMBINED),
+        (256, 300, Strategy.COMBINED),
+    ],
+)
+def test_threadgroup_memory_is_for_many_updates(gpu, shape, count, strategy):
+    selection = s64.at(mx.zeros(shape, mx.int64))[mx.zeros(count, mx.int32)]
+    assert strategy_of(selection.add(1, stream=gpu)) == strategy
 
 
 @pytest.mark.parametrize("method", ENGINES)
@@ -44,9 +52,11 @@ def test_offsets_widen_only_when_sizes_need_it(method):
 
 @pytest.mark.parametrize("method", ENGINES)
 def test_few_updates_cost_little_beyond_the_copy(method):
-    copy, *rest = re.findall(r"(\d+) sites", plan(method, 2**24, 10))
-    assert int(copy) == 2**24
-    assert set(rest) == {"10"}
+    text = plan(method, 2**24, 10)
+    copy, *rest = map(int, re.findall(r"(\d+) sites", text))
+    assert copy == 2**24
+    assert max(rest) <= 40
+    assert sum(map(int, re.findall(r"scratch: (\d+)", text))) <= 640
 
 
 @pytest.mark.parametrize(("size", "pieces"), [(4096, 512), (4094, 2047), (4095, 4095)])
@@ -74,16 +84,32 @@ def test_pipelines_that_allow_fewer_threads(method, max_threads):
 
 @pytest.mark.simulator
 @pytest.mark.parametrize(
-    ("slots", "used", "most_per_update"),
-    [(2**16, 2**16, 2.0), (256, 256, 0.1), (1, 1, 0.07), (2**16, 1, 0.07)],
+    ("slots", "make_index", "most_per_update", "most_on_a_word"),
+    [
+        (2**16, lambda rng, n: rng.integers(0, 2**16, n), 2.0, 64),
+        (256, lambda rng, n: rng.integers(0, 256, n), 0.1, 256),
+        (1, lambda rng, n: np.zeros(n), 0.01, 1024),
+        (2**16, lambda rng, n: np.zeros(n), 0.01, 1024),
+        (2**16, lambda rng, n: np.arange(n) // 64, 0.15, 8),
+        (
+            2**20,
+            lambda rng, n: rng.permutation(n)[rng.zipf(1.2, n) % n],
+            1.0,
+            2**20 / 25,
+        ),
+    ],
+    ids=["uniform", "256 slots", "one slot", "one of many", "runs", "shuffled Zipf"],
 )
-def test_contention_strategies_save_device_atomics(slots, used, most_per_update):
+def test_contention_strategies_save_device_atomics(
+    slots, make_index, most_per_update, most_on_a_word
+):
     import metalsim
 
     rng = np.random.default_rng(0)
     with metalsim.settings(schedule="forward"), metalsim.counters() as c:
-        check_random("add", rng, (slots,), rng.integers(0, used, 2**20, np.int32))
+        check_random("add", rng, (slots,), make_index(rng, 2**20).astype(np.int32))
     assert 0 < c.device_atomics <= most_per_update * 2**20
+    assert c.hottest_address <= most_on_a_word
     assert c.dispatches == 2
 
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from mlx_scatter64._ext import Strategy
 from reference import (
     ALL_DTYPES,
     DTYPES,
@@ -141,6 +142,7 @@ def test_any_call_matches_numpy(stream, data):
         options["unique_indices"] = is_unique and pick(False, True)
         # Ours hold whether or not this promise does.
         options["indices_are_sorted"] = pick(False, True)
+        options["strategy"] = pick(*[None] * 5, *Strategy)
 
     if mode == "raise" and (used < 0).any():
         with pytest.raises(IndexError, match="out of range"):

@@ -14,7 +14,7 @@ NATIVE = ["cmake", "kernels", "mlx_scatter64", "python/src"]
 TESTS = [
     *(f"tests/test_{name}.py" for name in ("values", "collisions", "indexing")),
     *(f"tests/test_{name}.py" for name in ("dtypes", "options", "layouts")),
-    *(f"tests/test_{name}.py" for name in ("planner", "kernels")),
+    *(f"tests/test_{name}.py" for name in ("strategies", "planner", "kernels")),
 ]
 FLOAT_TESTS = [
     f"tests/test_{name}.py" for name in ("soft_float", "deterministic", "wide_floats")

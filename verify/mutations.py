@@ -16,6 +16,7 @@ LAYOUT = "mlx_scatter64/backend/common/layout.cpp"
 PLAN = "mlx_scatter64/backend/metal/plan.cpp"
 PLANNER = "mlx_scatter64/backend/metal/planner.cpp"
 ORDERED_PLANNER = "mlx_scatter64/backend/metal/ordered.cpp"
+STRATEGY = "mlx_scatter64/backend/metal/strategy.cpp"
 COMBINED = "kernels/combined.metal"
 DIRECT = "kernels/direct.metal"
 ELEMENTS = "kernels/elements.metal"
@@ -29,6 +30,7 @@ PRIVATIZED = "kernels/privatized.metal"
 PRODUCT = "kernels/product.metal"
 SOFT_FLOAT = "kernels/soft_float.h"
 SORT = "kernels/sort.metal"
+TABLE = "kernels/table.metal"
 TICKET = "kernels/ticket.metal"
 UNIQUE = "kernels/unique.metal"
 WORD = "kernels/word.metal"
@@ -86,7 +88,30 @@ MUTATIONS = [
         "Greatest::accumulate(ticket, claim);",
         "store_word(ticket, claim);",
     ),
-    Mutation("uncleared scratch", PAIR, "M::reset(cell_of", "(void)(cell_of"),
+    Mutation("uncleared cells", TABLE, "Monoid::reset(cell);", ""),
+    Mutation("uncleared keys", TABLE, "store_word(cell + Monoid::kWords, 0u);", ""),
+    Mutation(
+        "a key claimed without a swap",
+        TABLE,
+        "!try_swap(word, owner, key)",
+        "(store_word(word, key), false)",
+    ),
+    Mutation(
+        "a key given up at a spurious failure",
+        TABLE,
+        "while (owner == 0u &&",
+        "if (owner == 0u &&",
+    ),
+    Mutation("slots that share an entry", TABLE, "owner == key", "owner >= key"),
+    Mutation(
+        "a miss of the cache that is lost",
+        PRIVATIZED,
+        "Action::commit(table.arrays, slot, value);",
+        "",
+    ),
+    Mutation(
+        "a hash table that can fill up", STRATEGY, "(2 * updates)", "(updates / 4 + 2)"
+    ),
     Mutation(
         "no retry after a spurious failure",
         PRODUCT,
@@ -95,12 +120,6 @@ MUTATIONS = [
         " odd != seen; seen = odd) {",
     ),
     Mutation("a short inverse", PRODUCT, "i < 3", "i < 2"),
-    Mutation(
-        "a product applied by every thread that finds it",
-        PRODUCT,
-        "metal::atomic_exchange_explicit(cell + Product::kOdd, 0u, RELAXED);",
-        "load_word(cell + Product::kOdd); store_word(cell + Product::kOdd, 0u);",
-    ),
     Mutation("no bounds check", WALK, "if (index < 0 || index >= size)", "if (false)"),
     Mutation("a bound that is one too high", WALK, "index >= size", "index > size"),
     Mutation(
@@ -157,8 +176,8 @@ MUTATIONS = [
     Mutation(
         "threadgroup memory rounded down",
         ENCODER,
-        "(pass.private_bytes - 1) / kThreadgroupMemoryUnit + 1",
-        "std::max<int64_t>(pass.private_bytes / kThreadgroupMemoryUnit, 1)",
+        "(private_bytes - 1) / kThreadgroupMemoryUnit + 1",
+        "std::max<int64_t>(private_bytes / kThreadgroupMemoryUnit, 1)",
     ),
     Mutation(
         "one library name for every kernel",

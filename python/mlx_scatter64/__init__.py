@@ -5,6 +5,7 @@ from . import _abi  # noqa: F401
 from ._at import at
 from ._axis import scatter, scatter_add, scatter_max, scatter_min, scatter_prod
 from ._patch import patch, unpatch
+from ._threads import set_thread_limit
 
 __all__ = [
     "at",
@@ -14,5 +15,6 @@ __all__ = [
     "scatter_max",
     "scatter_min",
     "scatter_prod",
+    "set_thread_limit",
     "unpatch",
 ]

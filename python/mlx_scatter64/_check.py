@@ -6,7 +6,7 @@ from typing import cast
 import mlx.core as mx
 
 from ._check_cases import Case, cases
-from ._machine import describe_machine
+from ._machine import print_machine
 
 # A race may need many tries to show, so each case is repeated for this long.
 _SECONDS_OF_REPEATS = 0.2
@@ -40,9 +40,7 @@ def _fault_in(case: Case) -> str | None:
 def run() -> int:
     """Prints progress and a report, and returns the exit status."""
     # First, so that it is there to paste even if the process dies.
-    for name, value in describe_machine().items():
-        print(f"{name + ':':15}{value}")
-    print()
+    print_machine()
     all_cases = list(cases())
     failures = 0
     started = time.monotonic()

@@ -70,6 +70,9 @@ class Layout:
 # A small output is reduced in threadgroup memory, and a large one in place.
 _SMALL = Layout("small output", (37,))
 _LARGE = Layout("large output", (3 * 2**16,))
+# With more updates a large output gets a cache there, and with few a hash table.
+_CACHED = Layout("cached", (9001,), updates=2**17)
+_HASHED = Layout("hashed", (2**16,), updates=2**12)
 # The narrow dtypes have many cases, so theirs are shorter.
 _NARROW = (
     Layout("small output", (37,), updates=2**14),
@@ -201,13 +204,15 @@ def _colliding(rng: random.Random, size: int, count: int) -> list[int]:
 
 
 def cases() -> Iterator[Case]:
-    for method in (method for method in _COMBINE if method != "divide"):
+    for method in (m for m in _COMBINE if m not in ("subtract", "divide")):
         # Only an order tells the two dtypes apart.
         for dtype in [mx.int64] + [mx.uint64] * (method in ("maximum", "minimum")):
             yield from (Case(method, dtype, layout) for layout in (_SMALL, _LARGE))
     for method in ("add", "multiply", "maximum", "set"):
         yield Case(method, mx.uint64, _ROWS)
     yield Case("add", mx.uint64, _RARE)
+    yield Case("subtract", mx.int64, _CACHED)
+    yield from (Case(method, mx.int64, _HASHED) for method in ("multiply", "set"))
     for method, *dtypes in _NARROW_CASES:
         for dtype, layout in zip(dtypes, _NARROW, strict=True):
             yield Case(method, dtype, layout)

@@ -5,6 +5,7 @@ import platform
 
 import mlx.core as mx
 
+from . import _ext
 from ._abi import MLX_VERSION
 
 
@@ -20,4 +21,11 @@ def describe_machine() -> dict[str, str]:
         "Device": str(device),
         "Chip": f"{info.get('device_name', 'unknown')} "
         f"({info.get('architecture', platform.machine())})",
+        "CPU threads": str(_ext.thread_limit()),
     }
+
+
+def print_machine() -> None:
+    for name, value in describe_machine().items():
+        print(f"{name + ':':15}{value}")
+    print()

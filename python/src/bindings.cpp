@@ -4,14 +4,12 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include <sstream>
-
+#include "mlx_scatter64/backend/cpu/threads.h"
 #include "mlx_scatter64/backend/metal/metal.h"
-#include "mlx_scatter64/backend/metal/planner.h"
 #include "mlx_scatter64/checks.h"
 #include "mlx_scatter64/float64.h"
+#include "mlx_scatter64/inspection.h"
 #include "mlx_scatter64/ops.h"
-#include "mlx_scatter64/primitives.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -58,35 +56,6 @@ Index make_index(
   }
   index.arrays.insert(index.arrays.end(), masks.begin(), masks.end());
   return index;
-}
-
-std::string metal_plan(const mx::array& result) {
-  auto* primitive = result.primitive_ptr().get();
-  if (dynamic_cast<Float64Bits*>(primitive)) {
-    return metal_plan(result.inputs()[0]);
-  }
-  auto* call = dynamic_cast<Indexing*>(primitive);
-  if (!call) {
-    throw std::invalid_argument(
-        "[metal_plan] Pass the result of a scatter before it is evaluated.");
-  }
-  auto& inputs = result.inputs();
-  auto& spec = call->spec();
-  auto reduction = call->reduction();
-  Selection selection(inputs, spec);
-  std::ostringstream text;
-  auto& updates = inputs[kUpdates];
-  auto* cast = dynamic_cast<Float64Bits*>(updates.primitive_ptr().get());
-  if (cast && cast->device() == mx::Device::gpu && updates.size() > 0) {
-    text << metal::Plan{.passes = {metal::plan_widening(updates.inputs()[0])}};
-  }
-  if (result.size() > 0 && !selection.is_empty()) {
-    text
-        << (reduction ? metal::plan_scatter(
-                            inputs, spec, selection, *reduction, false)
-                      : metal::plan_gather(inputs, spec));
-  }
-  return text.str();
 }
 
 } // namespace
@@ -141,6 +110,19 @@ NB_MODULE(_ext, m) {
   m.def("checked_stream", &checked_stream, "op"_a, "stream"_a.none());
   m.def("float64_bits", &float64_bits);
   m.def("float64_of_bits", &float64_of_bits);
+  m.def("thread_limit", &cpu::thread_limit);
+  m.def("set_thread_limit", &cpu::set_thread_limit);
+
+  nb::enum_<Strategy>(m, "Strategy")
+      .value("PRIVATIZED", Strategy::Privatized)
+      .value("PLAIN", Strategy::Plain)
+      .value("COMBINED", Strategy::Combined)
+      .value("CACHED", Strategy::Cached)
+      .value("SERIAL", Strategy::Serial)
+      .value("SLICED", Strategy::Sliced)
+      .value("PARTITIONED", Strategy::Partitioned);
+  m.def("strategy_of", &strategy_of);
+  m.def("with_strategy", &with_strategy);
   m.def("metal_plan", &metal_plan);
 
   nb::class_<metal::Kernel>(m, "MetalKernel")

@@ -1,6 +1,8 @@
 #include "mlx/allocator.h"
-#include "mlx_scatter64/backend/cpu/job.h"
+#include "mlx_scatter64/backend/cpu/loops.h"
+#include "mlx_scatter64/backend/cpu/memory.h"
 #include "mlx_scatter64/backend/cpu/reductions.h"
+#include "mlx_scatter64/backend/cpu/split.h"
 #include "mlx_scatter64/primitives.h"
 
 namespace mlx_scatter64 {
@@ -8,35 +10,35 @@ namespace mlx_scatter64 {
 namespace cpu {
 namespace {
 
-// Blocks come in the order of the output, so it is written from end to end.
 template <typename T>
 void run(
     const Job& job,
-    T* out,
+    T* result,
     const std::byte* operand,
     const std::byte* fill) {
-  auto& row = job.row;
   job.for_each_block([&](auto& at, auto* slots, auto count) {
+    const auto& row = job.row();
+    T* __restrict out = result + at.position;
+    auto pitch = job.dim().position_stride;
+    Run<T> fills(fill, at.update, job.dim().update_stride);
     auto row_of = [&](int64_t i) {
       return slots[i] == kDropped
-          ? Run<T>(
-                fill, at.update + i * job.dim.update_stride, row.update_stride)
+          ? Run<T>(fills.from(i).data, 0, row.update_stride)
           : Run<T>(operand, slots[i], row.slot_stride);
     };
     if (row.size == 1) {
       for (int64_t i = 0; i < count; ++i) {
-        out[i] = row_of(i)[0];
+        out[i * pitch] = row_of(i)[0];
       }
     } else {
       for (int64_t i = 0; i < count; ++i) {
         if (auto from = row_of(i); from.stride == 1) {
-          std::memcpy(out + i * row.size, from.data, row.size * sizeof(T));
+          std::memcpy(out + i * pitch, from.data, row.size * sizeof(T));
         } else {
-          reduce_row<Replace>(out + i * row.size, 1, from, row.size);
+          reduce_row<Replace>(out + i * pitch, 1, from, row.size);
         }
       }
     }
-    out += count * row.size;
   });
 }
 
@@ -48,17 +50,23 @@ void Gather::eval_cpu(const std::vector<mx::array>& inputs, mx::array& out) {
   if (out.size() == 0) {
     return;
   }
+  cpu::advise_huge_pages(out.data<void>(), out.nbytes());
   auto& operand = inputs[kOperand];
+  cpu::Job job(gather_layout(inputs, spec_), inputs);
+  auto split = cpu::split_writes(job, out, &Dim::position_stride);
   cpu::with_bits(out.dtype(), [&]<typename T>(T) {
     cpu::dispatch(
         stream(),
         inputs,
         out,
-        [job = cpu::Job(gather_layout(inputs, spec_), inputs),
+        [job = std::move(job),
+         split,
          result = out.data<T>(),
          slots = operand.size() ? operand.data<std::byte>() : nullptr,
          fill = inputs[kUpdates].data<std::byte>()] {
-          cpu::run(job, result, slots, fill);
+          split.for_each_piece(job, [&](auto& piece, int) {
+            cpu::run(piece, result, slots, fill);
+          });
         });
   });
 }

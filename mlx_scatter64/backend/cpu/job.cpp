@@ -7,35 +7,94 @@ namespace mlx_scatter64::cpu {
 
 namespace {
 
-// Slots resolved at a time: few enough to stay in the first-level cache.
-constexpr int64_t kBlock = 1024;
+using tuning::kBlock;
+
+// Moves each of `slots` by its index on one more axis, or drops it.
+template <typename Index>
+void apply_axis(
+    int64_t* slots,
+    int64_t count,
+    Run<Index> indices,
+    int64_t size,
+    int64_t stride,
+    Mode mode) {
+  for (int64_t i = 0; i < count; ++i) {
+    auto place = resolve(indices[i], size, mode);
+    bool dropped = place == kDropped || slots[i] == kDropped;
+    slots[i] = dropped ? kDropped : slots[i] + place * stride;
+  }
+}
+
+// In arithmetic, as a branch on a mask cannot be predicted.
+void apply_mask(int64_t* slots, int64_t count, Run<uint8_t> mask) {
+  for (int64_t i = 0; i < count; ++i) {
+    slots[i] ^= (slots[i] ^ kDropped) & -int64_t{mask[i] == 0};
+  }
+}
+
+// Every step is written, and the unwanted overwritten, so nothing branches.
+[[gnu::noinline]] Target* append_kept(
+    Target* next,
+    int64_t first_update,
+    int64_t update_stride,
+    int64_t count,
+    Share share,
+    auto slot_of) {
+  for (int64_t i = 0; i < count; ++i) {
+    int64_t slot = slot_of(i);
+    *next = {first_update + i * update_stride, slot};
+    next += share.owns(slot);
+  }
+  return next;
+}
 
 } // namespace
 
 void Cursor::advance(const Dim& dim, int64_t steps) {
   update += steps * dim.update_stride;
   slot += steps * dim.slot_stride;
+  position += steps * dim.position_stride;
   for (size_t k = 0; k < index.size(); ++k) {
     index[k] += steps * dim.index_strides[k];
   }
 }
 
-Job::Job(Layout whole, const std::vector<mx::array>& inputs)
-    : layout(std::move(whole)) {
-  if (!layout.dims.empty() && layout.dims.back().keeps_indices()) {
-    row = layout.pop_dim();
+Job::Job(Layout layout)
+    : layout_(std::move(layout)),
+      start_{
+          .slot = layout_.origin,
+          .index = mx::Strides(layout_.axes.size(), 0)} {
+  auto& dims = layout_.dims;
+  Dim single{.index_strides = start_.index};
+  if (dims.empty() || !dims.back().keeps_indices()) {
+    dims.push_back(single);
   }
-  dim = layout.pop_dim();
-  for (auto& axis : layout.axes) {
+  if (dims.size() == 1) {
+    dims.insert(dims.begin(), single);
+  }
+}
+
+Job::Job(Layout layout, const std::vector<mx::array>& inputs)
+    : Job(std::move(layout)) {
+  for (auto& axis : layout_.axes) {
     indices_.push_back(inputs[axis.input].data<std::byte>());
   }
 }
 
+Job Job::slice(size_t dimension, int64_t number, int64_t count) const {
+  Job piece = *this;
+  auto& dim = piece.layout_.dims[dimension];
+  auto begin = dim.size * number / count;
+  piece.start_.advance(dim, begin);
+  dim.size = dim.size * (number + 1) / count - begin;
+  return piece;
+}
+
 void Job::for_each_run(const std::function<void(const Cursor&)>& visit) const {
-  auto& dims = layout.dims;
-  Cursor at{.slot = layout.origin, .index = mx::Strides(layout.axes.size(), 0)};
+  auto dims = std::span(layout_.dims).first(layout_.dims.size() - 2);
+  auto at = start_;
   mx::Strides point(dims.size(), 0);
-  for (int64_t left = layout.update_count(); left > 0; --left) {
+  for (int64_t left = step_count() / dim().size; left > 0; --left) {
     visit(at);
     for (int d = std::ssize(dims) - 1; d >= 0; --d) {
       if (++point[d] < dims[d].size) {
@@ -48,32 +107,103 @@ void Job::for_each_run(const std::function<void(const Cursor&)>& visit) const {
   }
 }
 
-void Job::for_each_block(const BlockVisitor& visit) const {
-  int64_t slots[kBlock];
+void Job::for_each_stretch(
+    const std::function<void(const Cursor&, int64_t)>& visit) const {
   for_each_run([&](Cursor at) {
-    for (int64_t left = dim.size; left > 0; left -= kBlock) {
+    for (int64_t left = dim().size; left > 0; left -= kBlock) {
       auto count = std::min(kBlock, left);
-      resolve(at, slots, count);
-      visit(at, slots, count);
-      at.advance(dim, count);
+      visit(at, count);
+      at.advance(dim(), count);
     }
   });
 }
 
-void Job::resolve(const Cursor& at, int64_t* slots, int64_t count) const {
-  for (int64_t i = 0; i < count; ++i) {
-    slots[i] = at.slot + i * dim.slot_stride;
+void Job::for_each_block(const BlockVisitor& visit) const {
+  int64_t slots[kBlock];
+  for_each_stretch([&](auto& at, auto count) {
+    resolve(at, layout_.axes.size(), slots, count);
+    visit(at, slots, count);
+  });
+}
+
+void Job::for_each_target(
+    const std::function<void(std::span<const Target>)>& visit,
+    Share share) const {
+  Target targets[2 * kBlock];
+  auto* end = targets;
+  for_each_stretch([&](auto& at, auto count) {
+    end = select(at, count, share, end);
+    if (end - targets >= kBlock) {
+      visit({targets, std::exchange(end, targets)});
+    }
+  });
+  visit({targets, end});
+}
+
+std::vector<int64_t> Job::sample() const {
+  using tuning::kSampledStretches;
+  auto length = std::min(tuning::kSampledSteps, dim().size);
+  std::vector<int64_t> slots(kSampledStretches * length);
+  for (int64_t n = 0; n < kSampledStretches; ++n) {
+    auto at = start_;
+    for (auto& side : std::span(layout_.dims).first(layout_.dims.size() - 1)) {
+      auto room = side.size - (&side == &dim() ? length : 1);
+      at.advance(side, room * n / (kSampledStretches - 1));
+    }
+    resolve(at, layout_.axes.size(), &slots[n * length], length);
   }
-  for (size_t k = 0; k < layout.axes.size(); ++k) {
-    auto& axis = layout.axes[k];
+  std::erase(slots, kDropped);
+  std::sort(slots.begin(), slots.end());
+  return slots;
+}
+
+Target* Job::select(const Cursor& at, int64_t count, Share share, Target* next)
+    const {
+  auto append = [&](auto slot_of) {
+    next = append_kept(
+        next, at.update, dim().update_stride, count, share, slot_of);
+  };
+  auto& axes = layout_.axes;
+  int64_t slots[kBlock];
+  if (axes.empty() || axes.back().is_mask()) {
+    resolve(at, axes.size(), slots, count);
+    append([&](int64_t i) { return slots[i]; });
+    return next;
+  }
+  // The last index is applied on the way, which saves a pass.
+  resolve(at, axes.size() - 1, slots, count);
+  mx::dispatch_int_types(axes.back().dtype, "[Scatter64]", [&](auto tag) {
+    append([&slots,
+            run = indices<MLX_GET_TYPE(tag)>(axes.size() - 1, at),
+            size = axes.back().size,
+            stride = axes.back().row_stride * layout_.row_pitch,
+            mode = layout_.mode](int64_t i) {
+      auto place = cpu::resolve(run[i], size, mode);
+      return place == kDropped ? kDropped : slots[i] + place * stride;
+    });
+  });
+  return next;
+}
+
+void Job::resolve(
+    const Cursor& at,
+    size_t axis_count,
+    int64_t* slots,
+    int64_t count) const {
+  for (int64_t i = 0, first = at.slot, step = dim().slot_stride; i < count;
+       ++i) {
+    slots[i] = first + i * step;
+  }
+  for (size_t k = 0; k < axis_count; ++k) {
+    auto& axis = layout_.axes[k];
     if (axis.is_mask()) {
       apply_mask(slots, count, indices<uint8_t>(k, at));
       continue;
     }
     mx::dispatch_int_types(axis.dtype, "[Scatter64]", [&](auto tag) {
       auto run = indices<MLX_GET_TYPE(tag)>(k, at);
-      auto stride = axis.row_stride * layout.row_pitch;
-      apply_axis(slots, count, run, axis.size, stride, layout.mode);
+      auto stride = axis.row_stride * layout_.row_pitch;
+      apply_axis(slots, count, run, axis.size, stride, layout_.mode);
     });
   }
 }

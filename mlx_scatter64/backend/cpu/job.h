@@ -4,7 +4,9 @@
 
 #include <functional>
 
-#include "mlx_scatter64/backend/cpu/loops.h"
+#include "mlx_scatter64/backend/common/layout.h"
+#include "mlx_scatter64/backend/cpu/indices.h"
+#include "mlx_scatter64/backend/cpu/tuning.h"
 
 namespace mlx_scatter64::cpu {
 
@@ -12,14 +14,33 @@ namespace mlx_scatter64::cpu {
 struct Cursor {
   int64_t update = 0;
   int64_t slot = 0;
+  int64_t position = 0;
   mx::Strides index;
 
   void advance(const Dim& dim, int64_t steps);
 };
 
+/** Where an update, or a row of them, comes from and goes. */
+struct Target {
+  int64_t update;
+  int64_t slot;
+};
+
+/** A range of slots. By default it has every one, but not kDropped. */
+struct Share {
+  int64_t begin = 0;
+  int64_t end = INT64_MAX;
+
+  bool owns(int64_t slot) const {
+    return uint64_t(slot) - uint64_t(begin) < uint64_t(end - begin);
+  }
+
+  bool operator==(const Share&) const = default;
+};
+
 /**
- * A layout as runs along `dim`, each step of which is a whole `row`. It holds
- * raw pointers, since MLX keeps the arrays alive until the task has run.
+ * A layout as runs along `dim()`, each step of which is a whole `row()`. It
+ * holds raw pointers, since MLX keeps the arrays alive until the task has run.
  */
 class Job {
  public:
@@ -27,25 +48,59 @@ class Job {
   using BlockVisitor = std::function<
       void(const Cursor& at, const int64_t* slots, int64_t count)>;
 
+  /** It can be sized up and sliced, but not yet visited. */
+  explicit Job(Layout layout);
   Job(Layout layout, const std::vector<mx::array>& inputs);
+
+  /** Piece `number` of `count` along one of the layout's dimensions. */
+  Job slice(size_t dimension, int64_t number, int64_t count) const;
 
   void for_each_run(const std::function<void(const Cursor&)>& visit) const;
   void for_each_block(const BlockVisitor& visit) const;
+  /** Leaves out the steps that are dropped, or begin outside `share`. */
+  void for_each_target(
+      const std::function<void(std::span<const Target>)>& visit,
+      Share share = {}) const;
+
+  /** The slots of a few short stretches from all over the job, in order. */
+  std::vector<int64_t> sample() const;
 
   template <typename Index>
   Run<Index> indices(size_t axis, const Cursor& at) const {
-    return {indices_[axis], at.index[axis], dim.index_strides[axis]};
+    return {indices_[axis], at.index[axis], dim().index_strides[axis]};
   }
 
-  /** Without `dim` and `row`. */
-  Layout layout;
+  /** Its last two dimensions are `dim()` and `row()`. */
+  const Layout& layout() const {
+    return layout_;
+  }
+
+  const Dim& dim() const {
+    return layout_.dims.end()[-2];
+  }
+
   /** Of size 1, unless the last dimension keeps the indices. */
-  Dim row;
-  Dim dim;
+  const Dim& row() const {
+    return layout_.dims.back();
+  }
+
+  int64_t step_count() const {
+    return layout_.update_count() / row().size;
+  }
 
  private:
-  void resolve(const Cursor& at, int64_t* slots, int64_t count) const;
+  void for_each_stretch(
+      const std::function<void(const Cursor&, int64_t count)>& visit) const;
+  void resolve(
+      const Cursor& at,
+      size_t axis_count,
+      int64_t* slots,
+      int64_t count) const;
+  Target* select(const Cursor& at, int64_t count, Share share, Target* next)
+      const;
 
+  Layout layout_;
+  Cursor start_;
   std::vector<const std::byte*> indices_;
 };
 

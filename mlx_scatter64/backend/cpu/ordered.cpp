@@ -7,6 +7,7 @@
 
 #include "mlx/allocator.h"
 #include "mlx/backend/cpu/encoder.h"
+#include "mlx_scatter64/backend/cpu/loops.h"
 #include "mlx_scatter64/backend/cpu/numbers.h"
 
 namespace mlx_scatter64::cpu {
@@ -33,10 +34,10 @@ class OrderedRun {
       : job_(std::move(job)),
         source_(updates.data<std::byte>()),
         out_(out.data<T>()),
-        width_(job_.row.size),
-        pitch_(std::abs(job_.row.slot_stride) == 1 ? width_ : 1),
+        width_(job_.row().size),
+        pitch_(std::abs(job_.row().slot_stride) == 1 ? width_ : 1),
         row_count_((out.size() - 1) / pitch_ + 1),
-        step_count_(job_.layout.update_count() * job_.dim.size) {
+        step_count_(job_.step_count()) {
     auto most_trees =
         std::min<int64_t>(out.size() / width_, step_count_ / (kGroupSize + 1));
     states_ = temporary<uint32_t>(row_count_, s);
@@ -82,38 +83,33 @@ class OrderedRun {
       std::fill_n(states_, row_count_, 0);
       return;
     }
-    job_.for_each_block([&](auto&, auto* slots, auto count) {
-      for (auto slot : std::span(slots, count)) {
-        if (slot != kDropped) {
-          states_[slot / pitch_] = 0;
-        }
+    job_.for_each_target([&](auto targets) {
+      for (auto to : targets) {
+        states_[to.slot / pitch_] = 0;
       }
     });
   }
 
   // Constants, for single elements, take the loops and the division away.
   void reduce(auto width, auto pitch) {
-    job_.for_each_block([=, this](auto& at, auto* slots, auto count) {
-      auto step = job_.dim.update_stride;
-      for (int64_t i = 0; i < count; ++i) {
-        if (i + kSlotsAhead < count && slots[i + kSlotsAhead] != kDropped) {
-          __builtin_prefetch(states_ + slots[i + kSlotsAhead] / pitch, 1);
-          __builtin_prefetch(out_ + slots[i + kSlotsAhead], 1);
-        }
-        if (slots[i] == kDropped) {
-          continue;
-        }
-        Run<T> updates(source_, at.update + i * step, job_.row.update_stride);
-        auto& state = states_[slots[i] / pitch];
-        if (state >= kGroupSize) {
-          join(tree_for(state, slots[i]), updates, width);
-        } else if (++state; width == 1) {
-          out_[slots[i]] = Apply{}(out_[slots[i]], updates[0]);
-        } else {
-          reduce_row<Apply>(
-              out_ + slots[i], job_.row.slot_stride, updates, width);
-        }
+    auto fetch = [=, this](Target to) {
+      prefetch<uint32_t, true>(states_, to.slot / pitch);
+      prefetch<T, true>(out_, to.slot);
+    };
+    auto apply = [=, this](Target to) {
+      Run<T> updates(source_, to.update, job_.row().update_stride);
+      auto& state = states_[to.slot / pitch];
+      if (state >= kGroupSize) {
+        join(tree_for(state, to.slot), updates, width);
+      } else if (++state; width == 1) {
+        out_[to.slot] = Apply{}(out_[to.slot], updates[0]);
+      } else {
+        reduce_row<Apply>(
+            out_ + to.slot, job_.row().slot_stride, updates, width);
       }
+    };
+    job_.for_each_target([&](auto targets) {
+      pipeline(targets, tuning::kSlotsAhead, fetch, apply);
     });
   }
 
@@ -156,7 +152,7 @@ class OrderedRun {
       }
     }
     for (int64_t j = 0; j < width_; ++j) {
-      auto& slot = out_[trees_[tree].slot + j * job_.row.slot_stride];
+      auto& slot = out_[trees_[tree].slot + j * job_.row().slot_stride];
       slot =
           Number::with_plain_nans(Step::absorbed(slot, totals[j], reduction));
     }
@@ -184,9 +180,8 @@ void reduce_in_order(
     mx::Stream stream,
     const std::vector<mx::array>& inputs,
     mx::array& out,
-    Layout layout,
+    const Job& job,
     Reduction reduction) {
-  Job job(std::move(layout), inputs);
   with_number(encoding_of(out.dtype()), [&]<typename Number>(Number, auto) {
     with_arithmetic(reduction, [&](auto constant) {
       using Task = OrderedRun<Number, decltype(constant)::value>;

@@ -9,7 +9,7 @@ void reduce_in_order(
     mx::Stream stream,
     const std::vector<mx::array>& inputs,
     mx::array& out,
-    Layout layout,
+    const Job& job,
     Reduction reduction);
 
 } // namespace mlx_scatter64::cpu

@@ -1,8 +1,11 @@
 // Every functor works on an element's bits as an unsigned T, where overflow
-// wraps.
+// wraps. One that can reduce into a private copy has an identity() to start it
+// with, and the functor to Merge it with.
 
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <functional>
 #include <stdexcept>
 
@@ -17,8 +20,15 @@ struct Replace {
   }
 };
 
-template <typename Op>
+template <typename Op, int neutral = 0, typename MergeOp = Op>
 struct OnIntegers {
+  using Merge = OnIntegers<MergeOp>;
+
+  template <typename T>
+  static T identity() {
+    return neutral;
+  }
+
   template <typename T>
   T operator()(T slot, T update) const {
     // A narrow T would be promoted to int, whose overflow is undefined.
@@ -36,6 +46,23 @@ struct OnFloats {
 
 template <Reduction reduction, Encoding encoding>
 struct Extremum {
+  using Merge = Extremum;
+
+  // Of complex numbers that rank alike the first wins, so their order matters.
+  template <typename T>
+    requires(encoding != Encoding::Complex64)
+  static T identity() {
+    constexpr bool is_maximum = reduction == Reduction::Maximum;
+    if constexpr (encoding == Encoding::Float64) {
+      return same_bits<T>(is_maximum ? -HUGE_VAL : HUGE_VAL);
+    } else {
+      // The element of the lowest rank, from the top of a word or of a pair.
+      auto top = word_of_rank(0, ranking_for(reduction, encoding));
+      return (uint64_t{top} << 32 | (is_maximum ? 0 : ~0u)) >>
+          (64 - 8 * sizeof(T));
+    }
+  }
+
   template <typename T>
   static auto key(T bits) {
     if constexpr (encoding == Encoding::Unsigned) {
@@ -54,9 +81,16 @@ struct Extremum {
 
   template <typename T>
   T operator()(T slot, T update) const {
-    bool wins = reduction == Reduction::Maximum ? key(update) > key(slot)
-                                                : key(update) < key(slot);
-    return wins ? update : slot;
+    constexpr bool is_maximum = reduction == Reduction::Maximum;
+    auto own = key(slot);
+    auto other = key(update);
+    if constexpr (
+        encoding == Encoding::Unsigned || encoding == Encoding::Signed) {
+      // Written so, it is never compiled to a branch.
+      return is_maximum ? std::max(own, other) : std::min(own, other);
+    } else {
+      return (is_maximum ? other > own : other < own) ? update : slot;
+    }
   }
 };
 
@@ -85,9 +119,9 @@ void with_integer_functor(Reduction reduction, bool is_signed, F&& f) {
     case Reduction::Add:
       return f(OnIntegers<std::plus<>>{});
     case Reduction::Subtract:
-      return f(OnIntegers<std::minus<>>{});
+      return f(OnIntegers<std::minus<>, 0, std::plus<>>{});
     case Reduction::Multiply:
-      return f(OnIntegers<std::multiplies<>>{});
+      return f(OnIntegers<std::multiplies<>, 1>{});
     case kMax:
       return is_signed ? f(Extremum<kMax, Encoding::Signed>{})
                        : f(Extremum<kMax, Encoding::Unsigned>{});
@@ -95,7 +129,7 @@ void with_integer_functor(Reduction reduction, bool is_signed, F&& f) {
       return is_signed ? f(Extremum<kMin, Encoding::Signed>{})
                        : f(Extremum<kMin, Encoding::Unsigned>{});
     case Reduction::And:
-      return f(OnIntegers<std::bit_and<>>{});
+      return f(OnIntegers<std::bit_and<>, -1>{});
     case Reduction::Or:
       return f(OnIntegers<std::bit_or<>>{});
     case Reduction::Xor:

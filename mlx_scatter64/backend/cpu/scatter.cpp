@@ -1,12 +1,10 @@
-#ifdef __linux__
-#include <sys/mman.h>
-#include <unistd.h>
-#endif
-
+#include "mlx_scatter64/backend/common/element.h"
 #include "mlx_scatter64/backend/common/output.h"
-#include "mlx_scatter64/backend/cpu/job.h"
+#include "mlx_scatter64/backend/cpu/memory.h"
 #include "mlx_scatter64/backend/cpu/ordered.h"
-#include "mlx_scatter64/backend/cpu/reductions.h"
+#include "mlx_scatter64/backend/cpu/reducer.h"
+#include "mlx_scatter64/backend/cpu/split.h"
+#include "mlx_scatter64/backend/cpu/threads.h"
 #include "mlx_scatter64/primitives.h"
 
 namespace mlx_scatter64 {
@@ -14,68 +12,78 @@ namespace mlx_scatter64 {
 namespace cpu {
 namespace {
 
-// An output larger than this is taken to miss the cache. Prefetching into one
-// that fits only slows the loop.
-constexpr size_t kPrefetchBytes = 2 << 20;
-constexpr size_t kHugePageBytes = 4 << 20;
+class Task {
+ public:
+  Task(
+      Job job,
+      Split split,
+      Reduction reduction,
+      const mx::array& source,
+      mx::array& out)
+      : job_(std::move(job)),
+        split_(split),
+        reducer_(reducer_for(reduction, out.dtype())),
+        source_(source.data<std::byte>()),
+        out_(out.data<std::byte>()),
+        size_(out.size()),
+        itemsize_(out.itemsize()) {}
 
-// The dtype of the one index array into adjacent slots, if that is the index.
-std::optional<mx::Dtype> flat_index_dtype(const Job& job) {
-  auto& axes = job.layout.axes;
-  bool is_flat = job.row.size == 1 && job.dim.slot_stride == 0 &&
-      axes.size() == 1 && axes[0].row_stride * job.layout.row_pitch == 1;
-  return is_flat ? std::optional(axes[0].dtype) : std::nullopt;
-}
-
-// Updates are applied in row-major order, which is what makes the last one win
-// under `set`.
-template <typename Op, typename T>
-void run(const Job& job, T* out, const std::byte* source, bool prefetch) {
-  auto updates = [&](const Cursor& at) {
-    return Run<T>(source, at.update, job.dim.update_stride);
-  };
-  auto run_flat = [&]<typename Index>(Index) {
-    job.for_each_run([&](const Cursor& at) {
-      reduce_indexed<Op>(
-          out + at.slot,
-          job.layout.axes[0].size,
-          job.layout.mode,
-          job.indices<Index>(0, at),
-          updates(at),
-          job.dim.size,
-          prefetch);
-    });
-  };
-  // Narrower indices are too rare to repay a loop for every functor.
-  if (auto dtype = flat_index_dtype(job); dtype == mx::int32) {
-    return run_flat(int32_t{});
-  } else if (dtype == mx::uint32) {
-    return run_flat(uint32_t{});
-  } else if (dtype == mx::int64) {
-    return run_flat(int64_t{});
-  } else if (dtype == mx::uint64) {
-    return run_flat(uint64_t{});
-  }
-  job.for_each_block([&](auto& at, auto* slots, auto count) {
-    if (job.row.size > 1) {
-      reduce_rows<Op>(out, slots, count, updates(at), job.row, prefetch);
+  void operator()() const {
+    if (split_.strategy == Strategy::Privatized) {
+      reduce_privately();
+    } else if (split_.strategy == Strategy::Partitioned) {
+      auto shares = split_.shares(job_);
+      parallel_for(shares.size(), split_.threads, [&](int64_t number, int) {
+        reducer_.reduce(job_, shares[number], source_, out_);
+      });
     } else {
-      reduce_slots<Op>(out, slots, count, updates(at), prefetch);
+      split_.for_each_piece(job_, [&](auto& piece, int) {
+        reducer_.reduce(piece, {}, source_, out_);
+      });
     }
-  });
-}
+  }
 
-// Faulting a fresh output in 4 KiB at a time can cost more than the scatter,
-// and MLX's allocator does not ask for larger pages.
-void advise_huge_pages([[maybe_unused]] mx::array& out) {
-#ifdef __linux__
-  static const uintptr_t page = sysconf(_SC_PAGESIZE);
-  auto begin = reinterpret_cast<uintptr_t>(out.data<void>());
-  auto skip = -begin % page;
-  auto length = (out.nbytes() - skip) / page * page;
-  madvise(reinterpret_cast<void*>(begin + skip), length, MADV_HUGEPAGE);
-#endif
-}
+ private:
+  // Thread 0 has the output. Each of the others has a copy that starts as the
+  // identity, and is merged in if the thread came in time to use it.
+  void reduce_privately() const {
+    // A page apart, so that no core prefetches another's.
+    auto pitch = size_ * itemsize_ + tuning::kPageBytes;
+    auto bytes = (split_.threads - 1) * pitch;
+    // Not a temporary of the encoder: those of a whole chain are held at once.
+    mx::array memory(mx::allocator::malloc(bytes), {}, mx::uint8);
+    advise_huge_pages(memory.data<void>(), bytes);
+    std::vector<std::byte*> copies(split_.threads);
+    copies[0] = out_;
+    split_.for_each_piece(job_, [&](auto& piece, int thread) {
+      if (!copies[thread]) {
+        copies[thread] = memory.data<std::byte>() + (thread - 1) * pitch;
+        reducer_.clear(copies[thread], size_);
+      }
+      reducer_.reduce(piece, {}, source_, copies[thread]);
+    });
+
+    int64_t pieces = bytes / tuning::kBytesPerThread + 1;
+    parallel_for(pieces, split_.threads, [&](int64_t piece, int) {
+      auto begin = size_ * piece / pieces;
+      auto count = size_ * (piece + 1) / pieces - begin;
+      for (auto* copy : std::span(copies).subspan(1)) {
+        if (copy) {
+          reducer_.merge(
+              copy + begin * itemsize_, count, out_ + begin * itemsize_);
+        }
+      }
+    });
+  }
+
+  Job job_;
+  Split split_;
+  Reducer reducer_;
+  const std::byte* source_;
+  std::byte* out_;
+  int64_t size_;
+  int64_t itemsize_;
+};
 
 } // namespace
 } // namespace cpu
@@ -86,37 +94,20 @@ void Scatter::eval_cpu(const std::vector<mx::array>& inputs, mx::array& out) {
     return;
   }
   auto& operand = inputs[kOperand];
-  bool donated = donate_or_allocate(operand, out, out.itemsize());
-
-  auto reduce = [&]<typename Op, typename T>(Op, T, Layout layout, Input from) {
-    cpu::dispatch(
-        stream(),
-        inputs,
-        out,
-        [job = cpu::Job(std::move(layout), inputs),
-         slots = out.data<T>(),
-         source = inputs[from].data<std::byte>(),
-         prefetch = out.nbytes() > cpu::kPrefetchBytes] {
-          cpu::run<Op>(job, slots, source, prefetch);
-        });
-  };
-  if (!donated) {
-    if (out.nbytes() >= cpu::kHugePageBytes) {
-      cpu::advise_huge_pages(out);
-    }
-    cpu::with_bits(out.dtype(), [&](auto bits) {
-      auto layout = copy_layout(operand.shape(), operand.strides());
-      reduce(cpu::Replace{}, bits, std::move(layout), kOperand);
-    });
+  if (!donate_or_allocate(operand, out, out.itemsize())) {
+    cpu::advise_huge_pages(out.data<void>(), out.nbytes());
+    cpu::Job job(copy_layout(operand.shape(), operand.strides()), inputs);
+    auto split = cpu::split_writes(job, out, &Dim::slot_stride);
+    cpu::Task copy(std::move(job), split, Reduction::Set, operand, out);
+    cpu::dispatch(stream(), inputs, out, std::move(copy));
   }
-  auto layout = scatter_layout(inputs, spec_, selection);
-  if (spec_.is_deterministic && rounds(*reduction_, encoding_of(out.dtype()))) {
-    return cpu::reduce_in_order(
-        stream(), inputs, out, std::move(layout), *reduction_);
+  cpu::Job job(scatter_layout(inputs, spec_, selection), inputs);
+  if (spec_.needs_order(*reduction_, encoding_of(out.dtype()))) {
+    return cpu::reduce_in_order(stream(), inputs, out, job, *reduction_);
   }
-  cpu::with_functor(*reduction_, out.dtype(), [&](auto op, auto bits) {
-    reduce(op, bits, std::move(layout), kUpdates);
-  });
+  auto split = cpu::split_scatter(job, out, spec_, *reduction_);
+  cpu::Task task(std::move(job), split, *reduction_, inputs[kUpdates], out);
+  cpu::dispatch(stream(), inputs, out, std::move(task));
 }
 
 } // namespace mlx_scatter64

@@ -35,8 +35,6 @@ Spelling spelling(Action action) {
       return {"direct", "Widen"};
     case Action::Add:
       return {"combined", "Accumulate<Sum>", kPairWords};
-    case Action::Subtract:
-      return {"combined", "Subtract", kPairWords};
     case Action::And:
       return {"combined", "Accumulate<BitAnd>", kPairWords};
     case Action::Or:
@@ -56,9 +54,9 @@ Spelling spelling(Action action) {
     case Action::MinLow:
       return {"combined", "RaiseLow<Descending>", kSingleWord};
     case Action::ResetProducts:
-      return {"combined", "Reset<Product>"};
+      return {"direct", "Reset<Product>"};
     case Action::Multiply:
-      return {"combined", "Accumulate<Product>", kProductWords};
+      return {"combined", "AccumulateProduct", kProductWords};
     case Action::ApplyProducts:
       return {"direct", "ApplyProduct"};
     case Action::AddWord:
@@ -78,7 +76,7 @@ Spelling spelling(Action action) {
     case Action::ScaleFloat:
       return {"combined", "ScaleFloat", kPairWords};
     case Action::ZeroWords:
-      return {"combined", "Reset<Greatest>"};
+      return {"direct", "Reset<Greatest>"};
     case Action::ClaimTickets:
       return {"combined", "ClaimTicket", kSingleWord};
     case Action::ChallengeTickets:

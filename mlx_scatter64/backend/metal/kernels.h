@@ -18,7 +18,6 @@ enum class Action {
   ComputePromised,
   Widen,
   Add,
-  Subtract,
   And,
   Or,
   Xor,

@@ -12,6 +12,17 @@ namespace mlx_scatter64::metal {
 
 constexpr int kNoBuffer = -1;
 
+/** See kernels/table.metal. */
+struct Table {
+  int64_t entries = 0;
+  int cell_words = 0;
+  int bits = 0;
+
+  int64_t bytes() const {
+    return entries * (cell_words + (bits > 0)) * sizeof(uint32_t);
+  }
+};
+
 /** One dispatch. Buffers are numbered: inputs, the output, then scratch. */
 struct Pass {
   Kernel kernel;
@@ -26,9 +37,9 @@ struct Pass {
   int scratch = kNoBuffer;
   /** For a kernel that finds updates by their positions. */
   std::vector<PositionDim> position_dims;
-  /** The size of a privatized kernel's copy of the target, or 0. */
-  int64_t private_cells = 0;
-  int64_t private_bytes = 0;
+  /** A privatized kernel's table in threadgroup memory. */
+  Table private_table;
+  bool merges_lanes = true;
 };
 
 /** The most positions that a kernel can look up, and keys that it can sort. */
@@ -36,6 +47,8 @@ constexpr int64_t kMaxRankedPositions = int64_t{1} << 31;
 constexpr int64_t kMaxSortKeys = UINT32_MAX;
 
 struct Plan {
+  /** That of the pass which reduces. */
+  Strategy strategy = Strategy::Plain;
   std::vector<int64_t> scratch_bytes;
   std::vector<Pass> passes;
   /** The plan can run only if these are within the limits above. */

@@ -5,6 +5,7 @@
 
 #include "mlx_scatter64/backend/common/element.h"
 #include "mlx_scatter64/backend/metal/ordered.h"
+#include "mlx_scatter64/backend/metal/strategy.h"
 #include "mlx_scatter64/backend/metal/tiling.h"
 #include "mlx_scatter64/backend/metal/tuning.h"
 
@@ -13,23 +14,6 @@ namespace mlx_scatter64::metal {
 namespace {
 
 constexpr int64_t kWordBytes = sizeof(uint32_t);
-
-/** Steps for each thread if a private copy of `cells` pays, and else 0. */
-int64_t private_steps(const Layout& layout, int64_t cells, int words) {
-  if (words == 0 || cells * words * kWordBytes > tuning::kPrivateBytes) {
-    return 0;
-  }
-  auto updates = layout.update_count();
-  auto wanted = std::max<int64_t>(
-      cells * tuning::kPrivateReuse / tuning::kThreads, tuning::kSteps);
-  auto affordable = std::max<int64_t>(
-      updates / (tuning::kThreads * tuning::kPrivateGroups), 1);
-  auto steps = std::min(wanted, affordable);
-  auto groups = tile(layout, tuning::kThreads, steps).group_count();
-  bool pays = updates >= tuning::kThreads &&
-      updates >= groups * cells * tuning::kPrivateMinReuse;
-  return pays ? steps : 0;
-}
 
 // In the widest pieces that the layout and its alignment allow.
 Pass copy_pass(const mx::array& input, int source, int target) {
@@ -164,9 +148,8 @@ class Planner : PlanBuilder {
   void reduce_pairs(Reduction reduction) {
     switch (reduction) {
       case Reduction::Add:
-        return reduce_into_output(Action::Add);
       case Reduction::Subtract:
-        return reduce_into_output(Action::Subtract);
+        return reduce_into_output(Action::Add);
       case Reduction::And:
         return reduce_into_output(Action::And);
       case Reduction::Or:
@@ -194,11 +177,10 @@ class Planner : PlanBuilder {
 
   void multiply() {
     int64_t slots = operand_.size();
-    auto touched = touched_cells(layout_, slots);
-    int products =
-        add_cells(Action::ResetProducts, kProductWords, slots, touched);
+    auto table = scratch_table(layout_, slots, kProductWords);
+    int products = add_table(Action::ResetProducts, table);
     reduce(Action::Multiply, layout_, products, slots);
-    add(Action::ApplyProducts, touched, output).scratch = products;
+    sweep(Action::ApplyProducts, table, output).scratch = products;
   }
 
   void add_complex() {
@@ -212,9 +194,9 @@ class Planner : PlanBuilder {
     auto layout = numbered_layout(layout_);
     int64_t slots = operand_.size();
     operation.ticket_per_slot = true;
-    auto touched = touched_cells(layout, slots);
-    int tickets = add_cells(Action::ZeroWords, kSingleWord, slots, touched);
-    auto& pass = add(Action::ChallengeTickets, layout, tickets);
+    int tickets =
+        add_table(Action::ZeroWords, scratch_table(layout, slots, kSingleWord));
+    auto& pass = reduce(Action::ChallengeTickets, layout, tickets, slots);
     pass.operand = output;
     number_updates(pass, layout);
     add(Action::StoreWinners, layout, output).scratch = tickets;
@@ -225,8 +207,8 @@ class Planner : PlanBuilder {
     operation.ticket_per_slot = mask_splits_rows;
     auto rows = mask_splits_rows ? layout_ : rows_layout(layout_);
     int64_t count = mask_splits_rows ? operand_.size() : rows.row_count();
-    auto touched = touched_cells(rows, count);
-    int tickets = add_cells(Action::ZeroWords, kSingleWord, count, touched);
+    int tickets =
+        add_table(Action::ZeroWords, scratch_table(rows, count, kSingleWord));
     reduce(Action::ClaimTickets, rows, tickets, count);
     add(Action::StoreWinners, layout_, output).scratch = tickets;
   }
@@ -262,32 +244,29 @@ class Planner : PlanBuilder {
     }
   }
 
-  // A layout that reaches at least the cells that `layout` does.
-  static Layout touched_cells(const Layout& layout, int64_t cells) {
-    bool sweep = cells <= layout.update_count() * tuning::kSweepCellsPerUpdate;
-    return sweep ? sweep_layout(cells) : layout;
-  }
-
   void reduce_into_output(Action action) {
     reduce(action, layout_, output, operand_.size());
   }
 
-  void reduce(Action action, const Layout& layout, int target, int64_t cells) {
+  Pass& reduce(Action action, const Layout& layout, int target, int64_t cells) {
     auto& pass = add(action, layout, target);
-    int words = private_words(action);
-    if (auto steps = private_steps(layout, cells, words)) {
-      pass.kernel.is_privatized = true;
-      pass.steps = steps;
-      pass.private_cells = cells;
-      pass.private_bytes = cells * words * kWordBytes;
-    }
+    plan.strategy = apply_strategy(pass, cells, spec_);
+    return pass;
   }
 
-  // Scratch in which the `touched` cells hold the monoid's identity.
-  int add_cells(Action reset, int words, int64_t cells, const Layout& touched) {
-    int scratch = add_scratch(cells * words * kWordBytes);
-    add(reset, touched, scratch);
+  // Scratch in which every cell holds the monoid's identity.
+  int add_table(Action reset, const Table& table) {
+    operation.table_bits = table.bits;
+    int scratch = add_scratch(table.bytes());
+    sweep(reset, table, scratch);
     return scratch;
+  }
+
+  // Its offsets are no narrower than those of the passes that use the table.
+  Pass& sweep(Action action, const Table& table, int target) {
+    auto& pass = add(action, sweep_layout(table.entries), target);
+    pass.kernel.is_wide |= !fits_32_bits(layout_);
+    return pass;
   }
 
   const mx::array& operand_;

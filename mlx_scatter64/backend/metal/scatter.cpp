@@ -61,7 +61,9 @@ void encode(
       std::min<size_t>(
           tuning::kThreads, pipeline->maxTotalThreadsPerThreadgroup()));
   auto tiling = tile(pass.layout, threads, pass.steps);
-  tiling.walk.private_cells = pass.private_cells;
+  tiling.walk.private_cells = pass.private_table.entries;
+  tiling.walk.private_bits = pass.private_table.bits;
+  tiling.walk.neighbor *= pass.merges_lanes;
 
   auto& encoder = mx::metal::get_command_encoder(stream);
   encoder.set_compute_pipeline_state(pipeline);
@@ -82,14 +84,15 @@ void encode(
   encoder.set_bytes(tiling.walk, kWalkBinding);
   encoder.set_vector_bytes(tiling.outer_dims, kOuterDimsBinding);
 
-  if (pass.private_bytes > 0) {
-    auto units = (pass.private_bytes - 1) / kThreadgroupMemoryUnit + 1;
+  auto private_bytes = pass.private_table.bytes();
+  if (private_bytes > 0) {
+    auto units = (private_bytes - 1) / kThreadgroupMemoryUnit + 1;
     encoder.set_threadgroup_memory_length(units * kThreadgroupMemoryUnit, 0);
   }
   encoder.dispatch_threadgroups(
       MTL::Size(tiling.grid[0], tiling.grid[1], tiling.grid[2]),
       MTL::Size(threads, 1, 1));
-  if (pass.private_bytes > 0) {
+  if (private_bytes > 0) {
     // The length would otherwise stay set for MLX's own kernels.
     encoder.set_threadgroup_memory_length(0, 0);
   }

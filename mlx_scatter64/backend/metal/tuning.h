@@ -28,9 +28,15 @@ constexpr int kPrivateMinReuse = 4;
 // Reuse is never bought by going below this many threadgroups.
 constexpr int kPrivateGroups = 64;
 
-// Scratch is swept whole if it has at most this many cells for each update.
-// Otherwise only the cells that the indices name are visited.
-constexpr int kSweepCellsPerUpdate = 2;
+// From this many updates on, a target that is too large to copy gets a cache.
+// It has one entry for so many of a threadgroup's updates, which is all the
+// work that it adds when no slot is hot.
+constexpr int kCachedUpdates = 1 << 17;
+constexpr int kUpdatesPerCacheEntry = 8;
+
+// Scratch has a cell for every slot if there are at most this many for each
+// update. Otherwise it is a hash table, whose size follows the updates.
+constexpr int kSweepCellsPerUpdate = 8;
 
 // Up to this many entries are sorted in one pass, by comparing every pair.
 constexpr int kShortSort = 256;

@@ -1,0 +1,60 @@
+// Reads index arrays, and finds the slots that they name.
+
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <type_traits>
+
+#include "mlx_scatter64/spec.h"
+
+namespace mlx_scatter64::cpu {
+
+// Not -1, which is a slot of an operand that runs backwards. It stays negative
+// when an offset is added to it.
+constexpr int64_t kDropped = INT64_MIN;
+
+/** Strided elements. They may be unaligned, so they are read as bytes. */
+template <typename T>
+struct Run {
+  const std::byte* data;
+  int64_t stride;
+
+  Run(const std::byte* base, int64_t offset, int64_t stride)
+      : data(base + offset * int64_t{sizeof(T)}), stride(stride) {}
+
+  Run from(int64_t i) const {
+    return {data, i * stride, stride};
+  }
+
+  T operator[](int64_t i) const {
+    T value;
+    std::memcpy(&value, from(i).data, sizeof(T));
+    return value;
+  }
+};
+
+/** Counts a negative index from the end. In range if the result is < size. */
+template <typename Index>
+uint64_t wrap(Index index, uint64_t size) {
+  if constexpr (std::is_signed_v<Index>) {
+    return index + (size & (int64_t{index} >> 63));
+  } else {
+    return index;
+  }
+}
+
+/** The place of `index` on an axis, or kDropped. */
+template <typename Index>
+int64_t resolve(Index index, int64_t size, Mode mode) {
+  uint64_t place = wrap(index, size);
+  if (place < static_cast<uint64_t>(size)) [[likely]] {
+    return place;
+  }
+  if (mode == Mode::Drop) {
+    return kDropped;
+  }
+  return index > 0 ? size - 1 : 0;
+}
+
+} // namespace mlx_scatter64::cpu

@@ -1,0 +1,24 @@
+// The loops for one reduction and dtype, behind plain function pointers. So the
+// code that shares work among threads is compiled once.
+
+#pragma once
+
+#include "mlx_scatter64/backend/cpu/job.h"
+
+namespace mlx_scatter64::cpu {
+
+struct Reducer {
+  /** Applies, in order, the updates of `job` that fall in `share`. */
+  void (*reduce)(
+      const Job& job,
+      Share share,
+      const std::byte* updates,
+      std::byte* out);
+  /** Start a private copy, and add it to `out`. Null if order matters. */
+  void (*clear)(std::byte* copy, int64_t count) = nullptr;
+  void (*merge)(const std::byte* copy, int64_t count, std::byte* out) = nullptr;
+};
+
+Reducer reducer_for(Reduction reduction, mx::Dtype dtype);
+
+} // namespace mlx_scatter64::cpu

@@ -1,0 +1,169 @@
+#include "mlx_scatter64/backend/cpu/split.h"
+
+#include <numeric>
+#include <optional>
+
+#include "mlx_scatter64/backend/common/element.h"
+#include "mlx_scatter64/backend/cpu/reducer.h"
+#include "mlx_scatter64/backend/cpu/threads.h"
+
+namespace mlx_scatter64::cpu {
+
+namespace {
+
+// Each strategy, if it is possible, and if it pays or is forced.
+class Splitter {
+ public:
+  Splitter(const Job& job, const mx::array& out, bool is_forced)
+      : job_(job), out_(out), is_forced_(is_forced), threads_(thread_limit()) {
+    auto affordable = job.step_count() / tuning::kStepsPerThread +
+        job.step_count() * row_bytes() / tuning::kBytesPerThread;
+    if (!is_forced) {
+      threads_ = std::clamp<int64_t>(affordable, 1, threads_);
+    }
+  }
+
+  bool has_helpers() const {
+    return threads_ > 1;
+  }
+
+  // Along a dimension whose steps write different elements.
+  std::optional<Split> sliced(int64_t Dim::* stride) const {
+    auto& dims = job_.layout().dims;
+    for (size_t d = 0; d < dims.size(); ++d) {
+      int64_t bytes =
+          dims[d].size * std::abs(dims[d].*stride) * out_.itemsize();
+      auto least =
+          d + 1 < dims.size() ? tuning::kSliceBytes : tuning::kRowSliceBytes;
+      auto pieces = std::min(
+          {dims[d].size,
+           is_forced_ ? bytes : bytes / least,
+           threads_ * tuning::kPiecesPerThread});
+      if (pieces >= threads_) {
+        return Split{Strategy::Sliced, threads_, d, pieces};
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Split> privatized() const {
+    auto reuse =
+        has_long_rows() ? tuning::kPrivateRowReuse : tuning::kPrivateReuse;
+    int64_t copies = job_.layout().update_count() / (reuse * out_.size());
+    int threads =
+        is_forced_ ? threads_ : std::min<int64_t>(threads_, copies + 1);
+    if (threads == 1 || out_.nbytes() > tuning::kPrivateBytes) {
+      return std::nullopt;
+    }
+    auto& dims = job_.layout().dims;
+    auto longest =
+        std::max_element(dims.begin(), dims.end() - 1, [](auto& a, auto& b) {
+          return a.size < b.size;
+        });
+    return Split{
+        Strategy::Privatized,
+        threads,
+        static_cast<size_t>(longest - dims.begin()),
+        std::min(longest->size, threads * tuning::kPiecesPerThread)};
+  }
+
+  std::optional<Split> partitioned() const {
+    size_t spread = is_forced_ || has_long_rows()
+        ? 0
+        : tuning::kPartitionBytes / out_.itemsize();
+    if (out_.size() < spread) {
+      return std::nullopt;
+    }
+    return Split{
+        .strategy = Strategy::Partitioned,
+        .threads = threads_,
+        .least_spread = int64_t(spread)};
+  }
+
+ private:
+  int64_t row_bytes() const {
+    return job_.row().size * out_.itemsize();
+  }
+
+  bool has_long_rows() const {
+    return row_bytes() >= tuning::kPartitionRowBytes;
+  }
+
+  const Job& job_;
+  const mx::array& out_;
+  bool is_forced_;
+  int threads_;
+};
+
+// About the width of an even spread with the same typical gap. It is small for
+// indices that repeat or are sorted, whose slots are mostly in the cache.
+int64_t spread_of(std::vector<int64_t> sample) {
+  std::adjacent_difference(sample.begin(), sample.end(), sample.begin());
+  auto median = sample.begin() + sample.size() / 2;
+  std::nth_element(sample.begin(), median, sample.end());
+  return *median * std::ssize(sample) * 3 / 2;
+}
+
+} // namespace
+
+std::vector<Share> Split::shares(const Job& job) const {
+  auto sample = job.sample();
+  std::vector<Share> shares(1);
+  if (sample.empty() || spread_of(sample) < least_spread) {
+    return shares;
+  }
+  for (int thread = 1; thread < threads; ++thread) {
+    auto boundary = sample[sample.size() * thread / threads];
+    if (boundary > shares.back().begin) {
+      shares.back().end = boundary;
+      shares.push_back({boundary});
+    }
+  }
+  return shares;
+}
+
+void Split::for_each_piece(
+    const Job& job,
+    const std::function<void(const Job&, int)>& run) const {
+  if (pieces == 1) {
+    return run(job, 0);
+  }
+  parallel_for(pieces, threads, [&](int64_t piece, int thread) {
+    run(job.slice(dimension, piece, pieces), thread);
+  });
+}
+
+Split split_writes(
+    const Job& job,
+    const mx::array& out,
+    int64_t Dim::* stride) {
+  Splitter splitter(job, out, false);
+  return splitter.has_helpers() ? splitter.sliced(stride).value_or(Split{})
+                                : Split{};
+}
+
+Split split_scatter(
+    const Job& job,
+    const mx::array& out,
+    const IndexSpec& spec,
+    Reduction reduction) {
+  auto encoding = encoding_of(out.dtype());
+  Splitter splitter(job, out, spec.strategy != Strategy::Planned);
+  if (!splitter.has_helpers() || spec.needs_order(reduction, encoding)) {
+    return {};
+  }
+  std::optional<Split> split;
+  if (spec.allows(Strategy::Sliced)) {
+    split = splitter.sliced(&Dim::slot_stride);
+  }
+  if (!split && spec.allows(Strategy::Privatized) &&
+      reducer_for(reduction, out.dtype()).merge) {
+    split = splitter.privatized();
+  }
+  if (!split && spec.allows(Strategy::Partitioned)) {
+    split = splitter.partitioned();
+  }
+  return split.value_or(Split{});
+}
+
+} // namespace mlx_scatter64::cpu

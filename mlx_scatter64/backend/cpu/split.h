@@ -1,0 +1,37 @@
+// Decides how threads share a job. No split can change a result: updates to one
+// slot stay in row-major order, unless their order makes no difference.
+
+#pragma once
+
+#include "mlx_scatter64/backend/cpu/job.h"
+
+namespace mlx_scatter64::cpu {
+
+struct Split {
+  Strategy strategy = Strategy::Serial;
+  int threads = 1;
+  /** The job is cut along this dimension, but for a partition. */
+  size_t dimension = 0;
+  int64_t pieces = 1;
+  /** A partition pays only if the indices are spread over this many slots. */
+  int64_t least_spread = 0;
+
+  /** Ranges with about as many updates each. This reads some of the indices. */
+  std::vector<Share> shares(const Job& job) const;
+
+  /** Calls `run` with each piece of `job`, and the number of its thread. */
+  void for_each_piece(
+      const Job& job,
+      const std::function<void(const Job&, int thread)>& run) const;
+};
+
+/** For a job that writes each element of `out` once, `stride` apart. */
+Split split_writes(const Job& job, const mx::array& out, int64_t Dim::* stride);
+
+Split split_scatter(
+    const Job& job,
+    const mx::array& out,
+    const IndexSpec& spec,
+    Reduction reduction);
+
+} // namespace mlx_scatter64::cpu

@@ -1,0 +1,140 @@
+#include "mlx_scatter64/backend/cpu/threads.h"
+
+#include <pthread.h>
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#else
+#include <sched.h>
+#endif
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <system_error>
+
+#include "mlx/threadpool.h"
+
+namespace mlx_scatter64::cpu {
+
+namespace {
+
+int core_count() {
+#ifdef __APPLE__
+  // The fastest kind alone: a partition waits for its slowest thread.
+  int count = 0;
+  size_t size = sizeof(count);
+  if (sysctlbyname("hw.perflevel0.logicalcpu", &count, &size, nullptr, 0) ==
+      0) {
+    return std::max(count, 1);
+  }
+#else
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof(allowed), &allowed) == 0) {
+    return CPU_COUNT(&allowed);
+  }
+#endif
+  return std::max<int>(std::thread::hardware_concurrency(), 1);
+}
+
+std::atomic<int> the_limit = core_count();
+
+// A thread can take milliseconds to start, and only tens of microseconds to
+// wake, so they are kept.
+class Helpers {
+ public:
+  // Never destroyed: at exit a stream may still be using them, and in a forked
+  // child their threads are gone and their locks may be held.
+  static Helpers& get() {
+    static Helpers* helpers = [] {
+      pthread_atfork(nullptr, nullptr, [] { helpers = new Helpers; });
+      return new Helpers;
+    }();
+    return *helpers;
+  }
+
+  void start(int count, const std::function<void(int)>& help) {
+    std::lock_guard lock(mutex_);
+    try {
+      while (size_ < count) {
+        pool_.resize(size_ + 1);
+        ++size_;
+      }
+    } catch (const std::system_error&) {
+      // The process may have no more threads. The work is done by fewer.
+    }
+    for (int thread = 1; thread <= std::min(count, size_); ++thread) {
+      pool_.enqueue(help, thread);
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  ThreadPool pool_{0};
+  int size_ = 0;
+};
+
+// Invariant: only a thread that has taken a piece touches `run_`, and the
+// caller waits for every piece. So a helper that wakes after the call does no
+// harm.
+class Work {
+ public:
+  Work(int64_t pieces, const std::function<void(int64_t, int)>& run)
+      : pieces_(pieces), run_(run) {}
+
+  void take_pieces(int thread) {
+    for (int64_t piece; (piece = next_++) < pieces_;) {
+      std::exception_ptr error;
+      try {
+        run_(piece, thread);
+      } catch (...) {
+        error = std::current_exception();
+      }
+      std::lock_guard lock(mutex_);
+      error_ = error_ ? error_ : error;
+      if (++finished_ == pieces_) {
+        all_finished_.notify_one();
+      }
+    }
+  }
+
+  void wait() {
+    std::unique_lock lock(mutex_);
+    all_finished_.wait(lock, [this] { return finished_ == pieces_; });
+    if (error_) {
+      std::rethrow_exception(error_);
+    }
+  }
+
+ private:
+  const int64_t pieces_;
+  const std::function<void(int64_t, int)>& run_;
+  std::atomic<int64_t> next_ = 0;
+  std::mutex mutex_;
+  std::condition_variable all_finished_;
+  int64_t finished_ = 0;
+  std::exception_ptr error_;
+};
+
+} // namespace
+
+int thread_limit() {
+  return the_limit;
+}
+
+int set_thread_limit(int limit) {
+  return the_limit.exchange(limit);
+}
+
+void parallel_for(
+    int64_t pieces,
+    int threads,
+    const std::function<void(int64_t, int)>& run) {
+  auto work = std::make_shared<Work>(pieces, run);
+  Helpers::get().start(
+      std::min<int64_t>(threads, pieces) - 1,
+      [work](int thread) { work->take_pieces(thread); });
+  work->take_pieces(0);
+  work->wait();
+}
+
+} // namespace mlx_scatter64::cpu

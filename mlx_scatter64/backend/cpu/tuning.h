@@ -1,0 +1,53 @@
+// Every threshold of the CPU backend. They are chosen from timings on x86-64.
+
+#pragma once
+
+#include <cstdint>
+
+namespace mlx_scatter64::cpu::tuning {
+
+constexpr int64_t kCacheLineBytes = 64;
+constexpr int64_t kPageBytes = 4096;
+
+// Updates that the flat loop looks at together, for a run on one slot.
+constexpr int64_t kGroup = 16;
+// Slots resolved at a time: few enough to stay in the first-level cache.
+constexpr int64_t kBlock = 512;
+
+// An output larger than this is taken to miss the cache. Prefetching into one
+// that fits only slows the loop.
+constexpr int64_t kPrefetchBytes = 1 << 20;
+// How far ahead slots and rows are prefetched.
+constexpr int64_t kSlotsAhead = 96;
+constexpr int64_t kRowsAhead = 4;
+// Past this much of a row, the hardware prefetcher has taken over.
+constexpr int64_t kRowPrefetchBytes = 512;
+// It stops at the end of each page, so the inputs are prefetched too.
+constexpr int64_t kInputsAhead = 384;
+
+constexpr int64_t kHugePageBytes = 4 << 20;
+
+// The work that repays waking a thread: single updates, or bytes of rows.
+constexpr int64_t kStepsPerThread = 1 << 16;
+constexpr int64_t kBytesPerThread = 1 << 20;
+// Several pieces each, so that a slow core holds the others up for less.
+constexpr int64_t kPiecesPerThread = 16;
+// The least of the output that a slice spans, and of a row that is cut up.
+constexpr int64_t kSliceBytes = 4 << 10;
+constexpr int64_t kRowSliceBytes = 64 << 10;
+
+// The largest private copy, and the updates for each of its slots that repay
+// clearing and merging it. Rows are about as quick as a merge, so need more.
+constexpr int64_t kPrivateBytes = 15 << 20;
+constexpr int64_t kPrivateReuse = 2;
+constexpr int64_t kPrivateRowReuse = 16;
+
+// In a partition every thread reads every index. That pays for rows this long,
+// and for an output that is far larger than the cache.
+constexpr int64_t kPartitionRowBytes = 64;
+constexpr int64_t kPartitionBytes = 32 << 20;
+// Its ranges are drawn from a sample of this many stretches of so many steps.
+constexpr int64_t kSampledStretches = 32;
+constexpr int64_t kSampledSteps = 8;
+
+} // namespace mlx_scatter64::cpu::tuning
