@@ -4,6 +4,7 @@
 PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 python3.10; \
   do $$p -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 NATIVE := $(shell find CMakeLists.txt cmake kernels mlx_scatter64 python/src -type f)
 
 ifeq ($(shell uname -s),Darwin)
@@ -13,7 +14,7 @@ else
   SIMULATOR := simulator
 endif
 
-.PHONY: setup simulator test demo benchmark lint format clean
+.PHONY: setup simulator test demo bench lint format clean
 .PHONY: packages mutants macos-link sanitize
 
 setup: .venv/installed $(SIMULATOR)
@@ -22,7 +23,7 @@ $(BIN)/python:
 	$(or $(PYTHON),$(error Python 3.10 or later is needed: install it, or pass PYTHON=<path>)) -m venv .venv
 
 .venv/installed: pyproject.toml setup.py $(NATIVE) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(PIP_INSTALL) --editable '.[dev]'
 	@touch $@
 
 simulator: .venv/installed
@@ -40,13 +41,20 @@ export DIR
 demo: setup
 	@$(ON_GPU) examples/directory_stats.py -- $${DIR:+"$$DIR"}
 
-benchmark: setup
-	$(BIN)/python benchmarks/cpu_add.py
+.venv/peers: pyproject.toml | .venv/installed
+	$(PIP_INSTALL) --editable '.[dev,bench]'
+	@touch $@
+
+bench: setup .venv/peers
+	$(BIN)/python benchmarks/cpu_peers.py
+	$(BIN)/python benchmarks/cpu_costs.py
 	$(BIN)/python benchmarks/cpu_dtypes.py
 	$(BIN)/python benchmarks/patch_cost.py
 ifdef SIMULATOR
 	$(ON_GPU) benchmarks/gpu_counts.py
 	$(ON_GPU) benchmarks/gpu_floats.py
+else
+	$(BIN)/python -m mlx_scatter64 bench
 endif
 
 packages: .venv/installed

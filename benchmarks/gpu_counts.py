@@ -1,43 +1,120 @@
-"""Count what int64 add with int32 indices does on the simulated GPU.
+"""Count what int64 scatter does on the simulated GPU. Run with `python -m metalsim`."""
 
-Run with `python -m metalsim`. The seconds are the simulator's, not a GPU's.
-"""
+import dataclasses
+import functools
+import re
 
-import time
-
+import chains
 import mlx.core as mx
-import numpy as np
-from workloads import workloads
+from report import Targets, print_row, start_table
 
-import metalsim
-import mlx_scatter64 as s64
+from metalsim import Counters
+from metalsim.bench import UPDATES, count
+from mlx_scatter64._bench.contenders import our_call, ours
+from mlx_scatter64._bench.workloads import Pattern, Workload, make_workload, power
+from mlx_scatter64._ext import metal_plan
 
-UPDATES = 2**20
+UNIFORM = Pattern("uniform", 2**16)
+BITWISE = ("bitwise_and", "bitwise_or", "bitwise_xor")
+METHODS = ("add", "subtract", "multiply", "maximum", "minimum", "set", *BITWISE)
+
+
+class Table:
+    def __init__(self) -> None:
+        self.add_dispatches: list[int] = []
+        self.threadgroups: list[int] = []
+        start_table(
+            f"Simulated GPU, {power(UPDATES)} updates, with the operand's copy",
+            *("Workload", "Device atomics per update", "Atomics on the hottest word"),
+            *("SIMD calls per update", "Device bytes per update"),
+            *("Threadgroups", "Dispatches"),
+        )
+
+    def row(self, name: str, work: Workload) -> Counters:
+        c = count(ours(work))
+        print_row(
+            f"`{work.method}`: {name}",
+            f"{c.device_atomics / UPDATES:.4f}",
+            f"{c.hottest_address:,}",
+            f"{c.simd_ops / UPDATES:.2f}",
+            f"{c.device_bytes / UPDATES:.1f}",
+            f"{c.threadgroups:,}",
+            c.dispatches,
+        )
+        if work.method == "add":
+            self.add_dispatches.append(c.dispatches)
+        # The counter sums over passes, so a large copy could hide a starved one.
+        plan = metal_plan(our_call(work))
+        self.threadgroups += map(int, re.findall(rf"{UPDATES} sites, (\d+)", plan))
+        return c
+
+    def pattern(self, pattern: Pattern, method: str = "add") -> Counters:
+        return self.row(str(pattern), make_workload(pattern, UPDATES, method))
+
+
+def contention(targets: Targets) -> None:
+    def atomics(name: str, c: Counters, limit: float) -> None:
+        targets.at_most(f"Atomics an update: {name}", c.device_atomics / UPDATES, limit)
+
+    table = Table()
+    full = table.pattern(UNIFORM)
+    atomics("full-range values", full, 2)
+    targets.at_most("SIMD calls an update, the same", full.simd_ops / UPDATES, 4)
+    work = make_workload(UNIFORM, UPDATES)
+    small = dataclasses.replace(work, updates=work.updates & 0xFFFF)
+    atomics("values below 2^16", table.row("the same, values below 2^16", small), 1.01)
+    atomics("256 slots", table.pattern(Pattern("uniform", 256)), 0.1)
+    atomics("one slot", table.pattern(Pattern("uniform", 1)), 0.01)
+    runs = dataclasses.replace(work, index=mx.arange(UPDATES) // 64)
+    atomics("sorted runs of 64", table.row("sorted runs of 64, no hint", runs), 0.15)
+    table.pattern(Pattern("sorted", 2**16))
+    zipf = Pattern("Zipf", 2**20)
+    hottest = table.pattern(zipf).hottest_address
+    targets.at_most("Zipf: hottest word / updates", hottest / UPDATES, 1 / 25)
+    table.pattern(Pattern("uniform", 2**15, 64))
+    atomics("`maximum`", table.pattern(Pattern("uniform", 2**14), "maximum"), 0.5)
+    for method in ("set", "multiply"):
+        table.pattern(zipf, method)
+    targets.at_most("Dispatches of an `add`", max(table.add_dispatches), 2)
+    targets.at_least(
+        "Threadgroups of a pass over the updates", min(table.threadgroups), 64
+    )
+
+
+def unique_indices(targets: Targets) -> None:
+    work = make_workload(Pattern("uniform", UPDATES), UPDATES)
+    index = mx.argsort(work.index)
+    total = 0
+    for method in METHODS:
+        distinct = Workload(method, work.x, index, work.updates)
+        # Stock MLX has no bitwise scatter.
+        distinct.wanted = our_call(distinct, stream=mx.cpu)
+        total += count(ours(distinct, unique_indices=True)).device_atomics
+    targets.at_most("Atomics with `unique_indices`, every reduction", total, 0)
+
+
+def chained_steps(targets: Targets) -> None:
+    start_table(
+        f"A chain of {chains.UPDATES} updates a step",
+        *("Method", "Device bytes a step, 2^10 slots", "2^24 slots"),
+        "Extra bytes, 2^24 slots",
+    )
+    growth, extra = [], []
+    for method in chains.METHODS:
+        pair = [chains.chain(method, slots) for slots in (2**10, 2**24)]
+        small, large = (count(chain).device_bytes / chains.STEPS for chain in pair)
+        growth.append(large / small)
+        extra.append(chains.extra_bytes(functools.partial(count, pair[1])))
+        print_row(method, f"{small:.0f}", f"{large:.0f}", extra[-1])
+    targets.at_most("Chains: bytes on 2^24 slots / on 2^10", max(growth), 1.5)
+    targets.at_most("Chains: extra memory / array", max(extra) / 2**27, 0.01)
 
 
 def main() -> None:
-    print(f"Simulated GPU, {UPDATES:,} updates; counts include copying the operand")
-    row = "{:<26}{:>9}{:>9}{:>8}{:>10}{:>8}{:>11}".format
-    print(row("", "atomics", "SIMD", "bytes", "hottest", "thread-", "simulator"))
-    print(row("workload", "/update", "/update", "/update", "word", "groups", "seconds"))
-    for workload in workloads(UPDATES, large=False):
-        x, index, updates = workload.on_mlx()
-        # The first run compiles the kernels.
-        mx.eval(s64.at(x)[index].add(updates))
-        with metalsim.counters() as c:
-            start = time.perf_counter()
-            result = np.array(s64.at(x)[index].add(updates))
-            seconds = time.perf_counter() - start
-        np.testing.assert_array_equal(result, workload.with_numpy())
-        cells = (
-            f"{c.device_atomics / UPDATES:.4f}",
-            f"{c.simd_ops / UPDATES:.2f}",
-            f"{c.device_bytes / UPDATES:.1f}",
-            c.hottest_address,
-            c.threadgroups,
-            f"{seconds:.1f}",
-        )
-        print(row(workload.name, *cells), flush=True)
+    targets = Targets()
+    for measure in (contention, unique_indices, chained_steps):
+        measure(targets)
+    targets.print()
 
 
 if __name__ == "__main__":

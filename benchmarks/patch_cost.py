@@ -1,12 +1,12 @@
 """Time tiny calls that `patch()` leaves to stock MLX, with and without it."""
 
 import contextlib
-import functools
+import statistics
 import timeit
 from collections.abc import Callable
 
 import mlx.core as mx
-from timing import interleaved_medians
+from report import print_row, start_table
 
 import mlx_scatter64 as s64
 
@@ -39,16 +39,21 @@ def main() -> None:
         "mx.diag": lambda: mx.diag(updates),
         "mx.sort": lambda: mx.sort(updates),
     }
-    print(f"{mx.default_device()}, call and evaluation, median in microseconds")
-    row = "{:<20}{:>9}{:>9}{:>8}{:>8}".format
-    print(row("call", "stock", "patched", "ratio", f"<= {TARGET}"))
+    start_table(
+        f"{mx.default_device()}, call and evaluation, median in microseconds",
+        *("Call", "Stock", "Patched", "Ratio", f"At most {TARGET}"),
+    )
     for name, call in calls.items():
-        stock, patched = interleaved_medians(
-            [functools.partial(microseconds, call, on) for on in (False, True)], ROUNDS
-        )
+        # In turn, so that a change in the machine's load reaches both alike.
+        rounds = [
+            [microseconds(call, on) for on in (False, True)] for _ in range(ROUNDS)
+        ]
+        stock, patched = map(statistics.median, zip(*rounds, strict=True))
         ratio = patched / stock
-        verdict = "met" if ratio <= TARGET else "missed"
-        print(row(name, f"{stock:.1f}", f"{patched:.1f}", f"{ratio:.3f}", verdict))
+        verdict = "met" if ratio <= TARGET else "MISSED"
+        print_row(
+            f"`{name}`", f"{stock:.1f}", f"{patched:.1f}", f"{ratio:.3f}", verdict
+        )
 
 
 if __name__ == "__main__":

@@ -31,6 +31,16 @@ jobs:
       - run: make setup
       - name: Check, as a user would
         run: .venv/bin/python -m mlx_scatter64 check
+      - name: Time the GPU, and each strategy
+        if: ${{ !cancelled() }}
+        run: |
+          .venv/bin/python -m mlx_scatter64 bench --json > bench.json
+          .venv/bin/python -m mlx_scatter64 bench --json --strategies > bench-strategies.json
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: bench-${{ matrix.os }}
+          path: bench*.json
       - name: Test with Metal's API and shader validation
         if: ${{ !cancelled() }}
         shell: bash

@@ -1,6 +1,7 @@
 """Run a Python program with a simulated Metal GPU as MLX's default device."""
 
 import argparse
+import importlib
 import runpy
 import sys
 from pathlib import Path
@@ -29,6 +30,8 @@ def main() -> None:
     except RuntimeError as error:
         sys.exit(f"metalsim: {error}")
 
+    if options.m and target == "mlx_scatter64":
+        importlib.import_module("metalsim.bench").count_instead_of_timing()
     sys.argv = options.program
     try:
         with metalsim.settings(seed=options.seed, schedule=options.schedule):

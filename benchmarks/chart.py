@@ -1,0 +1,41 @@
+"""Draws the README's chart."""
+
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from mlx_scatter64._bench.contenders import OURS
+from mlx_scatter64._bench.timing import Timing
+
+PATH = Path(__file__).parents[1] / "docs" / "speed.svg"
+COLORS = {
+    OURS: "#0b5cad",
+    "PyTorch": "#e08a1e",
+    "JAX": "#4c9f70",
+    "NumPy": "#9b6fb5",
+    "Stock MLX": "#777777",
+}
+
+
+def draw(rows: dict[str, dict[str, Timing]], updates: int, title: str) -> None:
+    figure = Figure(figsize=(9, 3), layout="constrained")
+    axes = figure.subplots()
+    width = 0.84 / len(COLORS)
+    for place, (name, color) in enumerate(COLORS.items()):
+        offset = (place - (len(COLORS) - 1) / 2) * width
+        axes.bar(
+            [group + offset for group in range(len(rows))],
+            [updates / row[name].median_ms / 1000 for row in rows.values()],
+            width,
+            color=color,
+            label="mlx-scatter64" if name == OURS else name,
+        )
+    axes.set_xticks(range(len(rows)), [name.replace(", ", "\n") for name in rows])
+    axes.set_ylabel("Million updates a second")
+    axes.set_title(title, loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside right center", frameon=False)
+    # Text as text, and no date or random ids, keep the file small and its diffs true.
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
+        figure.savefig(PATH, metadata={"Date": None, "Creator": None})

@@ -1,0 +1,113 @@
+"""What a CPU call costs beside its loop: overhead, growth, memory and threads."""
+
+import functools
+import os
+import signal
+
+import chains
+import mlx.core as mx
+from report import Targets, print_row, start_table
+
+import mlx_scatter64 as s64
+from mlx_scatter64._bench.contenders import OURS, on_mlx, our_call, ours
+from mlx_scatter64._bench.timing import Contender, milliseconds, time_together
+from mlx_scatter64._bench.workloads import PATTERNS, Pattern, Workload, make_workload
+from mlx_scatter64._ext import thread_limit
+
+UPDATES = 2**22
+ROUNDS = 9
+MIB = 2**20
+
+
+def tiny_call(targets: Targets) -> None:
+    work = make_workload(Pattern("uniform", 8), 4)
+    contenders = [
+        ours(work),
+        on_mlx("stock", work, lambda: work.x.at[work.index].add(work.updates)),
+    ]
+    timings = time_together(contenders, 10_001)
+    own, other = (1000 * timings[name].median_ms for name in (OURS, "stock"))
+    print(f"\n4 updates into 8 slots: ours {own:.1f} us, stock {other:.1f} us")
+    targets.at_most("4 updates into 8 slots: ours / stock", own / other, 1.5)
+
+
+def chained_steps(targets: Targets) -> None:
+    start_table(
+        f"A chain of {chains.UPDATES} updates a step",
+        *("Method", "us a step, 2^10 slots", "2^24 slots", "Extra bytes, 2^24 slots"),
+    )
+    growth, extra = [], []
+    for method in chains.METHODS:
+        pair = [chains.chain(method, slots) for slots in (2**10, 2**24)]
+        small, large = (
+            1000 * timing.median_ms / chains.STEPS
+            for timing in time_together(pair, 101).values()
+        )
+        growth.append(large / small)
+        extra.append(chains.extra_bytes(functools.partial(milliseconds, pair[1])))
+        print_row(method, f"{small:.1f}", f"{large:.1f}", extra[-1])
+    targets.at_most("Chains: step on 2^24 slots / on 2^10", max(growth), 1.5)
+    targets.at_most("Chains: extra memory / array", max(extra) / 2**27, 0.01)
+
+
+def on_one_thread(work: Workload) -> Contender:
+    def call() -> mx.array:
+        limit = s64.set_thread_limit(1)
+        result = our_call(work)
+        mx.eval(result)
+        s64.set_thread_limit(limit)
+        return result
+
+    return on_mlx("one thread", work, call)
+
+
+def growth_and_memory(targets: Targets) -> None:
+    start_table(
+        f"int64 add, median of {ROUNDS}",
+        *("Workload", "ns an update", "At 10 times the updates", "On one thread"),
+        "MiB beyond the output",
+    )
+    growth, extra = [], []
+    for pattern in PATTERNS:
+        work, larger = (make_workload(pattern, n * UPDATES) for n in (1, 10))
+        contenders = [ours(work), ours(larger, "larger"), on_one_thread(work)]
+        timings = time_together(contenders, ROUNDS).values()
+        usual, tenfold, alone = (1e6 * t.median_ms / UPDATES for t in timings)
+        growth.append(tenfold / 10 / usual)
+        peak = max(chains.extra_bytes(contender.run) for contender in contenders)
+        extra.append((peak - work.x.nbytes) / MIB)
+        print_row(
+            pattern, *(f"{n:.2f}" for n in (usual, tenfold / 10, alone, extra[-1]))
+        )
+    targets.at_most("Time an update, 10 times the updates / usual", max(growth), 1.3)
+    targets.at_most("MiB a thread beyond the output", max(extra) / thread_limit(), 16)
+
+
+def thread_counts(targets: Targets) -> None:
+    wrong = 0
+    usual = thread_limit()
+    for pattern in PATTERNS:
+        work = make_workload(pattern, UPDATES)
+        for limit in (1, 3, 16, usual):
+            s64.set_thread_limit(limit)
+            wrong += not work.is_right(our_call(work))
+    targets.at_most("Wrong results on 1, 3, 16 and the usual threads", wrong, 0)
+
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        # The threads of MLX's own streams do not survive a fork.
+        mx.set_default_stream(mx.new_stream(mx.cpu))
+        os._exit(not work.is_right(our_call(work)))
+    targets.at_most("Exit status of a forked child", os.waitpid(child, 0)[1], 0)
+
+
+def main() -> None:
+    mx.set_default_device(mx.cpu)
+    targets = Targets()
+    for measure in (tiny_call, chained_steps, growth_and_memory, thread_counts):
+        measure(targets)
+    targets.print()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""The other libraries on the CPU, and two references that are no library's scatter."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import mlx.core as mx
+import numba
+import numpy as np
+
+from mlx_scatter64._bench import pytorch
+from mlx_scatter64._bench.contenders import OURS, ours, stock
+from mlx_scatter64._bench.timing import Contender, Timing, time_together
+from mlx_scatter64._bench.workloads import Workload
+
+jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_platforms", "cpu")
+warnings.filterwarnings("ignore", "index_reduce.. is in beta")
+
+STOCK, NUMBA, READ = "Stock MLX", "Numba loop", "Read inputs"
+PEERS = ("NumPy", "PyTorch", "JAX")
+# Longer than the idle threads of PyTorch and JAX spin, at the next one's expense.
+PAUSE_SECONDS = 0.02
+
+
+def compare(work: Workload, rounds: int, *, with_references: bool) -> dict[str, Timing]:
+    """PyTorch's time is that of its fastest call."""
+    # Each library has a copy in memory of its own.
+    arrays = [np.array(a) for a in (work.x, work.index, work.updates)]
+    wanted = np.array(work.wanted)
+
+    def contender(name: str, run: Callable[[], Any]) -> Contender:
+        return Contender(name, run, lambda result: np.array_equal(result, wanted))
+
+    torch_calls = pytorch.contenders(work, "cpu")
+    contenders = [
+        ours(work, stream=mx.cpu),
+        contender("NumPy", lambda: _with_numpy(work.method, *arrays)),
+        contender("JAX", _jitted(work.method, arrays)),
+        *torch_calls,
+    ]
+    if with_references:
+        own = [a.copy() for a in arrays]
+        loop = _add_rows if work.x.ndim > 1 else _add_elements
+        contenders += [
+            stock(STOCK, work, mx.cpu),
+            contender(NUMBA, lambda: loop(*own)),
+            _reader([a.copy() for a in arrays]),
+        ]
+    timings = time_together(contenders, rounds, PAUSE_SECONDS)
+    timings["PyTorch"] = min(timings.pop(call.name) for call in torch_calls)
+    return timings
+
+
+def best_peer_over_ours(timings: dict[str, Timing]) -> float:
+    return min(timings[peer] for peer in PEERS).median_ms / timings[OURS].median_ms
+
+
+def _with_numpy(method: str, x: Any, index: Any, updates: Any) -> Any:
+    result = x.copy()
+    if method == "set":
+        result[index] = updates
+    else:
+        getattr(np, method).at(result, index, updates)
+    return result
+
+
+def _jitted(method: str, arrays: list[Any]) -> Callable[[], Any]:
+    name = "max" if method == "maximum" else method
+    call = jax.jit(lambda x, index, updates: getattr(x.at[index], name)(updates))
+    own = [jax.numpy.array(a) for a in arrays]
+    return lambda: call(*own).block_until_ready()
+
+
+def _reader(arrays: list[Any]) -> Contender:
+    words = [a.reshape(-1).view(np.uint32) for a in arrays]
+    wanted = [np.bitwise_xor.reduce(a) for a in words]
+    return Contender(READ, lambda: [_xor(a) for a in words], wanted.__eq__)
+
+
+@numba.njit
+def _xor(words: Any) -> Any:
+    total = np.uint32(0)
+    for i in range(words.size):
+        total = np.uint32(total ^ words[i])
+    return total
+
+
+@numba.njit
+def _add_elements(x: Any, index: Any, updates: Any) -> Any:
+    result = x.copy()
+    for i in range(index.size):
+        result[index[i]] += updates[i]
+    return result
+
+
+@numba.njit
+def _add_rows(x: Any, index: Any, updates: Any) -> Any:
+    result = x.copy()
+    for i in range(index.size):
+        row = result[index[i]]
+        for j in range(row.size):
+            row[j] += updates[i, j]
+    return result

@@ -1,0 +1,56 @@
+"""PyTorch as a contender. Only those who have it import this."""
+
+import functools
+from collections.abc import Callable
+
+import mlx.core as mx
+import torch
+
+from .timing import Contender
+from .workloads import Workload
+
+_REDUCTIONS = {"add": "sum", "maximum": "amax", "multiply": "prod"}
+
+
+def has_mps() -> bool:
+    return bool(torch.backends.mps.is_available())
+
+
+def _tensor(array: mx.array) -> torch.Tensor:
+    dtype = getattr(torch, str(array.dtype).rpartition(".")[2])
+    return torch.frombuffer(array, dtype=dtype).reshape(array.shape).clone()
+
+
+def contenders(work: Workload, device: str) -> list[Contender]:
+    """Each of its calls for the job. Indices are widened off the clock."""
+    x, index, updates = (
+        _tensor(array).to(device) for array in (work.x, work.index, work.updates)
+    )
+    wanted = _tensor(work.wanted)
+    wide = index.long()
+    expanded = wide.reshape(-1, *[1] * (x.ndim - 1)).expand_as(updates)
+    calls: dict[str, Callable[[], torch.Tensor]] = {}
+    if work.method == "set":
+        calls["index_copy"] = lambda: x.index_copy(0, wide, updates)
+        calls["scatter"] = lambda: x.scatter(0, expanded, updates)
+    else:
+        name = _REDUCTIONS[work.method]
+        calls["scatter_reduce"] = lambda: x.scatter_reduce(0, expanded, updates, name)
+        if work.method == "add":
+            calls["index_add"] = lambda: x.index_add(0, index, updates)
+        else:
+            calls["index_reduce"] = lambda: x.index_reduce(0, index, updates, name)
+
+    def run(call: Callable[[], torch.Tensor]) -> torch.Tensor:
+        result = call()
+        getattr(torch, device).synchronize()
+        return result
+
+    return [
+        Contender(
+            f"PyTorch {name}",
+            functools.partial(run, call),
+            lambda result: torch.equal(result.cpu(), wanted),
+        )
+        for name, call in calls.items()
+    ]

@@ -1,0 +1,120 @@
+"""`python -m mlx_scatter64 bench`. No test here depends on how long anything takes."""
+
+import json
+import re
+import sys
+import types
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_scatter64._bench
+from mlx_scatter64._bench import command, contenders
+from mlx_scatter64._bench.timing import Contender
+from mlx_scatter64._bench.workloads import PATTERNS, Pattern, make_workload
+from programs import python
+from reference import ENGINES, assert_same, expected, to_numpy
+
+FEWEST = command.UPDATE_COUNTS[0]
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def device(request, monkeypatch):
+    monkeypatch.setattr(command, "_ROUNDS", 2)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    device = request.getfixturevalue("gpu") if request.param == "gpu" else mx.cpu
+    with mx.stream(device):
+        yield device
+
+
+def results(capsys, strategies=False):
+    assert command.run(as_json=True, strategies=strategies, updates=FEWEST) == 0
+    return json.loads(capsys.readouterr().out)["results"]
+
+
+def test_each_workload_is_timed_beside_its_rivals(device, capsys):
+    rivals = {"ours", "stock MLX, CPU"}
+    if device == mx.gpu:
+        rivals |= {"stock MLX, GPU, int32", "ours, CPU"}
+    found = results(capsys)
+    assert len(found) == len(PATTERNS)
+    for result in found:
+        table = result["contenders"]
+        assert rivals <= set(table) <= rivals | {n for n in table if "MPS" in n}
+        for figures in table.values():
+            ratio = figures["median_ms"] / table["ours"]["median_ms"]
+            assert figures["ratio"] == pytest.approx(ratio)
+
+
+def test_every_strategy_is_forced(device, capsys):
+    found = results(capsys, strategies=True)
+    own = (
+        {"plain", "combined", "cached"}
+        if device == mx.gpu
+        else {"serial", "sliced", "partitioned"}
+    )
+    names = {name for result in found for name in result["contenders"]}
+    assert names == own | {"ours", "privatized", "sorted hint"}
+    assert all(result["strategy"] in result["contenders"] for result in found)
+    assert len({result["updates"] for result in found}) == 3
+
+
+def test_a_wrong_result_stops_it(device, capsys, monkeypatch):
+    monkeypatch.setattr(contenders, "our_call", lambda work, **options: work.x)
+    assert command.run(as_json=True, strategies=False, updates=FEWEST) == 1
+    output, error = capsys.readouterr()
+    assert output == ""
+    assert re.match("ours.* returned a wrong result. Please run `check`", error)
+
+
+def test_what_pytorch_cannot_do_on_mps_is_left_out(capsys, monkeypatch):
+    def refuse():
+        raise RuntimeError("not supported for Long")
+
+    calls = [
+        Contender("good", int, lambda _: True),
+        Contender("wrong", int, bool),
+        Contender("absent", refuse, bool),
+    ]
+    pytorch = types.SimpleNamespace(has_mps=lambda: True, contenders=lambda *_: calls)
+    monkeypatch.setattr(mlx_scatter64._bench, "pytorch", pytorch, raising=False)
+    assert [c.name for c in command._on_mps(None)] == ["good, MPS"]
+    assert "Left out absent: not supported for Long" in capsys.readouterr().err
+
+
+def test_the_command_needs_only_mlx(tmp_path):
+    for name in ("numpy", "torch"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError")
+    is_simulated = "metalsim" in sys.modules
+    arguments = ["-m", "mlx_scatter64", "bench", "--updates", str(FEWEST)]
+    done = python(*["-m", "metalsim"] * is_simulated, *arguments, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("; 2^14 updates; ours is ") == len(PATTERNS)
+    # A time in the simulator would say nothing about a GPU.
+    assert ("median_ms" in done.stdout) != is_simulated
+    assert ("device_atomics" in done.stdout) == is_simulated
+
+
+@pytest.mark.parametrize("count", ["0", "-5", "1e6", str(2**40)])
+def test_a_bad_count_gets_the_range(count):
+    done = python("-m", "mlx_scatter64", "bench", f"--updates={count}")
+    assert done.returncode == 2
+    assert f"cannot use '{count}': pass a number from 16384 to" in done.stderr
+
+
+@pytest.mark.parametrize("method", ENGINES)
+@pytest.mark.parametrize("width", [1, 4])
+def test_results_are_checked_against_the_right_values(method, width):
+    work = make_workload(Pattern("Zipf", 50, width), 4000, method)
+    x, index, updates = to_numpy((work.x, work.index, work.updates))
+    assert_same(work.wanted, expected(method, x, index, updates))
+    assert np.array_equal(to_numpy(work.x), x)
+
+
+def test_the_zipf_workload_follows_its_law():
+    index = to_numpy(make_workload(Pattern("Zipf", 2**20), 2**18).index)
+    weights = np.arange(1, 2**20 + 1) ** -1.2
+    for below in (1, 2, 100, 2**19):
+        share = weights[:below].sum() / weights.sum()
+        assert (index < below).mean() == pytest.approx(share, abs=0.005)
