@@ -56,9 +56,12 @@ class Splitter {
       return std::nullopt;
     }
     auto& dims = job_.layout().dims;
+    auto indexed_size = [](auto& dim) {
+      return dim.is_indexed() ? dim.size : 1;
+    };
     auto longest =
-        std::max_element(dims.begin(), dims.end() - 1, [](auto& a, auto& b) {
-          return a.size < b.size;
+        std::max_element(dims.begin(), dims.end(), [&](auto& a, auto& b) {
+          return indexed_size(a) < indexed_size(b);
         });
     return Split{
         Strategy::Privatized,
