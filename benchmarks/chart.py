@@ -1,5 +1,6 @@
 """Draws the README's chart."""
 
+import textwrap
 from pathlib import Path
 
 import matplotlib
@@ -31,7 +32,7 @@ def draw(rows: dict[str, dict[str, Timing]], updates: int, title: str) -> None:
             color=color,
             label="mlx-scatter64" if name == OURS else name,
         )
-    axes.set_xticks(range(len(rows)), [name.replace(", ", "\n") for name in rows])
+    axes.set_xticks(range(len(rows)), [textwrap.fill(name, 11) for name in rows])
     axes.set_ylabel("Million updates a second")
     axes.set_title(title, loc="left")
     axes.spines[["top", "right"]].set_visible(False)

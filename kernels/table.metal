@@ -58,9 +58,11 @@ inline void flush_entry(Arrays arrays, Cell table, uint bits, size_t entry) {
   Cell cell = entry_at<Monoid>(table, bits, entry);
   typename Monoid::Value value = Monoid::read(cell);
   if (value != Monoid::identity()) {
-    size_t slot = bits == 0u ? entry
-                             : (entry >> bits << uint(kKeyBits)) +
-            load_word(cell + Monoid::kWords) - 1u;
+    size_t slot = entry;
+    if (bits != 0u) {
+      uint key = load_word(cell + Monoid::kWords);
+      slot = (entry >> bits << uint(kKeyBits)) + key - 1u;
+    }
     Sink::commit(arrays, slot, value);
   }
 }

@@ -62,6 +62,7 @@ class FlatLoop {
       return false;
     }
     Word differences = 0;
+    // Here and below, GCC would otherwise unroll instead of vectorising.
 #pragma GCC unroll 1
     for (int64_t i = 0; i < kGroup; ++i) {
       differences |= indices[i] ^ first;

@@ -104,6 +104,7 @@ int64_t spread_of(std::vector<int64_t> sample) {
   std::adjacent_difference(sample.begin(), sample.end(), sample.begin());
   auto median = sample.begin() + sample.size() / 2;
   std::nth_element(sample.begin(), median, sample.end());
+  // The mean gap between random points is about 1.5 times the median.
   return *median * std::ssize(sample) * 3 / 2;
 }
 
