@@ -251,16 +251,18 @@ def test_float64_updates_need_the_cpu(gpu):
 def test_a_buffer_that_the_gpu_cannot_allocate_is_refused_at_the_call(gpu):
     limit = mx.device_info(gpu)["max_buffer_length"]
 
-    def selection(share, dtype):
+    def selection(share, dtype, index=I):
         columns = int(share * limit / dtype.size) >> 16
-        return s64.at(mx.zeros((2**16, columns), dtype))[I, I]
+        return s64.at(mx.zeros((2**16, columns), dtype))[index, index]
 
     assert selection(0.9, mx.int64).add(1, stream=gpu).dtype == mx.int64
+    assert selection(0.9, mx.int64).multiply(2, stream=gpu).dtype == mx.int64
+    many = mx.broadcast_to(I[:1], (2**16, limit >> 20))
     too_large = [
         lambda: selection(1.1, mx.int64).add(1, stream=gpu),
-        # These two are the scratch.
-        lambda: selection(0.9, mx.int64).multiply(2, stream=gpu),
-        lambda: selection(0.3, mx.int8).set(2, stream=gpu),
+        # These two are the scratch, which only many updates need in full.
+        lambda: selection(0.9, mx.int64, many).multiply(2, stream=gpu),
+        lambda: selection(0.3, mx.int8, many).set(2, stream=gpu),
         lambda: s64.at(mx.zeros((1, 2**16), mx.int64))[huge(limit >> 18)].get(
             stream=gpu
         ),

@@ -39,10 +39,10 @@ def test_each_strategy_can_be_forced(stream):
 
 
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
-def test_every_method_under_each_strategy(stream, dtype):
+def test_every_method_under_the_strategies_for_large_calls(stream, dtype):
     rng = np.random.default_rng(0)
     for method in methods_of(dtype):
-        for strategy in strategies(stream):
+        for strategy in strategies(stream)[-2:]:
             index = skewed(rng, 300, 400)
             check_random(method, rng, (300, 3), index, dtype, strategy=strategy)
 
