@@ -1,12 +1,14 @@
 """Small updates to one array, each taking the place of the last."""
 
+import functools
 from collections.abc import Callable
 
 import mlx.core as mx
 import numpy as np
+from report import Targets, print_row, start_table
 
 import mlx_scatter64 as s64
-from mlx_scatter64._bench.timing import Contender
+from mlx_scatter64._bench.timing import Contender, milliseconds
 
 METHODS = ("add", "set", "maximum", "multiply")
 STEPS = 50
@@ -42,3 +44,26 @@ def extra_bytes(run: Callable[[], object]) -> int:
     before = mx.get_active_memory()
     run()
     return max(mx.get_peak_memory() - before, 0)
+
+
+def compare_sizes(
+    targets: Targets,
+    figure: str,
+    unit: str,
+    costs: Callable[[list[Contender]], list[float]],
+) -> None:
+    """Reports the `costs` of a chain on a small array and of one on a large."""
+    start_table(
+        f"A chain of {UPDATES} updates a step",
+        *("Method", f"{unit} a step, 2^10 slots", "2^24 slots"),
+        "Extra bytes, 2^24 slots",
+    )
+    growth, extra = [], []
+    for method in METHODS:
+        pair = [chain(method, slots) for slots in (2**10, 2**24)]
+        small, large = (cost / STEPS for cost in costs(pair))
+        growth.append(large / small)
+        extra.append(extra_bytes(functools.partial(milliseconds, pair[1])))
+        print_row(method, f"{small:.1f}", f"{large:.1f}", extra[-1])
+    targets.at_most(f"Chains: {figure} on 2^24 slots / on 2^10", max(growth), 1.5)
+    targets.at_most("Chains: extra memory / array", max(extra) / 2**27, 0.01)

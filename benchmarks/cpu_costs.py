@@ -1,6 +1,5 @@
 """What a CPU call costs beside its loop: overhead, growth, memory and threads."""
 
-import functools
 import os
 import signal
 
@@ -10,7 +9,7 @@ from report import Targets, print_row, start_table
 
 import mlx_scatter64 as s64
 from mlx_scatter64._bench.contenders import OURS, on_mlx, our_call, ours
-from mlx_scatter64._bench.timing import Contender, milliseconds, time_together
+from mlx_scatter64._bench.timing import Contender, time_together
 from mlx_scatter64._bench.workloads import PATTERNS, Pattern, Workload, make_workload
 from mlx_scatter64._ext import thread_limit
 
@@ -32,22 +31,10 @@ def tiny_call(targets: Targets) -> None:
 
 
 def chained_steps(targets: Targets) -> None:
-    start_table(
-        f"A chain of {chains.UPDATES} updates a step",
-        *("Method", "us a step, 2^10 slots", "2^24 slots", "Extra bytes, 2^24 slots"),
-    )
-    growth, extra = [], []
-    for method in chains.METHODS:
-        pair = [chains.chain(method, slots) for slots in (2**10, 2**24)]
-        small, large = (
-            1000 * timing.median_ms / chains.STEPS
-            for timing in time_together(pair, 101).values()
-        )
-        growth.append(large / small)
-        extra.append(chains.extra_bytes(functools.partial(milliseconds, pair[1])))
-        print_row(method, f"{small:.1f}", f"{large:.1f}", extra[-1])
-    targets.at_most("Chains: step on 2^24 slots / on 2^10", max(growth), 1.5)
-    targets.at_most("Chains: extra memory / array", max(extra) / 2**27, 0.01)
+    def microseconds(pair: list[Contender]) -> list[float]:
+        return [1000 * t.median_ms for t in time_together(pair, 101).values()]
+
+    chains.compare_sizes(targets, "step", "us", microseconds)
 
 
 def on_one_thread(work: Workload) -> Contender:

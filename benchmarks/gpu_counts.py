@@ -1,7 +1,6 @@
 """Count what int64 scatter does on the simulated GPU. Run with `python -m metalsim`."""
 
 import dataclasses
-import functools
 import re
 
 import chains
@@ -94,20 +93,12 @@ def unique_indices(targets: Targets) -> None:
 
 
 def chained_steps(targets: Targets) -> None:
-    start_table(
-        f"A chain of {chains.UPDATES} updates a step",
-        *("Method", "Device bytes a step, 2^10 slots", "2^24 slots"),
-        "Extra bytes, 2^24 slots",
+    chains.compare_sizes(
+        targets,
+        "bytes",
+        "Device bytes",
+        lambda pair: [count(c).device_bytes for c in pair],
     )
-    growth, extra = [], []
-    for method in chains.METHODS:
-        pair = [chains.chain(method, slots) for slots in (2**10, 2**24)]
-        small, large = (count(chain).device_bytes / chains.STEPS for chain in pair)
-        growth.append(large / small)
-        extra.append(chains.extra_bytes(functools.partial(count, pair[1])))
-        print_row(method, f"{small:.0f}", f"{large:.0f}", extra[-1])
-    targets.at_most("Chains: bytes on 2^24 slots / on 2^10", max(growth), 1.5)
-    targets.at_most("Chains: extra memory / array", max(extra) / 2**27, 0.01)
 
 
 def main() -> None:
