@@ -4,6 +4,7 @@ import threading
 from contextlib import AbstractContextManager
 from typing import Any
 
+from ._scope import PatchScope
 from ._stand_ins import STAND_INS
 
 _lock = threading.Lock()
@@ -33,7 +34,7 @@ def patch() -> AbstractContextManager[None]:
             for owner, name, stand_in in STAND_INS:
                 _originals.append((owner, name, vars(owner)[name]))
                 setattr(owner, name, stand_in)
-    return _Scope(was_patched)
+    return PatchScope(patch, unpatch, was_patched)
 
 
 def unpatch() -> None:
@@ -41,15 +42,3 @@ def unpatch() -> None:
     with _lock:
         while _originals:
             setattr(*_originals.pop())
-
-
-class _Scope(AbstractContextManager[None]):
-    def __init__(self, was_patched: bool) -> None:
-        self._was_patched = was_patched
-
-    def __enter__(self) -> None:
-        patch()
-
-    def __exit__(self, *exception: object) -> None:
-        if not self._was_patched:
-            unpatch()

@@ -13,6 +13,7 @@ import mlx.core as mx
 from . import _ext
 from ._at import Indexer, Selection
 from ._canonical import canonical_call
+from ._diagonal import diag
 from ._masks import coordinates
 from ._types import Index, StreamOrDevice
 
@@ -155,16 +156,6 @@ def _identity(n: int, dtype: mx.Dtype, *, stream: StreamOrDevice = None) -> mx.a
     return _eye(n, dtype=dtype, stream=stream)
 
 
-def _diag(a: mx.array, k: int = 0, *, stream: StreamOrDevice = None) -> mx.array:
-    side = a.size + abs(k)
-    zeros = mx.zeros((side, side), a.dtype, stream=stream)
-    diagonal = tuple(range(first, first + a.size) for first in (max(-k, 0), max(k, 0)))
-    return canonical_call(
-        "diag", _SET, zeros, diagonal, a,
-        unique_indices=True, stream=stream, is_shape_bound=True,
-    )  # fmt: skip
-
-
 def _or_else(
     stock: Callable[..., mx.array], ours: Callable[..., mx.array]
 ) -> Callable[..., mx.array]:
@@ -180,7 +171,7 @@ def _or_else(
     return function
 
 
-def _sort(
+def sort_by_gather(
     a: mx.array, axis: int | None = -1, *, stream: StreamOrDevice = None
 ) -> mx.array:
     order = mx.stop_gradient(mx.argsort(a, axis, stream=stream), stream=stream)
@@ -190,7 +181,7 @@ def _sort(
 def _partition(
     a: mx.array, kth: int, axis: int | None = -1, *, stream: StreamOrDevice = None
 ) -> mx.array:
-    return _sort(a, axis, stream=stream)
+    return sort_by_gather(a, axis, stream=stream)
 
 
 def _topk(
@@ -201,7 +192,9 @@ def _topk(
     rest = a.shape[axis] - k
     if rest == 0:
         return a
-    return mx.split(_sort(a, axis, stream=stream), [rest], axis, stream=stream)[1]
+    return mx.split(
+        sort_by_gather(a, axis, stream=stream), [rest], axis, stream=stream
+    )[1]
 
 
 def _with_complex_gradient(
@@ -229,8 +222,8 @@ STAND_INS: list[tuple[Any, str, Any]] = [
     (mx, "put_along_axis", _put_along_axis),
     (mx, "eye", _or_else(mx.eye, _eye)),
     (mx, "identity", _or_else(mx.identity, _identity)),
-    (mx, "diag", _or_else(mx.diag, _diag)),
-    (mx, "sort", _with_complex_gradient(mx.sort, _sort)),
+    (mx, "diag", _or_else(mx.diag, diag)),
+    (mx, "sort", _with_complex_gradient(mx.sort, sort_by_gather)),
     (mx, "partition", _with_complex_gradient(mx.partition, _partition)),
     (mx, "topk", _with_complex_gradient(mx.topk, _topk)),
 ]
