@@ -12,9 +12,9 @@ import mlx.core as mx
 import pytest
 
 from mlx_scatter64 import _at, _patch
+from pages import ROOT, check_printed
 from reference import ALL_DTYPES, UFUNCS, call
 
-ROOT = Path(__file__).parents[1]
 MATCH = "All results match NumPy bit for bit."
 
 
@@ -95,12 +95,7 @@ def test_a_missing_folder(demo, tmp_path, capsys):
     "page", ["README.md", "docs/api.md", "docs/dtypes.md", "docs/migration.md"]
 )
 def test_examples_print_what_they_say(stream, page, capsys):
-    text = (ROOT / page).read_text(encoding="utf-8")
-    code = "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
-    exec(code, {})
-    promised = re.findall(r"^ *print\(.*\) +# (.*)$", code, re.MULTILINE)
-    assert promised
-    assert capsys.readouterr().out.splitlines() == promised
+    check_printed(page, capsys)
 
 
 def stock(method, x, index, updates):
