@@ -1,0 +1,1 @@
+"""The Keras patch. Each `*_mends` module wraps some of keras-mlx's functions."""

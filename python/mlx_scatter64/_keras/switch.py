@@ -1,0 +1,107 @@
+"""`patch()` and `unpatch()` for Keras: putting the mends in place, and back."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from types import ModuleType
+from typing import NamedTuple
+
+import mlx.core as mx
+
+from .._scope import PatchScope
+from .backend import CONFIG, HELPERS, MENDS, VARIABLE, changed, is_wide, tensor
+from .loading import is_keras, load_keras
+
+_Swaps = list[tuple[object, object]]
+
+
+class _Patch(NamedTuple):
+    keras: ModuleType
+    swaps: _Swaps
+    set_mode: Callable[[str], None]
+
+
+_lock = threading.Lock()
+_current: _Patch | None = None
+
+
+def patch() -> AbstractContextManager[None]:
+    """Make Keras' `explicit_x64` mode work on MLX, and turn it on.
+
+    int64 and uint64 inputs then stay 64-bit, and their scatters run in this
+    package's kernels. Call it before making tensors or models; it imports Keras if
+    nothing has. Patching twice is harmless, and `with patch():` unpatches at its
+    end unless Keras was patched before.
+
+    Raises:
+        ImportError: Keras or keras-mlx cannot be imported.
+        RuntimeError: Keras has another backend, or internals that the patch does
+            not know. Nothing is changed.
+    """
+    global _current
+    with _lock:
+        load_keras()
+        # `keras.config.set_backend` leaves a new Keras, which is not patched.
+        if _current and _current.keras is sys.modules["keras"]:
+            _current.set_mode("explicit_x64")
+            return PatchScope(patch, unpatch, True)
+        new = _Patch(sys.modules["keras"], _checked_swaps(), CONFIG["set_x64_mode"])
+        try:
+            _rebind(new.swaps)
+            new.set_mode("explicit_x64")
+            _check_effect()
+        except BaseException:
+            _undo(new)
+            raise
+        _current = new
+    return PatchScope(patch, unpatch, False)
+
+
+def unpatch() -> None:
+    """Restore what `patch()` replaced, if anything, and turn the mode off."""
+    global _current
+    with _lock:
+        if _current:
+            _undo(_current)
+            _current = None
+
+
+def _checked_swaps() -> _Swaps:
+    # Not before now: they need NumPy, which comes with Keras.
+    from . import (  # noqa: F401
+        arithmetic_mends,
+        contraction_mends,
+        conversion_mends,
+        index_mends,
+        operand_mends,
+        range_mends,
+        rounding_mends,
+        scatter_mends,
+        tables,
+    )
+
+    for module, name in HELPERS:
+        if not callable(module[name]):
+            raise changed(f"{module.name}.{name} is not a function")
+    return [*tables.table_swaps(), *(mend.swap() for mend in MENDS)]
+
+
+def _check_effect() -> None:
+    if not is_wide(tensor(mx.array(0, mx.int64))):
+        raise changed("convert_to_tensor narrows int64 in spite of its tables")
+
+
+def _undo(done: _Patch) -> None:
+    done.set_mode("off")
+    _rebind((ours, stock) for stock, ours in done.swaps)
+
+
+def _rebind(swaps: Iterable[tuple[object, object]]) -> None:
+    """Under every name, as Keras' modules import from one another by name."""
+    new = {id(old): replacement for old, replacement in swaps}
+    modules = [module for name, module in list(sys.modules.items()) if is_keras(name)]
+    for owner in filter(None, (*modules, VARIABLE.owner())):
+        for name, value in list(vars(owner).items()):
+            if id(value) in new:
+                setattr(owner, name, new[id(value)])
