@@ -77,7 +77,9 @@ def pytest_generate_tests(metafunc):
     elif is_simulated(metafunc.config):
         import metalsim
 
-        names += [f"gpu-{schedule}" for schedule in metalsim.SCHEDULES]
+        is_brief = metafunc.definition.get_closest_marker("one_schedule")
+        schedules = ["random"] if is_brief else metalsim.SCHEDULES
+        names += [f"gpu-{schedule}" for schedule in schedules]
     metafunc.parametrize("stream", names, indirect=True)
 
 
