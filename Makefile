@@ -14,7 +14,7 @@ else
   SIMULATOR := simulator
 endif
 
-.PHONY: setup simulator test demo bench lint format clean
+.PHONY: setup simulator test test-streams test-linux-build demo bench lint format clean
 .PHONY: packages mutants macos-link sanitize
 
 setup: .venv/installed $(SIMULATOR)
@@ -29,11 +29,15 @@ $(BIN)/python:
 simulator: .venv/installed
 	@$(BIN)/python tests/metalsim/build.py
 
-test: setup
+test: test-streams $(if $(SIMULATOR),test-linux-build)
+
+test-streams: setup
 	$(BIN)/python -m pytest
-ifdef SIMULATOR
-	$(BIN)/python -m pytest --no-simulator
-endif
+
+# Under --jobs, the two runs must not share the folder where MLX compiles kernels.
+test-linux-build: setup
+	@mkdir -p build/tmp
+	TMPDIR="$(CURDIR)/build/tmp" $(BIN)/python -m pytest --no-simulator
 
 # Through the environment, so that the shell never parses the folder's name.
 override DIR := $(value DIR)
@@ -50,6 +54,7 @@ bench: setup .venv/peers
 	$(BIN)/python benchmarks/cpu_costs.py
 	$(BIN)/python benchmarks/cpu_dtypes.py
 	$(BIN)/python benchmarks/patch_cost.py
+	$(BIN)/python benchmarks/keras_cost.py
 ifdef SIMULATOR
 	$(ON_GPU) benchmarks/gpu_counts.py
 	$(ON_GPU) benchmarks/gpu_floats.py
