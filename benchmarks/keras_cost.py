@@ -1,10 +1,6 @@
 """Time Keras on MLX, with and without the patch."""
 
-import contextlib
 import os
-import statistics
-import timeit
-from collections.abc import Callable
 from typing import Any
 
 os.environ["KERAS_BACKEND"] = "mlx"
@@ -13,6 +9,7 @@ import keras
 import mlx.core as mx
 import numpy as np
 from keras import ops
+from patching import Call, median_seconds
 from report import print_row, start_table
 
 import mlx_scatter64 as s64
@@ -20,7 +17,6 @@ import mlx_scatter64 as s64
 ROUNDS = 15
 UPDATES = 2**22
 SLOTS = 2**16
-Call = Callable[[], object]
 
 
 def workloads() -> dict[str, tuple[Call, int]]:
@@ -58,11 +54,6 @@ def workloads() -> dict[str, tuple[Call, int]]:
     }
 
 
-def milliseconds(call: Call, count: int, is_patched: bool) -> float:
-    with s64.keras.patch() if is_patched else contextlib.nullcontext():
-        return 1e3 * timeit.timeit(lambda: mx.eval(call()), number=count) / count
-
-
 def main() -> None:
     stock = workloads()
     with s64.keras.patch():
@@ -71,13 +62,9 @@ def main() -> None:
         f"{mx.default_device()}, call and evaluation, median in milliseconds",
         *("Call", "Stock, in 32 bits", "Patched", "Speed-up"),
     )
-    for name in stock:
-        # In turn, so that a change in the machine's load reaches both alike.
-        rounds = [
-            (milliseconds(*stock[name], False), milliseconds(*patched[name], True))
-            for _ in range(ROUNDS)
-        ]
-        before, after = map(statistics.median, zip(*rounds, strict=True))
+    for name, (call, count) in stock.items():
+        seconds = median_seconds(call, patched[name][0], s64.keras.patch, count, ROUNDS)
+        before, after = (1e3 * time for time in seconds)
         print_row(name, f"{before:.3g}", f"{after:.3g}", f"{before / after:.2f}")
 
 

@@ -1,11 +1,9 @@
 """Time tiny calls that `patch()` leaves to stock MLX, with and without it."""
 
-import contextlib
-import statistics
-import timeit
 from collections.abc import Callable
 
 import mlx.core as mx
+from patching import median_seconds
 from report import print_row, start_table
 
 import mlx_scatter64 as s64
@@ -13,11 +11,6 @@ import mlx_scatter64 as s64
 CALLS = 100
 ROUNDS = 301
 TARGET = 1.1
-
-
-def microseconds(call: Callable[[], mx.array], is_patched: bool) -> float:
-    with s64.patch() if is_patched else contextlib.nullcontext():
-        return 1e6 * timeit.timeit(lambda: mx.eval(call()), number=CALLS) / CALLS
 
 
 def main() -> None:
@@ -44,11 +37,8 @@ def main() -> None:
         *("Call", "Stock", "Patched", "Ratio", f"At most {TARGET}"),
     )
     for name, call in calls.items():
-        # In turn, so that a change in the machine's load reaches both alike.
-        rounds = [
-            [microseconds(call, on) for on in (False, True)] for _ in range(ROUNDS)
-        ]
-        stock, patched = map(statistics.median, zip(*rounds, strict=True))
+        seconds = median_seconds(call, call, s64.patch, CALLS, ROUNDS)
+        stock, patched = (1e6 * time for time in seconds)
         ratio = patched / stock
         verdict = "met" if ratio <= TARGET else "MISSED"
         print_row(
