@@ -6,6 +6,8 @@ import mlx.core as mx
 
 from .backend import NN, NUMPY, Stock, is_wide, promoted, tensor
 
+# So that `promoted` and the stock op do not each copy a NumPy array.
+_tensors_or_scalars = NUMPY.helper("_convert_non_scalars")
 # Euclid's worst case is two Fibonacci numbers, and F(93) is the last below 2^64.
 _EUCLID_STEPS = 92
 
@@ -84,6 +86,7 @@ def _close(
     atol: float = 1e-8,
     equal_nan: bool = False,
 ) -> Any:
+    x1, x2 = _tensors_or_scalars(x1, x2)
     a, b = promoted(x1, x2)
     if not is_wide(a):
         return stock(x1, x2, rtol, atol, equal_nan)
@@ -101,6 +104,7 @@ def _in_floats(stock: Stock, x: Any, /, *args: Any, **kwargs: Any) -> Any:
 @NN.mends("psnr")
 def _psnr(stock: Stock, x1: Any, x2: Any, max_val: Any) -> Any:
     """Likewise its squares."""
+    x1, x2 = _tensors_or_scalars(x1, x2)
     a, b = promoted(x1, x2)
     if not is_wide(a) or a.shape != b.shape:
         return stock(x1, x2, max_val)
@@ -110,6 +114,7 @@ def _psnr(stock: Stock, x1: Any, x2: Any, max_val: Any) -> Any:
 @NUMPY.mends("correlate")
 def _correlate(stock: Stock, x1: Any, x2: Any, mode: str = "valid") -> Any:
     """Likewise its products."""
+    x1, x2 = _tensors_or_scalars(x1, x2)
     a, b = promoted(x1, x2)
     if not is_wide(a):
         return stock(x1, x2, mode)

@@ -26,10 +26,10 @@ def _einsum(stock: Stock, subscripts: str, *operands: Any, **kwargs: Any) -> Any
 
 @NUMPY.mends("matmul")
 def _matmul(stock: Stock, x1: Any, x2: Any) -> Any:
+    x1, x2 = tensor(x1), tensor(x2)
     rounded = stock(x1, x2)
     if not is_wide(rounded):
         return rounded
-    x1, x2 = tensor(x1), tensor(x2)
     row, column = "i" * (x1.ndim > 1), "k" * (x2.ndim > 1)
     subscripts = f"...{row}j,...j{column}->...{row}{column}"
     return _contract(subscripts, [x1, x2], rounded.dtype)
