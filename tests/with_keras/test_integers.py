@@ -11,13 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from keras import ops
+from op_calls import B
+
+from reference import DTYPES, full_range
 
 pytestmark = pytest.mark.one_schedule
 quick = settings(max_examples=40)
 
-B = 2**40 + 1
 TOP = 2**64 - 3
-WIDE = ["int64", "uint64"]
 # The pair that takes Euclid longest, in each range.
 FIBONACCI = [4660046610375530309, 7540113804746346429, 12200160415121876738]
 
@@ -45,7 +46,7 @@ BINARY = {
 }
 
 
-@pytest.mark.parametrize("dtype", WIDE)
+@pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", BINARY)
 @quick
 @given(st.data())
@@ -63,7 +64,7 @@ def test_the_hardest_divisions(stream):
     assert ops.gcd(numbers[:2], numbers[1:]).tolist() == [1, 1]
 
 
-@pytest.mark.parametrize("dtype", WIDE)
+@pytest.mark.parametrize("dtype", DTYPES)
 @quick
 @given(st.data(), st.integers(-21, 2))
 def test_round(stream, dtype, data, decimals):
@@ -96,7 +97,7 @@ def test_closeness_is_of_the_exact_difference(stream):
     assert not ops.allclose(np.array([2**63 - 1]), np.array([-(2**63)]), 0, 2)
 
 
-@pytest.mark.parametrize("dtype", WIDE)
+@pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("source", ["float16", "bfloat16", "float32"])
 def test_a_cast_from_floats_saturates(stream, source, dtype):
     limits = np.iinfo(dtype)
@@ -106,7 +107,7 @@ def test_a_cast_from_floats_saturates(stream, source, dtype):
 
 
 @quick
-@given(st.data(), st.sampled_from([*WIDE, "int8", "uint32"]), st.sampled_from(WIDE))
+@given(st.data(), st.sampled_from([*DTYPES, "int8", "uint32"]), st.sampled_from(DTYPES))
 def test_saturate_cast(stream, data, one, other):
     for source, target in [(one, other), (other, one)]:
         x, limits = data.draw(column(source)), np.iinfo(target)
@@ -171,7 +172,7 @@ def test_float64_becomes_int64_without_float32(stream):
 
 
 @quick
-@given(st.data(), st.sampled_from(WIDE), st.integers(1, 9), st.booleans())
+@given(st.data(), st.sampled_from(DTYPES), st.integers(1, 9), st.booleans())
 def test_ranges(stream, data, dtype, count, endpoint):
     start, stop = data.draw(integers(dtype)), data.draw(integers(dtype))
     step = (stop - start) // count or 1
@@ -226,19 +227,18 @@ PRODUCTS = [
 ]
 
 
-@pytest.mark.parametrize("dtype", WIDE)
+@pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(("name", "template"), PRODUCTS, ids=str)
 def test_products_wrap_as_numpys_do(stream, name, template, dtype):
     rng = np.random.default_rng(0)
     arguments = [
-        rng.integers(0, 2**64, x, "uint64").view(dtype) if isinstance(x, tuple) else x
-        for x in template
+        full_range(rng, x, dtype) if isinstance(x, tuple) else x for x in template
     ]
     got, wanted = getattr(ops, name)(*arguments), getattr(np, name)(*arguments)
     np.testing.assert_array_equal(np.array(got), wanted, strict=True)
 
 
-@pytest.mark.parametrize("dtype", WIDE)
+@pytest.mark.parametrize("dtype", DTYPES)
 def test_an_index_past_32_bits_does_not_wrap_into_range(stream, dtype):
     far, x = np.array([2**32], dtype), np.array([7.0, 8.0, 9.0])
     assert ops.one_hot(far, 3).tolist() == [[0, 0, 0]]

@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from keras import ops
+from op_calls import B
 
-B = 2**40 + 1
+from reference import DTYPES
+
 UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
-WIDE = ["int64", "uint64"]
 
 
 def int64(values):
@@ -37,7 +38,7 @@ ONCE_NARROWED = [
 ]
 
 
-@pytest.mark.parametrize("dtype", WIDE)
+@pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(("call", "wanted"), ONCE_NARROWED)
 def test_what_keras_narrows(stream, call, wanted, dtype):
     result = call(lambda values: np.array(values, dtype))
@@ -67,7 +68,7 @@ SCATTERS = {
 }
 
 
-@pytest.mark.parametrize("dtype", [*WIDE, "complex64"])
+@pytest.mark.parametrize("dtype", [*DTYPES, "complex64"])
 @pytest.mark.parametrize("name", SCATTERS)
 def test_each_dtype_scatters_as_floats_do(stream, name, dtype):
     x = np.array([3, 5, 7, 2])
@@ -81,7 +82,7 @@ def test_each_dtype_scatters_as_floats_do(stream, name, dtype):
 
 @pytest.mark.simulator
 @pytest.mark.parametrize("device", ["gpu", "cpu"])
-@pytest.mark.parametrize("dtype", [*WIDE, "complex64"])
+@pytest.mark.parametrize("dtype", [*DTYPES, "complex64"])
 @pytest.mark.parametrize("name", SCATTERS)
 def test_our_kernels_run_unless_the_cpu_is_asked_for(name, dtype, device):
     import metalsim
@@ -97,7 +98,7 @@ def test_the_example_in_keras_docs(stream):
 
 
 @settings(max_examples=60)
-@given(st.data(), st.sampled_from(WIDE), st.sampled_from([None, *UFUNCS]))
+@given(st.data(), st.sampled_from(DTYPES), st.sampled_from([None, *UFUNCS]))
 def test_scatter_update_is_numpys(stream, data, dtype, reduction):
     depth, count = data.draw(st.integers(1, 3)), data.draw(st.integers(0, 9))
     x = data.draw(arrays(dtype, (3, 3, 3)))
@@ -113,7 +114,7 @@ def test_scatter_update_is_numpys(stream, data, dtype, reduction):
     assert operand.tolist() == x.tolist()
 
 
-@pytest.mark.parametrize("dtype", [*WIDE, "float32", "int32"])
+@pytest.mark.parametrize("dtype", [*DTYPES, "float32", "int32"])
 def test_a_stray_64_bit_index_is_dropped(stream, dtype):
     ids, x = int64([2**32, 1, -(2**50), 2**63 - 1]), np.array([3, 5, 7, 2], dtype)
     assert ops.scatter(ids[:, None], x, (2,)).tolist() == [0, 5]

@@ -12,11 +12,10 @@ import pytest
 from keras import ops
 from keras_mlx.src.ops import core
 from keras_mlx.src.ops import numpy as backend_numpy
+from op_calls import B
 
 from mlx_scatter64.keras import patch, unpatch
 from programs import python
-
-B = 2**40 + 1
 
 
 def state():
