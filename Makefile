@@ -27,7 +27,7 @@ $(BIN)/python:
 	@touch $@
 
 simulator: .venv/installed
-	@$(BIN)/python tests/metalsim/build.py
+	@$(BIN)/python tools/metalsim/build.py
 
 test: test-streams test-family $(if $(SIMULATOR),test-linux-build)
 
@@ -84,7 +84,7 @@ mutants macos-link sanitize:
 	$(error make $@ runs on Linux. On a Mac, run make test)
 endif
 
-CLANG_FORMATTED = $(shell find kernels mlx_scatter64 python/src tests verify -type f \
+CLANG_FORMATTED = $(shell find kernels mlx_scatter64 python/src tools verify -type f \
   \( -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.metal' \
   -o -name 'metal_*' \))
 

@@ -35,7 +35,7 @@ def in_simulator(*arguments: str) -> tuple[int, str]:
 
 def first_failure(tests: list[str]) -> str | None:
     """Builds the copy and tests it. A copy that does not build proves nothing."""
-    status, log = in_simulator("tests/metalsim/build.py", f"-DPRODUCT={SOURCE}")
+    status, log = in_simulator("tools/metalsim/build.py", f"-DPRODUCT={SOURCE}")
     if not status:
         options = ["-qx", "--tb=no", "-p", "no:cacheprovider"]
         status, log = in_simulator("-m", "pytest", *options, "-k", CHOSEN, *tests)
