@@ -15,7 +15,7 @@ else
 endif
 
 .PHONY: setup simulator test test-streams test-family test-linux-build demo bench
-.PHONY: lint format clean packages mutants macos-link sanitize
+.PHONY: lint format clean packages mutants m1-setup m1 macos-link sanitize
 
 setup: .venv/installed $(SIMULATOR)
 
@@ -74,13 +74,16 @@ ifdef SIMULATOR
 mutants: .venv/installed
 	@$(BIN)/python verify/mutants.py
 
+m1-setup: setup
+	@$(BIN)/python -m metalsim.m1.unpack
+
 macos-link: .venv/installed
 	$(BIN)/python -m pytest verify/test_macos_build.py
 
 sanitize: .venv/installed
 	$(BIN)/python -m pytest -rP verify/test_sanitizers.py
 else
-mutants macos-link sanitize:
+mutants m1-setup m1 macos-link sanitize:
 	$(error make $@ runs on Linux. On a Mac, run make test)
 endif
 

@@ -176,6 +176,7 @@ SPECIFIED = {
     "half3": "2.2",
     "half4": "2.2",
     "int3": "2.2",
+    "packed_uint4": "2.2.3",
     "atomic_float": "2.6",
     "atomic_int": "2.6",
     "atomic_uint": "2.6",

@@ -11,6 +11,12 @@ include(../../cmake/dependencies.cmake)
 
 add_library(
   metalsim SHARED
+  m1/src/arithmetic.cpp
+  m1/src/control.cpp
+  m1/src/executor.cpp
+  m1/src/memory.cpp
+  m1/src/program.cpp
+  m1/src/simd_group.cpp
   src/access.cpp
   src/api.cpp
   src/custom_kernel.cpp

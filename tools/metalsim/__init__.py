@@ -8,8 +8,20 @@ import ctypes
 from collections.abc import Iterator
 
 from . import _native
+from .m1.profile import Profile, read_profiles
+from .m1.toolchain import mesa_version
 
-__all__ = ["SCHEDULES", "Counters", "counters", "install", "settings", "take_fault"]
+__all__ = [
+    "SCHEDULES",
+    "Counters",
+    "counters",
+    "install",
+    "mesa_version",
+    "runs_m1_code",
+    "settings",
+    "take_fault",
+    "take_m1_profile",
+]
 
 SCHEDULES = ("random", "lockstep", "forward", "reverse")
 MAX_THREADS = 768
@@ -31,18 +43,37 @@ def take_fault() -> str:
 
 @contextlib.contextmanager
 def settings(
-    *, seed: int = 0, schedule: str = "random", max_threads: int = MAX_THREADS
+    *,
+    seed: int = 0,
+    schedule: str = "random",
+    max_threads: int = MAX_THREADS,
+    m1: bool | None = None,
 ) -> Iterator[None]:
-    """Choose how threads interleave, and how many a pipeline allows in a group."""
+    """Choose how threads interleave, and how many a pipeline allows in a group.
+
+    `m1` runs dispatches as M1 machine code. By default that stays as it is.
+    """
     if schedule not in SCHEDULES:
         raise ValueError(f"Unknown schedule {schedule!r}. Use one of {SCHEDULES}.")
-    swapped = _native.Settings(seed, SCHEDULES.index(schedule), max_threads)
+    m1 = runs_m1_code() if m1 is None else m1
+    if m1:
+        mesa_version()
+    swapped = _native.Settings(seed, SCHEDULES.index(schedule), max_threads, m1)
     swap = _native.library().metalsim_swap_settings
     swap(ctypes.byref(swapped))
     try:
         yield
     finally:
         swap(ctypes.byref(swapped))
+
+
+def runs_m1_code() -> bool:
+    return bool(_native.library().metalsim_runs_m1_code())
+
+
+def take_m1_profile() -> dict[str, Profile]:
+    """The kernels that have run as M1 code since the last call, by name."""
+    return read_profiles(_native.library().metalsim_take_m1_profile().decode())
 
 
 class Counters:
@@ -56,17 +87,30 @@ class Counters:
     simd_ops: int
     device_bytes: int
     busiest_thread: int
+    threadgroup_atomics: int
+    instructions: int
+    cache_lines: int
 
     def __init__(self, counts: _native.Counts) -> None:
         self._counts = counts
+        self._names = [
+            name
+            for name in _native.COUNT_NAMES
+            if runs_m1_code() or name not in _native.M1_COUNT_NAMES
+        ]
 
     def __getattr__(self, name: str) -> int:
-        if name not in _native.COUNT_NAMES:
-            raise AttributeError(name)
-        return int(getattr(self._counts, name))
+        if name in self._names:
+            return int(getattr(self._counts, name))
+        if name in _native.M1_COUNT_NAMES:
+            raise AttributeError(f"{name} is counted only under --m1")
+        raise AttributeError(name)
+
+    def as_dict(self) -> dict[str, int]:
+        return {name: getattr(self, name) for name in self._names}
 
     def __repr__(self) -> str:
-        fields = (f"{name}={getattr(self, name)}" for name in _native.COUNT_NAMES)
+        fields = (f"{name}={count}" for name, count in self.as_dict().items())
         return f"Counters({', '.join(fields)})"
 
 

@@ -16,10 +16,11 @@ from .build import BUILD
 
 class Settings(ctypes.Structure):
     _fields_ = tuple(
-        (name, ctypes.c_uint64) for name in ("seed", "schedule", "max_threads")
+        (name, ctypes.c_uint64) for name in ("seed", "schedule", "max_threads", "m1")
     )
 
 
+M1_COUNT_NAMES = ("instructions", "cache_lines")
 COUNT_NAMES = (
     "dispatches",
     "threadgroups",
@@ -29,6 +30,8 @@ COUNT_NAMES = (
     "simd_ops",
     "device_bytes",
     "busiest_thread",
+    "threadgroup_atomics",
+    *M1_COUNT_NAMES,
 )
 
 
@@ -48,6 +51,10 @@ class MetalBuildFinder:
         return importlib.util.spec_from_file_location(name, built)
 
 
+def _command(*arguments: str) -> bytes:
+    return os.fsencode(shlex.join([sys.executable, "-I", "-m", *arguments]))
+
+
 @functools.cache
 def library() -> ctypes.CDLL:
     path = BUILD / "libmetalsim.so"
@@ -63,8 +70,10 @@ def library() -> ctypes.CDLL:
     native = ctypes.CDLL(str(path), mode=ctypes.RTLD_GLOBAL)
     native.metalsim_open_counters.restype = ctypes.POINTER(Counts)
     native.metalsim_take_fault.restype = ctypes.c_char_p
-    compiler = [sys.executable, "-I", "-m", "metalsim.compiler", BUILD / "shaders"]
-    native.metalsim_set_compile_command(os.fsencode(shlex.join(map(str, compiler))))
+    native.metalsim_take_m1_profile.restype = ctypes.c_char_p
+    native.metalsim_set_compile_commands(
+        _command("metalsim.compiler", str(BUILD / "shaders")), _command("metalsim.m1")
+    )
     native.metalsim_set_preamble(mlx_sources.preamble().encode())
     sys.meta_path.insert(0, MetalBuildFinder())
     return native

@@ -8,6 +8,7 @@ from mlx_scatter64._bench.timing import Contender, milliseconds
 
 UPDATES = 2**20
 _SHOWN = (
+    "instructions",
     "device_atomics",
     "hottest_address",
     "simd_ops",
@@ -34,7 +35,9 @@ def _measure(contenders: Sequence[Contender]) -> dict[str, dict[str, float]]:
     counted = {contender.name: count(contender) for contender in contenders}
     # The others ran on the CPU, as MLX's own kernels do here.
     return {
-        contender: {name: getattr(counters, name) for name in _SHOWN}
+        contender: {
+            name: getattr(counters, name) for name in _SHOWN if hasattr(counters, name)
+        }
         for contender, counters in counted.items()
         if counters.dispatches
     }

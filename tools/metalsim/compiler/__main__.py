@@ -5,21 +5,12 @@ program of its own because its caller, deep inside `mx.eval`, must not wait for 
 interpreter's lock.
 """
 
-import hashlib
 import sys
 import tempfile
 from pathlib import Path
 
 from . import clang, entry_points, hooks, language, variables
-
-
-def digest(source: bytes) -> str:
-    """Of `source` and of this compiler."""
-    hashed = hashlib.sha256(source)
-    for path in sorted([*Path(__file__).parent.glob("*.py"), *clang.SHADER.rglob("*")]):
-        if path.is_file():
-            hashed.update(path.read_bytes())
-    return hashed.hexdigest()[:32]
+from .cache import digest
 
 
 def compile_library(source: str, library: Path) -> None:

@@ -14,6 +14,7 @@ LANGUAGE = [
     *("-x", "c++", "-std=c++14", "-nostdinc", "-fno-exceptions", "-fno-rtti"),
     *("-fsigned-char", "-Xclang", "-cl-single-precision-constant"),
 ]
+PREDEFINED = ["-D__METAL__", "-D__METAL_VERSION__=310"]
 KEYWORDS = [
     "-Ddevice=__attribute__((address_space(1)))",
     "-Dconstant=const __attribute__((address_space(2)))",
@@ -71,7 +72,7 @@ def preprocess(source: str, *options: str) -> str:
     return run(
         "clang",
         *LANGUAGE,
-        *("-D__METAL__", "-D__METAL_VERSION__=310"),
+        *PREDEFINED,
         *("-isystem", "shader/include", "-isystem", "shader", "-include", "entry.h"),
         *("-E", *options, "-"),
         text=source,

@@ -33,7 +33,7 @@ def place(source: str) -> str:
         names = re.findall(DECLARATOR, " ".join(declaration["names"].split()))
         return "".join(
             f"{element} (&{name}){sides} = "
-            f'metalsim::variable<{element}{sides}>("{name}", {next(numbers)});'
+            f'metalsim::variable<{element}{sides}, {next(numbers)}>("{name}");'
             for name, sides in names
         ) + "\n" * declaration[0].count("\n")
 

@@ -27,6 +27,7 @@ metalsim_vectors(float);
 metalsim_vectors(half);
 metalsim_vectors(int);
 metalsim_vectors(uint);
+typedef uint packed_uint4 __attribute__((ext_vector_type(4), aligned(4)));
 // Clang packs a vector of bool into bits, where Metal gives each a byte.
 typedef signed char bool4 __attribute__((ext_vector_type(4)));
 
@@ -50,7 +51,8 @@ struct Parts<T __attribute__((ext_vector_type(N)))> {
   typedef T Scalar;
   static constexpr int kCount = N;
 
-  static T at(T __attribute__((ext_vector_type(N))) value, int i) {
+  template <typename Vector>
+  static T at(Vector value, int i) {
     return value[i];
   }
 };

@@ -100,9 +100,9 @@ struct Given {
   static void declare() {}
 };
 
-template <typename T>
-T& variable(const char* name, uint number) {
-  return *reinterpret_cast<T*>(metalsim_variable(name, number, sizeof(T)));
+template <typename T, uint Number>
+T& variable(const char* name) {
+  return *reinterpret_cast<T*>(metalsim_variable(name, Number, sizeof(T)));
 }
 
 template <typename... Sources>

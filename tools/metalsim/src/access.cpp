@@ -154,13 +154,13 @@ void count_device_access(size_t bytes) {
 
 void count_atomic(const Access& access) {
   bool modifies = access.reads && access.writes;
+  if (access.space != kDevice) {
+    run->counts.threadgroup_atomics += modifies;
+    return;
+  }
   count_device_access(modifies ? 2 * access.size : access.size);
   if (modifies) {
-    ++run->counts.device_atomics;
-    for (auto& counters : state().open_counters) {
-      counters.hottest_address = std::max(
-          counters.hottest_address, ++counters.atomics_by_word[access.address]);
-    }
+    count_device_atomic(run->counts, access.address);
   }
 }
 
@@ -241,9 +241,7 @@ void metalsim_atomic(Address address, Space space, Atomic kind) {
   }
   check_contents(access, *region);
   check_progress(access, *region);
-  if (space == kDevice) {
-    count_atomic(access);
-  }
+  count_atomic(access);
 }
 
 bool metalsim_swap_succeeds(bool matches) {

@@ -1,7 +1,9 @@
 // What _native.py calls.
 
+#include <algorithm>
 #include <utility>
 
+#include "../m1/src/executor.h"
 #include "state.h"
 
 using namespace metalsim;
@@ -9,6 +11,14 @@ using namespace metalsim;
 State& metalsim::state() {
   static auto& only = *new State;
   return only;
+}
+
+void metalsim::count_device_atomic(Counts& counts, uintptr_t word) {
+  ++counts.device_atomics;
+  for (auto& counters : state().open_counters) {
+    counters.hottest_address =
+        std::max(counters.hottest_address, ++counters.atomics_by_word[word]);
+  }
 }
 
 namespace {
@@ -35,8 +45,16 @@ const char* metalsim_take_fault() {
   return taken.c_str();
 }
 
-void metalsim_set_compile_command(const char* command) {
-  state().compile_command = command;
+const char* metalsim_take_m1_profile() {
+  static thread_local std::string taken;
+  std::lock_guard lock(state().mutex);
+  taken = m1::take_profile();
+  return taken.c_str();
+}
+
+void metalsim_set_compile_commands(const char* strict, const char* m1) {
+  state().compile_command = strict;
+  state().m1_compile_command = m1;
 }
 
 void metalsim_set_preamble(const char* source) {
@@ -46,6 +64,10 @@ void metalsim_set_preamble(const char* source) {
 void metalsim_swap_settings(Settings* settings) {
   std::lock_guard lock(state().mutex);
   std::swap(*settings, state().settings);
+}
+
+int metalsim_runs_m1_code() {
+  return state().settings.m1;
 }
 
 Counts* metalsim_open_counters() {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <optional>
@@ -15,8 +16,19 @@ namespace metalsim {
 
 using Size3 = std::array<size_t, 3>;
 
+constexpr size_t kGroupsInFlight = 4;
+
+/** The coordinates of the `number`th point of a box, x first. */
+inline Size3 unravel(size_t number, const Size3& box) {
+  if (number < box[0]) {
+    return {number, 0, 0};
+  }
+  return {number % box[0], number / box[0] % box[1], number / box[0] / box[1]};
+}
+
 struct Kernel {
   std::string name;
+  const std::string* source;
   void (*run)(const ThreadContext&);
   void (*declare_arguments)();
 };
@@ -45,6 +57,27 @@ struct Dispatch {
   Size3 groups() const {
     auto along = [&](int s) { return (grid[s] + group[s] - 1) / group[s]; };
     return {along(0), along(1), along(2)};
+  }
+
+  /** The threads along each side of the threadgroup at `position`. */
+  Size3 sides_of(const Size3& position) const {
+    auto along = [&](int s) {
+      return std::min(group[s], grid[s] - position[s] * group[s]);
+    };
+    return {along(0), along(1), along(2)};
+  }
+
+  /** Fills in those that are the same for every thread. */
+  void fill_builtins(unsigned (&builtins)[kBuiltins][3]) const {
+    builtins[dispatch_simdgroups_per_threadgroup][0] =
+        (group[0] * group[1] * group[2] + kLanes - 1) / kLanes;
+    builtins[thread_execution_width][0] = kLanes;
+    builtins[threads_per_simdgroup][0] = kLanes;
+    for (int s = 0; s < 3; ++s) {
+      builtins[dispatch_threads_per_threadgroup][s] = group[s];
+      builtins[threadgroups_per_grid][s] = groups()[s];
+      builtins[threads_per_grid][s] = grid[s];
+    }
   }
 };
 

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
+#include "../m1/src/executor.h"
 #include "threads.h"
 
 namespace metalsim {
 
 namespace {
-
-constexpr size_t kGroupsInFlight = 4;
 
 void thread_body() {
   auto& thread = *run->current;
@@ -16,14 +15,6 @@ void thread_body() {
   --thread.group->live;
   --thread.simd_group->live;
   release_if_complete(*thread.simd_group);
-}
-
-/** The coordinates of the `number`th point of a box, x first. */
-Size3 unravel(size_t number, const Size3& box) {
-  if (number < box[0]) {
-    return {number, 0, 0};
-  }
-  return {number % box[0], number / box[0] % box[1], number / box[0] / box[1]};
 }
 
 void give_memory(Group& group) {
@@ -51,11 +42,7 @@ void give_memory(Group& group) {
 void start_group(Group& group, const Launch& launch, size_t number) {
   auto& dispatch = *launch.dispatch;
   auto position = unravel(number, dispatch.groups());
-  Size3 first, sides;
-  for (int s = 0; s < 3; ++s) {
-    first[s] = position[s] * dispatch.group[s];
-    sides[s] = std::min(dispatch.group[s], dispatch.grid[s] - first[s]);
-  }
+  auto sides = dispatch.sides_of(position);
   group.launch = &launch;
   group.serial = run->counts.threadgroups++;
   group.size = group.live = sides[0] * sides[1] * sides[2];
@@ -65,17 +52,10 @@ void start_group(Group& group, const Launch& launch, size_t number) {
   give_memory(group);
 
   ThreadContext shared{launch.buffers.data(), group.memory_addresses.data()};
-  auto [x, y, z] = dispatch.group;
-  shared.builtins[dispatch_simdgroups_per_threadgroup][0] =
-      (x * y * z + kLanes - 1) / kLanes;
+  dispatch.fill_builtins(shared.builtins);
   shared.builtins[simdgroups_per_threadgroup][0] = group.simd_groups.size();
-  shared.builtins[thread_execution_width][0] = kLanes;
-  shared.builtins[threads_per_simdgroup][0] = kLanes;
   for (int s = 0; s < 3; ++s) {
-    shared.builtins[dispatch_threads_per_threadgroup][s] = dispatch.group[s];
     shared.builtins[threadgroup_position_in_grid][s] = position[s];
-    shared.builtins[threadgroups_per_grid][s] = dispatch.groups()[s];
-    shared.builtins[threads_per_grid][s] = dispatch.grid[s];
     shared.builtins[threads_per_threadgroup][s] = sides[s];
   }
 
@@ -91,7 +71,8 @@ void start_group(Group& group, const Launch& launch, size_t number) {
     builtins[thread_index_in_threadgroup][0] = i;
     auto offset = unravel(i, sides);
     for (int s = 0; s < 3; ++s) {
-      builtins[thread_position_in_grid][s] = first[s] + offset[s];
+      builtins[thread_position_in_grid][s] =
+          position[s] * dispatch.group[s] + offset[s];
       builtins[thread_position_in_threadgroup][s] = offset[s];
     }
     thread.group = &group;
@@ -189,6 +170,9 @@ void add_to_open_counters(const Counts& counts) {
     counters.cas_retries += counts.cas_retries;
     counters.simd_ops += counts.simd_ops;
     counters.device_bytes += counts.device_bytes;
+    counters.threadgroup_atomics += counts.threadgroup_atomics;
+    counters.instructions += counts.instructions;
+    counters.cache_lines += counts.cache_lines;
     counters.busiest_thread =
         std::max(counters.busiest_thread, counts.busiest_thread);
   }
@@ -208,7 +192,13 @@ void execute(const std::vector<Dispatch>& dispatches) {
     region.memory->is_writable |= region.writable;
   });
   run->counts.dispatches = launches.size();
-  run_groups(launches);
+  if (settings.m1) {
+    for (auto& launch : launches) {
+      add_to_open_counters(m1::execute(launch, run->schedule, run->random));
+    }
+  } else {
+    run_groups(launches);
+  }
   for_each_buffer(
       launches, [](auto& region) { region.memory->forget_users(); });
   add_to_open_counters(run->counts);

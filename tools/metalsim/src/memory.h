@@ -37,6 +37,10 @@ class Memory {
     return address >= begin_ && address + size <= begin_ + size_;
   }
 
+  Address begin() const {
+    return begin_;
+  }
+
   bool is_written(Address address, size_t size) const;
   void mark_written(Address address, size_t size);
 

@@ -21,9 +21,10 @@ class MTL::Library {
   std::string source;
 };
 
-namespace {
-
-void* compile(const std::string& name, const std::string& source) {
+std::string metalsim::run_compiler(
+    const std::string& compiler,
+    const std::string& name,
+    const std::string& source) {
   auto path =
       (std::filesystem::temp_directory_path() / "metalsim-XXXXXX").string();
   int descriptor = mkstemp(path.data());
@@ -31,7 +32,7 @@ void* compile(const std::string& name, const std::string& source) {
   close(descriptor);
   std::ofstream(path) << source;
 
-  auto command = state().compile_command + " 2>&1 < '" + path + "'";
+  auto command = compiler + " 2>&1 < '" + path + "'";
   FILE* pipe = popen(command.c_str(), "r");
   require(pipe, "Cannot run " + command);
   std::string output;
@@ -41,8 +42,14 @@ void* compile(const std::string& name, const std::string& source) {
   int status = pclose(pipe);
   std::filesystem::remove(path);
   require(status == 0, "Unable to build the library " + name + "\n" + output);
+  return output;
+}
 
-  void* handle = dlopen(output.c_str(), RTLD_NOW | RTLD_LOCAL);
+namespace {
+
+void* compile(const std::string& name, const std::string& source) {
+  auto path = run_compiler(state().compile_command, name, source);
+  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle) {
     throw Fault(dlerror());
   }
@@ -97,6 +104,7 @@ MTL::ComputePipelineState* Device::get_kernel(
   if (!cached) {
     auto pipeline = std::make_shared<Pipeline>();
     pipeline->name = name;
+    pipeline->source = &library->source;
     auto find = [&]<typename F>(F& function, const std::string& prefix) {
       function =
           reinterpret_cast<F>(dlsym(library->handle, (prefix + name).c_str()));

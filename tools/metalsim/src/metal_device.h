@@ -16,6 +16,12 @@ inline void require(bool condition, const std::string& rule) {
   }
 }
 
+/** Gives `source` to a shell command, and returns the path that it prints. */
+std::string run_compiler(
+    const std::string& compiler,
+    const std::string& name,
+    const std::string& source);
+
 /** Notes that nothing has written a buffer that was allocated for a kernel. */
 void mark_unwritten(mlx::core::allocator::Buffer buffer);
 

@@ -1,0 +1,94 @@
+#include "simd_group.h"
+
+#include <cmath>
+#include <cstring>
+
+namespace metalsim::m1 {
+
+namespace {
+
+// The M1's float32 arithmetic has no subnormals.
+float flushed(float value) {
+  return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(0.f, value)
+                                                : value;
+}
+
+} // namespace
+
+SimdGroup::SimdGroup(Grid& grid, Threadgroup& group, unsigned index)
+    : grid(grid), group(group), index(index) {
+  auto [x, y, z] = group.sides;
+  size_t lanes = std::min<size_t>(x * y * z - index * kLanes, kLanes);
+  active = present = ~0u >> (kLanes - lanes);
+  std::memset(registers.data(), kGarbage, sizeof(registers));
+}
+
+void SimdGroup::run(const std::vector<Instruction>& code) {
+  do {
+    auto& in = code.at(next++);
+    is_counted = true;
+    in.run(*this, in);
+    in.times_issued += is_counted;
+    grid.counts.instructions += is_counted * kLanes;
+  } while (status == Ready);
+}
+
+uint64_t SimdGroup::special(int number, int lane) const {
+  unsigned member = index * kLanes + lane;
+  if (number < 3) {
+    return std::array{unsigned(lane), index, member}[number];
+  }
+  int side = number % 3;
+  size_t offset = unravel(member, group.sides)[side];
+  size_t first = group.position[side] * grid.launch.dispatch->group[side];
+  return std::array{
+      group.position[side],
+      group.sides[side],
+      offset,
+      first + offset}[number / 3 - 1];
+}
+
+uint64_t SimdGroup::read(const Operand& from, int lane, bool is_signed) const {
+  if (from.kind == Operand::Immediate) {
+    return from.number;
+  }
+  if (from.kind == Operand::Special) {
+    return special(from.number, lane);
+  }
+  uint64_t value = 0;
+  for (int half = from.number + from.halves; half-- > from.number;) {
+    value = value << 16 |
+        (from.kind == Operand::Register ? registers[half][lane]
+                                        : grid.uniforms[half]);
+  }
+  int spare = 64 - 16 * from.halves;
+  return is_signed || from.extends_sign ? int64_t(value << spare) >> spare
+                                        : value;
+}
+
+float SimdGroup::read_float(const Operand& from, int lane) const {
+  uint32_t bits = read(from, lane);
+  float value = from.halves == 1
+      ? float(std::bit_cast<_Float16>(uint16_t(bits)))
+      : flushed(std::bit_cast<float>(bits));
+  value = from.takes_magnitude ? std::abs(value) : value;
+  return from.negates ? -value : value;
+}
+
+void SimdGroup::write(const Operand& to, int lane, uint64_t value) {
+  for (int i = 0; to.kind != Operand::None && i < to.halves; ++i) {
+    int half = to.number + i;
+    (to.kind == Operand::Register ? registers[half][lane]
+                                  : grid.uniforms[half]) = value >> 16 * i;
+  }
+}
+
+void SimdGroup::write_float(const Operand& to, int lane, float value) {
+  write(
+      to,
+      lane,
+      to.halves == 1 ? std::bit_cast<uint16_t>(_Float16(value))
+                     : std::bit_cast<uint32_t>(flushed(value)));
+}
+
+} // namespace metalsim::m1
