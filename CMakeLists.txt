@@ -43,6 +43,7 @@ add_library(
   mlx_scatter64/backend/metal/ordered.cpp
   mlx_scatter64/backend/metal/plan.cpp
   mlx_scatter64/backend/metal/planner.cpp
+  mlx_scatter64/backend/metal/planner/addressing.cpp
   mlx_scatter64/backend/metal/strategy.cpp
   mlx_scatter64/backend/metal/tiling.cpp)
 target_include_directories(mlx_scatter64 PUBLIC "${PROJECT_SOURCE_DIR}")
@@ -63,13 +64,20 @@ if(MLX_BUILD_METAL)
     soft_float.h
     numbers.h
     elements.metal
+    core/site.metal
+    core/lanes.metal
     walk.metal
+    launch/flat.metal
     pair_atomics.metal
     monoids.metal
     table.metal
     direct.metal
-    combined.metal
-    privatized.metal
+    launch/copy.metal
+    launch/private_table.metal
+    launch/sample.metal
+    launch/runs.metal
+    launch/reduce.metal
+    launch/rows.metal
     pair.metal
     product.metal
     float_product.metal

@@ -77,6 +77,12 @@ mutants: .venv/installed
 m1-setup: setup
 	@$(BIN)/python -m metalsim.m1.unpack
 
+# BASE=<commit> prints that commit's counts beside today's.
+m1: m1-setup
+	$(BIN)/python -m pytest --m1 -k 'not cpu' \
+	  tests/simulator/test_m1.py tests/test_kernels.py tests/test_paths.py
+	$(ON_GPU) --m1 benchmarks/m1_counts.py $(if $(BASE),--base '$(BASE)')
+
 macos-link: .venv/installed
 	$(BIN)/python -m pytest verify/test_macos_build.py
 

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -20,10 +21,9 @@ import mlx_scatter64 as s64
 from metalsim import stock
 from metalsim.bench import UPDATES
 from mlx_scatter64._bench.workloads import Pattern, make_workload, power
+from mlx_scatter64._check_cases import cases
 
 ROOT = Path(__file__).resolve().parents[1]
-UFUNCS = {"add": np.add, "subtract": np.subtract, "maximum": np.maximum}
-UFUNCS |= {"multiply": np.multiply, "bitwise_xor": np.bitwise_xor}
 PER_UPDATE = {
     "instructions": ("Instructions", ".1f"),
     "device_atomics": ("Device atomics", ".3f"),
@@ -77,7 +77,7 @@ WITH_TARGETS = [
     Call("add", ZIPF, (72, 1.1)),
     Call("add", ROWS, (32, 2)),
     Call("maximum", Pattern("uniform", 2**14), (80, 0.5)),
-    Call("set", UNIFORM, (80, 0.22)),
+    Call("set", UNIFORM, (80, 0.216)),
 ]
 NEARBY = [
     Call("add", Pattern("uniform", 70_001), updates=1_000_003),
@@ -114,7 +114,7 @@ def with_numpy(method: str, *arrays: mx.array) -> NDArray[np.generic]:
     if method == "set":
         x[index] = updates
     else:
-        UFUNCS[method].at(x, index, updates)
+        getattr(np, method).at(x, index, updates)
     return x
 
 
@@ -142,13 +142,13 @@ def counts_at(revision: str) -> dict[str, Counts]:
     """Builds the C++ and the shaders of another commit, and counts with those."""
     folder = ROOT / "build/m1/base"
     source = folder / "source"
-    subprocess.run(["rm", "-rf", source], check=True)
+    shutil.rmtree(source, ignore_errors=True)
     source.mkdir(parents=True)
     files = subprocess.check_output(["git", "archive", revision], cwd=ROOT)
     subprocess.run(["tar", "-xm"], input=files, cwd=source, check=True)
     env = os.environ | {"METALSIM_BUILD": str(folder / "simulator")}
-    build = [sys.executable, ROOT / "tools/metalsim/build.py", f"-DPRODUCT={source}"]
-    subprocess.run(build, env=env, check=True)
+    build = [sys.executable, "tools/metalsim/build.py", f"-DPRODUCT={source}"]
+    subprocess.run(build, cwd=ROOT, env=env, check=True)
     command = [sys.executable, "-m", "metalsim", "--m1", __file__, "--json"]
     return dict(json.loads(subprocess.check_output(command, env=env)))
 
@@ -191,6 +191,16 @@ def run_demo() -> None:
     print(f"The demo compiles {len(metalsim.take_m1_profile())} kernels.")
 
 
+def run_check() -> None:
+    """Each case of `python -m mlx_scatter64 check`, once."""
+    for case in cases():
+        problem = case.problem()
+        found = problem.scatter().flatten(stream=mx.cpu).tolist()
+        if found != problem.wanted:
+            sys.exit(f"Wrong result: {case}")
+    print(f"`check` compiles {len(metalsim.take_m1_profile())} kernels.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--base", help="a commit whose figures to print first")
@@ -201,6 +211,7 @@ def main() -> None:
         return
     before = counts_at(options.base) if options.base else {}
     run_demo()
+    run_check()
     targets = Targets()
     for calls in (WITH_TARGETS, NEARBY):
         report(calls, before, targets)

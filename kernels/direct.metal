@@ -1,19 +1,17 @@
-// Strategy: apply an action to each update by itself. For work in which only
-// one thread writes an element.
+// The kernel that applies an action to each site by itself, and its simplest
+// actions. For work in which only one thread writes an element.
 
 #pragma once
 
+#include "core/site.metal"
 #include "elements.metal"
-#include "walk.metal"
 
 struct Store {
   enum : uint { kSeesDropped = 0 };
 
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
-    uint bytes = arrays.operation->element_bytes;
-    store_element(
-        arrays.target, site.slot, bytes, load_update(arrays, site.update));
+    copy_element(arrays, site.slot, arrays.source, site.update);
   }
 };
 
@@ -23,10 +21,11 @@ struct Fetch {
 
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
-    uint bytes = arrays.operation->element_bytes;
-    ulong bits = site.slot >= 0 ? load_element(arrays.operand, site.slot, bytes)
-                                : load_update(arrays, site.update);
-    store_element(arrays.target, site.position, bytes, bits);
+    copy_element(
+        arrays,
+        site.position,
+        site.is_kept ? arrays.operand : arrays.source,
+        site.is_kept ? site.slot : site.update);
   }
 };
 
@@ -38,17 +37,17 @@ struct Fold {
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
     reinterpret_cast<device long*>(arrays.target)[site.position] =
-        site.slot >= 0 ? long(site.row) : beyond_any_axis();
+        site.is_kept ? long(site.row) : beyond_any_axis();
   }
 };
 
-template <typename Action, typename Offset>
-[[kernel]] void direct(ARRAY_ARGUMENTS, WALK_ARGUMENTS) {
+template <typename Action, typename Path>
+[[kernel]] void direct(ARRAY_ARGUMENTS, CONTEXT_ARGUMENTS) {
   Arrays arrays = ARRAYS;
-  Path<Offset> path = START_PATH(Offset);
-  for (uint step = 0; step < walk.steps; step++) {
-    Site<Offset> site = site_at(path, walk, step);
-    if ((Action::kSeesDropped != 0 ? site.position : site.slot) >= 0) {
+  Path path = Path::start(CONTEXT);
+  for (uint step = 0; step < path.steps; step++) {
+    auto site = site_at(path, step);
+    if (Action::kSeesDropped != 0 ? site.exists : site.is_kept) {
       Action::apply(arrays, site);
     }
   }

@@ -25,7 +25,7 @@ struct Arrays {
   const device uchar* operand [[buffer(9)]],          \
   const constant Operation& operation [[buffer(10)]], \
   const constant PositionDim* position_dims [[buffer(11)]]
-#define ARRAYS {target, scratch, source, operand, &operation, position_dims}
+#define ARRAYS Arrays{target, scratch, source, operand, &operation, position_dims}
 // clang-format on
 
 inline device metal::atomic_uint* as_words(device uchar* bytes) {
@@ -61,6 +61,30 @@ inline void store_element(device uchar* to, Offset at, uint bytes, ulong bits) {
       break;
     default:
       to[at] = uchar(bits);
+  }
+}
+
+template <typename T, typename Offset>
+inline void
+copy_as(device uchar* to, Offset place, const device uchar* from, Offset at) {
+  reinterpret_cast<device T*>(to)[place] =
+      reinterpret_cast<const device T*>(from)[at];
+}
+
+// To the target. It asks for the width once, where a load and a store ask
+// twice.
+template <typename Offset>
+inline void
+copy_element(Arrays arrays, Offset place, const device uchar* from, Offset at) {
+  switch (arrays.operation->element_bytes) {
+    case 8:
+      return copy_as<ulong>(arrays.target, place, from, at);
+    case 4:
+      return copy_as<uint>(arrays.target, place, from, at);
+    case 2:
+      return copy_as<ushort>(arrays.target, place, from, at);
+    default:
+      return copy_as<uchar>(arrays.target, place, from, at);
   }
 }
 

@@ -21,10 +21,18 @@ inline bool try_swap(Cell word, thread uint& expected, uint desired) {
       word, &expected, desired, RELAXED, RELAXED);
 }
 
-// In 64 bits: a slot that fits an int may lie at a word that does not.
-template <typename Monoid, typename Cell>
-inline Cell cell_of(Cell cells, size_t slot) {
-  return cells + slot * size_t(Monoid::kWords);
+// The fraction of the golden ratio, times 2^32.
+enum : uint { kGoldenRatio = 0x9e3779b9u };
+
+// Two rounds, as one alone piles up the slots of some strides.
+inline uint scrambled(uint key) {
+  key *= kGoldenRatio;
+  return (key ^ (key >> 16)) * kGoldenRatio;
+}
+
+template <typename Monoid>
+inline bool needs_commit(Monoid, typename Monoid::Value value) {
+  return value != Monoid::identity();
 }
 
 // For what no SIMD function combines.
@@ -71,6 +79,12 @@ struct PairMonoid {
     return from_words(load_word(cell), load_word(cell + 1));
   }
 };
+
+// accumulate_pair() tests each word for itself.
+template <typename Op>
+inline bool needs_commit(PairMonoid<Op>, ulong) {
+  return true;
+}
 
 typedef PairMonoid<AddWords> Sum;
 typedef PairMonoid<AndWords> BitAnd;

@@ -40,6 +40,8 @@ struct Operation {
   // Of the table in scratch. See table.metal.
   uint32_t table_bits;
   uint32_t position_ndim;
+  // What launch/copy.metal copies.
+  uint32_t word_count;
   Ordering ordering;
 };
 

@@ -1,34 +1,41 @@
 // The pair engine: atomics straight on the two words of a slot.
 //
-// These are reducing actions, which the combined and privatized kernels run.
+// These are reducing actions, which the kernels in launch/ run.
 // An action turns an update into a value() of its Monoid. The kernel combines
 // the values for one slot as far as it can, then has the action commit() them
 // to that slot of the target.
 
 #pragma once
 
+#include "core/site.metal"
 #include "monoids.metal"
-#include "walk.metal"
 
-inline device metal::atomic_uint* pair_of(Arrays arrays, size_t slot) {
-  return cell_of<Sum>(as_words(arrays.target), slot);
+// Twice an int fits a uint, which the hardware can add to an address for free.
+inline device metal::atomic_uint* pair_of(Arrays arrays, int slot) {
+  return as_words(arrays.target) + 2u * uint(slot);
 }
 
-template <typename M>
+inline device metal::atomic_uint* pair_of(Arrays arrays, long slot) {
+  return as_words(arrays.target) + 2 * slot;
+}
+
+template <typename M, bool Negates = false>
 struct Accumulate {
   typedef M Monoid;
 
   template <typename Offset>
   static ulong value(Arrays arrays, Site<Offset> site) {
     ulong bits = load_update64(arrays, site.update);
-    bool negates = arrays.operation->reduction == Reduction::Subtract;
-    return negates ? ulong(0) - bits : bits;
+    return Negates ? ulong(0) - bits : bits;
   }
 
-  static void commit(Arrays arrays, size_t slot, ulong combined) {
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, ulong combined) {
     M::accumulate(pair_of(arrays, slot), combined);
   }
 };
+
+typedef Accumulate<Sum, true> SubtractPair;
 
 // Maximum and minimum take two dispatches, RaiseHigh and then RaiseLow. Both
 // combine ranks. See pair_atomics.metal.
@@ -43,7 +50,8 @@ struct RaiseHigh {
         high_word(load_update64(arrays, site.update)));
   }
 
-  static void commit(Arrays arrays, size_t slot, uint best) {
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, uint best) {
     raise_high<Order, Word>(pair_of(arrays, slot), best);
   }
 };
@@ -54,13 +62,14 @@ struct RaiseLow {
 
   template <typename Offset>
   static uint value(Arrays arrays, Site<Offset> site) {
-    device metal::atomic_uint* cell = pair_of(arrays, size_t(site.slot));
+    device metal::atomic_uint* cell = pair_of(arrays, site.slot);
     // Nothing writes the high word in this dispatch, so a plain read is safe.
     uint high = reinterpret_cast<const device uint*>(cell)[1];
     return low_rank<Order>(load_update64(arrays, site.update), high);
   }
 
-  static void commit(Arrays arrays, size_t slot, uint best) {
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, uint best) {
     raise_low<Order>(pair_of(arrays, slot), best);
   }
 };

@@ -19,6 +19,18 @@ enum : uint32_t {
   kKeyBits = 31,
 };
 
+// The parts of threadgroup memory, in words. It holds the tallies of a sample,
+// then the keys of a cache, then cells. See launch/private_table.metal.
+enum : uint32_t {
+  // Two tallies, padded to 16 bytes.
+  kTallyWords = 4,
+  kCacheBits = 9,
+  kCacheEntries = 1u << kCacheBits,
+};
+
+// The words that a thread of launch/copy.metal moves at once.
+enum : uint32_t { kCopyPieceWords = 4 };
+
 // 32-bit words in a cell of each monoid.
 enum : uint32_t {
   kSingleWord = 1,
@@ -76,6 +88,31 @@ struct Ordering {
   uint32_t compares;
 };
 
+// What a threadgroup keeps of the target in its own memory.
+enum class Privacy : uint32_t { None, Copy, Cache };
+
+// How a threadgroup goes through its updates. See launch/reduce.metal.
+enum class Loop : uint32_t {
+  // One of the others, as its sample suggests.
+  Sampled,
+  // Each by itself, straight to the device.
+  Direct,
+  // Each by itself, through the threadgroup's own memory.
+  Private,
+  // Each run on one slot is combined first.
+  Runs,
+};
+
+// How a reducing pass combines updates before they reach the device.
+struct Combining {
+  Loop loop;
+  Privacy privacy;
+  // The slots that the threadgroup has cells for. Each has `replicas`, which is
+  // a power of two.
+  uint32_t slots;
+  uint32_t replicas;
+};
+
 // A layout as a box with three sides: inner, middle and outer, the last being
 // all remaining dimensions. A threadgroup is a tile whose sides are powers of
 // two, and it takes `steps` steps along the middle side.
@@ -95,9 +132,5 @@ struct Walk {
   uint32_t steps;
   // Lanes to the thread most likely to share a slot, or 0 not to look.
   uint32_t neighbor;
-  // Whether lanes that share a slot are expected to be neighbors.
-  uint32_t is_sorted;
-  // The table in threadgroup memory.
-  uint32_t private_cells;
-  uint32_t private_bits;
+  Combining combining;
 };

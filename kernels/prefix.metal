@@ -18,7 +18,7 @@ struct ListAndSeed {
     uint bytes = arrays.operation->element_bytes;
     Offset at =
         arrays.operation->ordering.compares != 0u ? site.position : site.slot;
-    ulong seed = site.slot >= 0 ? load_element(arrays.operand, at, bytes) : 0u;
+    ulong seed = site.is_kept ? load_element(arrays.operand, at, bytes) : 0u;
     store_element(arrays.scratch, site.position, bytes, seed);
   }
 };

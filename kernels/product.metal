@@ -97,7 +97,8 @@ struct AccumulateProduct {
     return load_update64(arrays, site.update);
   }
 
-  static void commit(Arrays arrays, size_t slot, ulong factor) {
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, ulong factor) {
     Product::accumulate(
         scratch_cell<Product>(arrays, arrays.target, slot), factor);
   }
@@ -107,16 +108,15 @@ struct AccumulateProduct {
 struct ApplyProduct {
   enum : uint { kSeesDropped = 0 };
 
-  static void commit(Arrays arrays, size_t slot, ulong product) {
-    reinterpret_cast<device ulong*>(arrays.target)[slot] *= product;
-  }
-
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
-    flush_entry<Product, ApplyProduct>(
-        arrays,
-        as_words(arrays.scratch),
-        arrays.operation->table_bits,
-        size_t(site.slot));
+    uint bits = arrays.operation->table_bits;
+    size_t entry = size_t(site.slot);
+    ulong product =
+        Product::read(entry_at<Product>(arrays.scratch, bits, entry));
+    if (product != Product::identity()) {
+      size_t slot = slot_of_entry<Product>(arrays.scratch, bits, entry);
+      reinterpret_cast<device ulong*>(arrays.target)[slot] *= product;
+    }
   }
 };

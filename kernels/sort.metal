@@ -4,8 +4,9 @@
 
 #pragma once
 
+#include "core/lanes.metal"
+#include "core/site.metal"
 #include "monoids.metal"
-#include "walk.metal"
 
 // The key of a dropped update, which sorts last.
 enum : uint { kNoKey = ~0u };
@@ -22,7 +23,7 @@ struct ListEntry {
 
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
-    uint key = site.slot >= 0 ? uint(site.slot) : uint(kNoKey);
+    uint key = site.is_kept ? uint(site.slot) : uint(kNoKey);
     ulong entry = from_words(uint(site.position), key);
     store_element(arrays.target, site.position, 8u, entry);
   }
@@ -50,22 +51,13 @@ struct PlaceEntry {
 //
 // Counts have a line of 32 for each tile, and a last line of totals.
 
-template <typename Action, typename Offset>
-[[kernel]] void collective(
-    ARRAY_ARGUMENTS,
-    uint lane [[thread_index_in_simdgroup]],
-    WALK_ARGUMENTS) {
-  Arrays arrays = ARRAYS;
-  Path<Offset> path = START_PATH(Offset);
+template <typename Action, typename Path>
+[[kernel]] void collective(ARRAY_ARGUMENTS, CONTEXT_ARGUMENTS) {
+  Path path = Path::start(CONTEXT);
   // The layout is whole SIMD groups, so no lane leaves without the others.
-  Offset slot = site_at(path, walk, 0u).slot;
-  if (slot >= 0) {
-    Action::apply(arrays, uint(slot) / kSimdWidth, lane);
+  if (path.steps > 0u) {
+    Action::apply(ARRAYS, uint(site_at(path, 0u).slot) / kSimdWidth, lane);
   }
-}
-
-inline uint lanes_where(bool vote) {
-  return uint(metal::simd_vote::vote_t(metal::simd_ballot(vote)));
 }
 
 // A lane's entry, and who holds what among those that are not dropped.

@@ -9,8 +9,9 @@
 
 #pragma once
 
-#include "combined.metal"
+#include "core/lanes.metal"
 #include "direct.metal"
+#include "launch/private_table.metal"
 #include "table.metal"
 
 // A reducing action, over rows instead of slots. The later update is the
@@ -23,7 +24,8 @@ struct ClaimTicket {
     return uint(site.position) + 1u;
   }
 
-  static void commit(Arrays arrays, size_t row, uint claim) {
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset row, uint claim) {
     device metal::atomic_uint* ticket =
         scratch_cell<Greatest>(arrays, arrays.target, row);
     Greatest::accumulate(ticket, claim);
@@ -48,7 +50,13 @@ inline Contender from_lane(Contender own, uint lane) {
   return other;
 }
 
-// A monoid with no cell.
+inline Contender from_above(Contender own, uint distance) {
+  Contender other = {
+      from_above(own.rank, distance), from_above(own.ticket, distance)};
+  return other;
+}
+
+// A monoid with no cell, as a rank does not fit beside its ticket in a word.
 struct BestContender {
   typedef Contender Value;
 
@@ -90,20 +98,51 @@ struct ChallengeTicket {
     return contender(arrays, bits, uint(site.position) + 1u);
   }
 
-  static Contender holder(Arrays arrays, size_t slot, uint ticket) {
-    ulong bits = ticket == 0u
-        ? load_element(arrays.operand, slot, 8u)
-        : load_update64(arrays, update_at<long>(arrays, ticket - 1u));
+  static Contender update_with(Arrays arrays, uint ticket) {
+    ulong bits = load_update64(arrays, update_at<long>(arrays, ticket - 1u));
     return contender(arrays, bits, ticket);
   }
 
-  static void commit(Arrays arrays, size_t slot, Contender best) {
-    device metal::atomic_uint* cell =
-        scratch_cell<Greatest>(arrays, arrays.target, slot);
+  // `first` is whom ticket 0 stands for.
+  template <typename Cell>
+  static void
+  challenge(Arrays arrays, Cell cell, Contender first, Contender best) {
     uint ticket = load_word(cell);
-    while (beats(best, holder(arrays, slot, ticket)) &&
+    while (beats(best, ticket == 0u ? first : update_with(arrays, ticket)) &&
            !try_swap(cell, ticket, best.ticket)) {
     }
+  }
+
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, Contender best) {
+    challenge(
+        arrays,
+        scratch_cell<Greatest>(arrays, arrays.target, slot),
+        contender(arrays, load_element(arrays.operand, slot, 8u), 0u),
+        best);
+  }
+};
+
+// In threadgroup memory a cell is a ticket too, and 0 stands for nobody.
+template <>
+struct PrivateCell<ChallengeTicket> {
+  enum : uint { kWords = kSingleWord };
+
+  static void reset(threadgroup metal::atomic_uint* cell) {
+    store_word(cell, 0u);
+  }
+
+  static void accumulate(
+      Arrays arrays,
+      threadgroup metal::atomic_uint* cell,
+      Contender best) {
+    ChallengeTicket::challenge(arrays, cell, BestContender::identity(), best);
+  }
+
+  static Contender read(Arrays arrays, threadgroup metal::atomic_uint* cell) {
+    uint ticket = load_word(cell);
+    return ticket == 0u ? BestContender::identity()
+                        : ChallengeTicket::update_with(arrays, ticket);
   }
 };
 
@@ -116,7 +155,7 @@ struct StoreWinner {
     Offset row = arrays.operation->ticket_per_slot != 0u ? site.slot : site.row;
     // Nothing writes tickets in this dispatch, so a plain read is safe.
     uint ticket = *reinterpret_cast<const device uint*>(
-        scratch_cell<Greatest>(arrays, arrays.scratch, size_t(row)));
+        scratch_cell<Greatest>(arrays, arrays.scratch, row));
     if (ticket == uint(site.position) + 1u) {
       Store::apply(arrays, site);
     }

@@ -2,9 +2,9 @@
 
 #pragma once
 
+#include "core/site.metal"
 #include "monoids.metal"
 #include "numbers.h"
-#include "walk.metal"
 
 inline ulong rank_of_element(ulong bits, const constant Operation& operation) {
   if (operation.element_bytes == 8u && is_float(operation.encoding)) {

@@ -2,9 +2,9 @@
 
 #pragma once
 
+#include "core/site.metal"
 #include "elements.metal"
 #include "soft_float.h"
-#include "walk.metal"
 
 inline ulong widened_integer(ulong sign, ulong magnitude) {
   int exponent = Binary64::kBias + Binary64::kPoint;

@@ -3,8 +3,8 @@
 
 #pragma once
 
+#include "core/site.metal"
 #include "float_product.metal"
-#include "walk.metal"
 
 // Replaces a slot by Action::applied(), for what no atomic function does. The
 // target begins and ends on a word.
@@ -44,11 +44,12 @@ struct AccumulateWord {
     return Monoid::combine(bits, combined);
   }
 
-  static void commit(Arrays arrays, size_t slot, uint combined) {
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, uint combined) {
     if (arrays.operation->element_bytes == 4u) {
       Monoid::accumulate(as_words(arrays.target) + slot, combined);
     } else {
-      swap_in<AccumulateWord>(arrays, slot, combined);
+      swap_in<AccumulateWord>(arrays, size_t(slot), combined);
     }
   }
 };
@@ -80,8 +81,8 @@ struct RaiseWord {
     return word_of_rank(winner, ranking(operation)) >> spare_bits(operation);
   }
 
-  template <typename Word>
-  static void fetch_best(Arrays arrays, size_t slot, uint best) {
+  template <typename Word, typename Offset>
+  static void fetch_best(Arrays arrays, Offset slot, uint best) {
     device metal::atomic<Word>* cell =
         reinterpret_cast<device metal::atomic<Word>*>(arrays.target) + slot;
     uint bits = uint(metal::atomic_load_explicit(cell, RELAXED));
@@ -93,10 +94,11 @@ struct RaiseWord {
     }
   }
 
-  static void commit(Arrays arrays, size_t slot, uint best) {
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, uint best) {
     Encoding encoding = arrays.operation->encoding;
     if (is_float(encoding) || arrays.operation->element_bytes != 4u) {
-      swap_in<RaiseWord>(arrays, slot, best);
+      swap_in<RaiseWord>(arrays, size_t(slot), best);
     } else if (encoding == Encoding::Signed) {
       fetch_best<int>(arrays, slot, best);
     } else {
@@ -129,14 +131,15 @@ struct AddFloat {
         operation.encoding);
   }
 
-  static void commit(Arrays arrays, size_t slot, uint sum) {
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, uint sum) {
     if (arrays.operation->encoding == Encoding::Float32) {
       metal::atomic_fetch_add_explicit(
           reinterpret_cast<device metal::atomic<float>*>(arrays.target) + slot,
           as_type<float>(sum),
           RELAXED);
     } else {
-      swap_in<AddFloat>(arrays, slot, sum);
+      swap_in<AddFloat>(arrays, size_t(slot), sum);
     }
   }
 };
@@ -159,7 +162,8 @@ struct ScaleFloat {
     return encode_float(result, operation.encoding);
   }
 
-  static void commit(Arrays arrays, size_t slot, ulong product) {
-    swap_in<ScaleFloat>(arrays, slot, product);
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, ulong product) {
+    swap_in<ScaleFloat>(arrays, size_t(slot), product);
   }
 };

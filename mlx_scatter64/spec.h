@@ -23,6 +23,9 @@ enum class Strategy {
   Plain,
   Combined,
   Cached,
+  Sampled,
+  Rows,
+  Walk,
   // The CPU.
   Serial,
   Sliced,

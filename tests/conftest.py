@@ -33,6 +33,11 @@ def pytest_addoption(parser):
         help="on Linux, test the installed CPU-only build",
     )
     parser.addoption(
+        "--m1",
+        action="store_true",
+        help="run the shaders as M1 machine code, after `make m1-setup`",
+    )
+    parser.addoption(
         "--simulator-seed", type=int, default=0, help="vary the interleavings"
     )
     parser.addoption(
@@ -52,6 +57,8 @@ def pytest_configure(config):
         import metalsim
 
         metalsim.install()
+        if config.getoption("--m1"):
+            config.pluginmanager.import_plugin("metalsim.m1.pytest_plugin")
 
 
 def pytest_sessionstart():
@@ -66,7 +73,8 @@ def pytest_sessionstart():
 
 
 def pytest_ignore_collect(collection_path, config):
-    return (collection_path.name == "simulator" and not is_simulated(config)) or None
+    runs = {"simulator": is_simulated(config), "test_m1.py": config.getoption("--m1")}
+    return not runs.get(collection_path.name, True) or None
 
 
 def pytest_generate_tests(metafunc):
@@ -79,6 +87,7 @@ def pytest_generate_tests(metafunc):
         import metalsim
 
         is_brief = metafunc.definition.get_closest_marker("one_schedule")
+        is_brief = is_brief or metafunc.config.getoption("--m1")
         schedules = ["random"] if is_brief else metalsim.SCHEDULES
         names += [f"gpu-{schedule}" for schedule in schedules]
     metafunc.parametrize("stream", names, indirect=True)

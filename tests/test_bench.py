@@ -50,7 +50,7 @@ def test_each_workload_is_timed_beside_its_rivals(device, capsys):
 def test_every_strategy_is_forced(device, capsys):
     found = results(capsys, strategies=True)
     own = (
-        {"plain", "combined", "cached"}
+        {"plain", "combined", "cached", "sampled", "rows", "walk"}
         if device == mx.gpu
         else {"serial", "sliced", "partitioned"}
     )

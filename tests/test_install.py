@@ -22,7 +22,7 @@ def test_check_passes_on_the_default_device_without_numpy(tmp_path):
     done = python(*simulator, "-m", "mlx_scatter64", "check", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
     count = len(list(_check_cases.cases()))
-    assert len(re.findall(rf"(?m)^\[ ?\d+/{count}\] .* ok$", done.stdout)) == count
+    assert len(re.findall(rf"(?m)^\[ *\d+/{count}\] .* ok$", done.stdout)) == count
     device = mx.default_device()
     chip = mx.device_info(device)["device_name"]
     for fact in (mx.__version__, platform.python_version(), str(device), chip):

@@ -9,12 +9,12 @@ import mlx.core as mx
 import numpy as np
 import pytest
 
-from mlx_scatter64 import _check_cases, atomic_add
+from mlx_scatter64 import _check_cases, atomic_add, atomic_cas
 from mlx_scatter64._ext import metal_kernels, metal_plan
 from reference import DTYPES, INEXACT, call, check, check_random, methods_of, to_mlx
 
 KERNELS = {kernel.name: kernel for kernel in metal_kernels()}
-WIDE = {name for name in KERNELS if name.endswith("long>")}
+WIDE = {name for name in KERNELS if "Path<long>" in name}
 
 
 def planned(result):
@@ -37,6 +37,53 @@ def test_the_check_command_runs_every_kernel_with_32_bit_offsets():
     used = set()
     for case in _check_cases.cases():
         used |= planned(case.problem().scatter())
+    assert used == plannable(KERNELS) - WIDE
+
+
+def run(used, method, shape, where, dtype, **options):
+    """Compares a call with NumPy, and adds its kernels to `used`."""
+    check_random(method, np.random.default_rng(0), shape, where, dtype, **options)
+    x = to_mlx(np.zeros(shape, dtype))
+    used |= planned(call(method, x, to_mlx(where), 1, **options))
+
+
+def run_atomics(used, index):
+    """`index` begins 3, 3, 1 and goes on with zeros."""
+    x = mx.array([0, 5, 0, 7], mx.int64)
+    added = atomic_add(x, index, 2)
+    swapped = atomic_cas(x, index, 7, 1)
+    used |= planned(added[0]) | planned(swapped[0])
+    zeros = index.size - 3
+    assert added[0].tolist() == [2 * zeros, 7, 0, 11]
+    assert added[1].tolist() == [7, 9, 5, *range(0, 2 * zeros, 2)]
+    assert [a.tolist() for a in swapped] == [[0, 5, 0, 1], [7, 1, 5] + [0] * zeros]
+
+
+@pytest.mark.one_schedule
+@pytest.mark.usefixtures("stream")
+def test_every_kernel_with_32_bit_offsets():
+    index = np.random.default_rng(0).integers(-41, 41, 600)
+    used = set()
+    paths = [((40,), "int16"), ((40,), "int32"), ((40,), "int64"), ((40, 64), "int32")]
+    for shape, index_dtype in paths:
+        for dtype in [*DTYPES, "int32", "float32"]:
+            for method in [*methods_of(dtype), "get"]:
+                run(used, method, shape, index.astype(index_dtype), dtype)
+        run(used, "maximum", shape, index.astype(index_dtype), "float64")
+        distinct = np.arange(40, dtype=index_dtype)
+        run(used, "add", shape, distinct, "int64", unique_indices=True)
+    for dtype in INEXACT:
+        run(used, "add", (40,), index, dtype, deterministic=True)
+    run(used, "add", (40,), index[:99], "float64")
+    run(used, "add", (40,), np.arange(40), "float64", unique_indices=True)
+    run(used, "add", (3,) * 5, (index % 3,) * 5, "int64")
+    for dtype in ("int8", "float64"):
+        run(used, "add", (9,), slice(1, None), dtype)
+    run_atomics(used, mx.array([3, 3, 1] + [0] * 2000))
+
+    floats = np.arange(3, dtype=np.float32)
+    check("add", np.zeros(3), slice(3), floats)
+    used |= planned(call("add", to_mlx(np.zeros(3)), slice(3), to_mlx(floats)))
     assert used == plannable(KERNELS) - WIDE
 
 
@@ -73,27 +120,17 @@ def test_every_kernel_with_64_bit_offsets(far_apart):
     assert index.tolist() == [3, 3, 1]
     repeated = mx.broadcast_to(index, (300, 3))
     mx.eval(repeated)
-    rng = np.random.default_rng(0)
     used = set()
-
-    def run(method, shape, where, dtype, **options):
-        check_random(method, rng, shape, where, dtype, **options)
-        x = to_mlx(np.zeros(shape, dtype))
-        used.update(planned(call(method, x, where, 1, **options)))
-
     for shape, where in [((50,), index), ((5,), repeated), ((4,) * 5, (index,) * 5)]:
         for dtype in [*DTYPES, "int16", "float32"]:
             for method in [*methods_of(dtype), "get"]:
-                run(method, shape, where, dtype)
+                run(used, method, shape, where, dtype)
     for dtype in INEXACT:
-        run("add", (5, 2), repeated, dtype, deterministic=True)
-    run("maximum", (5,), repeated, "float64")
+        run(used, "add", (5, 2), repeated, dtype, deterministic=True)
+    run(used, "maximum", (5,), repeated, "float64")
     for dtype in ("int64", "float64"):
-        run("add", (4, 4), (index, mx.arange(3)), dtype, unique_indices=True)
-
-    x = mx.array([0, 5, 0, 7], mx.int64)
-    used |= planned(atomic_add(x, index, 2)[0])
-    assert [a.tolist() for a in atomic_add(x, index, 2)] == [[0, 7, 0, 11], [7, 9, 5]]
+        run(used, "add", (4, 4), (index, mx.arange(3)), dtype, unique_indices=True)
+    run_atomics(used, index)
 
     # Here the strides of the operand and of the updates are the long ones.
     check("add", np.arange(3), np.arange(3), unaligned)

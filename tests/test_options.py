@@ -90,15 +90,17 @@ def test_promises_save_device_atomics():
 
     def atomics(method, index, **promise):
         with metalsim.counters() as c:
-            check_random(method, np.random.default_rng(0), (2**14,), index, **promise)
+            check_random(method, np.random.default_rng(0), (2**17,), index, **promise)
         return c.device_atomics
 
-    distinct, runs = np.arange(2**12), np.arange(2**12) // 2
+    distinct = np.arange(2**12)
     for method in METHODS:
         assert atomics(method, distinct) > 0
         assert atomics(method, distinct, unique_indices=True) == 0
-    assert atomics("add", runs, indices_are_sorted=True) == runs.size
-    assert atomics("add", runs) > 1.5 * runs.size
+    # Too few of these continue a run for a sample to choose that loop.
+    runs = np.arange(2**17) * 3 // 4
+    assert atomics("add", runs, indices_are_sorted=True) == 1.5 * runs.size
+    assert atomics("add", runs) > 1.7 * runs.size
 
 
 def test_the_axis_functions_take_every_option(stream):

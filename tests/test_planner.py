@@ -8,7 +8,7 @@ import pytest
 
 import mlx_scatter64 as s64
 from mlx_scatter64._ext import Strategy, metal_plan, strategy_of
-from reference import ENGINES, check_random
+from reference import ENGINES, call, check_random
 
 
 def plan(method, shape, count, dtype=mx.int64):
@@ -26,9 +26,10 @@ def last_pass(*arguments):
     [
         (256, 2**20, Strategy.PRIVATIZED),
         ((16, 16), 2**16, Strategy.PRIVATIZED),
-        (2**16, 2**20, Strategy.CACHED),
-        (2**16, 2**14, Strategy.COMBINED),
-        (256, 300, Strategy.COMBINED),
+        (2**16, 2**20, Strategy.SAMPLED),
+        (256, 300, Strategy.SAMPLED),
+        ((2**10, 64), 2**14, Strategy.ROWS),
+        (256, 32, Strategy.PLAIN),
     ],
 )
 def test_threadgroup_memory_is_for_many_updates(gpu, shape, count, strategy):
@@ -46,24 +47,41 @@ def test_a_million_updates_fill_the_gpu(method, slots):
 @pytest.mark.parametrize("method", ENGINES)
 def test_offsets_widen_only_when_sizes_need_it(method):
     # Bytes, as a result that no memory could hold is refused.
-    assert ", int>" in last_pass(method, (2**15, 2**15), 1, mx.int8)
-    assert ", long>" in last_pass(method, (2**16, 2**15 + 1), 1, mx.int8)
-    assert ", long>" in plan(method, 4, (2**16, 2**15 + 1))
+    assert "<long>" not in last_pass(method, (2**15, 2**15), 1, mx.int8)
+    assert "<long>" in last_pass(method, (2**16, 2**15 + 1), 1, mx.int8)
+    assert "<long>" in plan(method, 4, (2**16, 2**15 + 1))
 
 
 @pytest.mark.parametrize("method", ENGINES)
 def test_few_updates_cost_little_beyond_the_copy(method):
     text = plan(method, 2**24, 10)
     copy, *rest = map(int, re.findall(r"(\d+) sites", text))
-    assert copy == 2**24
+    assert copy == 2**24 * 8 // 16
     assert max(rest) <= 40
     assert sum(map(int, re.findall(r"scratch: (\d+)", text))) <= 640
 
 
-@pytest.mark.parametrize(("size", "pieces"), [(4096, 512), (4094, 2047), (4095, 4095)])
+@pytest.mark.parametrize(("size", "pieces"), [(4096, 256), (4094, 2047), (4095, 4095)])
 def test_narrow_elements_are_copied_in_the_widest_pieces(size, pieces):
     result = s64.at(mx.zeros(size, mx.int8))[0].set(1)
-    assert metal_plan(result).startswith(f"direct<Store, int>: {pieces} sites")
+    assert re.match(rf".*>: {pieces} sites", metal_plan(result))
+
+
+@pytest.mark.parametrize(
+    ("shape", "index", "options", "path"),
+    [
+        (999, mx.zeros(50, mx.int32), {}, "FlatPath<Index32>"),
+        (999, mx.zeros((5, 10), mx.uint64), {}, "FlatPath<Index64>"),
+        ((999, 64), mx.zeros(50, mx.int16), {"mode": "clip"}, "RowPath"),
+        ((999, 3), mx.zeros(50, mx.int32), {}, "WalkPath<int>"),
+        (999, mx.zeros(50, mx.int32), {"mode": "clip"}, "WalkPath<int>"),
+        ((9, 9), (mx.zeros(50, mx.int32),) * 2, {}, "WalkPath<int>"),
+    ],
+)
+@pytest.mark.parametrize("method", ["add", "maximum", "set", "get"])
+def test_ordinary_layouts_take_a_lean_path(method, shape, index, options, path):
+    result = call(method, mx.zeros(shape, mx.int64), index, 1, stream=mx.cpu, **options)
+    assert f", {path}>:" in metal_plan(result).splitlines()[-1]
 
 
 def test_rows_share_a_ticket():

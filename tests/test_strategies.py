@@ -19,7 +19,16 @@ from reference import (
 )
 
 ON_CPU = [Strategy.SERIAL, Strategy.SLICED, Strategy.PRIVATIZED, Strategy.PARTITIONED]
-ON_GPU = [Strategy.PLAIN, Strategy.COMBINED, Strategy.PRIVATIZED, Strategy.CACHED]
+ON_GPU = [
+    *(
+        Strategy.PLAIN,
+        Strategy.COMBINED,
+        Strategy.SAMPLED,
+        Strategy.ROWS,
+        Strategy.WALK,
+    ),
+    *(Strategy.PRIVATIZED, Strategy.CACHED),
+]
 
 
 def strategies(stream):
@@ -33,7 +42,7 @@ def skewed(rng, size, count):
 
 
 def test_each_strategy_can_be_forced(stream):
-    result = call("add", mx.zeros((9, 4), mx.int64), mx.array([1, 2, 1]), 1)
+    result = call("add", mx.zeros((9, 16), mx.int64), mx.array([1, 2, 1] * 3), 1)
     used = {strategy_of(with_strategy(result, strategy)) for strategy in Strategy}
     assert used == set(strategies(stream))
 
@@ -51,7 +60,10 @@ def test_every_method_under_the_strategies_for_large_calls(stream, dtype):
 @pytest.mark.parametrize("mode", ["drop", "clip"])
 def test_layouts_under_each_strategy(stream, method, mode):
     rng = np.random.default_rng(1)
-    for strategy in strategies(stream):
+    # The other two are paths, which test_paths.py has.
+    for strategy in (
+        s for s in strategies(stream) if s not in (Strategy.ROWS, Strategy.WALK)
+    ):
         index, other = skewed(rng, 900, 1500), skewed(rng, 4, 1500)
         options = {"strategy": strategy, "mode": mode}
         check_random(method, rng, (900,), index, **options)

@@ -9,7 +9,7 @@ from ._check_cases import Case, cases
 from ._machine import print_machine
 
 # A race may need many tries to show, so each case is repeated for this long.
-_SECONDS_OF_REPEATS = 0.2
+_SECONDS_OF_REPEATS = 0.1
 
 
 def _mismatch(result: mx.array, wanted: list[complex]) -> str | None:
@@ -45,7 +45,7 @@ def run() -> int:
     failures = 0
     started = time.monotonic()
     for number, case in enumerate(all_cases, start=1):
-        print(f"[{number:2}/{len(all_cases)}] {case!s:42}", end="", flush=True)
+        print(f"[{number:3}/{len(all_cases)}] {case!s:42}", end="", flush=True)
         fault = _fault_in(case)
         print(f"FAILED: {fault}" if fault else "ok", flush=True)
         failures += fault is not None

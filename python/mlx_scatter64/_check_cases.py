@@ -1,11 +1,12 @@
 """Scatters with heavy collisions, and their results in Python's own numbers."""
 
 import functools
+import itertools
 import math
 import operator
 import random
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import mlx.core as mx
@@ -39,7 +40,7 @@ _EXACT_COMPLEX: dict[str, dict[complex, int]] = {
     "multiply": {1j: 300, -1: 300, 1 + 1j: 1, 0.5 - 0.5j: 1},
     "minimum": {complex(n // 99, n): n for n in range(1, 999)},
 }
-# A method, and its dtype for a small and a large output. Elements of 32 bits have
+# A method, and its dtypes for the layouts of _PATHS in turn. Elements of 32 bits have
 # atomics of their own, and smaller ones share a word.
 _NARROW_CASES = [
     ("subtract", mx.int32, mx.int8),
@@ -55,6 +56,31 @@ _NARROW_CASES = [
 ]
 
 
+def _colliding(rng: random.Random, size: int, count: int) -> list[int]:
+    """Runs of a few hot indices, some negative, and a few past the end."""
+    hot = [rng.randrange(-size, size) for _ in range(63)] + [size]
+    index: list[int] = []
+    while len(index) < count:
+        index += [rng.choice(hot)] * rng.choice((1, 1, 1, 1, 2, 5))
+    return index[:count]
+
+
+def _spread(rng: random.Random, size: int, count: int) -> list[int]:
+    return rng.choices(range(size), k=count)
+
+
+def _padded(rng: random.Random, size: int, count: int) -> list[int]:
+    return [i * (rng.random() < 0.2) for i in _spread(rng, size, count)]
+
+
+def _sorted(rng: random.Random, size: int, count: int) -> list[int]:
+    return sorted(_spread(rng, size, count))
+
+
+def _unique(rng: random.Random, size: int, count: int) -> list[int]:
+    return rng.sample(range(size), count)
+
+
 @dataclass(frozen=True)
 class Layout:
     name: str
@@ -62,27 +88,44 @@ class Layout:
     sides: tuple[int, ...]
     row_length: int = 1
     is_unaligned: bool = False
-    # Enough for hundreds of threadgroups to contend at once.
-    updates: int = 2**16
+    # Enough for dozens of threadgroups to contend at once.
+    updates: int = 2**14
+    index_dtype: mx.Dtype = mx.int32
+    # Makes `count` indices into an axis of `size`.
+    draw: Callable[[random.Random, int, int], list[int]] = _colliding
     # The promise that the indices are made to keep.
     promise: str = ""
 
 
-# A small output is reduced in threadgroup memory, and a large one in place.
-_SMALL = Layout("small output", (37,))
-_LARGE = Layout("large output", (3 * 2**16,))
-# With more updates a large output gets a cache there, and with few a hash table.
-_CACHED = Layout("cached", (9001,), updates=2**17)
-_HASHED = Layout("hashed", (2**16,), updates=2**12)
-# The narrow dtypes have many cases, so theirs are shorter.
-_NARROW = (
-    Layout("small output", (37,), updates=2**14),
-    Layout("large output", (9001,), updates=2**14),
+# A small output is copied into threadgroup memory, and a large one has a cache there.
+_SMALL = Layout("small output", (37,), index_dtype=mx.int64)
+_LARGE = Layout("large output", (9001,))
+_SHORT_ROWS = Layout("short rows", (700,), row_length=8, updates=2**13)
+_LONG_ROWS = Layout("long rows", (20,), row_length=260, updates=260 * 50)
+# Each takes another of the kernels' paths.
+_PATHS = (_SMALL, _LARGE, _SHORT_ROWS, _LONG_ROWS)
+# Each takes another of a path's loops, for several steps.
+_LOOPS = (
+    Layout("spread", (3 * 2**16,), updates=2**16, draw=_spread),
+    Layout("padded", (9001,), updates=2**16, draw=_padded),
+    Layout("padded, small output", (37,), updates=2**16, draw=_padded),
+    Layout("long runs", (701,), updates=2**17, draw=_sorted),
+    Layout("spread rows", (3000,), row_length=20, updates=20 * 3000, draw=_spread),
+    Layout("few rows", (3,), row_length=40, updates=40 * 2000),
 )
-_ROWS = Layout("rows", (700,), row_length=8)
+# With few updates, scratch is a hash table.
+_HASHED = Layout("hashed", (2**8, 2**8), updates=2**12)
 _ONE_ROW = Layout("one row", (3,), row_length=2**10, updates=2**10)
-_UNIQUE = Layout("unique", (5000,), updates=2**12, promise="unique_indices")
-_SORTED = Layout("sorted", (9001,), updates=2**14, promise="indices_are_sorted")
+_UNIQUE = Layout(
+    "unique", (5000,), updates=2**12, draw=_unique, promise="unique_indices"
+)
+_UNIQUE_PATHS = (
+    _UNIQUE,
+    replace(_UNIQUE, name="unique, int64 indices", index_dtype=mx.int64),
+    replace(_UNIQUE, name="unique, short rows", sides=(999,), row_length=8),
+    replace(_UNIQUE, name="unique, long rows", sides=(99,), row_length=64),
+)
+_SORTED = Layout("sorted", (5000,), draw=_sorted, promise="indices_are_sorted")
 # No slot has enough updates to leave Python's order, so these may round.
 _SPARSE = Layout("few collisions", (9001,), updates=2**8)
 _RARE = Layout("five indices, unaligned", (3, 4, 2, 5, 3), is_unaligned=True)
@@ -111,7 +154,8 @@ class Case:
     def problem(self) -> Problem:
         rng = random.Random(str(self))
         sides, length = self.layout.sides, self.layout.row_length
-        indices = [self._indices(rng, side) for side in sides]
+        count = self.layout.updates // length
+        indices = [self.layout.draw(rng, side, count) for side in sides]
         rows: list[int | None] = [0] * len(indices[0])
         for side, index in zip(sides, indices, strict=True):
             rows = [
@@ -125,7 +169,7 @@ class Case:
         ]
         start = self._values(rng, length * math.prod(sides))
         x = self._array(start, *sides, length)
-        arrays = tuple(mx.array(index) for index in indices)
+        arrays = tuple(mx.array(index, self.layout.index_dtype) for index in indices)
         if self.method.startswith("atomic"):
             return self._atomic(x, arrays, slots, start, self._values(rng, len(slots)))
         selection = at(x)[arrays]
@@ -172,14 +216,6 @@ class Case:
             return Problem(lambda: atomic_cas(x, index, guesses, values)[1], [*found])
         return Problem(lambda: atomic_add(x, index, values)[1], [*found])
 
-    def _indices(self, rng: random.Random, size: int) -> list[int]:
-        count = self.layout.updates // self.layout.row_length
-        if self.layout is _UNIQUE:
-            return rng.sample(range(size), count)
-        if self.layout is _SORTED:
-            return sorted(rng.choices(range(count // 3), k=count))
-        return _colliding(rng, size, count)
-
     @functools.cached_property
     def _limits(self) -> tuple[int, int]:
         return mx.iinfo(self.dtype).min, 2 ** (8 * self.dtype.size)
@@ -219,40 +255,28 @@ class Case:
         return raw[len(padding) :].view(self.dtype).reshape(*shape)
 
 
-def _colliding(rng: random.Random, size: int, count: int) -> list[int]:
-    """Runs of a few hot indices, some negative, and a few past the end."""
-    hot = [rng.randrange(-size, size) for _ in range(63)] + [size]
-    index: list[int] = []
-    while len(index) < count:
-        index += [rng.choice(hot)] * rng.choice((1, 1, 1, 1, 2, 5))
-    return index[:count]
-
-
 def cases() -> Iterator[Case]:
-    for method in (m for m in _COMBINE if m not in ("subtract", "divide")):
+    for method in (*(m for m in _COMBINE if m != "divide"), "get"):
         # Only an order tells the two dtypes apart.
         for dtype in [mx.int64] + [mx.uint64] * (method in ("maximum", "minimum")):
-            yield from (Case(method, dtype, layout) for layout in (_SMALL, _LARGE))
-    for method in ("add", "multiply", "maximum", "set"):
-        yield Case(method, mx.uint64, _ROWS)
+            yield from (Case(method, dtype, layout) for layout in _PATHS)
+    yield from (Case("add", mx.int64, layout) for layout in (*_LOOPS, _SORTED))
     yield Case("add", mx.uint64, _RARE)
-    yield Case("subtract", mx.int64, _CACHED)
     yield from (Case(method, mx.int64, _HASHED) for method in ("multiply", "set"))
     for method, *dtypes in _NARROW_CASES:
-        for dtype, layout in zip(dtypes, _NARROW, strict=True):
+        for dtype, layout in zip(itertools.cycle(dtypes), _PATHS):
             yield Case(method, dtype, layout)
-    yield Case("atomic_add", mx.int64, _NARROW[0])
-    yield Case("atomic_cas", mx.uint32, _NARROW[0])
-    yield Case("get", mx.int64, _NARROW[1])
+    yield Case("atomic_add", mx.int64, _SMALL)
+    yield Case("atomic_cas", mx.uint32, _SMALL)
     yield Case("divide", mx.float16, _ONE_ROW)
-    yield Case("minimum", mx.int64, _UNIQUE)
-    yield Case("add", mx.int64, _SORTED)
-    for method in ("add", "divide", "maximum"):
-        yield Case(method, mx.float64, _NARROW[0], casts=True)
+    yield from (Case("minimum", mx.int64, layout) for layout in _UNIQUE_PATHS)
+    for method in ("add", "divide"):
+        yield Case(method, mx.float64, _SMALL, casts=True)
+    yield from (Case("maximum", mx.float64, layout, casts=True) for layout in _PATHS)
     yield Case("subtract", mx.float64, _SPARSE)
     yield Case("multiply", mx.float64, _ONE_ROW)
     yield Case("divide", mx.float64, _UNIQUE)
     for method in _EXACT_COMPLEX:
-        yield Case(method, mx.complex64, _NARROW[0])
+        yield Case(method, mx.complex64, _SMALL)
     for dtype in (mx.float16, mx.bfloat16, mx.float32):
-        yield Case("add", dtype, _NARROW[0], deterministic=True)
+        yield Case("add", dtype, _SMALL, deterministic=True)

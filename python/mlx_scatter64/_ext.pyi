@@ -23,9 +23,12 @@ class Strategy(enum.Enum):
     PLAIN = 2
     COMBINED = 3
     CACHED = 4
-    SERIAL = 5
-    SLICED = 6
-    PARTITIONED = 7
+    SAMPLED = 5
+    ROWS = 6
+    WALK = 7
+    SERIAL = 8
+    SLICED = 9
+    PARTITIONED = 10
 
 class Index:
     """See IndexSpec in spec.h. Entries are those of _index.py, with no Mask."""

@@ -140,6 +140,9 @@ NB_MODULE(_ext, m) {
       .value("PLAIN", Strategy::Plain)
       .value("COMBINED", Strategy::Combined)
       .value("CACHED", Strategy::Cached)
+      .value("SAMPLED", Strategy::Sampled)
+      .value("ROWS", Strategy::Rows)
+      .value("WALK", Strategy::Walk)
       .value("SERIAL", Strategy::Serial)
       .value("SLICED", Strategy::Sliced)
       .value("PARTITIONED", Strategy::Partitioned);

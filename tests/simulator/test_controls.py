@@ -26,7 +26,21 @@ def test_counters_count_exactly():
     assert (c.dispatches, c.threadgroups, outer.dispatches) == (1, 3, 2)
     assert (c.device_atomics, c.hottest_address, c.simd_ops) == (192, 96, 192)
     assert c.device_bytes == 192 * (8 + 4) + 3 * (4 + 4)
-    assert (c.cas_retries, c.busiest_thread) == (0, 3)
+    assert (c.cas_retries, c.busiest_thread, c.threadgroup_atomics) == (0, 3, 0)
+    with pytest.raises(AttributeError, match="only under --m1"):
+        _ = c.instructions
+
+
+def test_threadgroup_atomics_have_a_counter_of_their_own():
+    body = f"""
+      auto cell = (threadgroup atomic_uint*)shared;
+      if (member == 0) atomic_store_explicit(cell, 0u, RELAXED);
+      {probe.BARRIER}
+      if (member < 5) atomic_fetch_add_explicit(cell, 1u, RELAXED);
+    """
+    with metalsim.counters() as c:
+        probe.run(body, groups=2)
+    assert (c.threadgroup_atomics, c.device_atomics) == (10, 0)
 
 
 def test_a_ballot_has_a_bit_for_each_lane_and_garbage_above():

@@ -14,6 +14,7 @@ from .m1.toolchain import mesa_version
 __all__ = [
     "SCHEDULES",
     "Counters",
+    "Profile",
     "counters",
     "install",
     "mesa_version",

@@ -1,5 +1,7 @@
 #include "mlx_scatter64/backend/metal/kernels.h"
 
+#include <algorithm>
+#include <span>
 #include <stdexcept>
 
 #include "kernels/params.h"
@@ -8,111 +10,139 @@ namespace mlx_scatter64::metal {
 
 namespace {
 
+struct Path {
+  Addressing addressing;
+  bool is_wide;
+  const char* name;
+};
+
+// Arrays that need 64-bit offsets are rare, so they have no lean paths.
+constexpr Path kEveryPath[] = {
+    {Addressing::Sweep, false, "SweepPath<int>"},
+    {Addressing::Sweep, true, "SweepPath<long>"},
+    {Addressing::Walk, false, "WalkPath<int>"},
+    {Addressing::Walk, true, "WalkPath<long>"},
+    {Addressing::Flat32, false, "FlatPath<Index32>"},
+    {Addressing::Flat64, false, "FlatPath<Index64>"},
+    {Addressing::Rows, false, "RowPath"},
+};
+constexpr auto kSweeps = std::span(kEveryPath).first(2);
+constexpr auto kNarrowSweep = kSweeps.first(1);
+constexpr auto kAllPaths = std::span(kEveryPath).subspan(2);
+constexpr auto kWalks = kAllPaths.first(2);
+constexpr auto kFlatPaths = kAllPaths.first(4);
+
 struct Spelling {
-  const char* strategy;
+  const char* kernel;
+  // Null for a kernel that has only one.
   const char* action;
+  std::span<const Path> paths;
   int private_words = 0;
-  bool can_be_wide = true;
 };
 
 Spelling spelling(Action action) {
   switch (action) {
     case Action::Store:
-      return {"direct", "Store"};
+      return {"direct", "Store", kWalks};
+    case Action::CopyWords:
+      return {"copy_words", nullptr, kNarrowSweep};
     case Action::Fetch:
-      return {"direct", "Fetch"};
+      return {"direct", "Fetch", kAllPaths};
     case Action::FoldIndices:
-      return {"direct", "Fold"};
+      return {"direct", "Fold", kWalks};
     case Action::UpdateDistinct:
-      return {"direct", "UpdateAlone<Plainly, Natively>"};
+      return {"direct", "UpdateAlone<Plainly, Natively>", kWalks};
     case Action::UpdatePromised:
-      return {"direct", "UpdateAlone<Atomically, Natively>"};
+      return {"direct", "UpdateAlone<Atomically, Natively>", kAllPaths};
     case Action::ComputeDistinct:
-      return {"direct", "UpdateAlone<Plainly, InSoftware>"};
+      return {"direct", "UpdateAlone<Plainly, InSoftware>", kWalks};
     case Action::ComputePromised:
-      return {"direct", "UpdateAlone<Atomically, InSoftware>"};
+      return {"direct", "UpdateAlone<Atomically, InSoftware>", kWalks};
     case Action::Widen:
-      return {"direct", "Widen"};
+      return {"direct", "Widen", kWalks};
     case Action::Add:
-      return {"combined", "Accumulate<Sum>", kPairWords};
+      return {"reduce", "Accumulate<Sum>", kAllPaths, kPairWords};
+    case Action::Subtract:
+      return {"reduce", "SubtractPair", kAllPaths, kPairWords};
     case Action::And:
-      return {"combined", "Accumulate<BitAnd>", kPairWords};
+      return {"reduce", "Accumulate<BitAnd>", kAllPaths, kPairWords};
     case Action::Or:
-      return {"combined", "Accumulate<BitOr>", kPairWords};
+      return {"reduce", "Accumulate<BitOr>", kAllPaths, kPairWords};
     case Action::Xor:
-      return {"combined", "Accumulate<BitXor>", kPairWords};
+      return {"reduce", "Accumulate<BitXor>", kAllPaths, kPairWords};
     case Action::MaxHighSigned:
-      return {"combined", "RaiseHigh<Ascending, int>", kSingleWord};
+      return {"reduce", "RaiseHigh<Ascending, int>", kAllPaths, kSingleWord};
     case Action::MaxHighUnsigned:
-      return {"combined", "RaiseHigh<Ascending, uint>", kSingleWord};
+      return {"reduce", "RaiseHigh<Ascending, uint>", kAllPaths, kSingleWord};
     case Action::MaxLow:
-      return {"combined", "RaiseLow<Ascending>", kSingleWord};
+      return {"reduce", "RaiseLow<Ascending>", kAllPaths, kSingleWord};
     case Action::MinHighSigned:
-      return {"combined", "RaiseHigh<Descending, int>", kSingleWord};
+      return {"reduce", "RaiseHigh<Descending, int>", kAllPaths, kSingleWord};
     case Action::MinHighUnsigned:
-      return {"combined", "RaiseHigh<Descending, uint>", kSingleWord};
+      return {"reduce", "RaiseHigh<Descending, uint>", kAllPaths, kSingleWord};
     case Action::MinLow:
-      return {"combined", "RaiseLow<Descending>", kSingleWord};
+      return {"reduce", "RaiseLow<Descending>", kAllPaths, kSingleWord};
     case Action::ResetProducts:
-      return {"direct", "Reset<Product>"};
+      return {"direct", "Reset<Product>", kSweeps};
     case Action::Multiply:
-      return {"combined", "AccumulateProduct", kProductWords};
+      return {"reduce", "AccumulateProduct", kAllPaths, kProductWords};
     case Action::ApplyProducts:
-      return {"direct", "ApplyProduct"};
+      return {"direct", "ApplyProduct", kSweeps};
     case Action::AddWord:
-      return {"combined", "AccumulateWord<AddWords>", kSingleWord};
+      return {"reduce", "AccumulateWord<AddWords>", kAllPaths, kSingleWord};
     case Action::MultiplyWord:
-      return {"combined", "AccumulateWord<MultiplyWords>", kSingleWord};
+      return {
+          "reduce", "AccumulateWord<MultiplyWords>", kAllPaths, kSingleWord};
     case Action::AndWord:
-      return {"combined", "AccumulateWord<AndWords>", kSingleWord};
+      return {"reduce", "AccumulateWord<AndWords>", kAllPaths, kSingleWord};
     case Action::OrWord:
-      return {"combined", "AccumulateWord<OrWords>", kSingleWord};
+      return {"reduce", "AccumulateWord<OrWords>", kAllPaths, kSingleWord};
     case Action::XorWord:
-      return {"combined", "AccumulateWord<XorWords>", kSingleWord};
+      return {"reduce", "AccumulateWord<XorWords>", kAllPaths, kSingleWord};
     case Action::RaiseWord:
-      return {"combined", "RaiseWord", kSingleWord};
+      return {"reduce", "RaiseWord", kAllPaths, kSingleWord};
     case Action::AddFloat:
-      return {"combined", "AddFloat", kSingleWord};
+      return {"reduce", "AddFloat", kAllPaths, kSingleWord};
     case Action::ScaleFloat:
-      return {"combined", "ScaleFloat", kPairWords};
+      return {"reduce", "ScaleFloat", kAllPaths, kPairWords};
     case Action::ZeroWords:
-      return {"direct", "Reset<Greatest>"};
+      return {"direct", "Reset<Greatest>", kSweeps};
     case Action::ClaimTickets:
-      return {"combined", "ClaimTicket", kSingleWord};
+      return {"reduce", "ClaimTicket", kFlatPaths, kSingleWord};
     case Action::ChallengeTickets:
-      return {"combined", "ChallengeTicket"};
+      return {"reduce", "ChallengeTicket", kAllPaths, kSingleWord};
     case Action::StoreWinners:
-      return {"direct", "StoreWinner"};
+      return {"direct", "StoreWinner", kAllPaths};
     case Action::ListEntries:
-      return {"direct", "ListEntry"};
+      return {"direct", "ListEntry", kWalks};
     case Action::PlaceEntries:
-      return {"direct", "PlaceEntry", 0, false};
+      return {"direct", "PlaceEntry", kNarrowSweep};
     case Action::CountDigits:
-      return {"collective", "CountDigits", 0, false};
+      return {"collective", "CountDigits", kNarrowSweep};
     case Action::SumCounts:
-      return {"collective", "SumCounts", 0, false};
+      return {"collective", "SumCounts", kNarrowSweep};
     case Action::MoveEntries:
-      return {"collective", "MoveEntries", 0, false};
+      return {"collective", "MoveEntries", kNarrowSweep};
     case Action::ReduceFloat16:
-      return {"direct", "ReduceInOrder<Binary16>"};
+      return {"direct", "ReduceInOrder<Binary16>", kWalks};
     case Action::ReduceBFloat16:
-      return {"direct", "ReduceInOrder<Brain16>"};
+      return {"direct", "ReduceInOrder<Brain16>", kWalks};
     case Action::ReduceFloat32:
-      return {"direct", "ReduceInOrder<Binary32>"};
+      return {"direct", "ReduceInOrder<Binary32>", kWalks};
     case Action::ReduceFloat64:
-      return {"direct", "ReduceInOrder<Binary64>"};
+      return {"direct", "ReduceInOrder<Binary64>", kWalks};
     case Action::ReduceComplex64:
-      return {"direct", "ReduceInOrder<Complex<Binary32>>"};
+      return {"direct", "ReduceInOrder<Complex<Binary32>>", kWalks};
     case Action::ListAndSeed:
-      return {"direct", "ListAndSeed"};
+      return {"direct", "ListAndSeed", kWalks};
     case Action::TotalBlocks:
-      return {"direct", "TotalBlock", 0, false};
+      return {"direct", "TotalBlock", kNarrowSweep};
     case Action::CarryIntoBlocks:
-      return {"direct", "CarryIntoBlock", 0, false};
+      return {"direct", "CarryIntoBlock", kNarrowSweep};
     case Action::ScanBlocks:
-      return {"direct", "ScanBlock", 0, false};
+      return {"direct", "ScanBlock", kNarrowSweep};
     case Action::SwapRuns:
-      return {"direct", "SwapRuns", 0, false};
+      return {"direct", "SwapRuns", kNarrowSweep};
     case Action::Count:
       break;
   }
@@ -125,24 +155,30 @@ int private_words(Action action) {
   return spelling(action).private_words;
 }
 
+bool has_kernel(Action action, Addressing addressing) {
+  return std::ranges::count(
+             spelling(action).paths, addressing, &Path::addressing) > 0;
+}
+
 std::string Kernel::name() const {
   auto words = spelling(action);
-  std::string text = is_privatized ? "privatized" : words.strategy;
-  return text + "<" + words.action + (is_wide ? ", long>" : ", int>");
+  bool reduces_rows = words.private_words > 0 && addressing == Addressing::Rows;
+  std::string kernel = reduces_rows ? "reduce_rows" : words.kernel;
+  for (auto& path : words.paths) {
+    if (path.addressing == addressing && path.is_wide == is_wide) {
+      auto action = words.action ? words.action + std::string(", ") : "";
+      return kernel + "<" + action + path.name + ">";
+    }
+  }
+  throw std::logic_error("[Scatter64] This action has no such path.");
 }
 
 std::vector<Kernel> all_kernels() {
   std::vector<Kernel> kernels;
   for (int number = 0; number < static_cast<int>(Action::Count); ++number) {
     auto action = static_cast<Action>(number);
-    for (bool is_wide : {false, true}) {
-      if (is_wide && !spelling(action).can_be_wide) {
-        continue;
-      }
-      kernels.push_back({action, false, is_wide});
-      if (private_words(action) > 0) {
-        kernels.push_back({action, true, is_wide});
-      }
+    for (auto& path : spelling(action).paths) {
+      kernels.push_back({action, path.addressing, path.is_wide});
     }
   }
   return kernels;

@@ -10,6 +10,7 @@ namespace mlx_scatter64::metal {
 
 enum class Action {
   Store,
+  CopyWords,
   Fetch,
   FoldIndices,
   UpdateDistinct,
@@ -18,6 +19,7 @@ enum class Action {
   ComputePromised,
   Widen,
   Add,
+  Subtract,
   And,
   Or,
   Xor,
@@ -60,13 +62,28 @@ enum class Action {
   Count,
 };
 
-/** Words in each cell of a private copy, or 0 if the action never has one. */
+/** How a kernel finds its sites. Each is one of the shaders' paths. */
+enum class Addressing {
+  /** Any layout. */
+  Walk,
+  /** Consecutive slots, and no updates. */
+  Sweep,
+  /** One contiguous index array of 32 or 64 bits, into a contiguous target. */
+  Flat32,
+  Flat64,
+  /** One index array, each of whose indices names a row. */
+  Rows,
+};
+
+/** Words in each cell of a private table, or 0 if the action does not reduce.
+ */
 int private_words(Action action);
+
+bool has_kernel(Action action, Addressing addressing);
 
 struct Kernel {
   Action action;
-  /** Only if the action has private_words(). */
-  bool is_privatized;
+  Addressing addressing;
   /** Whether offsets take 64 bits. */
   bool is_wide;
 

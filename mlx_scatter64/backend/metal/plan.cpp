@@ -1,44 +1,47 @@
 #include "mlx_scatter64/backend/metal/plan.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "mlx_scatter64/backend/metal/tiling.h"
 #include "mlx_scatter64/backend/metal/tuning.h"
 
 namespace mlx_scatter64::metal {
 
-bool fits_32_bits(const Layout& layout) {
-  int64_t update = 0;
-  int64_t slot = layout.origin + (layout.row_count() - 1) * layout.row_pitch;
-  int64_t position = 0;
-  int64_t index = 0;
-  for (auto& dim : layout.dims) {
-    update += (dim.size - 1) * std::abs(dim.update_stride);
-    slot += (dim.size - 1) * std::max<int64_t>(dim.slot_stride, 0);
-    position += (dim.size - 1) * dim.position_stride;
-    int64_t widest = 0;
-    for (auto stride : dim.index_strides) {
-      widest = std::max(widest, std::abs(stride));
-    }
-    index += (dim.size - 1) * widest;
-  }
-  auto count = layout.update_count();
-  return std::max({update, slot, position, index, layout.row_pitch, count}) <=
-      tuning::kNarrowLimit;
+int64_t steps_to_fill(const Layout& layout, int64_t groups, int64_t most) {
+  return std::clamp<int64_t>(
+      layout.update_count() / (tuning::kThreads * groups), 1, most);
 }
 
 Pass make_pass(Action action, Layout layout, Operation operation, int target) {
-  Kernel kernel{action, false, !fits_32_bits(layout)};
-  auto steps = std::clamp<int64_t>(
-      layout.update_count() / (tuning::kThreads * tuning::kGroups),
-      1,
-      tuning::kSteps);
+  auto kernel = kernel_for(action, layout);
+  auto steps = steps_to_fill(layout, tuning::kGroups, tuning::kSteps);
   return {kernel, std::move(layout), operation, target, steps};
 }
 
+int64_t Pass::threadgroup_bytes() const {
+  if (private_words(kernel.action) == 0) {
+    return 0;
+  }
+  // The argument must be bound even if the kernel leaves it alone.
+  int64_t words = kTallyWords;
+  if (combining.privacy != Privacy::None) {
+    int64_t cells = int64_t{combining.slots} * combining.replicas;
+    // The sample borrows the cells: a word for each key and for each thread.
+    words += kCacheEntries +
+        std::max<int64_t>(
+                 cells * private_words(kernel.action),
+                 kCacheEntries + tuning::kThreads);
+  }
+  return words * sizeof(uint32_t);
+}
+
 Pass& PlanBuilder::add(Action action, const Layout& layout, int target) {
-  return plan.passes.emplace_back(make_pass(action, layout, operation, target));
+  auto& pass =
+      plan.passes.emplace_back(make_pass(action, layout, operation, target));
+  if (only_walks) {
+    pass.kernel = general_kernel_for(action, layout);
+  }
+  return pass;
 }
 
 void PlanBuilder::number_updates(Pass& pass, const Layout& layout) {
@@ -73,7 +76,7 @@ std::ostream& operator<<(std::ostream& os, const Plan& plan) {
     os << "scratch: " << bytes << " bytes\n";
   }
   for (auto& pass : plan.passes) {
-    auto tiling = tile(pass.layout, tuning::kThreads, pass.steps);
+    auto tiling = tile(pass, tuning::kThreads);
     os << pass.kernel.name() << ": " << pass.layout.update_count() << " sites, "
        << tiling.group_count() << " threadgroups, " << tiling.walk.steps
        << " steps\n";

@@ -5,8 +5,7 @@
 #include <ostream>
 #include <vector>
 
-#include "mlx_scatter64/backend/common/layout.h"
-#include "mlx_scatter64/backend/metal/kernels.h"
+#include "mlx_scatter64/backend/metal/planner/addressing.h"
 
 namespace mlx_scatter64::metal {
 
@@ -40,9 +39,10 @@ struct Pass {
   int scratch = kNoBuffer;
   /** For a kernel that finds updates by their positions. */
   std::vector<PositionDim> position_dims;
-  /** A privatized kernel's table in threadgroup memory. */
-  Table private_table;
-  bool merges_lanes = true;
+  /** For a pass that reduces. */
+  Combining combining{};
+
+  int64_t threadgroup_bytes() const;
 };
 
 /** The most positions that a kernel can look up, and keys that it can sort. */
@@ -61,12 +61,15 @@ struct Plan {
 
 std::ostream& operator<<(std::ostream& os, const Plan& plan);
 
-bool fits_32_bits(const Layout& layout);
+/** The steps, up to `most`, at which there are still `groups` threadgroups. */
+int64_t steps_to_fill(const Layout& layout, int64_t groups, int64_t most);
 
 Pass make_pass(Action action, Layout layout, Operation operation, int target);
 
 struct PlanBuilder {
   int output;
+  /** Whether the general path is forced. */
+  bool only_walks;
   Operation operation;
   Plan plan;
   std::vector<int> free_scratch;

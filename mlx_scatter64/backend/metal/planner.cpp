@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "mlx/backend/common/utils.h"
 #include "mlx_scatter64/backend/common/element.h"
 #include "mlx_scatter64/backend/metal/ordered.h"
 #include "mlx_scatter64/backend/metal/strategy.h"
@@ -15,8 +16,14 @@ namespace {
 
 constexpr int64_t kWordBytes = sizeof(uint32_t);
 
+Pass copy_words(int64_t count, int target) {
+  Operation copy{.word_count = static_cast<uint32_t>(count)};
+  auto pieces = sweep_layout(count / kCopyPieceWords);
+  return make_pass(Action::CopyWords, std::move(pieces), copy, target);
+}
+
 // In the widest pieces that the layout and its alignment allow.
-Pass copy_pass(const mx::array& input, int source, int target) {
+Pass copy_strided(const mx::array& input, int target) {
   auto shape = input.shape();
   auto strides = input.strides();
   for (auto& stride : strides) {
@@ -42,7 +49,18 @@ Pass copy_pass(const mx::array& input, int source, int target) {
     layout.dims.push_back(last);
   }
   Operation copy{.reduction = Reduction::Set, .element_bytes = bytes};
-  auto pass = make_pass(Action::Store, std::move(layout), copy, target);
+  return make_pass(Action::Store, std::move(layout), copy, target);
+}
+
+Pass copy_pass(const mx::array& input, int source, int target) {
+  int64_t words = input.nbytes() / kWordBytes;
+  // The flags of an array that is not yet evaluated mean nothing.
+  bool is_words =
+      input.strides() == mx::make_contiguous_strides(input.shape()) &&
+      (input.nbytes() | input.offset()) % kWordBytes == 0 &&
+      words >= kCopyPieceWords && words <= tuning::kNarrowLimit;
+  auto pass =
+      is_words ? copy_words(words, target) : copy_strided(input, target);
   pass.source = source;
   return pass;
 }
@@ -72,7 +90,9 @@ class Planner : PlanBuilder {
       const std::vector<mx::array>& inputs,
       const IndexSpec& spec,
       Layout layout)
-      : PlanBuilder{static_cast<int>(inputs.size()) + spec.is_atomic},
+      : PlanBuilder{
+            static_cast<int>(inputs.size()) + spec.is_atomic,
+            spec.strategy == Strategy::Walk},
         operand_(inputs[kOperand]),
         spec_(spec),
         layout_(std::move(layout)) {
@@ -150,8 +170,9 @@ class Planner : PlanBuilder {
   void reduce_pairs(Reduction reduction) {
     switch (reduction) {
       case Reduction::Add:
-      case Reduction::Subtract:
         return reduce_into_output(Action::Add);
+      case Reduction::Subtract:
+        return reduce_into_output(Action::Subtract);
       case Reduction::And:
         return reduce_into_output(Action::And);
       case Reduction::Or:

@@ -60,10 +60,7 @@ void encode(
   size_t threads = std::bit_floor(
       std::min<size_t>(
           tuning::kThreads, pipeline->maxTotalThreadsPerThreadgroup()));
-  auto tiling = tile(pass.layout, threads, pass.steps);
-  tiling.walk.private_cells = pass.private_table.entries;
-  tiling.walk.private_bits = pass.private_table.bits;
-  tiling.walk.neighbor *= pass.merges_lanes;
+  auto tiling = tile(pass, threads);
 
   auto& encoder = mx::metal::get_command_encoder(stream);
   encoder.set_compute_pipeline_state(pipeline);
@@ -84,7 +81,7 @@ void encode(
   encoder.set_bytes(tiling.walk, kWalkBinding);
   encoder.set_vector_bytes(tiling.outer_dims, kOuterDimsBinding);
 
-  auto private_bytes = pass.private_table.bytes();
+  auto private_bytes = pass.threadgroup_bytes();
   if (private_bytes > 0) {
     auto units = (private_bytes - 1) / kThreadgroupMemoryUnit + 1;
     encoder.set_threadgroup_memory_length(units * kThreadgroupMemoryUnit, 0);

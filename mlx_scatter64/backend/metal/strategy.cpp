@@ -11,60 +11,103 @@ namespace {
 
 constexpr int64_t kThreadgroupBytes = 32 * 1024;
 constexpr int64_t kSlotsPerKeySpace = int64_t{1} << kKeyBits;
+// A key is a word, and the greatest stands for no slot.
+constexpr int64_t kMaxCachedSlots = UINT32_MAX;
 
-bool try_whole_copy(Pass& pass, Table copy, bool is_forced) {
-  if (copy.bytes() > (is_forced ? kThreadgroupBytes : tuning::kPrivateBytes)) {
+bool try_whole_copy(Pass& pass, int64_t slots, bool is_forced) {
+  auto bytes =
+      slots * private_words(pass.kernel.action) * int{sizeof(uint32_t)};
+  if (bytes > (is_forced ? kThreadgroupBytes : tuning::kPrivateBytes)) {
     return false;
   }
+  bool has_rows = pass.kernel.addressing == Addressing::Rows;
+  auto copied = pass;
+  copied.combining.privacy = Privacy::Copy;
+  copied.combining.slots = slots;
+  // The lanes of a row already have a slot each.
+  auto replicas = has_rows ? 1 : tuning::kReplicatedCells / slots;
+  copied.combining.replicas =
+      std::bit_floor(std::clamp<uint64_t>(replicas, 1, tuning::kReplicas));
+  auto wanted =
+      std::max(slots * tuning::kPrivateReuse / tuning::kThreads, pass.steps);
+  copied.steps = steps_to_fill(
+      pass.layout,
+      tuning::kPrivateGroups,
+      has_rows ? std::min<int64_t>(wanted, kSimdWidth) : wanted);
+
   auto updates = pass.layout.update_count();
-  auto wanted = std::max<int64_t>(
-      copy.entries * tuning::kPrivateReuse / tuning::kThreads, tuning::kSteps);
-  auto affordable = std::max<int64_t>(
-      updates / (tuning::kThreads * tuning::kPrivateGroups), 1);
-  auto steps = std::min(wanted, affordable);
-  auto groups = tile(pass.layout, tuning::kThreads, steps).group_count();
-  bool pays = updates >= tuning::kThreads &&
-      updates >= groups * copy.entries * tuning::kPrivateMinReuse;
-  if (!pays && !is_forced) {
+  auto groups = tile(copied, tuning::kThreads).group_count();
+  bool pays = updates >= groups * slots * tuning::kPrivateMinReuse;
+  if (!(pays || is_forced) || copied.threadgroup_bytes() > kThreadgroupBytes) {
     return false;
   }
-  pass.kernel.is_privatized = true;
-  pass.private_table = copy;
-  pass.steps = steps;
+  pass = std::move(copied);
   return true;
 }
 
-bool try_cache(Pass& pass, Table copy, bool is_forced) {
-  bool pays = pass.layout.update_count() >= tuning::kCachedUpdates;
-  if (copy.entries > kSlotsPerKeySpace || (!pays && !is_forced)) {
+// A SIMD group commits a repeated row once, so its steps bound the commits to
+// a hot row. Slots that share a word make both more commits and more retries.
+bool try_rows(Pass& pass, bool is_forced) {
+  int64_t per_word =
+      std::max<int64_t>(sizeof(uint32_t) / pass.operation.element_bytes, 1);
+  auto needed = tiles_to_cover(
+      tuning::kUpdatesPerRowCommit * per_word * per_word,
+      pass.layout.dims[1].size);
+  if (needed > kSimdWidth && !is_forced) {
     return false;
   }
-  int bits = bits_to_cover(
-      pass.steps * tuning::kThreads / tuning::kUpdatesPerCacheEntry);
-  pass.kernel.is_privatized = true;
-  pass.private_table = {int64_t{1} << bits, copy.cell_words, bits};
+  pass.steps = std::clamp<int64_t>(needed, pass.steps, kSimdWidth);
   return true;
+}
+
+// For the kernel that samples, which suits any layout.
+Strategy combine_in_groups(Pass& pass, int64_t cells, const IndexSpec& spec) {
+  auto& combining = pass.combining;
+  if (spec.strategy == Strategy::Plain ||
+      (spec.strategy == Strategy::Planned &&
+       pass.layout.update_count() <= tuning::kPlainUpdates)) {
+    combining.loop = Loop::Direct;
+    return Strategy::Plain;
+  }
+  if (spec.strategy == Strategy::Combined || cells > kMaxCachedSlots) {
+    combining.loop = Loop::Runs;
+    return Strategy::Combined;
+  }
+  if (spec.strategy == Strategy::Cached) {
+    combining = {Loop::Private, Privacy::Cache, kCacheEntries, 1};
+    return Strategy::Cached;
+  }
+  // Lanes that are a whole row apart are in no run.
+  if (pass.layout.is_sorted &&
+      tile(pass, tuning::kThreads).walk.neighbor != 0) {
+    combining.loop = Loop::Runs;
+  }
+  bool is_forced = spec.strategy == Strategy::Privatized;
+  if (spec.strategy != Strategy::Sampled &&
+      try_whole_copy(pass, cells, is_forced)) {
+    return Strategy::Privatized;
+  }
+  combining = {combining.loop, Privacy::Cache, kCacheEntries, 1};
+  return Strategy::Sampled;
 }
 
 } // namespace
 
 Strategy apply_strategy(Pass& pass, int64_t cells, const IndexSpec& spec) {
-  if (spec.strategy == Strategy::Plain) {
-    pass.steps = 1;
-    pass.merges_lanes = false;
-    return Strategy::Plain;
-  }
   bool is_forced = spec.strategy != Strategy::Planned;
-  if (Table copy{cells, private_words(pass.kernel.action)}; copy.bytes() > 0) {
+  pass.steps = steps_to_fill(pass.layout, tuning::kReducingGroups, kSimdWidth);
+  if (pass.kernel.addressing == Addressing::Rows) {
     if (spec.allows(Strategy::Privatized) &&
-        try_whole_copy(pass, copy, is_forced)) {
+        try_whole_copy(pass, cells, is_forced)) {
       return Strategy::Privatized;
     }
-    if (spec.allows(Strategy::Cached) && try_cache(pass, copy, is_forced)) {
-      return Strategy::Cached;
+    if (spec.allows(Strategy::Rows) && try_rows(pass, is_forced)) {
+      return Strategy::Rows;
     }
+    pass.kernel.addressing = Addressing::Walk;
   }
-  return Strategy::Combined;
+  auto strategy = combine_in_groups(pass, cells, spec);
+  return spec.strategy == Strategy::Walk ? Strategy::Walk : strategy;
 }
 
 Table scratch_table(const Layout& layout, int64_t cells, int cell_words) {

@@ -29,14 +29,42 @@ uint32_t neighbor_distance(const Walk& walk) {
   return distance < kSimdWidth ? distance : 0;
 }
 
+// Shares out the bits of a thread's number between the three sides.
+void shape_tile(Walk& walk, Addressing addressing, int bits) {
+  switch (addressing) {
+    case Addressing::Sweep:
+    case Addressing::Flat32:
+    case Addressing::Flat64:
+      walk.middle_bits = bits;
+      return;
+    case Addressing::Rows:
+      walk.inner_bits = kSimdBits;
+      walk.middle_bits = bits - kSimdBits;
+      return;
+    case Addressing::Walk:
+      break;
+  }
+  // A SIMD group's width goes to the inner side, so that lanes touch adjacent
+  // memory. The middle side is served next, and the others share what is left.
+  int inner_bits = bits_to_cover(walk.inner.size);
+  int reserved = std::min({inner_bits, int{kSimdBits}, bits});
+  int middle_bits = std::min(bits_to_cover(walk.middle.size), bits - reserved);
+  walk.middle_bits = middle_bits;
+  walk.inner_bits = std::min(inner_bits, bits - middle_bits);
+  walk.outer_bits = bits - middle_bits - walk.inner_bits;
+}
+
 } // namespace
 
-Tiling tile(Layout layout, int threads, int64_t steps) {
+Tiling tile(const Pass& pass, int threads) {
+  auto layout = pass.layout;
+  auto addressing = pass.kernel.addressing;
   // Threads step along the middle side, and only steps along an indexed
   // dimension can meet the same slot again.
   auto& dims = layout.dims;
   bool walk_last = dims.size() <= 1 ||
-      (dims.back().is_indexed() && dims.back().size >= tuning::kWalkedSize);
+      (addressing == Addressing::Walk && dims.back().is_indexed() &&
+       dims.back().size >= tuning::kWalkedSize);
 
   Tiling tiling{};
   auto& walk = tiling.walk;
@@ -62,23 +90,15 @@ Tiling tile(Layout layout, int threads, int64_t steps) {
   walk.row_pitch = layout.row_pitch;
   walk.clip = layout.mode == Mode::Clip;
 
-  // A SIMD group's width goes to the inner side, so that lanes touch adjacent
-  // memory. The middle side is served next, and the others share what is left.
-  int bits = bits_to_cover(threads);
-  int inner_bits = bits_to_cover(walk.inner.size);
-  int reserved = std::min({inner_bits, bits_to_cover(kSimdWidth), bits});
-  int middle_bits = std::min(bits_to_cover(walk.middle.size), bits - reserved);
-  walk.middle_bits = middle_bits;
-  walk.inner_bits = std::min(inner_bits, bits - middle_bits);
-  walk.outer_bits = bits - middle_bits - walk.inner_bits;
-  walk.steps =
-      std::min(steps, tiles_to_cover(walk.middle.size, 1 << middle_bits));
-  walk.is_sorted = layout.is_sorted;
+  shape_tile(walk, addressing, bits_to_cover(threads));
+  walk.steps = std::min(
+      pass.steps, tiles_to_cover(walk.middle.size, 1 << walk.middle_bits));
+  walk.combining = pass.combining;
   walk.neighbor = neighbor_distance(walk);
 
   tiling.grid = {
       tiles_to_cover(walk.inner.size, 1 << walk.inner_bits),
-      tiles_to_cover(walk.middle.size, int64_t{walk.steps} << middle_bits),
+      tiles_to_cover(walk.middle.size, int64_t{walk.steps} << walk.middle_bits),
       tiles_to_cover(walk.outer_size, 1 << walk.outer_bits)};
   return tiling;
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernels/params.h"
-#include "mlx_scatter64/backend/common/layout.h"
+#include "mlx_scatter64/backend/metal/plan.h"
 
 namespace mlx_scatter64::metal {
 
@@ -30,9 +30,9 @@ struct Tiling {
 };
 
 /**
- * `threads` is a power of two, and each takes up to `steps` updates. The layout
- * has at most kMaxIndices axes.
+ * `threads` is a power of two, and each takes up to the pass's steps. Its
+ * layout has at most kMaxIndices axes.
  */
-Tiling tile(Layout layout, int threads, int64_t steps);
+Tiling tile(const Pass& pass, int threads);
 
 } // namespace mlx_scatter64::metal

@@ -1,5 +1,6 @@
 // Every threshold of the Metal planner. They are chosen from counts of atomics
-// and from Metal's documented limits, not from timings on a GPU.
+// and instructions, and from Metal's documented limits, not from timings on a
+// GPU.
 
 #pragma once
 
@@ -10,10 +11,23 @@ namespace mlx_scatter64::metal::tuning {
 // Threads in a threadgroup, unless the pipeline allows fewer.
 constexpr int kThreads = 256;
 
-// A thread takes up to kSteps updates, so that a run on one slot is combined in
-// its registers, once there is work for kGroups threadgroups.
-constexpr int kSteps = 8;
+// Once there is work for kGroups threadgroups, a thread takes more sites, up to
+// kSteps, to spread the cost of starting.
 constexpr int kGroups = 256;
+constexpr int kSteps = 16;
+// A reducing thread has a sample and a table to pay for too. So it takes more
+// sites sooner, and up to one for each lane of a SIMD group.
+constexpr int kReducingGroups = 128;
+
+// Up to this many updates go straight to the device, with no sample.
+constexpr int kPlainUpdates = 32;
+
+// The row path needs a row for each SIMD group of a threadgroup, and columns
+// for half of the lanes.
+constexpr int kFewestRows = 8;
+constexpr int kShortestRow = 16;
+// A hot row's slots are committed at most once for this many updates.
+constexpr int kUpdatesPerRowCommit = 512;
 
 // An indexed last dimension at least this long is walked; a shorter one is
 // spread across threads.
@@ -27,12 +41,9 @@ constexpr int kPrivateReuse = 32;
 constexpr int kPrivateMinReuse = 4;
 // Reuse is never bought by going below this many threadgroups.
 constexpr int kPrivateGroups = 64;
-
-// From this many updates on, a target that is too large to copy gets a cache.
-// It has one entry for so many of a threadgroup's updates, which is all the
-// work that it adds when no slot is hot.
-constexpr int kCachedUpdates = 1 << 17;
-constexpr int kUpdatesPerCacheEntry = 8;
+// A small copy has up to kReplicas cells for a slot, within kReplicatedCells.
+constexpr int kReplicas = 16;
+constexpr int kReplicatedCells = 256;
 
 // Scratch has a cell for every slot if there are at most this many for each
 // update. Otherwise it is a hash table, whose size follows the updates.

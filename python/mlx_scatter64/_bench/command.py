@@ -17,7 +17,7 @@ from .workloads import PATTERNS, Pattern, Workload, make_workload, power
 DEFAULT_UPDATES = 2**22
 UPDATE_COUNTS = range(2**14, 2**26 + 1)
 _ROUNDS = 9
-# On either side of the GPU's thresholds for a private copy and for a cache.
+# On either side of the GPU's threshold between a private copy and a cache.
 _BORDERLINE_PATTERNS = (Pattern("uniform", 2**11), Pattern("uniform", 2**12))
 _SHRINKAGES = (256, 32, 1)
 

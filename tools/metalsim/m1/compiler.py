@@ -14,7 +14,7 @@ from . import toolchain
 
 INCLUDE = Path(__file__).resolve().parent / "include"
 CLANG = [
-    *(toolchain.LLVM / "bin/clang", "-no-canonical-prefixes", "-fintegrated-cc1"),
+    *(str(toolchain.LLVM / "bin/clang"), "-no-canonical-prefixes", "-fintegrated-cc1"),
     *("--target=spir64", *clang.LANGUAGE, "-std=c++17", "-w"),
 ]
 # SPIR-V has no bfloat. As a double it still parses, and any use of it is refused.
@@ -48,6 +48,8 @@ def llvm_ir(source: str, kernel: str) -> str:
         raise clang.CompileError("bfloat cannot be compiled for the M1")
     if re.search(r"(?m)^@.* addrspace\(2\) constant", ir):
         raise clang.CompileError("a table of constants cannot be run as M1 code")
+    # llvm-spirv makes invalid SPIR-V of some hints on loops. Clang has acted on them.
+    ir = re.sub(r", !llvm\.loop !\d+", "", ir)
     return ir.replace("spir_func void @entry(", "spir_kernel void @entry(")
 
 
@@ -58,7 +60,7 @@ def mesa_log(ir: str, folder: Path) -> str:
     passes = f"-passes={'lower-switch' if repeats else 'verify'}"
     toolchain.run(toolchain.LLVM / "bin/opt", passes, "-o", bitcode, text=ir)
     translator = toolchain.ROOT / f"usr/bin/llvm-spirv-{toolchain.LLVM_VERSION}"
-    toolchain.run(translator, "--spirv-max-version=1.4", bitcode, "-o", spirv)
+    toolchain.run(translator, "--spirv-max-version=1.5", bitcode, "-o", spirv)
     return toolchain.run(
         *("--preload", toolchain.LIBRARIES / "libasahi_noop_drm_shim.so"),
         *(sys.executable, "-I", Path(__file__).with_name("opencl.py"), spirv),

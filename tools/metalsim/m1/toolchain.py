@@ -26,9 +26,9 @@ def run(*command: str | Path, text: str | None = None, **env: str) -> str:
 
     Returns what it wrote to both its streams.
     """
-    loader = [LIBRARIES / "ld-linux-x86-64.so.2", "--library-path", LIBRARIES]
+    loader = LIBRARIES / "ld-linux-x86-64.so.2"
     done = subprocess.run(
-        [*loader, *command],
+        [loader, "--library-path", LIBRARIES, *command],
         cwd=ROOT,
         env=os.environ | env,
         input=text,

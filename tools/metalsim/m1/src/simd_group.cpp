@@ -34,18 +34,19 @@ void SimdGroup::run(const std::vector<Instruction>& code) {
 }
 
 uint64_t SimdGroup::special(int number, int lane) const {
-  unsigned member = index * kLanes + lane;
-  if (number < 3) {
-    return std::array{unsigned(lane), index, member}[number];
+  int member = index * kLanes + lane;
+  int active_below = std::popcount(active & ((1u << lane) - 1));
+  std::array scalars{
+      lane, int(index), member, active_below, std::popcount(active)};
+  if (number < std::ssize(scalars)) {
+    return scalars[number];
   }
-  int side = number % 3;
+  int vector = (number - scalars.size()) / 3;
+  int side = (number - scalars.size()) % 3;
   size_t offset = unravel(member, group.sides)[side];
   size_t first = group.position[side] * grid.launch.dispatch->group[side];
   return std::array{
-      group.position[side],
-      group.sides[side],
-      offset,
-      first + offset}[number / 3 - 1];
+      group.position[side], group.sides[side], offset, first + offset}[vector];
 }
 
 uint64_t SimdGroup::read(const Operand& from, int lane, bool is_signed) const {

@@ -23,6 +23,8 @@ constexpr std::string_view kSpecialRegisters[] = {
     "thread_index_in_simdgroup",
     "simdgroup_index_in_threadgroup",
     "thread_index_in_threadgroup",
+    "active_thread_index_in_simdgroup",
+    "total_active_threads_in_simdgroup",
     "threadgroup_in_grid_x",
     "threadgroup_in_grid_y",
     "threadgroup_in_grid_z",

@@ -1,0 +1,121 @@
+// The paths for layouts with one dimension. A SIMD group takes a stretch of it,
+// 32 adjacent sites at each step, so that a run on one slot stays in one group.
+
+#pragma once
+
+#include "../core/site.metal"
+
+template <typename Offset>
+inline Offset first_in_stretch(Context context) {
+  const constant Walk& walk = *context.walk;
+  Offset threads_before = (Offset(context.group.y) << walk.middle_bits) +
+      Offset(context.simd_group * kSimdWidth);
+  return threads_before * Offset(walk.steps) + Offset(context.lane);
+}
+
+template <typename Offset>
+inline uint steps_from(Offset first, const constant Walk& walk) {
+  Offset left = Offset(walk.middle.size) - first;
+  Offset most = Offset(walk.steps * kSimdWidth);
+  return (uint(metal::clamp(left, Offset(0), most)) + kSimdWidth - 1u) /
+      kSimdWidth;
+}
+
+/** Visits consecutive slots, and no updates. */
+template <typename T>
+struct SweepPath {
+  typedef T Offset;
+
+  Offset first;
+  uint steps;
+
+  static SweepPath start(Context context) {
+    Offset first = first_in_stretch<Offset>(context);
+    SweepPath path = {
+        Offset(context.walk->origin) + first, steps_from(first, *context.walk)};
+    return path;
+  }
+};
+
+template <typename Offset>
+inline Site<Offset> site_at(const thread SweepPath<Offset>& path, uint step) {
+  Site<Offset> site = {
+      0, path.first + Offset(step * kSimdWidth), 0, 0, true, true};
+  return site;
+}
+
+// How a flat path reads an index. `wrap` is what a negative one gains, and is 0
+// for an unsigned dtype. One that is out of range gives no less than the size.
+
+struct Index32 {
+  static uint slot_at(const device uchar* indices, uint at, uint wrap) {
+    uint index = reinterpret_cast<const device uint*>(indices)[at];
+    return index + (int(index) < 0 ? wrap : 0u);
+  }
+};
+
+struct Index64 {
+  static uint slot_at(const device uchar* indices, uint at, uint wrap) {
+    ulong index = reinterpret_cast<const device ulong*>(indices)[at];
+    index += long(index) < 0 ? wrap : 0u;
+    return index >> 32 == 0u ? uint(index) : ~0u;
+  }
+};
+
+/** For `x[index]`, where both are contiguous and each index names one slot. */
+template <typename Index>
+struct FlatPath {
+  typedef int Offset;
+  enum : uint { kIsGeneral = 0 };
+
+  const device uchar* indices;
+  int first;
+  uint steps;
+  uint size;
+  uint wrap;
+  int update_stride;
+
+  static FlatPath start(Context context) {
+    const constant Walk& walk = *context.walk;
+    int first = first_in_stretch<int>(context);
+    uint size = uint(walk.axes[0].size);
+    FlatPath path = {
+        context.indices[0],
+        first,
+        steps_from(first, walk),
+        size,
+        walk.axes[0].index_is_signed != 0 ? size : 0u,
+        int(walk.middle.update_stride)};
+    return path;
+  }
+};
+
+template <typename Index>
+inline Site<int> flat_site(const thread FlatPath<Index>& path, int at) {
+  uint slot = Index::slot_at(path.indices, uint(at), path.wrap);
+  Site<int> site = {
+      at * path.update_stride,
+      int(slot),
+      int(slot),
+      at,
+      slot < path.size,
+      true};
+  return site;
+}
+
+template <typename Index>
+inline Site<int> site_at(const thread FlatPath<Index>& path, uint step) {
+  return flat_site(path, path.first + int(step * kSimdWidth));
+}
+
+// As in site.metal, but with no branch.
+template <typename Index>
+inline Site<int> site_if_any(const thread FlatPath<Index>& path, uint step) {
+  bool exists = step < path.steps;
+  Site<int> site =
+      flat_site(path, exists ? path.first + int(step * kSimdWidth) : 0);
+  site.exists = exists;
+  site.is_kept = site.is_kept && exists;
+  site.slot = site.is_kept ? site.slot : 0;
+  return site;
+}

@@ -1,0 +1,198 @@
+// A threadgroup's own running values, in threadgroup memory. They are committed
+// to the device once, at the end, however many updates went into them.
+//
+// For a small target the table is a copy, with a cell for every slot. For a
+// large one it is a cache: a hash picks one entry for a slot, which has that
+// entry's cell if the entry's key names it. sample.metal picks the keys.
+//
+// Invariant: a key is kNoSlot until it names a slot, and then never changes. So
+// each update goes either into its own slot's cell or straight to the device.
+
+#pragma once
+
+#include "../core/site.metal"
+#include "../monoids.metal"
+
+enum : uint { kNoSlot = ~0u };
+
+struct PrivateTable {
+  Arrays arrays;
+  Privacy kind;
+  threadgroup metal::atomic_uint* keys;
+  threadgroup metal::atomic_uint* cells;
+  uint slots;
+  // A copy with few slots has several cells for each, so that lanes seldom meet
+  // at one. `replica` says which of them this lane uses.
+  uint replicas;
+  uint replica;
+  // Each threadgroup has its own, so two hot slots seldom collide in many.
+  uint multiplier;
+};
+
+inline PrivateTable private_table(
+    Arrays arrays,
+    threadgroup metal::atomic_uint* memory,
+    Context context) {
+  const constant Combining& combining = context.walk->combining;
+  uint3 group = context.group;
+  PrivateTable table = {
+      arrays,
+      combining.privacy,
+      memory + kTallyWords,
+      memory + kTallyWords + kCacheEntries,
+      combining.slots,
+      combining.replicas,
+      context.lane & (combining.replicas - 1u),
+      scrambled(1u + group.x + group.y + group.z) | 1u};
+  return table;
+}
+
+inline void wait_for_group() {
+  metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+}
+
+inline uint cache_entry(PrivateTable table, uint slot) {
+  return slot * table.multiplier >> (32u - kCacheBits);
+}
+
+/** By default an action's private cell is its monoid's. */
+template <typename Action>
+struct PrivateCell {
+  typedef typename Action::Monoid Monoid;
+  typedef typename Monoid::Value Value;
+  enum : uint { kWords = Monoid::kWords };
+
+  static void reset(threadgroup metal::atomic_uint* cell) {
+    Monoid::reset(cell);
+  }
+
+  static void
+  accumulate(Arrays, threadgroup metal::atomic_uint* cell, Value value) {
+    Monoid::accumulate(cell, value);
+  }
+
+  static Value read(Arrays, threadgroup metal::atomic_uint* cell) {
+    return Monoid::read(cell);
+  }
+};
+
+template <typename Action>
+inline threadgroup metal::atomic_uint* private_cell(
+    PrivateTable table,
+    uint entry) {
+  return table.cells + entry * uint(PrivateCell<Action>::kWords);
+}
+
+template <typename Action>
+inline typename Action::Monoid::Value read_cell(
+    PrivateTable table,
+    uint entry) {
+  return PrivateCell<Action>::read(
+      table.arrays, private_cell<Action>(table, entry));
+}
+
+// A sink takes the value for a slot. There is one for each kind of table, and
+// one that asks for the kind.
+
+template <typename Action>
+struct DeviceSink {
+  template <typename Offset, typename Value>
+  static void put(PrivateTable table, Offset slot, Value value) {
+    if (needs_commit(typename Action::Monoid(), value)) {
+      Action::commit(table.arrays, slot, value);
+    }
+  }
+};
+
+template <typename Action>
+struct CopySink {
+  template <typename Offset, typename Value>
+  static void put(PrivateTable table, Offset slot, Value value) {
+    uint entry = uint(slot) * table.replicas + table.replica;
+    PrivateCell<Action>::accumulate(
+        table.arrays, private_cell<Action>(table, entry), value);
+  }
+};
+
+// With `Claims`, a slot takes an entry that the sample left free.
+template <typename Action, bool Claims>
+struct CacheSink {
+  static bool owns(threadgroup metal::atomic_uint* key, uint slot) {
+    uint owner = load_word(key);
+    while (Claims && owner == kNoSlot && !try_swap(key, owner, slot)) {
+    }
+    return owner == slot || (Claims && owner == kNoSlot);
+  }
+
+  template <typename Offset, typename Value>
+  static void put(PrivateTable table, Offset slot, Value value) {
+    uint entry = cache_entry(table, uint(slot));
+    if (owns(table.keys + entry, uint(slot))) {
+      PrivateCell<Action>::accumulate(
+          table.arrays, private_cell<Action>(table, entry), value);
+    } else {
+      DeviceSink<Action>::put(table, slot, value);
+    }
+  }
+};
+
+template <typename Action, bool Claims>
+struct AnySink {
+  template <typename Offset, typename Value>
+  static void put(PrivateTable table, Offset slot, Value value) {
+    if (table.kind == Privacy::Copy) {
+      CopySink<Action>::put(table, slot, value);
+    } else if (table.kind == Privacy::Cache) {
+      CacheSink<Action, Claims>::put(table, slot, value);
+    } else {
+      DeviceSink<Action>::put(table, slot, value);
+    }
+  }
+};
+
+template <typename Action, typename Sink, typename Path>
+inline void reduce_each(const thread Path& path, PrivateTable table) {
+  for (uint step = 0; step < path.steps; step++) {
+    auto site = site_at(path, step);
+    if (site.is_kept) {
+      Sink::put(table, site.slot, Action::value(table.arrays, site));
+    }
+  }
+}
+
+// All the threads of a threadgroup call these two.
+
+template <typename Action>
+inline void clear_table(PrivateTable table, Context context) {
+  uint threads = threads_in_group(*context.walk);
+  uint entries = table.slots * table.replicas;
+  for (uint entry = context.member; entry < entries; entry += threads) {
+    PrivateCell<Action>::reset(private_cell<Action>(table, entry));
+  }
+  wait_for_group();
+}
+
+template <typename Action, typename Offset>
+inline void flush_table(PrivateTable table, Context context) {
+  typedef typename Action::Monoid Monoid;
+  wait_for_group();
+  uint threads = threads_in_group(*context.walk);
+  if (table.kind == Privacy::Cache) {
+    for (uint entry = context.member; entry < kCacheEntries; entry += threads) {
+      uint slot = load_word(table.keys + entry);
+      if (slot != kNoSlot) {
+        DeviceSink<Action>::put(
+            table, Offset(slot), read_cell<Action>(table, entry));
+      }
+    }
+    return;
+  }
+  for (uint slot = context.member; slot < table.slots; slot += threads) {
+    uint first = slot * table.replicas;
+    typename Monoid::Value total = read_cell<Action>(table, first);
+    for (uint replica = 1; replica < table.replicas; replica++) {
+      total = Monoid::combine(total, read_cell<Action>(table, first + replica));
+    }
+    DeviceSink<Action>::put(table, Offset(slot), total);
+  }
+}

@@ -1,0 +1,81 @@
+// The kernel for reducing actions (see pair.metal), whose updates may share
+// slots. Each threadgroup samples its updates, and then runs the cheapest loop
+// that keeps them from queueing on one word of device memory.
+
+#pragma once
+
+#include "runs.metal"
+#include "sample.metal"
+
+// As reduce_each(), but the updates of `hot_slot`, if any, stay in registers.
+template <typename Action, typename Sink, typename Path>
+inline void reduce_with_hot_slot(
+    const thread Path& path,
+    PrivateTable table,
+    typename Path::Offset hot_slot,
+    uint lane) {
+  typedef typename Action::Monoid Monoid;
+  typename Monoid::Value hot_value = Monoid::identity();
+  for (uint step = 0; step < path.steps; step++) {
+    auto site = site_at(path, step);
+    if (site.is_kept) {
+      typename Monoid::Value value = Action::value(table.arrays, site);
+      if (site.slot == hot_slot) {
+        hot_value = Monoid::combine(hot_value, value);
+      } else {
+        Sink::put(table, site.slot, value);
+      }
+    }
+  }
+  if (hot_slot >= 0) {
+    hot_value = Monoid::combine_lanes(hot_value);
+    if (lane == 0u) {
+      Sink::put(table, hot_slot, hot_value);
+    }
+  }
+}
+
+template <typename Action, typename Path>
+[[kernel]] void reduce(
+    ARRAY_ARGUMENTS,
+    threadgroup metal::atomic_uint* memory [[threadgroup(0)]],
+    CONTEXT_ARGUMENTS) {
+  typedef typename Path::Offset Offset;
+  // A step of the general path costs far more than a claim, or than asking for
+  // the kind of table. So it makes claims, and has no loop for each kind.
+  constexpr bool is_general = Path::kIsGeneral != 0;
+  Context context = CONTEXT;
+  PrivateTable table = private_table(ARRAYS, memory, context);
+  Path path = Path::start(context);
+
+  // Every branch from here on is the same for the whole threadgroup.
+  Loop loop = walk.combining.loop;
+  if (table.kind != Privacy::None) {
+    take_sample(path, table, context);
+    if (loop == Loop::Sampled) {
+      loop = sampled_loop(table, threads_in_group(walk));
+    }
+  }
+  if (loop == Loop::Direct) {
+    reduce_each<Action, DeviceSink<Action>>(path, table);
+    return;
+  }
+
+  // Read before the barrier, since a claim can change a free key after it.
+  Offset hot_slot = loop == Loop::Private ? hot_slot_of<Offset>(table) : -1;
+  clear_table<Action>(table, context);
+  if (loop == Loop::Runs) {
+    reduce_runs<Action, AnySink<Action, is_general>>(path, table, context);
+  } else if constexpr (is_general) {
+    reduce_with_hot_slot<Action, AnySink<Action, true>>(
+        path, table, hot_slot, lane);
+  } else if (table.kind == Privacy::Cache) {
+    reduce_with_hot_slot<Action, CacheSink<Action, false>>(
+        path, table, hot_slot, lane);
+  } else if (hot_slot >= 0) {
+    reduce_with_hot_slot<Action, CopySink<Action>>(path, table, hot_slot, lane);
+  } else {
+    reduce_each<Action, CopySink<Action>>(path, table);
+  }
+  flush_table<Action, Offset>(table, context);
+}

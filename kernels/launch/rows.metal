@@ -1,0 +1,136 @@
+// The path and the reducing kernel for `x[index]` where each index names a row.
+//
+// A SIMD group takes 32 columns of up to 32 rows of the updates, a row at each
+// step. Lane k decodes the index of step k, once, for all the lanes.
+
+#pragma once
+
+#include "../core/lanes.metal"
+#include "private_table.metal"
+
+struct RowPath {
+  typedef int Offset;
+
+  // The lane's column of the first step, as if that named row 0.
+  Site<int> first;
+  // The same in every lane.
+  uint steps;
+  // The row that the lane decoded, or -1.
+  int own_row;
+  int update_stride;
+  int position_stride;
+  int row_pitch;
+  // Rows below it are kept. It is 0 in a lane past the last column.
+  uint row_limit;
+
+  static RowPath start(Context context) {
+    const constant Walk& walk = *context.walk;
+    const constant WalkDim& rows = walk.middle;
+    const constant WalkDim& columns = walk.inner;
+    uint tile = (context.group.y << walk.middle_bits) + context.simd_group;
+    int top = metal::min(int(tile * walk.steps), int(rows.size));
+    int column = int(context.group.x * kSimdWidth + context.lane);
+    uint steps = metal::min(uint(walk.steps), uint(int(rows.size) - top));
+
+    int own_row = -1;
+    if (context.lane < steps) {
+      int at = (top + int(context.lane)) * int(rows.index_strides[0]);
+      int index =
+          decode_index(context.indices[0], at, walk.axes[0], walk.clip != 0);
+      own_row = index < 0 ? -1 : index * int(walk.axes[0].row_stride);
+    }
+    // Offsets past the layout's end could overflow.
+    bool exists = column < int(columns.size) && steps > 0u;
+    column = exists ? column : 0;
+    top = exists ? top : 0;
+    RowPath path = {
+        {top * int(rows.update_stride) + column * int(columns.update_stride),
+         int(walk.origin) + column * int(columns.slot_stride),
+         0,
+         top * int(rows.position_stride) +
+             column * int(columns.position_stride),
+         true,
+         exists},
+        steps,
+        own_row,
+        int(rows.update_stride),
+        int(rows.position_stride),
+        int(walk.row_pitch),
+        exists ? 1u << 31 : 0u};
+    return path;
+  }
+};
+
+inline Site<int> site_in_row(const thread RowPath& path, uint step, int row) {
+  Site<int> site = {
+      path.first.update + int(step) * path.update_stride,
+      path.first.slot + row * path.row_pitch,
+      row,
+      path.first.position + int(step) * path.position_stride,
+      uint(row) < path.row_limit,
+      path.first.exists};
+  return site;
+}
+
+/** All lanes call it. */
+inline Site<int> site_at(const thread RowPath& path, uint step) {
+  return site_in_row(path, step, from_lane(path.own_row, step));
+}
+
+enum : uint { kProbedRows = 4 };
+
+// Whether any of a few evenly spaced steps shares its row with another step.
+inline bool rows_repeat(const thread RowPath& path) {
+  uint others = 0u;
+#pragma clang loop unroll(full)
+  for (uint step = 0; step < kSimdWidth; step += kSimdWidth / kProbedRows) {
+    int row = from_lane(path.own_row, step);
+    others |= lanes_where(path.own_row == row) & ~(1u << step);
+  }
+  return (others & lanes_where(path.own_row >= 0)) != 0u;
+}
+
+// If rows repeat, the steps that name one are combined in registers, in
+// whatever order they come. So a hot slot gets one value from each SIMD group,
+// and needs no cache.
+template <typename Action, typename Sink>
+inline void reduce_by_row(const thread RowPath& path, PrivateTable table) {
+  typedef typename Action::Monoid Monoid;
+  if (!rows_repeat(path)) {
+    reduce_each<Action, Sink>(path, table);
+    return;
+  }
+  for (uint waiting = lanes_where(path.own_row >= 0); waiting != 0u;) {
+    uint step = last_lane(waiting);
+    int row = from_lane(path.own_row, step);
+    uint steps = lanes_where(path.own_row == row);
+    waiting ^= steps;
+    if (path.first.exists) {
+      Site<int> site = site_in_row(path, step, row);
+      typename Monoid::Value total = Action::value(table.arrays, site);
+      while ((steps ^= 1u << step) != 0u) {
+        step = last_lane(steps);
+        total = Monoid::combine(
+            total, Action::value(table.arrays, site_in_row(path, step, row)));
+      }
+      Sink::put(table, site.slot, total);
+    }
+  }
+}
+
+template <typename Action, typename Path>
+[[kernel]] void reduce_rows(
+    ARRAY_ARGUMENTS,
+    threadgroup metal::atomic_uint* memory [[threadgroup(0)]],
+    CONTEXT_ARGUMENTS) {
+  Context context = CONTEXT;
+  PrivateTable table = private_table(ARRAYS, memory, context);
+  Path path = Path::start(context);
+  if (table.kind == Privacy::Copy) {
+    clear_table<Action>(table, context);
+    reduce_by_row<Action, CopySink<Action>>(path, table);
+    flush_table<Action, int>(table, context);
+  } else {
+    reduce_by_row<Action, DeviceSink<Action>>(path, table);
+  }
+}

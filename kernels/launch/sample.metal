@@ -1,0 +1,119 @@
+// What a threadgroup learns of its updates before it reduces them. The host
+// cannot see the indices, so this is where the loop is chosen.
+//
+// Each thread looks at one update, at a pseudo-random step of its path. The
+// sample so covers the whole of the threadgroup's share, and a slot that turns
+// hot only late is seen as well as any. It affects speed and never a result.
+
+#pragma once
+
+#include "private_table.metal"
+
+// Neighbors look at the same step, so that they share a cache line, and so that
+// runs show.
+enum : uint { kSampleCluster = 8 };
+// Unless one sample in this many repeats a slot, a cache would seldom be hit.
+enum : uint { kSamplesPerRepeat = 32 };
+
+// The words at the start of threadgroup memory.
+enum : uint {
+  // The low bits name a hot cache entry, and the high ones count its samples.
+  kBusiestEntry,
+  // The low bits count repeats, and the high ones total the votes for runs.
+  kVotes,
+};
+enum : uint { kRepeatBits = 10 };
+
+template <typename Path>
+inline uint sampled_slot(const thread Path& path, Context context, uint seed) {
+  // Multiples of the golden ratio fall evenly between 0 and 1.
+  uint fraction = (seed + context.member / kSampleCluster * kGoldenRatio) >> 16;
+  auto site = site_if_any(path, fraction * context.walk->steps >> 16);
+  return site.is_kept ? uint(site.slot) : uint(kNoSlot);
+}
+
+// Replicas make a hot slot cheap, unless it has nearly all of the updates.
+inline uint samples_of_hot_slot(PrivateTable table, uint threads) {
+  return metal::min(threads / 8u * table.replicas, threads * 3u / 4u);
+}
+
+// The votes balance if this many eighths of the samples continue a run. A copy
+// takes updates cheaply, so there only longer runs repay being combined.
+inline int vote_for_runs(PrivateTable table, bool continues_run) {
+  int eighths = table.kind == Privacy::Copy ? 5 : 3;
+  return continues_run ? 8 - eighths : -eighths;
+}
+
+/** All threads call it. It fills the tallies, and gives the cache its keys. */
+template <typename Path>
+inline void
+take_sample(const thread Path& path, PrivateTable table, Context context) {
+  uint threads = threads_in_group(*context.walk);
+  uint neighbor = context.walk->neighbor;
+  threadgroup metal::atomic_uint* tallies = table.keys - kTallyWords;
+  // The cells are not in use yet, so they count the samples of each entry.
+  threadgroup metal::atomic_uint* arrivals = table.cells;
+  threadgroup metal::atomic_uint* samples = arrivals + kCacheEntries;
+
+  // The keys and the arrivals adjoin, and both start at -1.
+  threadgroup packed_uint4* quads =
+      reinterpret_cast<threadgroup packed_uint4*>(tallies);
+  for (uint i = context.member; i < 2u * kCacheEntries / 4u; i += threads) {
+    quads[1u + i] = uint4(uint(kNoSlot));
+  }
+  if (context.member == 0u) {
+    quads[0] = uint4(0u);
+  }
+  uint slot = sampled_slot(path, context, table.multiplier);
+  uint entry = cache_entry(table, slot);
+  store_word(samples + context.member, slot);
+  wait_for_group();
+
+  uint arrival = AddWords::fetch(arrivals + entry, 1u) + 1u;
+  uint next_slot =
+      load_word(samples + ((context.member + neighbor) & (threads - 1u)));
+  wait_for_group();
+
+  // An entry goes to the middle one of its arrivals. That is most likely its
+  // commonest slot, whether the others come first, last or at random.
+  uint count = load_word(arrivals + entry) + 1u;
+  bool is_owner = arrival == count / 2u;
+  bool is_hot = count >= samples_of_hot_slot(table, threads);
+  if (is_owner) {
+    store_word(table.keys + entry, slot);
+    if (is_hot) {
+      metal::atomic_fetch_max_explicit(
+          tallies + kBusiestEntry, count << kCacheBits | entry, RELAXED);
+    }
+  }
+  wait_for_group();
+
+  bool is_repeat = load_word(table.keys + entry) == slot && !is_owner;
+  int vote =
+      is_hot ? 0 : vote_for_runs(table, slot == next_slot && neighbor != 0u);
+  uint votes =
+      slot == kNoSlot ? 0u : (uint(vote) << kRepeatBits) + uint(is_repeat);
+  votes = metal::simd_sum(votes);
+  if (context.lane == 0u) {
+    AddWords::fetch(tallies + kVotes, votes);
+  }
+  wait_for_group();
+}
+
+inline Loop sampled_loop(PrivateTable table, uint threads) {
+  uint votes = load_word(table.keys - kTallyWords + kVotes);
+  // A margin, so that a few runs beside a hot slot do not decide.
+  if (as_type<int>(votes) >= int(threads / 4u << kRepeatBits)) {
+    return Loop::Runs;
+  }
+  bool repeats = low_bits(votes, kRepeatBits) >= threads / kSamplesPerRepeat;
+  return repeats || table.kind == Privacy::Copy ? Loop::Private : Loop::Direct;
+}
+
+/** The slot with much of the threadgroup's updates, or -1. */
+template <typename Offset>
+inline Offset hot_slot_of(PrivateTable table) {
+  uint busiest = load_word(table.keys - kTallyWords + kBusiestEntry);
+  uint slot = load_word(table.keys + low_bits(busiest, kCacheBits));
+  return busiest == 0u || slot == kNoSlot ? -1 : Offset(slot);
+}

@@ -1,0 +1,18 @@
+// Which of the shaders' paths a layout can take. See kernels/core/site.metal.
+
+#pragma once
+
+#include "mlx_scatter64/backend/common/layout.h"
+#include "mlx_scatter64/backend/metal/kernels.h"
+
+namespace mlx_scatter64::metal {
+
+bool fits_32_bits(const Layout& layout);
+
+/** The leanest kernel of `action` that can run `layout`. */
+Kernel kernel_for(Action action, const Layout& layout);
+
+/** Likewise, of those that suit any layout. */
+Kernel general_kernel_for(Action action, const Layout& layout);
+
+} // namespace mlx_scatter64::metal

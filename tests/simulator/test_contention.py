@@ -1,0 +1,88 @@
+"""However the indices repeat, no word of device memory takes many of the atomics."""
+
+import numpy as np
+import pytest
+
+import metalsim
+from reference import METHODS, assert_same, call, expected, to_mlx, values_for
+
+HOT = 5
+
+
+def periodic(period):
+    return lambda at, spread, rng: at % period * 4
+
+
+def hot_where(rule):
+    return lambda at, spread, rng: np.where(rule(at, rng), HOT, spread)
+
+
+PATTERNS = {
+    **{f"period {n}": periodic(n) for n in (1, 2, 3, 7, 12, 33)},
+    "pairs in turn": lambda at, spread, rng: at // 2 % 5,
+    "padding at random": hot_where(lambda at, rng: rng.random(at.size) < 0.3),
+    "rare padding": hot_where(lambda at, rng: rng.random(at.size) < 0.07),
+    "padding in every tenth": hot_where(lambda at, rng: at % 10 == 9),
+    "padding in one lane of 8": hot_where(lambda at, rng: at % 8 == 3),
+    "padded sequences": hot_where(lambda at, rng: at % 50 >= 40),
+    "hot late in the call": hot_where(lambda at, rng: at > 0.9 * at.size),
+    "hot late in each stretch": hot_where(lambda at, rng: at % 512 >= 448),
+    "three padding ids": lambda at, spread, rng: np.where(at % 3, spread, at % 9),
+}
+
+
+def hottest_share(method, pattern, shape, count, dtype="int64", index_dtype="int32"):
+    rng = np.random.default_rng(count)
+    at = np.arange(-(-count // np.prod(shape[1:], dtype=int)))
+    index = PATTERNS[pattern](at, rng.integers(0, shape[0], at.size), rng) % shape[0]
+    x = values_for(method, rng, shape, dtype, at.size)
+    updates = values_for(method, rng, (at.size, *shape[1:]), dtype, at.size)
+    if method in ("maximum", "minimum"):
+        # Each beats those before it, so that few can be skipped.
+        updates = np.sort(updates, axis=0)[:: 1 if method == "maximum" else -1].copy()
+    with metalsim.counters() as c:
+        result = call(method, *to_mlx((x, index.astype(index_dtype), updates)))
+        assert_same(result, expected(method, x, index, updates))
+    return c.hottest_address / updates.size
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_every_reduction_at_the_fewest_updates(pattern, method):
+    assert hottest_share(method, pattern, (2**16,), 2**14) <= 1 / 16
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize(
+    ("slots", "count"),
+    [
+        # Either side of a private copy's least reuse and of its greatest size,
+        (64, 2**14),
+        (65, 2**14),
+        (2048, 2**19),
+        (2049, 2**19),
+        # and of a second step for each thread.
+        (2**16, 2**17 - 1),
+        (2**16, 2**17),
+    ],
+)
+def test_either_side_of_each_threshold(slots, count, pattern):
+    assert hottest_share("add", pattern, (slots,), count) <= 1 / 16
+
+
+@pytest.mark.parametrize("pattern", ["period 1", "period 3", "padding at random"])
+@pytest.mark.parametrize("columns", [2, 3, 15, 16, 70])
+def test_rows(columns, pattern):
+    for method in ("add", "multiply", "set"):
+        assert hottest_share(method, pattern, (900, columns), 2**14) <= 1 / 16
+
+
+@pytest.mark.parametrize("pattern", ["period 2", "pairs in turn", "rare padding"])
+@pytest.mark.parametrize(
+    "dtype", ["int8", "int32", "bfloat16", "float32", "complex64", "float64"]
+)
+def test_other_dtypes(dtype, pattern):
+    for method in ("add", "multiply", "maximum"):
+        for index_dtype in ("int64", "int16"):
+            share = hottest_share(method, pattern, (9000,), 2**14, dtype, index_dtype)
+            assert share <= 1 / 16, (method, index_dtype)

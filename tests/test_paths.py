@@ -1,0 +1,96 @@
+"""The GPU's lean paths, and each loop of theirs, give what the general walk gives."""
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+from mlx_scatter64._ext import Strategy
+from reference import ENGINES, check, check_random, full_range, to_mlx
+
+pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.gpu_only]
+
+LOOPS = [None, Strategy.PLAIN, Strategy.COMBINED, Strategy.CACHED, Strategy.WALK]
+
+
+@pytest.mark.parametrize("method", [*ENGINES, "get"])
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
+@pytest.mark.parametrize("shape", [(50,), (5000,), (50, 40)], ids=str)
+def test_indices_at_the_ends_of_the_axis_and_of_their_dtype(shape, dtype, method):
+    size, limits = shape[0], np.iinfo(dtype)
+    ends = [0, size, -size, limits.min, limits.max, 2**31, 2**32, -(2**32)]
+    near = [end + step for end in ends for step in (-2, -1, 0, 1)]
+    index = np.array([i for i in near if limits.min <= i <= limits.max] * 3, dtype)
+    for mode in ("drop", "clip"):
+        check_random(method, np.random.default_rng(0), shape, index, mode=mode)
+
+
+def test_a_flat_index_with_updates_of_any_stride():
+    rng = np.random.default_rng(1)
+    x, updates = full_range(rng, 5000, "int64"), to_mlx(full_range(rng, 3000, "int64"))
+    index = rng.integers(0, 5000, 1000)
+    for view in (updates[::3], updates[::-3], updates[5]):
+        for method in ENGINES:
+            check(method, x, index, view)
+
+
+@pytest.mark.parametrize("method", [*ENGINES, "get"])
+@pytest.mark.parametrize("columns", [16, 31, 33, 64, 65, 130])
+def test_rows_that_fill_no_whole_tile(columns, method):
+    rng = np.random.default_rng(columns)
+    for count, rows in [(8, 3), (33, 400), (257, 40), (257, 400)]:
+        index = rng.integers(-rows - 2, rows + 2, count)
+        check_random(method, rng, (rows, columns), index)
+
+
+@pytest.mark.parametrize("method", [*ENGINES, "get"])
+def test_rows_that_are_a_slice_of_the_output(method):
+    rng = np.random.default_rng(2)
+    index = rng.integers(-92, 92, 300)
+    for columns in (np.s_[3:-2], np.s_[::-1], np.s_[1::2]):
+        check_random(method, rng, (90, 71), (index, columns))
+    check_random(method, rng, (90, 70), to_mlx(index)[::-2])
+
+
+@pytest.mark.parametrize("words", [1, 3, 4, 5, 6, 7, 1023, 1025, 2**19 + 2])
+def test_every_word_of_the_operand_is_copied(words):
+    x = mx.arange(1, words + 2, dtype=mx.uint32)
+    for operand in (x[:-1], x[1:]):
+        check("add", operand, np.array([0, 0]), 1)
+
+
+def stretches(rng, slots, count):
+    """Neighboring threadgroups choose different loops, and some meet a change."""
+    spread = rng.integers(0, slots, count)
+    kinds = [
+        spread,
+        np.where(rng.random(count) < 0.6, 7, spread),
+        rng.zipf(1.2, count) % slots,
+        *(np.repeat(spread, length)[:count] for length in (2, 5, 20, 70, 900)),
+        np.where(rng.random(count) < 0.2, slots, np.repeat(spread, 40)[:count]),
+        np.full(count, slots),
+    ]
+    return np.choose(np.arange(count) // 3000 % len(kinds), kinds).astype(np.int32)
+
+
+@pytest.mark.parametrize("strategy", LOOPS)
+@pytest.mark.parametrize("slots", [20, 9000])
+def test_every_loop_over_several_steps(slots, strategy):
+    rng = np.random.default_rng(3)
+    index = stretches(rng, slots, 200_003)
+    check_random("add", rng, (slots,), index, strategy=strategy)
+
+
+@pytest.mark.one_schedule
+@pytest.mark.parametrize("method", ["maximum", "multiply", "set"])
+@pytest.mark.parametrize("dtype", ["int64", "int16", "float32"])
+def test_the_sampled_loops_of_other_reductions(dtype, method):
+    rng = np.random.default_rng(4)
+    for slots in (20, 9000):
+        check_random(method, rng, (slots,), stretches(rng, slots, 140_003), dtype)
+
+
+@pytest.mark.one_schedule
+def test_runs_over_more_steps_than_there_are_lanes():
+    rng = np.random.default_rng(5)
+    index = np.sort(rng.integers(0, 2000, 700_001)).astype(np.int32)
+    check_random("add", rng, (2000,), index)
