@@ -48,10 +48,13 @@ struct AddWords {
     return metal::simd_sum(word);
   }
 
-  // SIMD sums are 32 bits wide. Halves of the low word leave room for carries.
+  // SIMD sums are 32 bits wide, so the low words lose their carry. `bound`
+  // exceeds their true sum >> 16 by at most 32, which is enough to find it.
   static ulong combine_lanes(uint low, uint high) {
-    return from_words(metal::simd_sum(low & 0xffffu), metal::simd_sum(high)) +
-        (ulong(metal::simd_sum(low >> 16)) << 16);
+    uint sum = metal::simd_sum(low);
+    uint bound = metal::simd_sum((low >> 16) + 1u);
+    uint carry = (bound - (sum >> 16)) >> 16;
+    return from_words(sum, metal::simd_sum(high) + carry);
   }
 
   template <typename Cell>

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from reference import ALL, ENGINES, METHODS, check_random
+from reference import ALL, ENGINES, METHODS, check, check_random
 
 pytestmark = pytest.mark.usefixtures("stream")
 
@@ -29,6 +29,14 @@ def test_collision_patterns(pattern, method):
     # Outputs that are just large enough, and far larger than the updates.
     for slots in (index.max() + 1, 4 * COUNT):
         check_random(method, rng, (slots,), index)
+
+
+@pytest.mark.parametrize("low", [2**27 - 1, 2**28 - 1, 2**32 - 1])
+@pytest.mark.parametrize("excess", [-1, 0, 1])
+def test_32_low_words_whose_sum_only_just_carries(low, excess):
+    updates = np.tile([low + 32 + excess] + [low] * 31, 8)
+    for index in (np.zeros(256, int), np.arange(256) // 32):
+        check("add", np.zeros(5000, np.int64), index, updates)
 
 
 @pytest.mark.parametrize("method", ENGINES)

@@ -24,13 +24,14 @@ def test_indices_at_the_ends_of_the_axis_and_of_their_dtype(shape, dtype, method
         check_random(method, np.random.default_rng(0), shape, index, mode=mode)
 
 
-def test_a_flat_index_with_updates_of_any_stride():
+def test_one_index_and_updates_of_any_stride():
     rng = np.random.default_rng(1)
     x, updates = full_range(rng, 5000, "int64"), to_mlx(full_range(rng, 3000, "int64"))
     index = rng.integers(0, 5000, 1000)
     for view in (updates[::3], updates[::-3], updates[5]):
         for method in ENGINES:
             check(method, x, index, view)
+    check("add", x, to_mlx(index)[::2], updates[:500])
 
 
 @pytest.mark.parametrize("method", [*ENGINES, "get"])
@@ -56,6 +57,7 @@ def test_every_word_of_the_operand_is_copied(words):
     x = mx.arange(1, words + 2, dtype=mx.uint32)
     for operand in (x[:-1], x[1:]):
         check("add", operand, np.array([0, 0]), 1)
+    check("add", x.view(mx.uint8)[1:-3], np.array([0, 0]), 1)
 
 
 def stretches(rng, slots, count):

@@ -6,6 +6,7 @@ import sys
 
 from commands import ROOT, attempt
 from mutations import FAMILY_MUTATIONS, FLOAT_MUTATIONS, MUTATIONS
+from path_mutations import CONTENTION_MUTATIONS, PATH_MUTATIONS
 
 FOLDER = ROOT / "build" / "mutants"
 SOURCE = FOLDER / "source"
@@ -16,11 +17,16 @@ TESTS = [
     *(f"tests/test_{name}.py" for name in ("dtypes", "options", "layouts")),
     *(f"tests/test_{name}.py" for name in ("strategies", "planner", "kernels")),
 ]
+PATH_TESTS = ["tests/test_paths.py"]
+CONTENTION_TESTS = ["tests/simulator/test_contention.py"]
 FLOAT_TESTS = [
     f"tests/test_{name}.py" for name in ("soft_float", "deterministic", "wide_floats")
 ]
 FAMILY_TESTS = [f"tests/family/test_{name}.py" for name in ("atomics", "onnx")]
-CHOSEN = "gpu-random or fewer_threads or matches_the_hardware or agree_on_any_bits"
+CHOSEN = (
+    "gpu-random or fewer_threads or test_contention.py "
+    "or matches_the_hardware or agree_on_any_bits"
+)
 
 
 def in_simulator(*arguments: str) -> tuple[int, str]:
@@ -50,10 +56,15 @@ def first_failure(tests: list[str]) -> str | None:
 def main() -> int:
     # A run ends at its first failure, so the likelier tests go first.
     trials = [
+        *((mutation, PATH_TESTS + TESTS) for mutation in PATH_MUTATIONS),
+        *((mutation, CONTENTION_TESTS) for mutation in CONTENTION_MUTATIONS),
         *((mutation, TESTS + FLOAT_TESTS) for mutation in MUTATIONS),
         *((mutation, FLOAT_TESTS + TESTS) for mutation in FLOAT_MUTATIONS),
         *((mutation, FAMILY_TESTS) for mutation in FAMILY_MUTATIONS),
     ]
+    # Arguments pick the faults that have one of them in their descriptions.
+    if words := sys.argv[1:]:
+        trials = [t for t in trials if any(word in t[0].fault for word in words)]
     for mutation, _ in trials:
         if (ROOT / mutation.file).read_text().count(mutation.right) != 1:
             sys.exit(f"'{mutation.fault}' no longer fits {mutation.file}.")
@@ -62,7 +73,7 @@ def main() -> int:
     for folder in NATIVE:
         shutil.copytree(ROOT / folder, SOURCE / folder, copy_function=shutil.copy)
     shutil.copy(ROOT / "CMakeLists.txt", SOURCE)
-    if failure := first_failure(TESTS + FLOAT_TESTS + FAMILY_TESTS):
+    if failure := first_failure(sorted({t for _, tests in trials for t in tests})):
         sys.exit(f"The tests fail with no mutation: {failure}")
 
     caught = 0

@@ -13,11 +13,9 @@ class Mutation(NamedTuple):
 
 ENCODER = "mlx_scatter64/backend/metal/scatter.cpp"
 LAYOUT = "mlx_scatter64/backend/common/layout.cpp"
-PLAN = "mlx_scatter64/backend/metal/plan.cpp"
 PLANNER = "mlx_scatter64/backend/metal/planner.cpp"
 ORDERED_PLANNER = "mlx_scatter64/backend/metal/ordered.cpp"
 STRATEGY = "mlx_scatter64/backend/metal/strategy.cpp"
-COMBINED = "kernels/combined.metal"
 DIRECT = "kernels/direct.metal"
 ELEMENTS = "kernels/elements.metal"
 FLOAT_PRODUCT = "kernels/float_product.metal"
@@ -27,7 +25,6 @@ OPERATION = "kernels/operation.h"
 ORDERED = "kernels/ordered.metal"
 PAIR = "kernels/pair_atomics.metal"
 PREFIX = "kernels/prefix.metal"
-PRIVATIZED = "kernels/privatized.metal"
 PRODUCT = "kernels/product.metal"
 SOFT_FLOAT = "kernels/soft_float.h"
 SORT = "kernels/sort.metal"
@@ -37,15 +34,14 @@ UNIQUE = "kernels/unique.metal"
 WORD = "kernels/word.metal"
 WIDEN = "kernels/widen.metal"
 WALK = "kernels/walk.metal"
-BARRIER = "  metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);\n\n"
 
 MUTATIONS = [
     Mutation("a dropped carry", PAIR, "< added ? 1u : 0u", "< added ? 0u : 0u"),
     Mutation(
         "a carry lost between lanes",
         PAIR,
-        "(low >> 16)) << 16",
-        "(low >> 16) << 16)",
+        "simd_sum((low >> 16) + 1u)",
+        "simd_sum(low >> 16)",
     ),
     Mutation(
         "an add that is a load and a store",
@@ -79,7 +75,7 @@ MUTATIONS = [
         TICKET,
         "if (ticket == uint(site.position) + 1u) {\n      Store::apply(arrays, site);",
         "if (ticket != 0u) {\n"
-        "      auto cell = cell_of<Sum>(as_words(arrays.target), site.slot);"
+        "      auto cell = as_words(arrays.target) + 2 * site.slot;"
         "      store_word(cell, low_word(load_update(arrays, site.update)));"
         "      store_word(cell + 1, high_word(load_update(arrays, site.update)));",
     ),
@@ -94,8 +90,8 @@ MUTATIONS = [
     Mutation(
         "a key claimed without a swap",
         TABLE,
-        "!try_swap(word, owner, key)",
-        "(store_word(word, key), false)",
+        "!try_swap(cell + Monoid::kWords, owner, key)",
+        "(store_word(cell + Monoid::kWords, key), false)",
     ),
     Mutation(
         "a key given up at a spurious failure",
@@ -104,12 +100,6 @@ MUTATIONS = [
         "if (owner == 0u &&",
     ),
     Mutation("slots that share an entry", TABLE, "owner == key", "owner >= key"),
-    Mutation(
-        "a miss of the cache that is lost",
-        PRIVATIZED,
-        "Action::commit(table.arrays, slot, value);",
-        "",
-    ),
     Mutation(
         "a hash table that can fill up", STRATEGY, "(2 * updates)", "(updates / 4 + 2)"
     ),
@@ -121,34 +111,7 @@ MUTATIONS = [
         " odd != seen; seen = odd) {",
     ),
     Mutation("a short inverse", PRODUCT, "i < 3", "i < 2"),
-    Mutation("no bounds check", WALK, "if (index < 0 || index >= size)", "if (false)"),
-    Mutation("a bound that is one too high", WALK, "index >= size", "index > size"),
-    Mutation(
-        "a huge uint64 index taken as negative",
-        WALK,
-        "long(bits) < 0 ? beyond_any_axis() : long(bits)",
-        "long(bits)",
-    ),
     Mutation("a dropped row folded to the last", DIRECT, "beyond_any_axis()", "-1"),
-    Mutation("a last run that never ends", COMBINED, "step <= walk", "step < walk"),
-    Mutation(
-        "a shuffle that only some lanes reach",
-        COMBINED,
-        "step > 0 && walk.neighbor != 0",
-        "ended_slot >= 0 && walk.neighbor != 0",
-    ),
-    Mutation(
-        "no barrier after clearing threadgroup memory",
-        PRIVATIZED,
-        f"{BARRIER}  Path",
-        "  Path",
-    ),
-    Mutation(
-        "no barrier before flushing threadgroup memory",
-        PRIVATIZED,
-        f"{BARRIER}  for",
-        "  for",
-    ),
     Mutation(
         "no barrier between dispatches",
         ENCODER,
@@ -186,7 +149,6 @@ MUTATIONS = [
         "get_library(name,",
         'get_library("scatter64",',
     ),
-    Mutation("32-bit offsets for every size", PLAN, "!fits_32_bits(layout)", "false"),
     Mutation("a sum that spills into its neighbor", WORD, "shift & field)", "shift)"),
     Mutation(
         "a swap that is never retried",
@@ -214,12 +176,6 @@ MUTATIONS = [
         LAYOUT,
         ": !dim.keeps_indices()",
         ": false",
-    ),
-    Mutation(
-        "a scan past the end of a run",
-        COMBINED,
-        "goes_on = goes_further;",
-        "(void)goes_further;",
     ),
     Mutation(
         "a unique minimum with an ascending low word",

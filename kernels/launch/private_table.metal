@@ -2,8 +2,8 @@
 // to the device once, at the end, however many updates went into them.
 //
 // For a small target the table is a copy, with a cell for every slot. For a
-// large one it is a cache: a hash picks one entry for a slot, which has that
-// entry's cell if the entry's key names it. sample.metal picks the keys.
+// large one it is a cache: a hash picks two entries for a slot, which has the
+// cell of one if its key names the slot. sample.metal picks the keys.
 //
 // Invariant: a key is kNoSlot until it names a slot, and then never changes. So
 // each update goes either into its own slot's cell or straight to the device.
@@ -25,8 +25,8 @@ struct PrivateTable {
   // at one. `replica` says which of them this lane uses.
   uint replicas;
   uint replica;
-  // Each threadgroup has its own, so two hot slots seldom collide in many.
-  uint multiplier;
+  // Of the hash. It varies, so two hot slots collide in few threadgroups.
+  uint seed;
 };
 
 inline PrivateTable private_table(
@@ -43,7 +43,7 @@ inline PrivateTable private_table(
       combining.slots,
       combining.replicas,
       context.lane & (combining.replicas - 1u),
-      scrambled(1u + group.x + group.y + group.z) | 1u};
+      (group.x + group.y + group.z) * kGoldenRatio};
   return table;
 }
 
@@ -52,7 +52,12 @@ inline void wait_for_group() {
 }
 
 inline uint cache_entry(PrivateTable table, uint slot) {
-  return slot * table.multiplier >> (32u - kCacheBits);
+  return scrambled(slot + table.seed) >> (32u - kCacheBits);
+}
+
+// For a slot whose first entry went to another.
+inline uint second_entry(uint first) {
+  return first ^ 1u;
 }
 
 /** By default an action's private cell is its monoid's. */
@@ -127,6 +132,7 @@ struct CacheSink {
   template <typename Offset, typename Value>
   static void put(PrivateTable table, Offset slot, Value value) {
     uint entry = cache_entry(table, uint(slot));
+    entry = owns(table.keys + entry, uint(slot)) ? entry : second_entry(entry);
     if (owns(table.keys + entry, uint(slot))) {
       PrivateCell<Action>::accumulate(
           table.arrays, private_cell<Action>(table, entry), value);
@@ -188,11 +194,12 @@ inline void flush_table(PrivateTable table, Context context) {
     return;
   }
   for (uint slot = context.member; slot < table.slots; slot += threads) {
-    uint first = slot * table.replicas;
-    typename Monoid::Value total = read_cell<Action>(table, first);
-    for (uint replica = 1; replica < table.replicas; replica++) {
-      total = Monoid::combine(total, read_cell<Action>(table, first + replica));
-    }
+    typename Monoid::Value total = Monoid::identity();
+    uint entry = slot * table.replicas;
+    uint end = entry + table.replicas;
+    do {
+      total = Monoid::combine(total, read_cell<Action>(table, entry));
+    } while (++entry != end);
     DeviceSink<Action>::put(table, Offset(slot), total);
   }
 }

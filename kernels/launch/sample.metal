@@ -12,8 +12,9 @@
 // Neighbors look at the same step, so that they share a cache line, and so that
 // runs show.
 enum : uint { kSampleCluster = 8 };
-// Unless one sample in this many repeats a slot, a cache would seldom be hit.
-enum : uint { kSamplesPerRepeat = 32 };
+// Unless over one sample in this many repeats a slot, a cache would seldom be
+// hit.
+enum : uint { kSamplesPerRepeat = 40 };
 
 // The words at the start of threadgroup memory.
 enum : uint {
@@ -64,7 +65,7 @@ take_sample(const thread Path& path, PrivateTable table, Context context) {
   if (context.member == 0u) {
     quads[0] = uint4(0u);
   }
-  uint slot = sampled_slot(path, context, table.multiplier);
+  uint slot = sampled_slot(path, context, table.seed);
   uint entry = cache_entry(table, slot);
   store_word(samples + context.member, slot);
   wait_for_group();
@@ -88,7 +89,15 @@ take_sample(const thread Path& path, PrivateTable table, Context context) {
   }
   wait_for_group();
 
-  bool is_repeat = load_word(table.keys + entry) == slot && !is_owner;
+  bool is_cached = load_word(table.keys + entry) == slot;
+  threadgroup metal::atomic_uint* second = table.keys + second_entry(entry);
+  // A common slot may have lost its first entry to a rare one, so it can take
+  // the second from its owner. Any of those that store here may win.
+  bool is_crowded = count >= kSampleCluster;
+  if (!is_cached && (is_crowded || load_word(second) == kNoSlot)) {
+    store_word(second, slot);
+  }
+  bool is_repeat = (is_cached || is_crowded) && !is_owner;
   int vote =
       is_hot ? 0 : vote_for_runs(table, slot == next_slot && neighbor != 0u);
   uint votes =
@@ -106,7 +115,7 @@ inline Loop sampled_loop(PrivateTable table, uint threads) {
   if (as_type<int>(votes) >= int(threads / 4u << kRepeatBits)) {
     return Loop::Runs;
   }
-  bool repeats = low_bits(votes, kRepeatBits) >= threads / kSamplesPerRepeat;
+  bool repeats = low_bits(votes, kRepeatBits) > threads / kSamplesPerRepeat;
   return repeats || table.kind == Privacy::Copy ? Loop::Private : Loop::Direct;
 }
 

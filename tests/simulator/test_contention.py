@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 import metalsim
-from reference import METHODS, assert_same, call, expected, to_mlx, values_for
+from reference import (
+    METHODS,
+    assert_same,
+    call,
+    check_random,
+    expected,
+    to_mlx,
+    values_for,
+)
 
 HOT = 5
 
@@ -68,6 +76,16 @@ def test_every_reduction_at_the_fewest_updates(pattern, method):
 )
 def test_either_side_of_each_threshold(slots, count, pattern):
     assert hottest_share("add", pattern, (slots,), count) <= 1 / 16
+
+
+@pytest.mark.parametrize("period", range(2, 9))
+def test_hot_slots_that_collide_in_a_cache_do_not_retry_each_others_swaps(period):
+    """In lockstep, n threads that swap one word make n * n / 2 attempts."""
+    for stride in (1, 4, 7, 100):
+        index = np.arange(2**14) % period * stride
+        with metalsim.settings(schedule="lockstep"), metalsim.counters() as c:
+            check_random("multiply", np.random.default_rng(0), (2**14,), index)
+        assert c.hottest_address <= index.size / 16
 
 
 @pytest.mark.parametrize("pattern", ["period 1", "period 3", "padding at random"])

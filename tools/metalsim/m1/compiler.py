@@ -53,6 +53,17 @@ def llvm_ir(source: str, kernel: str) -> str:
     return ir.replace("spir_func void @entry(", "spir_kernel void @entry(")
 
 
+def run_mesa(spirv: Path, options: str) -> str:
+    return toolchain.run(
+        *("--preload", toolchain.LIBRARIES / "libasahi_noop_drm_shim.so"),
+        *(sys.executable, "-I", Path(__file__).with_name("opencl.py"), spirv),
+        OCL_ICD_VENDORS=str(toolchain.ROOT / "etc/OpenCL/vendors"),
+        RUSTICL_ENABLE="asahi",
+        MESA_SHADER_CACHE_DISABLE="true",
+        AGX_MESA_DEBUG=options,
+    )
+
+
 def mesa_log(ir: str, folder: Path) -> str:
     bitcode, spirv = folder / "kernel.bc", folder / "kernel.spv"
     # llvm-spirv writes an invalid phi where two cases of a switch share a block.
@@ -61,14 +72,14 @@ def mesa_log(ir: str, folder: Path) -> str:
     toolchain.run(toolchain.LLVM / "bin/opt", passes, "-o", bitcode, text=ir)
     translator = toolchain.ROOT / f"usr/bin/llvm-spirv-{toolchain.LLVM_VERSION}"
     toolchain.run(translator, "--spirv-max-version=1.5", bitcode, "-o", spirv)
-    return toolchain.run(
-        *("--preload", toolchain.LIBRARIES / "libasahi_noop_drm_shim.so"),
-        *(sys.executable, "-I", Path(__file__).with_name("opencl.py"), spirv),
-        OCL_ICD_VENDORS=str(toolchain.ROOT / "etc/OpenCL/vendors"),
-        RUSTICL_ENABLE="asahi",
-        MESA_SHADER_CACHE_DISABLE="true",
-        AGX_MESA_DEBUG=MESA_OPTIONS,
-    )
+    try:
+        return run_mesa(spirv, MESA_OPTIONS)
+    except clang.CompileError as error:
+        # In a few kernels that spill, Mesa allocates registers that it cannot encode.
+        # With no preamble to hoist constants into, it allocates others.
+        if "Packing assertion failed" not in str(error):
+            raise
+        return run_mesa(spirv, f"{MESA_OPTIONS},nopreamble")
 
 
 def listing(source: str, kernel: str) -> str:

@@ -1,0 +1,202 @@
+"""Faults in the ways that kernels find their updates and share them out."""
+
+from mutations import Mutation
+
+ADDRESSING = "mlx_scatter64/backend/metal/planner/addressing.cpp"
+PLAN = "mlx_scatter64/backend/metal/plan.cpp"
+PLANNER = "mlx_scatter64/backend/metal/planner.cpp"
+SITE = "kernels/core/site.metal"
+COPY = "kernels/launch/copy.metal"
+FLAT = "kernels/launch/flat.metal"
+REDUCE = "kernels/launch/reduce.metal"
+ROWS = "kernels/launch/rows.metal"
+RUNS = "kernels/launch/runs.metal"
+SAMPLE = "kernels/launch/sample.metal"
+TABLE = "kernels/launch/private_table.metal"
+
+PATH_MUTATIONS = [
+    Mutation("no bounds check", SITE, "ulong(index) < ulong(axis.size)", "index >= 0"),
+    Mutation("a bound that is one too high", SITE, "ulong(index) <", "ulong(index) <="),
+    Mutation(
+        "a huge uint64 index taken as negative",
+        SITE,
+        "long(bits) < 0 ? beyond_any_axis() : long(bits)",
+        "long(bits)",
+    ),
+    Mutation(
+        "32-bit offsets for every size", ADDRESSING, "!fits_32_bits(layout)", "false"
+    ),
+    Mutation(
+        "a flat path that never clips", ADDRESSING, " && layout.mode == Mode::Drop", ""
+    ),
+    Mutation(
+        "a flat path for a strided index",
+        ADDRESSING,
+        "dim.index_strides[0] == 1 && ",
+        "",
+    ),
+    Mutation(
+        "a flat bound that is one too high",
+        FLAT,
+        "slot < path.size",
+        "slot <= path.size",
+    ),
+    Mutation(
+        "an unsigned index that wraps", FLAT, "!= 0 ? size : 0u", "!= 0 ? size : size"
+    ),
+    Mutation(
+        "an int64 index cut to 32 bits",
+        FLAT,
+        "index >> 32 == 0u ? uint(index) : ~0u",
+        "uint(index)",
+    ),
+    Mutation("flat updates taken as contiguous", FLAT, "at * path.update_stride", "at"),
+    Mutation(
+        "an idle lane that repeats the first update",
+        FLAT,
+        "site.is_kept && exists",
+        "site.is_kept",
+    ),
+    Mutation(
+        "a value read for a slot out of range",
+        FLAT,
+        "  site.slot = site.is_kept ? site.slot : 0;\n",
+        "",
+    ),
+    Mutation(
+        "a copy without its last words",
+        COPY,
+        "< count % kCopyPieceWords",
+        "< count % 2u",
+    ),
+    Mutation(
+        "a copy of words that are not aligned",
+        PLANNER,
+        "(input.nbytes() | input.offset()) % kWordBytes",
+        "input.nbytes() % kWordBytes",
+    ),
+    Mutation("a lane past the last column", ROWS, "exists ? 1u << 31 : 0u", "1u << 31"),
+    Mutation(
+        "a repeated row that is taken once",
+        ROWS,
+        "(steps ^= 1u << step) != 0u",
+        "false",
+    ),
+    Mutation(
+        "a dropped row that is combined",
+        ROWS,
+        "waiting = lanes_where(path.own_row >= 0)",
+        "waiting = lanes_where(path.own_row >= -1)",
+    ),
+    Mutation("rows that ignore their first column", ROWS, "int(walk.origin) + ", ""),
+    Mutation(
+        "a hot slot that one lane keeps",
+        REDUCE,
+        "    hot_value = Monoid::combine_lanes(hot_value);\n",
+        "",
+    ),
+    Mutation(
+        "a hot slot that every lane passes on",
+        REDUCE,
+        "if (lane == 0u)",
+        "if (lane < 32u)",
+    ),
+    Mutation(
+        "a last run that never ends", RUNS, "    park(parked, open, lane == 0u);\n", ""
+    ),
+    Mutation(
+        "two runs parked in one lane",
+        RUNS,
+        "lane == closed",
+        "lane == closed / 2u * 2u",
+    ),
+    Mutation(
+        "more runs parked than there are lanes",
+        RUNS,
+        "metal::min(step + kSimdWidth, steps)",
+        "steps",
+    ),
+    Mutation(
+        "a scan past the end of a run",
+        RUNS,
+        "goes_on &= goes_on >> reach;",
+        "goes_on = reach < 16u ? goes_on : 0u;",
+    ),
+    Mutation(
+        "a shuffle that only some lanes reach",
+        RUNS,
+        "if (waiting != 0u && neighbor != 0u)",
+        "if (own.slot >= 0 && neighbor != 0u)",
+    ),
+    Mutation(
+        "a miss of the cache that is lost",
+        TABLE,
+        "entry), value);\n    } else {",
+        "entry), value);\n    } else if (slot < 0) {",
+    ),
+    Mutation(
+        "a free entry used without a claim",
+        TABLE,
+        "(Claims && owner == kNoSlot);",
+        "owner == kNoSlot;",
+    ),
+    Mutation(
+        "a claim given up at a spurious failure",
+        TABLE,
+        "while (Claims &&",
+        "if (Claims &&",
+    ),
+    Mutation(
+        "a replica that is never flushed",
+        TABLE,
+        "entry + table.replicas;",
+        "entry + (table.replicas + 1u) / 2u;",
+    ),
+    Mutation(
+        "no barrier after clearing threadgroup memory",
+        TABLE,
+        "  }\n  wait_for_group();\n",
+        "  }\n",
+    ),
+    Mutation(
+        "no barrier before flushing threadgroup memory",
+        TABLE,
+        "Monoid;\n  wait_for_group();\n",
+        "Monoid;\n",
+    ),
+    Mutation(
+        "votes read before all are in",
+        SAMPLE,
+        "votes);\n  }\n  wait_for_group();\n",
+        "votes);\n  }\n",
+    ),
+    Mutation(
+        "no room for the samples",
+        PLAN,
+        "kCacheEntries + tuning::kThreads",
+        "kCacheEntries",
+    ),
+]
+
+# These change no result, but leave one word hot.
+CONTENTION_MUTATIONS = [
+    Mutation("one entry for each slot", TABLE, "first ^ 1u", "first"),
+    Mutation(
+        "a sample of the first step alone",
+        SAMPLE,
+        "fraction * context.walk->steps >> 16",
+        "fraction >> 16",
+    ),
+    Mutation(
+        "repeats that go unnoticed",
+        SAMPLE,
+        "> threads / kSamplesPerRepeat",
+        "> threads / 2u",
+    ),
+    Mutation(
+        "a hot row that goes unnoticed",
+        ROWS,
+        "if (!rows_repeat(path))",
+        "if (path.steps < 99u)",
+    ),
+]
