@@ -92,7 +92,7 @@ def test_the_sampled_loops_of_other_reductions(dtype, method):
 
 
 @pytest.mark.one_schedule
-def test_runs_over_more_steps_than_there_are_lanes():
+def test_more_runs_in_a_simd_group_than_it_has_lanes():
     rng = np.random.default_rng(5)
-    index = np.sort(rng.integers(0, 2000, 700_001)).astype(np.int32)
+    index = np.arange(700_001, dtype=np.int32) // 20 % 2000
     check_random("add", rng, (2000,), index)
