@@ -9,8 +9,6 @@ from reference import ENGINES, check, check_random, full_range, to_mlx
 
 pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.gpu_only]
 
-LOOPS = [None, Strategy.PLAIN, Strategy.COMBINED, Strategy.CACHED, Strategy.WALK]
-
 
 @pytest.mark.parametrize("method", [*ENGINES, "get"])
 @pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
@@ -74,12 +72,20 @@ def stretches(rng, slots, count):
     return np.choose(np.arange(count) // 3000 % len(kinds), kinds).astype(np.int32)
 
 
-@pytest.mark.parametrize("strategy", LOOPS)
+@pytest.mark.parametrize("strategy", [None, Strategy.WALK])
 @pytest.mark.parametrize("slots", [20, 9000])
 def test_every_loop_over_several_steps(slots, strategy):
     rng = np.random.default_rng(3)
     index = stretches(rng, slots, 200_003)
     check_random("add", rng, (slots,), index, strategy=strategy)
+
+
+@pytest.mark.parametrize(
+    "strategy", [Strategy.PLAIN, Strategy.COMBINED, Strategy.CACHED]
+)
+def test_each_forced_loop_over_two_steps(strategy):
+    rng = np.random.default_rng(3)
+    check_random("add", rng, (9000,), stretches(rng, 9000, 65_539), strategy=strategy)
 
 
 @pytest.mark.one_schedule

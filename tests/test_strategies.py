@@ -91,6 +91,12 @@ def test_a_private_copy_leaves_the_worst_value_alone(stream, method, dtype):
     assert_same_bits(result, x)
 
 
+@pytest.mark.parametrize("method", ENGINES)
+def test_a_private_copy_whose_size_is_no_multiple_of_16_bytes(stream, method):
+    rng, index = np.random.default_rng(0), np.arange(2000) % 801
+    check_random(method, rng, (801,), index, strategy=Strategy.PRIVATIZED)
+
+
 @pytest.mark.parametrize("method", ["set", "multiply", "maximum"])
 @pytest.mark.parametrize("count", [1, 2, 64, 1024])
 @pytest.mark.parametrize("stride", [1, 64, 89])

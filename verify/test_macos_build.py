@@ -75,7 +75,7 @@ def test_it_calls_the_real_metal_backend(extension):
     assert b"@rpath/libmlx.dylib" in [name.rstrip(b"\0") for _, name in loads]
     imported = symbols(SymbolTable(MachO(extension)).undefsyms)
     assert any("CommandEncoder21dispatch_threadgroups" in name for name in imported)
-    assert b"[[kernel]] void combined(" in extension.read_bytes()
+    assert b"[[kernel]] void reduce(" in extension.read_bytes()
 
 
 def test_a_function_that_mlx_does_not_export_would_not_link(mlx, tmp_path):
