@@ -144,3 +144,9 @@ def test_get_from_any_layout(stream, view, dtype):
     index = rng.integers(-7, 7, 1100)
     check("get", x, index, 1)
     check("get", x, np.s_[::-2, index, 1], 1)
+
+
+def test_get_long_rows_from_a_backwards_operand(stream):
+    x = mx.arange(9 * 40, dtype=mx.int64).reshape(9, 40)
+    for view in (x[::-1], x[:, ::-1], x[::-1, ::-1]):
+        check("get", view, np.arange(-10, 11), 1)

@@ -176,7 +176,7 @@ void Gather::eval_gpu(
     return;
   }
   auto buffers = metal::aligned(inputs, kOperand, stream());
-  // To the kernels, a negative slot is a dropped one.
+  // To the kernels, a negative row is a dropped one.
   auto& operand = buffers[kOperand];
   auto& strides = operand.strides();
   if (operand.size() > 0 &&
