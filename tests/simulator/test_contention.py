@@ -69,7 +69,9 @@ def test_every_reduction_at_the_fewest_updates(pattern, method):
         (65, 2**14),
         (2048, 2**19),
         (2049, 2**19),
-        # and of a second step for each thread.
+        # and of a second and a fourth step for each thread.
+        (2**16, 2**16 - 1),
+        (2**16, 2**16),
         (2**16, 2**17 - 1),
         (2**16, 2**17),
     ],
