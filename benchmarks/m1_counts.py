@@ -21,6 +21,7 @@ import mlx_scatter64 as s64
 from metalsim import stock
 from metalsim.bench import UPDATES
 from mlx_scatter64._bench.workloads import Pattern, make_workload, power
+from mlx_scatter64._check import _mismatch
 from mlx_scatter64._check_cases import cases
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -195,9 +196,8 @@ def run_check() -> None:
     """Each case of `python -m mlx_scatter64 check`, once."""
     for case in cases():
         problem = case.problem()
-        found = problem.scatter().flatten(stream=mx.cpu).tolist()
-        if found != problem.wanted:
-            sys.exit(f"Wrong result: {case}")
+        if fault := _mismatch(problem.scatter(), problem.wanted):
+            sys.exit(f"{case}: {fault}")
     print(f"`check` compiles {len(metalsim.take_m1_profile())} kernels.")
 
 

@@ -71,8 +71,8 @@ copy_as(device uchar* to, Offset place, const device uchar* from, Offset at) {
       reinterpret_cast<const device T*>(from)[at];
 }
 
-// To the target. It asks for the width once, where a load and a store ask
-// twice.
+// Copies one element to the target. It tests the element's width once, where
+// load_element() and then store_element() would test it twice.
 template <typename Offset>
 inline void
 copy_element(Arrays arrays, Offset place, const device uchar* from, Offset at) {

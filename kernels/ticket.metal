@@ -45,11 +45,6 @@ inline bool operator!=(Contender a, Contender b) {
   return a.ticket != b.ticket;
 }
 
-inline Contender from_lane(Contender own, uint lane) {
-  Contender other = {from_lane(own.rank, lane), from_lane(own.ticket, lane)};
-  return other;
-}
-
 inline Contender from_above(Contender own, uint distance) {
   Contender other = {
       from_above(own.rank, distance), from_above(own.ticket, distance)};
@@ -103,7 +98,7 @@ struct ChallengeTicket {
     return contender(arrays, bits, ticket);
   }
 
-  // `first` is whom ticket 0 stands for.
+  // `first` is the contender to beat while the cell's ticket is still 0.
   template <typename Cell>
   static void
   challenge(Arrays arrays, Cell cell, Contender first, Contender best) {

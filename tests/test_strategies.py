@@ -20,14 +20,13 @@ from reference import (
 
 ON_CPU = [Strategy.SERIAL, Strategy.SLICED, Strategy.PRIVATIZED, Strategy.PARTITIONED]
 ON_GPU = [
-    *(
-        Strategy.PLAIN,
-        Strategy.COMBINED,
-        Strategy.SAMPLED,
-        Strategy.ROWS,
-        Strategy.WALK,
-    ),
-    *(Strategy.PRIVATIZED, Strategy.CACHED),
+    Strategy.PLAIN,
+    Strategy.COMBINED,
+    Strategy.SAMPLED,
+    Strategy.ROWS,
+    Strategy.WALK,
+    Strategy.PRIVATIZED,
+    Strategy.CACHED,
 ]
 
 

@@ -1,10 +1,9 @@
 """Faults in the ways that kernels find their updates and share them out."""
 
-from mutations import Mutation
+from mutations import PLANNER, Mutation
 
 ADDRESSING = "mlx_scatter64/backend/metal/planner/addressing.cpp"
 PLAN = "mlx_scatter64/backend/metal/plan.cpp"
-PLANNER = "mlx_scatter64/backend/metal/planner.cpp"
 SITE = "kernels/core/site.metal"
 COPY = "kernels/launch/copy.metal"
 FLAT = "kernels/launch/flat.metal"

@@ -18,7 +18,7 @@ inline bool has_lane(uint lanes, uint lane) {
   return (lanes >> lane & 1u) != 0u;
 }
 
-/** All lanes name the same one. */
+/** A broadcast. Every lane must pass the same `lane`. */
 template <typename T>
 inline T from_lane(T value, uint lane) {
   if constexpr (sizeof(T) == 8) {
@@ -29,7 +29,7 @@ inline T from_lane(T value, uint lane) {
   }
 }
 
-/** A lane with none that far above it gets its own value. */
+/** A shuffle down. The top `distance` lanes keep their own values. */
 template <typename T>
 inline T from_above(T value, uint distance) {
   if constexpr (sizeof(T) == 8) {

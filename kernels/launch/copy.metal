@@ -18,7 +18,6 @@ template <typename Path>
   uint count = operation.word_count;
   if (uint(path.first) < count % kCopyPieceWords) {
     uint word = count - 1u - uint(path.first);
-    reinterpret_cast<device uint*>(target)[word] =
-        reinterpret_cast<const device uint*>(source)[word];
+    copy_as<uint>(target, word, source, word);
   }
 }

@@ -44,8 +44,9 @@ inline Site<Offset> site_at(const thread SweepPath<Offset>& path, uint step) {
   return site;
 }
 
-// How a flat path reads an index. `wrap` is what a negative one gains, and is 0
-// for an unsigned dtype. One that is out of range gives no less than the size.
+// How a flat path reads an index. `wrap` is added to a negative one: it is the
+// axis's size, or 0 for an unsigned dtype. An index that is out of range gives
+// a slot that is at least that size.
 
 struct Index32 {
   static uint slot_at(const device uchar* indices, uint at, uint wrap) {

@@ -2,11 +2,13 @@
 // to the device once, at the end, however many updates went into them.
 //
 // For a small target the table is a copy, with a cell for every slot. For a
-// large one it is a cache: a hash picks two entries for a slot, which has the
-// cell of one if its key names the slot. sample.metal picks the keys.
+// large one it is a cache. Each entry of a cache has a key, which names a slot,
+// and a cell. A hash gives each slot two entries to look in, and sample.metal
+// fills in the keys before any update is made.
 //
-// Invariant: a key is kNoSlot until it names a slot, and then never changes. So
-// each update goes either into its own slot's cell or straight to the device.
+// Invariant: once the sample is taken, a key that names a slot never changes.
+// So each update goes either into its own slot's cell or straight to the
+// device.
 
 #pragma once
 
@@ -25,7 +27,8 @@ struct PrivateTable {
   // at one. `replica` says which of them this lane uses.
   uint replicas;
   uint replica;
-  // Of the hash. It varies, so two hot slots collide in few threadgroups.
+  // The hash's seed differs between threadgroups, so two hot slots collide in
+  // few of them.
   uint seed;
 };
 
@@ -96,8 +99,8 @@ inline typename Action::Monoid::Value read_cell(
       table.arrays, private_cell<Action>(table, entry));
 }
 
-// A sink takes the value for a slot. There is one for each kind of table, and
-// one that asks for the kind.
+// A sink is where a loop puts its value for a slot. There is one for each kind
+// of table, and AnySink tests the kind at run time.
 
 template <typename Action>
 struct DeviceSink {
@@ -119,7 +122,8 @@ struct CopySink {
   }
 };
 
-// With `Claims`, a slot takes an entry that the sample left free.
+// With `Claims`, a slot may claim an entry that the sample left free, by a
+// compare-exchange on its key.
 template <typename Action, bool Claims>
 struct CacheSink {
   static bool owns(threadgroup metal::atomic_uint* key, uint slot) {

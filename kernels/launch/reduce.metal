@@ -41,8 +41,9 @@ template <typename Action, typename Path>
     threadgroup metal::atomic_uint* memory [[threadgroup(0)]],
     CONTEXT_ARGUMENTS) {
   typedef typename Path::Offset Offset;
-  // A step of the general path costs far more than a claim, or than asking for
-  // the kind of table. So it makes claims, and has no loop for each kind.
+  // A step of the general path costs so much that two more things are cheap
+  // beside it: claiming free cache entries, and testing the kind of table at
+  // each update. The flat path does neither, and has a loop for each kind.
   constexpr bool is_general = Path::kIsGeneral != 0;
   Context context = CONTEXT;
   PrivateTable table = private_table(ARRAYS, memory, context);

@@ -9,11 +9,10 @@
 
 #include "private_table.metal"
 
-// Neighbors look at the same step, so that they share a cache line, and so that
-// runs show.
+// This many adjacent threads look at the same step, so that they share a cache
+// line, and so that they can see a run.
 enum : uint { kSampleCluster = 8 };
-// Unless over one sample in this many repeats a slot, a cache would seldom be
-// hit.
+// The cache is used only if more than one sample in this many repeats a slot.
 enum : uint { kSamplesPerRepeat = 40 };
 
 // The words at the start of threadgroup memory.
@@ -38,8 +37,9 @@ inline uint samples_of_hot_slot(PrivateTable table, uint threads) {
   return metal::min(threads / 8u * table.replicas, threads * 3u / 4u);
 }
 
-// The votes balance if this many eighths of the samples continue a run. A copy
-// takes updates cheaply, so there only longer runs repay being combined.
+// Each sample votes on whether to combine runs. The votes total zero when
+// `eighths` / 8 of the samples continue a run. A copy takes updates cheaply, so
+// it needs longer runs before combining them pays.
 inline int vote_for_runs(PrivateTable table, bool continues_run) {
   int eighths = table.kind == Privacy::Copy ? 5 : 3;
   return continues_run ? 8 - eighths : -eighths;
@@ -52,7 +52,8 @@ take_sample(const thread Path& path, PrivateTable table, Context context) {
   uint threads = threads_in_group(*context.walk);
   uint neighbor = context.walk->neighbor;
   threadgroup metal::atomic_uint* tallies = table.keys - kTallyWords;
-  // The cells are not in use yet, so they count the samples of each entry.
+  // The cells are not in use yet, so they hold a count of the samples that
+  // arrive at each cache entry, and then each thread's sampled slot.
   threadgroup metal::atomic_uint* arrivals = table.cells;
   threadgroup metal::atomic_uint* samples = arrivals + kCacheEntries;
 

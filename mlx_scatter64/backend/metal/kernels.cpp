@@ -17,7 +17,7 @@ struct Path {
 };
 
 // Arrays that need 64-bit offsets are rare, so they have no lean paths.
-constexpr Path kEveryPath[] = {
+constexpr Path kPathNames[] = {
     {Addressing::Sweep, false, "SweepPath<int>"},
     {Addressing::Sweep, true, "SweepPath<long>"},
     {Addressing::Walk, false, "WalkPath<int>"},
@@ -26,11 +26,12 @@ constexpr Path kEveryPath[] = {
     {Addressing::Flat64, false, "FlatPath<Index64>"},
     {Addressing::Rows, false, "RowPath"},
 };
-constexpr auto kSweeps = std::span(kEveryPath).first(2);
+constexpr auto kSweeps = std::span(kPathNames).first(2);
 constexpr auto kNarrowSweep = kSweeps.first(1);
-constexpr auto kAllPaths = std::span(kEveryPath).subspan(2);
+// All those that visit updates, as a sweep does not.
+constexpr auto kAllPaths = std::span(kPathNames).subspan(2);
 constexpr auto kWalks = kAllPaths.first(2);
-constexpr auto kFlatPaths = kAllPaths.first(4);
+constexpr auto kAllButRows = kAllPaths.first(4);
 
 struct Spelling {
   const char* kernel;
@@ -108,7 +109,7 @@ Spelling spelling(Action action) {
     case Action::ZeroWords:
       return {"direct", "Reset<Greatest>", kSweeps};
     case Action::ClaimTickets:
-      return {"reduce", "ClaimTicket", kFlatPaths, kSingleWord};
+      return {"reduce", "ClaimTicket", kAllButRows, kSingleWord};
     case Action::ChallengeTickets:
       return {"reduce", "ChallengeTicket", kAllPaths, kSingleWord};
     case Action::StoreWinners:
