@@ -8,6 +8,7 @@ import mlx_scatter64 as s64
 from graphs import pending_nodes
 from programs import python
 from reference import DTYPES, assert_same, expected, to_mlx, to_numpy, values_for
+from scopes import check_scopes
 
 BIG = 2**40 + 1
 REFUSED = [*DTYPES, "complex64"]
@@ -66,6 +67,11 @@ def test_a_with_block_leaves_mlx_as_it_found_it():
     with pytest.raises(KeyError), s64.patch():
         raise KeyError
     assert replaceable() == originals
+
+
+def test_overlapping_scopes():
+    originals = replaceable()
+    check_scopes(s64.patch, s64.unpatch, lambda: replaceable() != originals)
 
 
 def test_mlx_refuses_again_after_unpatching(gpu):

@@ -1,13 +1,11 @@
 """`patch()` and `unpatch()`: putting the stand-ins in MLX's place, and back."""
 
-import threading
 from contextlib import AbstractContextManager
 from typing import Any
 
-from ._scope import PatchScope
+from ._scope import Switch
 from ._stand_ins import STAND_INS
 
-_lock = threading.Lock()
 # What each stand-in has displaced. Empty when MLX is not patched.
 _originals: list[tuple[Any, str, Any]] = []
 
@@ -18,7 +16,8 @@ def patch() -> AbstractContextManager[None]:
     It covers `x.at[i]`, `x[i] = v`, `x[i] += v`, `mx.put_along_axis`, `mx.eye`,
     `mx.identity`, `mx.diag`, and the complex gradients of `mx.sort`, `mx.partition`
     and `mx.topk`, in every thread. A call that MLX accepts keeps MLX's result.
-    Patching twice is harmless, and `with patch():` leaves MLX as it found it.
+    Patching twice is harmless. The patch stays on while any thread is inside a
+    `with patch():` block, and after a bare `patch()` until `unpatch()`.
 
     Example:
         >>> import mlx.core as mx
@@ -28,17 +27,24 @@ def patch() -> AbstractContextManager[None]:
         >>> x.tolist()
         [0, 1099511627776]
     """
-    with _lock:
-        was_patched = bool(_originals)
-        if not was_patched:
-            for owner, name, stand_in in STAND_INS:
-                _originals.append((owner, name, vars(owner)[name]))
-                setattr(owner, name, stand_in)
-    return PatchScope(patch, unpatch, was_patched)
+    return _switch.patch()
 
 
 def unpatch() -> None:
-    """Restore what `patch()` replaced, if anything."""
-    with _lock:
-        while _originals:
-            setattr(*_originals.pop())
+    """Restore what `patch()` replaced, once no other thread is inside a block."""
+    _switch.unpatch()
+
+
+def _apply() -> None:
+    if not _originals:
+        for owner, name, stand_in in STAND_INS:
+            _originals.append((owner, name, vars(owner)[name]))
+            setattr(owner, name, stand_in)
+
+
+def _remove() -> None:
+    while _originals:
+        setattr(*_originals.pop())
+
+
+_switch = Switch(_apply, _remove)

@@ -16,6 +16,7 @@ from op_calls import B
 
 from mlx_scatter64.keras import patch, unpatch
 from programs import python
+from scopes import check_scopes
 
 
 def state():
@@ -62,6 +63,13 @@ def test_with_leaves_keras_as_it_found_it():
     with patch():
         assert total() == WIDE
     assert total() == NARROW
+
+
+def test_overlapping_scopes(stream):
+    unpatch()
+    before = state()
+    check_scopes(patch, unpatch, lambda: {WIDE: True, NARROW: False}[total()])
+    assert state() == before
 
 
 def test_the_backend_follows_keras_own_switch(stream):

@@ -1,7 +1,6 @@
 """`patch()` and `unpatch()` for Keras: putting the mends in place, and back."""
 
 import sys
-import threading
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from types import ModuleType
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 import mlx.core as mx
 
-from .._scope import PatchScope
+from .._scope import Switch
 from .backend import CONFIG, HELPERS, MENDS, VARIABLE, changed, is_wide, tensor
 from .loading import is_keras, load_keras
 
@@ -22,7 +21,6 @@ class _Patch(NamedTuple):
     set_mode: Callable[[str], None]
 
 
-_lock = threading.Lock()
 _current: _Patch | None = None
 
 
@@ -31,40 +29,48 @@ def patch() -> AbstractContextManager[None]:
 
     int64 and uint64 inputs then stay 64-bit, and their scatters run in this
     package's kernels. Call it before making tensors or models; it imports Keras if
-    nothing has. Patching twice is harmless, and `with patch():` unpatches at its
-    end unless Keras was patched before.
+    nothing has. Patching twice is harmless. The patch stays on while any thread is
+    inside a `with patch():` block, and after a bare `patch()` until `unpatch()`.
 
     Raises:
         ImportError: Keras or keras-mlx cannot be imported.
         RuntimeError: Keras has another backend, or internals that the patch does
             not know. Nothing is changed.
     """
-    global _current
-    with _lock:
-        load_keras()
-        # `keras.config.set_backend` leaves a new Keras, which is not patched.
-        if _current and _current.keras is sys.modules["keras"]:
-            _current.set_mode("explicit_x64")
-            return PatchScope(patch, unpatch, True)
-        new = _Patch(sys.modules["keras"], _checked_swaps(), CONFIG["set_x64_mode"])
-        try:
-            _rebind(new.swaps)
-            new.set_mode("explicit_x64")
-            _check_effect()
-        except BaseException:
-            _undo(new)
-            raise
-        _current = new
-    return PatchScope(patch, unpatch, False)
+    return _switch.patch()
 
 
 def unpatch() -> None:
-    """Restore what `patch()` replaced, if anything, and turn the mode off."""
+    """Restore Keras and turn the mode off, once no other thread is inside a block."""
+    _switch.unpatch()
+
+
+def _apply() -> None:
     global _current
-    with _lock:
-        if _current:
-            _undo(_current)
-            _current = None
+    load_keras()
+    # `keras.config.set_backend` leaves a new Keras, which is not patched.
+    if _current and _current.keras is sys.modules["keras"]:
+        _current.set_mode("explicit_x64")
+        return
+    new = _Patch(sys.modules["keras"], _checked_swaps(), CONFIG["set_x64_mode"])
+    try:
+        _rebind(new.swaps)
+        new.set_mode("explicit_x64")
+        _check_effect()
+    except BaseException:
+        _undo(new)
+        raise
+    _current = new
+
+
+def _remove() -> None:
+    global _current
+    if _current:
+        _undo(_current)
+        _current = None
+
+
+_switch = Switch(_apply, _remove)
 
 
 def _checked_swaps() -> _Swaps:
