@@ -41,7 +41,7 @@ class DirtyAllocator : public allocator::Allocator {
 
   allocator::Buffer malloc(size_t size) override {
     auto buffer = real_.malloc(size);
-    if (encoding && size > 0) {
+    if (encoding && size > 0 && buffer.ptr()) {
       std::memset(buffer.raw_ptr(), 0xa5, size);
       metalsim::mark_unwritten(buffer);
     }
@@ -129,6 +129,8 @@ void evaluate(array& a) {
     in.wait();
   }
   auto& p = a.primitive();
+  // Throws for a stream of another thread, as Metal's encoders do.
+  cpu::get_command_encoder(p.stream());
   bool on_gpu = p.device() == Device::gpu;
   {
     // A tracer's inputs are needed again, so they must not be donated.
@@ -179,13 +181,25 @@ std::vector<array*> unscheduled_nodes(std::vector<array>& outputs) {
   return order;
 }
 
-// Leaves to MLX a graph that is all on the CPU, or one that it will refuse for
-// holding a placeholder of mx.compile or mx.vmap.
-void evaluate_gpu_graph(std::vector<array>& outputs) {
+// MLX makes all the outputs the inputs of one more node, on the stream of the
+// first that is yet to run. On the GPU, that node refuses a float64 input.
+void join_as_mlx_would(const std::vector<array>& outputs) {
+  for (auto& out : outputs) {
+    if (out.status() == array::Status::unscheduled && out.has_primitive()) {
+      array joined({}, bool_, out.primitive_ptr(), outputs);
+      return;
+    }
+  }
+}
+
+// Leaves to MLX a graph that is all on the CPU, or one that it will refuse: for
+// a placeholder of mx.compile or mx.vmap, or for any tracer in an async_eval.
+void evaluate_gpu_graph(std::vector<array>& outputs, bool is_async) {
+  join_as_mlx_would(outputs);
   auto nodes = unscheduled_nodes(outputs);
   bool uses_gpu = false;
   for (auto* node : nodes) {
-    if (!node->has_primitive()) {
+    if (!node->has_primitive() || (is_async && node->is_tracer())) {
       return;
     }
     uses_gpu |= node->primitive().device() == Device::gpu;
@@ -251,13 +265,13 @@ void synchronize(Stream s) {
 
 void eval(std::vector<array> outputs) {
   static auto real = stock<void(std::vector<array>)>(eval);
-  evaluate_gpu_graph(outputs);
+  evaluate_gpu_graph(outputs, false);
   real(std::move(outputs));
 }
 
 void async_eval(std::vector<array> outputs) {
   static auto real = stock<void(std::vector<array>)>(async_eval);
-  evaluate_gpu_graph(outputs);
+  evaluate_gpu_graph(outputs, true);
   real(std::move(outputs));
 }
 
