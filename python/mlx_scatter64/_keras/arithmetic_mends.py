@@ -51,7 +51,7 @@ def _divide(stock: Stock, x1: Any, x2: Any) -> Any:
     """-2^63 by -1 kills an x86 process. By 1 it gives the same, wrapped."""
     x1, x2 = promoted(x1, x2)
     if x1.dtype == mx.int64:
-        x2 = mx.where((x1 == -(2**63)) & (x2 == -1), 1, x2)
+        x2 = mx.where(mx.logical_and(x1 == -(2**63), x2 == -1), 1, x2)
     return stock(x1, x2)
 
 
@@ -68,7 +68,7 @@ def _round(stock: Stock, x: Any, decimals: int = 0) -> Any:
     magnitude = _magnitude(x)
     units, rest = magnitude // unit, magnitude % unit
     # A tie goes to the even neighbour.
-    units = units + (rest + (units & 1) > unit >> 1)
+    units = units + (rest + units % 2 > unit // 2)
     return _with_sign_of(x, units * unit)
 
 

@@ -109,7 +109,10 @@ def _aligned(x: mx.array, labels: str, wanted: str) -> mx.array:
     present = "".join(label for label in wanted if label in labels)
     if labels != present:
         x = mx.einsum(f"{labels}->{present}", x)
-    return mx.expand_dims(x, [i for i, c in enumerate(wanted) if c not in labels])
+    # One at a time, or MLX would lose track of a vmap's batch.
+    for axis, label in enumerate(wanted):
+        x = x if label in labels else mx.expand_dims(x, axis)
+    return x
 
 
 def _sum_of_products(a: mx.array, b: mx.array, rank: int) -> mx.array:

@@ -32,7 +32,9 @@ def _cast(stock: Stock, x: mx.array, dtype: mx.Dtype) -> Any:
     x = mx.real(x).astype(mx.float64 if x.dtype == mx.float64 else mx.float32)
     limits = mx.iinfo(dtype)
     is_above = x >= float(limits.max + 1)
-    in_range = mx.where(is_above | mx.isnan(x), 0, mx.maximum(x, float(limits.min)))
+    in_range = mx.where(
+        mx.logical_or(is_above, mx.isnan(x)), 0, mx.maximum(x, float(limits.min))
+    )
     return mx.where(is_above, tensor(limits.max, dtype), in_range.astype(dtype))
 
 

@@ -44,7 +44,7 @@ def _in_top_k(stock: Stock, targets: Any, predictions: Any, k: int) -> Any:
     if not is_wide(targets):
         return stock(targets, predictions, k)
     in_range = _clipped(targets, predictions.shape[-1])
-    return stock(in_range, predictions, k) & (in_range == targets)
+    return mx.logical_and(stock(in_range, predictions, k), in_range == targets)
 
 
 @NN.mends("one_hot")
