@@ -28,8 +28,10 @@ add_library(
   mlx_scatter64/inspection.cpp
   mlx_scatter64/ops.cpp
   mlx_scatter64/primitives.cpp
+  mlx_scatter64/scaled.cpp
   mlx_scatter64/selection.cpp
   mlx_scatter64/backend/common/layout.cpp
+  mlx_scatter64/backend/common/memory.cpp
   mlx_scatter64/backend/cpu/atomic.cpp
   mlx_scatter64/backend/cpu/gather.cpp
   mlx_scatter64/backend/cpu/job.cpp

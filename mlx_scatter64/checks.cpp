@@ -2,9 +2,12 @@
 
 #include <sstream>
 
-#include "mlx_scatter64/backend/cpu/memory.h"
+#include "mlx/ops.h"
+#include "mlx_scatter64/backend/common/element.h"
+#include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/metal/metal.h"
 #include "mlx_scatter64/backend/metal/planner.h"
+#include "mlx_scatter64/primitives.h"
 
 namespace mlx_scatter64 {
 
@@ -15,13 +18,17 @@ constexpr uint64_t kMaxIndexPositions = UINT32_MAX;
 // Keeps every side of a Metal grid within 32 bits.
 constexpr uint64_t kMaxUpdates = uint64_t{1} << 36;
 
+template <typename... Parts>
+std::string text_of(const Parts&... parts) {
+  using mx::operator<<;
+  std::ostringstream text;
+  (text << ... << parts);
+  return text.str();
+}
+
 template <typename Error = std::invalid_argument, typename... Parts>
 [[noreturn]] void fail(std::string_view op, const Parts&... parts) {
-  using mx::operator<<;
-  std::ostringstream msg;
-  msg << "[" << op << "] ";
-  (msg << ... << parts);
-  throw Error(msg.str());
+  throw Error(text_of("[", op, "] ", parts...));
 }
 
 mx::Device device_of(const mx::StreamOrDevice& s) {
@@ -216,7 +223,70 @@ void check_ordering(std::string_view op, const metal::Plan& plan) {
   check(plan.sort_keys, metal::kMaxSortKeys, " destinations");
 }
 
-// Otherwise the allocation would fail during evaluation.
+// Whether `a` has a buffer already, with a place for each of its elements.
+bool is_stored(const mx::array& a) {
+  return a.is_available() && a.data_size() >= a.size();
+}
+
+// Only evaluation can tell if it will. One that an earlier scatter is yet to
+// make was checked by that call.
+bool may_lend_buffer(const mx::array& operand) {
+  return is_stored(operand) ||
+      dynamic_cast<Scatter*>(operand.primitive_ptr().get());
+}
+
+// The bytes of each buffer that a call allocates.
+std::vector<double> buffers_of(
+    std::string_view op,
+    const std::vector<mx::array>& inputs,
+    const IndexSpec& spec,
+    std::optional<Reduction> reduction,
+    const Selection& selection,
+    bool on_gpu) {
+  auto& operand = inputs[kOperand];
+  auto& updates = inputs[kUpdates];
+  double slots = element_count(operand.shape());
+  double sites = element_count(selection.shape);
+  double itemsize = operand.itemsize();
+  std::vector<double> buffers;
+  if (reduction && !may_lend_buffer(operand)) {
+    buffers.push_back(slots * itemsize);
+  }
+  if (!reduction || spec.is_atomic) {
+    buffers.push_back(sites * itemsize);
+  }
+  if (spec.compares) {
+    buffers.push_back(sites * itemsize);
+  }
+  if (updates.dtype() != operand.dtype() && is_stored(updates)) {
+    buffers.push_back(updates.size() * itemsize);
+  }
+  if (!on_gpu) {
+    // The fixed order keeps a count for each slot, at most.
+    if (reduction &&
+        spec.needs_order(*reduction, encoding_of(operand.dtype()))) {
+      buffers.push_back(slots * sizeof(uint32_t));
+    }
+    return buffers;
+  }
+  // Planning is too slow to do for every call.
+  double limit = std::min<double>(metal::max_buffer_bytes(), available_bytes());
+  double sure_to_fit = std::min<double>(
+      limit / metal::kMaxScratchBytesPerElement, metal::kMaxRankedPositions);
+  auto fits = [&](double bytes) { return bytes <= limit; };
+  if (std::max(slots, sites) > sure_to_fit &&
+      std::all_of(buffers.begin(), buffers.end(), fits)) {
+    auto plan = reduction
+        ? metal::plan_scatter(inputs, spec, selection, *reduction, true)
+        : metal::plan_gather(inputs, spec);
+    check_ordering(op, plan);
+    buffers.insert(
+        buffers.end(), plan.scratch_bytes.begin(), plan.scratch_bytes.end());
+  }
+  return buffers;
+}
+
+// Otherwise an allocation would fail during evaluation.
 void check_buffers(
     std::string_view op,
     const std::vector<mx::array>& inputs,
@@ -224,40 +294,45 @@ void check_buffers(
     std::optional<Reduction> reduction,
     const Selection& selection,
     bool on_gpu) {
-  static const double memory = cpu::memory_bytes();
-  auto& operand = inputs[kOperand];
-  double slots = element_count(operand.shape());
-  double sites = element_count(selection.shape);
-  double limit = on_gpu ? metal::max_buffer_bytes() : memory;
-  bool has_sites = !reduction || spec.is_atomic;
-  double bytes = std::max(reduction ? slots : 0, has_sites ? sites : 0) *
-      operand.itemsize();
-  // Planning is too slow to do for every call.
-  double sure_to_fit = std::min<double>(
-      limit / metal::kMaxScratchBytesPerElement, metal::kMaxRankedPositions);
-  if (on_gpu && bytes <= limit && std::max(slots, sites) > sure_to_fit) {
-    auto plan = reduction
-        ? metal::plan_scatter(inputs, spec, selection, *reduction, true)
-        : metal::plan_gather(inputs, spec);
-    check_ordering(op, plan);
-    for (double scratch : plan.scratch_bytes) {
-      bytes = std::max(bytes, scratch);
+  auto& shape = inputs[kOperand].shape();
+  double elements =
+      std::max(element_count(shape), element_count(selection.shape));
+  if (elements * metal::kMaxScratchBytesPerElement < kUncheckedBytes) {
+    return;
+  }
+  auto call = [&] {
+    return text_of(
+        "Selecting shape ", selection.shape, " from an array of shape ", shape);
+  };
+  double total = 0;
+  for (auto bytes :
+       buffers_of(op, inputs, spec, reduction, selection, on_gpu)) {
+    total += bytes;
+    if (on_gpu && bytes > metal::max_buffer_bytes()) {
+      fail(
+          op,
+          call(),
+          " needs a buffer of ",
+          bytes,
+          " bytes, past this GPU's limit of ",
+          metal::max_buffer_bytes(),
+          ". Split the array or the call.");
     }
   }
-  if (bytes > limit) {
-    fail(
-        op,
-        "Selecting shape ",
-        selection.shape,
-        " from an array of shape ",
-        operand.shape(),
-        " needs a buffer of ",
-        bytes,
-        on_gpu ? " bytes, past this GPU's limit of "
-               : " bytes, past this machine's limit of ",
-        limit,
-        ". Split the array or the call.");
+  if (total >= kUncheckedBytes) {
+    check_memory(op, call(), total);
   }
+}
+
+// MLX does not export this fact. But only while it traces for any shapes does a
+// broadcast keep the other operand, whose shape it will need, as an input.
+bool is_shapeless_trace(const std::vector<mx::array>& inputs, mx::Stream s) {
+  auto is_traced = [](auto& input) { return input.is_tracer(); };
+  if (std::none_of(inputs.begin(), inputs.end(), is_traced)) {
+    return false;
+  }
+  auto probe = mx::broadcast_arrays({mx::array(0), mx::array({0, 0})}, s);
+  return probe[0].inputs().size() > 1;
 }
 
 } // namespace
@@ -276,6 +351,14 @@ mx::Stream checked_stream(std::string_view op, mx::StreamOrDevice s) {
   return mx::to_stream(s);
 }
 
+void refuse_shapeless(std::string_view op) {
+  fail(
+      op,
+      "This call holds for its present shapes alone, as does any with a "
+      "derivative, a vmap, a counted mask or mode='raise'. Compile it without "
+      "shapeless=True.");
+}
+
 Selection checked_selection(
     std::string_view op,
     const std::vector<mx::array>& inputs,
@@ -287,6 +370,10 @@ Selection checked_selection(
   check_dtype(op, spec.value_dtype(operand), reduction, spec.is_atomic);
   if (!is_well_formed(inputs, spec)) {
     fail(op, "The index is malformed for shape ", operand.shape(), ".");
+  }
+  // Now, as MLX's ops around this call would fail first, and not say why.
+  if (spec.is_shape_bound && is_shapeless_trace(inputs, stream)) {
+    refuse_shapeless(op);
   }
   check_ints(op, operand.shape(), spec);
   auto index_shape = checked_index_shape(op, index_arrays(inputs, spec));

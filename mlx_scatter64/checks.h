@@ -18,6 +18,9 @@ struct DtypeError : std::invalid_argument {
 
 mx::Stream checked_stream(std::string_view op, mx::StreamOrDevice s);
 
+/** For a call that is bound to its shapes, in a shapeless compile. */
+[[noreturn]] void refuse_shapeless(std::string_view op);
+
 /** Checks a scatter, or a gather if there is no reduction. */
 Selection checked_selection(
     std::string_view op,

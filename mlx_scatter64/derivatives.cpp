@@ -14,6 +14,7 @@
 #include "mlx/ops.h"
 #include "mlx_scatter64/ops.h"
 #include "mlx_scatter64/primitives.h"
+#include "mlx_scatter64/scaled.h"
 #include "mlx_scatter64/selection.h"
 
 namespace mlx_scatter64 {
@@ -113,36 +114,100 @@ array is_winner(const Call& call) {
       call.read(call.reduce(Reduction::Set, none, tickets)), tickets, s);
 }
 
-// The operand times all the other updates of a slot, without dividing by zero.
-array product_of_others(const Call& call) {
-  auto s = call.s;
-  auto zero = call.number(0);
-  auto one = call.number(1);
-  auto factors = call.factors();
-  auto is_zero = mx::equal(factors, zero, s);
-  auto nonzero = mx::where(is_zero, one, factors, s);
-  auto product = call.reduce(Reduction::Multiply, call.operand, nonzero);
-  auto others = mx::divide(call.read(product), nonzero, s);
-
-  // A single other zero stays a factor, for the sake of second derivatives.
-  auto zeros = mx::where(is_zero, factors, zero, s);
-  auto other_zero = mx::subtract(call.read(call.sum_by_slot(zeros)), zeros, s);
-  auto count = mx::subtract(call.read(call.count_by_slot(is_zero)), is_zero, s);
-  auto is_count = [&](uint32_t n) { return mx::equal(count, array(n), s); };
-  auto zero_part = mx::where(is_count(1), other_zero, zero, s);
-  return mx::multiply(others, mx::where(is_count(0), one, zero_part, s), s);
-}
-
-array quotient_weights(const Call& call, const array& result) {
-  auto s = call.s;
-  return mx::negative(mx::divide(call.read(result), call.factors(), s), s);
-}
-
 struct Linear {
   std::function<array(const array&)> through_operand;
   /** Multiplies by the weights, which are zero for a dropped update. */
   std::function<array(const array&)> weigh;
 };
+
+// The updates as Scaled factors, whose mantissas can be multiplied in any order
+// and still stay within about 2^kMaxDrift of 1.
+//
+// A slot whose mantissas could drift further has their sizes moved into their
+// exponents. That rounds, so it is not done to the others.
+Scaled steady_factors(const Call& call) {
+  constexpr int64_t kMaxDrift = 32;
+  auto s = call.s;
+  auto factors = Scaled::split(call.factors(), s);
+  auto logs = factors.log_of_mantissa();
+  auto drift = call.read(call.sum_by_slot(mx::abs(logs, s)));
+  auto may_drift = mx::greater(drift, array(kMaxDrift * Scaled::kOctave), s);
+  return factors.shifted(mx::where(may_drift, logs, array(int64_t{0}), s));
+}
+
+Scaled product_by_slot(const Call& call, const Scaled& factors) {
+  auto ones = call.in_every_slot(array(1, factors.mantissa.dtype()));
+  return {
+      call.reduce(Reduction::Multiply, ones, factors.mantissa),
+      call.sum_by_slot(factors.exponent),
+      call.s};
+}
+
+Scaled read(const Call& call, const Scaled& slots) {
+  return {call.read(slots.mantissa, 1), call.read(slots.exponent), call.s};
+}
+
+// For each update, the product of the others in its slot. A zero, an infinity
+// or a NaN cannot be divided out again, so those are counted instead.
+Scaled product_of_others(const Call& call, const Scaled& factors) {
+  auto s = call.s;
+  auto& all = factors.mantissa;
+  auto number = [&](float value) { return array(value, all.dtype()); };
+  auto size = mx::abs(mx::stop_gradient(all, s), s);
+  auto real = [&](float value) { return array(value, size.dtype()); };
+  // A NaN is both, so that it comes back as zero times infinity.
+  auto is_zero = mx::logical_not(mx::greater(size, real(0), s), s);
+  auto is_infinite = mx::logical_not(mx::less(size, real(2), s), s);
+  auto count_others = [&](const array& flags) {
+    return mx::subtract(call.read(call.count_by_slot(flags)), flags, s);
+  };
+
+  auto is_negative = mx::less(mx::real(all, s), real(0), s);
+  auto signs = mx::where(is_negative, number(-1), number(1), s);
+  auto is_counted = mx::logical_or(is_zero, is_infinite, s);
+  Scaled finite{mx::where(is_counted, signs, all, s), factors.exponent, s};
+  auto others = read(call, product_by_slot(call, finite)) / finite;
+
+  // A single other zero stays a factor, for the sake of second derivatives.
+  auto zeros = mx::where(mx::equal(size, real(0), s), all, number(0), s);
+  auto other_zero = mx::subtract(call.read(call.sum_by_slot(zeros)), zeros, s);
+  auto zero_count = count_others(is_zero);
+  auto has_zeros = [&](uint32_t n) {
+    return mx::equal(zero_count, array(n), s);
+  };
+  auto zero_part = mx::where(
+      has_zeros(0),
+      number(1),
+      mx::where(has_zeros(1), other_zero, number(0), s),
+      s);
+  auto has_infinity = mx::greater(count_others(is_infinite), array(0u), s);
+  auto infinite_part = mx::where(has_infinity, real(INFINITY), real(1), s);
+  others.mantissa = mx::multiply(
+      mx::multiply(others.mantissa, zero_part, s), infinite_part, s);
+  return others;
+}
+
+// For a product or a quotient. The weights can be in range when the result, or
+// a part of it, is not. So nothing is rounded to the dtype until the end.
+Linear linearize_scaling(const Call& call, Reduction reduction) {
+  auto s = call.s;
+  bool divides = reduction == Reduction::Divide;
+  auto factors = steady_factors(call);
+  auto product = product_by_slot(call, factors);
+  auto through_operand = [=](const array& change) {
+    auto scaled = Scaled::split(change, s);
+    return (divides ? scaled / product : scaled * product)
+        .value(change.dtype());
+  };
+  auto weigh = [=, &call](const array& change) {
+    auto operand = Scaled::split(call.read(call.operand), s);
+    auto weights = divides ? operand / (read(call, product) * factors)
+                           : operand * product_of_others(call, factors);
+    auto signed_change = divides ? mx::negative(change, s) : change;
+    return (Scaled::split(signed_change, s) * weights).value(change.dtype());
+  };
+  return {through_operand, weigh};
+}
 
 // All that tie for a maximum or minimum share it equally.
 Linear linearize_extremum(const Call& call, const array& result) {
@@ -155,11 +220,13 @@ Linear linearize_extremum(const Call& call, const array& result) {
   auto operand_ties = ties(call.operand, result);
   auto update_ties =
       mx::logical_and(call.is_kept(), ties(call.updates, call.read(result)), s);
+  auto tied_updates = call.count_by_slot(update_ties);
+  if (call.index.spec.omits_operand) {
+    operand_ties = mx::equal(tied_updates, array(0u), s);
+  }
   // In float32, as a count can be past the range of float16.
-  auto count = mx::astype(
-      mx::add(call.count_by_slot(update_ties), operand_ties, s),
-      mx::float32,
-      s);
+  auto count =
+      mx::astype(mx::add(tied_updates, operand_ties, s), mx::float32, s);
   auto share = [&call, s](const array& tied, const array& among) {
     return [&call, s, tied, among](const array& change) {
       auto part = mx::astype(mx::divide(change, among, s), change.dtype(), s);
@@ -198,13 +265,11 @@ Linear linearize(const Call& call, Reduction reduction, const array& result) {
     case Reduction::Subtract:
       return {same, times(call.number(-1))};
     case Reduction::Multiply:
-      return {
-          scaled,
-          times(
-              call.has_duplicates() ? product_of_others(call)
-                                    : call.read(call.operand))};
+      return call.has_duplicates()
+          ? linearize_scaling(call, reduction)
+          : Linear{scaled, times(call.read(call.operand))};
     case Reduction::Divide:
-      return {scaled, times(quotient_weights(call, result))};
+      return linearize_scaling(call, reduction);
     default:
       return linearize_extremum(call, result);
   }

@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "mlx/transforms.h"
 #include "mlx_scatter64/backend/cpu/split.h"
 #include "mlx_scatter64/backend/metal/planner.h"
 #include "mlx_scatter64/float64.h"
@@ -12,29 +13,68 @@ namespace mlx_scatter64 {
 namespace {
 
 template <typename Primitive>
-Primitive& primitive_of(const mx::array& result) {
-  auto* call = dynamic_cast<Primitive*>(result.primitive_ptr().get());
+Primitive* primitive_of(const mx::array& result) {
+  return dynamic_cast<Primitive*>(result.primitive_ptr().get());
+}
+
+// A float64 result of the GPU is a view of the node that computes it.
+const mx::array& behind_view(const mx::array& result) {
+  bool is_view =
+      primitive_of<Float64Bits>(result) && result.dtype() == mx::float64;
+  return is_view ? result.inputs()[0] : result;
+}
+
+// What runs for `node` when `wanted` is forced, if anything does.
+std::optional<Strategy> used_strategy(const mx::array& node, Strategy wanted) {
+  auto* call = primitive_of<Scatter>(node);
   if (!call) {
-    throw std::invalid_argument(
-        "[Scatter64] Pass the result of a scatter before it is evaluated.");
+    return std::nullopt;
   }
-  return *call;
+  auto& inputs = node.inputs();
+  auto spec = call->spec();
+  spec.strategy = wanted;
+  auto reduction = *call->reduction();
+  Selection selection(inputs, spec);
+  if (node.size() == 0 || selection.is_empty()) {
+    return std::nullopt;
+  }
+  mx::eval(inputs);
+  if (call->device() == mx::Device::gpu) {
+    auto plan = metal::plan_scatter(inputs, spec, selection, reduction, true);
+    return plan.strategy == Strategy::Planned ? std::nullopt
+                                              : std::optional(plan.strategy);
+  }
+  cpu::Job job(scatter_layout(inputs, spec, selection), inputs);
+  auto split = cpu::split_scatter(job, inputs[kOperand], spec, reduction);
+  bool has_one_share =
+      split.strategy == Strategy::Partitioned && split.shares(job).size() == 1;
+  return has_one_share ? Strategy::Serial : split.strategy;
+}
+
+bool can_force(const mx::array& node, Strategy strategy) {
+  try {
+    return node.siblings().empty() && used_strategy(node, strategy) == strategy;
+  } catch (const StrategyError&) {
+    return false;
+  }
 }
 
 } // namespace
 
 std::string metal_plan(const mx::array& result) {
-  if (dynamic_cast<Float64Bits*>(result.primitive_ptr().get())) {
-    return metal_plan(result.inputs()[0]);
+  auto& node = behind_view(result);
+  auto* call = primitive_of<Indexing>(node);
+  if (!call) {
+    throw std::invalid_argument(
+        "[Scatter64] Pass the result of a scatter before it is evaluated.");
   }
-  auto& call = primitive_of<Indexing>(result);
-  auto& inputs = result.inputs();
-  auto& spec = call.spec();
-  auto reduction = call.reduction();
+  auto& inputs = node.inputs();
+  auto& spec = call->spec();
+  auto reduction = call->reduction();
   Selection selection(inputs, spec);
   std::ostringstream text;
   auto& updates = inputs[kUpdates];
-  auto* cast = dynamic_cast<Float64Bits*>(updates.primitive_ptr().get());
+  auto* cast = primitive_of<Float64Bits>(updates);
   if (cast && cast->device() == mx::Device::gpu && updates.size() > 0) {
     text << metal::Plan{.passes = {metal::plan_widening(updates.inputs()[0])}};
   }
@@ -47,37 +87,46 @@ std::string metal_plan(const mx::array& result) {
   return text.str();
 }
 
-Strategy strategy_of(const mx::array& result) {
-  auto& call = primitive_of<Scatter>(result);
-  auto& inputs = result.inputs();
-  auto& spec = call.spec();
-  auto reduction = *call.reduction();
-  Selection selection(inputs, spec);
-  if (result.size() == 0 || selection.is_empty()) {
-    throw std::invalid_argument(
-        "[Scatter64] An empty scatter has no strategy.");
+std::optional<Strategy> strategy_of(const mx::array& result) {
+  auto& node = behind_view(result);
+  auto* call = primitive_of<Scatter>(node);
+  return call ? used_strategy(node, call->spec().strategy) : std::nullopt;
+}
+
+std::vector<Strategy> possible_strategies(const mx::array& result) {
+  std::vector<Strategy> possible;
+  for (auto& [strategy, name] : kStrategyNames) {
+    if (can_force(behind_view(result), strategy)) {
+      possible.push_back(strategy);
+    }
   }
-  if (call.device() == mx::Device::gpu) {
-    return metal::plan_scatter(inputs, spec, selection, reduction, true)
-        .strategy;
-  }
-  cpu::Job job(scatter_layout(inputs, spec, selection));
-  return cpu::split_scatter(job, inputs[kOperand], spec, reduction).strategy;
+  return possible;
 }
 
 mx::array with_strategy(const mx::array& result, Strategy strategy) {
-  auto& call = primitive_of<Scatter>(result);
-  auto spec = call.spec();
-  if (spec.is_atomic) {
-    throw std::invalid_argument("[Scatter64] An atomic cannot be forced.");
+  auto& node = behind_view(result);
+  if (!can_force(node, strategy)) {
+    std::string wanted, possible;
+    for (auto& [each, name] : kStrategyNames) {
+      wanted += each == strategy ? name : "";
+      if (can_force(node, each)) {
+        possible += (possible.empty() ? "" : ", ") + std::string(name);
+      }
+    }
+    throw std::invalid_argument(
+        "[with_strategy] " + wanted + " cannot run this call. It can take: " +
+        (possible.empty() ? "none" : possible) + ".");
   }
+  auto& call = *primitive_of<Scatter>(node);
+  auto spec = call.spec();
   spec.strategy = strategy;
-  return mx::array(
-      result.shape(),
-      result.dtype(),
+  mx::array forced(
+      node.shape(),
+      node.dtype(),
       std::make_shared<Scatter>(
           call.stream(), call.name(), spec, *call.reduction()),
-      result.inputs());
+      node.inputs());
+  return &node == &result ? forced : float64_of_bits(call.name(), forced);
 }
 
 } // namespace mlx_scatter64

@@ -86,6 +86,20 @@ bool is_elementwise(
   }
 }
 
+// Under vmap, MLX's bitwise ops do not broadcast an input that has no batch to
+// one that has, and read past its end. So each is made to depend on both.
+mx::array bitwise(
+    mx::array (*op)(const mx::array&, const mx::array&, mx::StreamOrDevice),
+    const mx::array& a,
+    const mx::array& b,
+    mx::Stream s) {
+  if (!a.is_tracer() && !b.is_tracer()) {
+    return op(a, b, s);
+  }
+  mx::array always(true);
+  return op(mx::where(always, a, b, s), mx::where(always, b, a, s), s);
+}
+
 mx::array combine(
     const mx::array& slots,
     const mx::array& updates,
@@ -108,11 +122,11 @@ mx::array combine(
     case Reduction::Minimum:
       return mx::minimum(slots, updates, s);
     case Reduction::And:
-      return mx::bitwise_and(slots, updates, s);
+      return bitwise(mx::bitwise_and, slots, updates, s);
     case Reduction::Or:
-      return mx::bitwise_or(slots, updates, s);
+      return bitwise(mx::bitwise_or, slots, updates, s);
     case Reduction::Xor:
-      return mx::bitwise_xor(slots, updates, s);
+      return bitwise(mx::bitwise_xor, slots, updates, s);
   }
   throw std::logic_error("[Scatter64] Unknown reduction.");
 }

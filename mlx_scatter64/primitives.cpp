@@ -7,11 +7,7 @@ namespace mlx_scatter64 {
 std::vector<mx::Shape> Indexing::output_shapes(
     const std::vector<mx::array>& inputs) {
   if (spec_.is_shape_bound) {
-    throw std::invalid_argument(
-        "[" + op_ +
-        "] This call holds for its present shapes alone, as does any with a "
-        "derivative, a vmap, a counted mask or mode='raise'. Compile it "
-        "without shapeless=True.");
+    refuse_shapeless(op_);
   }
   auto selection = checked_selection(op_, inputs, spec_, reduction_, stream());
   return {reduction_ ? inputs[kOperand].shape() : selection.shape};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <stdexcept>
 #include <vector>
 
 #include "kernels/operation.h"
@@ -30,6 +31,12 @@ enum class Strategy {
   Serial,
   Sliced,
   Partitioned,
+};
+
+/** A backend throws this rather than run anything but a forced strategy. */
+struct StrategyError : std::invalid_argument {
+  StrategyError()
+      : invalid_argument("[Scatter64] The forced strategy cannot run.") {}
 };
 
 /**
@@ -73,17 +80,29 @@ struct IndexSpec {
   bool is_shape_bound = false;
   /** Whether floats are combined in a fixed order, in derivatives too. */
   bool is_deterministic = false;
+  /**
+   * Whether a slot that has updates starts from the identity, which only stands
+   * in for a value that is left out. It then has no part in a tie.
+   */
+  bool omits_operand = false;
   /** Whether the operand and the updates are the bits of float64. */
   bool is_float64_bits = false;
   /** Whether a scatter has a second output: what each update found. */
   bool is_atomic = false;
   /** Whether each of its updates applies only if it finds an expected value. */
   bool compares = false;
-  /** Any other is forced where it is possible, for benchmarks and tests. */
+  /** Any other is forced, for benchmarks and tests. */
   Strategy strategy = Strategy::Planned;
 
   bool allows(Strategy candidate) const {
     return strategy == Strategy::Planned || strategy == candidate;
+  }
+
+  /** `used` is Planned for a call that has no choice of strategy. */
+  void check_strategy(Strategy used) const {
+    if (!allows(used)) {
+      throw StrategyError();
+    }
   }
 
   bool needs_order(Reduction reduction, Encoding encoding) const {

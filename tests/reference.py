@@ -1,7 +1,5 @@
 """NumPy's answer to a scatter, and data that makes a wrong answer show."""
 
-import contextlib
-
 import ml_dtypes
 import mlx.core as mx
 import numpy as np
@@ -153,10 +151,7 @@ def call(method, x, index, updates, strategy=None, **options):
     if method == "get":
         return selection.get(fill_value=updates, **options)
     result = getattr(selection, method)(updates, **options)
-    # An elementwise call, or float64 on the GPU, does not end in a scatter.
-    with contextlib.suppress(ValueError):
-        result = with_strategy(result, strategy) if strategy else result
-    return result
+    return with_strategy(result, strategy) if strategy else result
 
 
 def check(method, x, index, updates, **options):

@@ -15,7 +15,8 @@ JUNK = st.recursive(
     | st.text(max_size=1) | st.binary(max_size=2) | st.complex_numbers()
     | hnp.arrays(hnp.scalar_dtypes(), st.sampled_from([(), (0,), (2,), (2, 1)]))
     | hnp.scalar_dtypes().flatmap(hnp.from_dtype)
-    | st.sampled_from([*ARRAYS, range(2), {}]),
+    | st.sampled_from([*ARRAYS, range(2), {}])
+    | st.builds(lambda sign: sign * 10**5000, st.sampled_from([1, -1])),
     lambda inner: st.lists(inner, max_size=3) | st.tuples(inner, inner)
     | st.builds(slice, inner, inner, inner),
     max_leaves=4,

@@ -56,7 +56,14 @@ def test_every_strategy_is_forced(device, capsys):
     )
     names = {name for result in found for name in result["contenders"]}
     assert names == own | {"ours", "privatized", "sorted hint"}
-    assert all(result["strategy"] in result["contenders"] for result in found)
+    for result in found:
+        # A single row cannot collide with another, so it takes no strategy.
+        forced = set(result["contenders"]) - {"ours", "sorted hint"}
+        assert result["strategy"] in (forced or {"none"})
+        # One thread would do all the work, under the name of a split.
+        if "one slot" in result["workload"]:
+            assert not {"sliced", "partitioned", "rows"} & set(result["contenders"])
+    assert any("one slot" in result["workload"] for result in found)
     assert len({result["updates"] for result in found}) == 3
 
 

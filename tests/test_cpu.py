@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
-from mlx_scatter64._ext import Strategy, strategy_of
+from mlx_scatter64._ext import Strategy, possible_strategies, strategy_of
 from programs import python
 from reference import (
     ALL,
@@ -25,12 +25,12 @@ from reference import (
     methods_of,
     selected_slots,
     to_mlx,
-    to_numpy,
     values_for,
 )
 
 COUNT = 2**19 + 77
-# The operand's shape, an index, and the strategies of an integer and a float sum.
+# The operand's shape, an index, and the strategies where the order of the updates is
+# free, and where it matters.
 WORKLOADS = {
     "small": ((300,), lambda draw: draw(300, COUNT), "PRIVATIZED", "SERIAL"),
     "two indices": (
@@ -48,8 +48,8 @@ WORKLOADS = {
     "huge, one window": (
         (5 * 2**20,),
         lambda draw: draw(999, COUNT),
-        "PARTITIONED",
-        "PARTITIONED",
+        "SERIAL",
+        "SERIAL",
     ),
     "rows": (
         (3001, 65),
@@ -88,7 +88,7 @@ def on_the_cpu_with_the_limit_restored():
 )
 def test_no_result_depends_on_the_threads(workload, method, dtype):
     rng = np.random.default_rng(0)
-    shape, make_index, of_integers, of_floats = WORKLOADS[workload]
+    shape, make_index, if_free, if_ordered = WORKLOADS[workload]
     index = make_index(lambda size, count: rng.integers(-2, size + 2, count, np.int32))
     selection = selected_slots(shape, index, "drop").shape
     x, updates = (
@@ -100,25 +100,21 @@ def test_no_result_depends_on_the_threads(workload, method, dtype):
     )
     wanted = expected(method, x, index, updates)
     arguments = to_mlx((x, index, updates))
-    if method == "add":
-        planned = of_floats if dtype == "float64" else of_integers
+    planned = if_ordered if dtype == "float64" or method == "set" else if_free
+    if method != "get":
         assert strategy_of(call(method, *arguments)) == Strategy[planned]
-    for limit in (1, 2, 3, 8):
+    is_serial = method != "get" and planned == "SERIAL"
+    for limit in (3,) if is_serial else (1, 2, 3, 8):
         s64.set_thread_limit(limit)
         assert_same_bits(call(method, *arguments), wanted)
 
 
-@pytest.mark.parametrize("shape", [(50,), (500, 64)], ids=str)
-def test_nor_does_a_deterministic_one(shape):
-    rng = np.random.default_rng(0)
-    index = mx.array(rng.integers(0, shape[0], COUNT // np.prod(shape[1:], dtype=int)))
-    updates = mx.array(rng.normal(size=(index.size, *shape[1:])), mx.float32)
-    results = set()
-    for limit in (1, 2, 8):
-        s64.set_thread_limit(limit)
-        result = call("add", mx.zeros(shape), index, updates, deterministic=True)
-        results.add(to_numpy(result).tobytes())
-    assert len(results) == 1
+def test_a_deterministic_sum_is_never_split():
+    arguments = "add", mx.zeros((500, 64)), mx.arange(2**14) % 500, 0.1
+    assert strategy_of(call(*arguments)) == Strategy.PARTITIONED
+    assert possible_strategies(call(*arguments, deterministic=True)) == [
+        Strategy.SERIAL
+    ]
 
 
 def test_a_large_operand_in_any_layout_is_copied_whole():

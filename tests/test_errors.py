@@ -14,6 +14,8 @@ U = mx.zeros(3, mx.uint64)
 I = mx.array([0, 1])  # noqa: E741
 LOOP = []
 LOOP += [LOOP, LOOP]
+TAIL = [[1]]
+TAIL += [TAIL, TAIL]
 
 
 def huge(*shape):
@@ -190,6 +192,27 @@ CASES = {
     "int-too-long-to-print": (
         lambda: s64.at(X)[I].add(1 << 20_000),
         ValueError, "at.add", "20001 bits"),
+    "long-int-in-a-list": (
+        lambda: s64.at(X)[I].add([[10**5000], 1]),
+        ValueError, "at.add", "16610 bits"),
+    "long-int-in-a-range": (
+        lambda: s64.at(X)[range(10**5000)].add(1),
+        ValueError, "at.add", "range(0, <an int of 16610 bits>"),
+    "long-int-in-an-option": (
+        lambda: s64.at(X)[I].add(1, mode={1: (10**5000,)}),
+        ValueError, "at.add", "16610 bits"),
+    "list-that-ends-in-itself": (
+        lambda: s64.at(X)[I].add(TAIL),
+        ValueError, "at.add", "list", "levels"),
+    "traced-axis": (
+        lambda: mx.compile(lambda i: s64.scatter(U, I, 1, i[0]))(I),
+        TypeError, "scatter", "shape () and dtype mlx.core.int32", "do not trace"),
+    "traced-slice-bound": (
+        lambda: mx.vmap(lambda i: s64.at(U)[:i].add(1))(I),
+        TypeError, "at.add", "mx.array of shape ()", "index array"),
+    "traced-items": (
+        lambda: mx.compile(lambda i: s64.at(U)[[i, i[0]]].add(1))(I),
+        ValueError, "at.add", "[<mx.array of shape (2,)", "differ in shape"),
     "float-too-high": (
         lambda: s64.at(X)[I].add(1e30),
         ValueError, "at.add", "1e+30"),

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
+from mlx_scatter64._ext import metal_plan
 from reference import (
     ALL,
     ALL_DTYPES,
@@ -54,16 +55,19 @@ def test_raise_passes_over_what_where_skips(stream):
         selection.add(1, where=[[True] * 2, [False, True], [False] * 2], mode="raise")
 
 
+# The CPU's loops do not read either promise.
+@pytest.mark.gpu_only
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("method", METHODS)
 def test_unique_indices(stream, method, dtype):
     rng = np.random.default_rng(1)
     index = rng.permutation(700)
     check_random(method, rng, (600, 2), index, dtype, unique_indices=True)
-    # Distinct indices that meet at the end of the axis.
+    # The promise must be ignored, as distinct indices meet at the end of the axis.
     check_random(method, rng, (9,), index, dtype, unique_indices=True, mode="clip")
 
 
+@pytest.mark.gpu_only
 @pytest.mark.parametrize("dtype", ["int64", "int32", "int8", *WIDE_FLOATS])
 @pytest.mark.parametrize("method", ENGINES)
 def test_a_false_promise_harms_only_the_slots_that_are_indexed(stream, method, dtype):
@@ -74,14 +78,41 @@ def test_a_false_promise_harms_only_the_slots_that_are_indexed(stream, method, d
     assert np.flatnonzero(result != x).tolist() in ([], [3], [50], [3, 50])
 
 
-@pytest.mark.parametrize("method", [*ENGINES, "bitwise_xor"])
-@pytest.mark.parametrize("shape", [(40,), (9000,), (9000, 3), (9000, 40)], ids=str)
-def test_sorted_indices(stream, shape, method):
+# Long rows are not among these: they have a path of their own, which takes no hint.
+SORTED_SHAPES = [(40,), (9000,), (9000, 3)]
+
+
+def check_runs(method, shape, is_masked, **options):
     rng = np.random.default_rng(3)
-    index = np.arange(50).repeat(rng.choice([1, 2, 3, 7, 40], 50))
-    where = rng.random((index.size, *[1] * (len(shape) - 1))) < 0.9
-    for options in ({}, {"where": where}):
-        check_random(method, rng, shape, index, indices_are_sorted=True, **options)
+    # Mostly single, so that a sample would not choose to combine them.
+    index = np.arange(600).repeat(
+        rng.choice([1, 2, 3, 40], 600, p=[0.97, 0.01, 0.015, 0.005])
+    )
+    if is_masked:
+        options["where"] = rng.random((index.size, *[1] * (len(shape) - 1))) < 0.9
+    check_random(method, rng, shape, index, **options)
+
+
+@pytest.mark.gpu_only
+@pytest.mark.parametrize("method", [*ENGINES, "bitwise_xor"])
+@pytest.mark.parametrize("shape", SORTED_SHAPES, ids=str)
+def test_sorted_indices(stream, shape, method):
+    for is_masked in (False, True):
+        check_runs(method, shape, is_masked, indices_are_sorted=True)
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("is_masked", [False, True])
+@pytest.mark.parametrize("shape", SORTED_SHAPES, ids=str)
+def test_the_promise_changes_what_those_calls_run(shape, is_masked):
+    import metalsim
+
+    def simd_ops(**promise):
+        with metalsim.counters() as c:
+            check_runs("add", shape, is_masked, **promise)
+        return c.simd_ops
+
+    assert simd_ops(indices_are_sorted=True) != simd_ops()
 
 
 @pytest.mark.simulator
@@ -101,15 +132,21 @@ def test_promises_save_device_atomics():
     runs = np.arange(2**17) * 3 // 4
     assert atomics("add", runs, indices_are_sorted=True) == 1.5 * runs.size
     assert atomics("add", runs) > 1.7 * runs.size
+    with metalsim.counters() as c:
+        x = mx.zeros(runs.size, mx.int64)
+        mx.eval(s64.scatter_add(x, runs, 2**32 + 1, indices_are_sorted=True))
+    assert c.device_atomics == 1.5 * runs.size
 
 
 def test_the_axis_functions_take_every_option(stream):
-    result = s64.scatter_add(
-        mx.zeros((1, 3), mx.int8), range(4), [1, 2, 3, 4], axis=1, mode="clip",
-        where=[False, True, True, True], unique_indices=True, indices_are_sorted=True,
-        deterministic=True,
-    )  # fmt: skip
-    assert result.tolist() == [[0, 2, 7]]
+    def add(**options):
+        return s64.scatter_add(mx.zeros((1, 3)), range(4), [1, 2, 3, 4], 1, **options)
+
+    assert add().tolist() == [[1, 2, 3]]
+    assert add(mode="clip").tolist() == [[1, 2, 7]]
+    assert add(where=[False, True, True, True]).tolist() == [[0, 2, 3]]
+    options = [{}, {"unique_indices": True}, {"deterministic": True}]
+    assert len({metal_plan(add(**option)) for option in options}) == 3
 
 
 def test_the_aliases(stream):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from mlx_scatter64._ext import Strategy
+from mlx_scatter64._ext import possible_strategies, with_strategy
 from reference import (
     ALL_DTYPES,
     DTYPES,
@@ -142,7 +142,6 @@ def test_any_call_matches_numpy(stream, data):
         options["unique_indices"] = is_unique and pick(False, True)
         # Ours hold whether or not this promise does.
         options["indices_are_sorted"] = pick(False, True)
-        options["strategy"] = pick(*[None] * 5, *Strategy)
 
     if mode == "raise" and (used < 0).any():
         with pytest.raises(IndexError, match="out of range"):
@@ -152,7 +151,10 @@ def test_any_call_matches_numpy(stream, data):
         options["mode"] = "drop"
     before = to_numpy((x, index, updates))
     wanted = expected(method, *before, mode, where)
-    assert_same(call(method, x, index, updates, **options), wanted)
+    result = call(method, x, index, updates, **options)
+    if pick(False, True) and (strategies := possible_strategies(result)):
+        result = with_strategy(result, pick(*strategies))
+    assert_same(result, wanted)
     assert_same(x, before[0])
 
 

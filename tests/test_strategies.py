@@ -4,11 +4,14 @@ import mlx.core as mx
 import numpy as np
 import pytest
 
-from mlx_scatter64._ext import Strategy, strategy_of, with_strategy
+import mlx_scatter64 as s64
+from mlx_scatter64._ext import Strategy, possible_strategies, strategy_of, with_strategy
 from reference import (
     ALL,
     ALL_DTYPES,
+    ARITHMETIC,
     ENGINES,
+    INEXACT,
     assert_same,
     assert_same_bits,
     call,
@@ -18,20 +21,22 @@ from reference import (
     to_mlx,
 )
 
-ON_CPU = [Strategy.SERIAL, Strategy.SLICED, Strategy.PRIVATIZED, Strategy.PARTITIONED]
-ON_GPU = [
-    Strategy.PLAIN,
-    Strategy.COMBINED,
-    Strategy.SAMPLED,
-    Strategy.ROWS,
-    Strategy.WALK,
-    Strategy.PRIVATIZED,
-    Strategy.CACHED,
-]
+SERIAL, SLICED = Strategy.SERIAL, Strategy.SLICED
+PRIVATIZED, PARTITIONED = Strategy.PRIVATIZED, Strategy.PARTITIONED
+# With ROWS and WALK, which are paths and so are in test_paths.py, these are the GPU's.
+LOOPS = [Strategy.PLAIN, Strategy.COMBINED, Strategy.SAMPLED, Strategy.CACHED]
 
 
-def strategies(stream):
-    return ON_CPU if stream == mx.cpu else ON_GPU
+def can_be_privatized(stream, method, dtype):
+    is_rounded = dtype in INEXACT and method in ARITHMETIC
+    if stream == mx.cpu:
+        # A copy would change the order.
+        return not (is_rounded or method == "set" or dtype == "complex64")
+    # These sort their updates, and so have no strategy at all.
+    is_sorted = dtype == "float64" or (
+        dtype == "complex64" and method in ARITHMETIC[2:]
+    )
+    return not (is_rounded and is_sorted)
 
 
 def skewed(rng, size, count):
@@ -40,18 +45,53 @@ def skewed(rng, size, count):
     return index - size * (rng.random(count) < 0.1)
 
 
-def test_each_strategy_can_be_forced(stream):
-    result = call("add", mx.zeros((9, 16), mx.int64), mx.array([1, 2, 1] * 3), 1)
-    used = {strategy_of(with_strategy(result, strategy)) for strategy in Strategy}
-    assert used == set(strategies(stream))
+def test_a_forced_strategy_is_the_one_that_runs(stream):
+    result = call("add", mx.zeros((9, 16), mx.int64), mx.array([1, 2, 7] * 3), 1)
+    on_gpu = [*LOOPS, PRIVATIZED, Strategy.ROWS, Strategy.WALK]
+    own = [SERIAL, SLICED, PRIVATIZED, PARTITIONED] if stream == mx.cpu else on_gpu
+    assert set(possible_strategies(result)) == set(own)
+    for strategy in Strategy:
+        if strategy in own:
+            assert strategy_of(with_strategy(result, strategy)) == strategy
+        else:
+            with pytest.raises(ValueError, match=f"{strategy.name} cannot.*PRIVATIZED"):
+                with_strategy(result, strategy)
+
+
+def test_a_call_with_no_choice_cannot_be_forced(stream):
+    x = mx.zeros(9, mx.int64)
+    for result in [
+        call("add", x, ..., 1),
+        call("add", x, [], 1),
+        call("get", x, [0], 0),
+    ]:
+        assert strategy_of(result) is None
+        with pytest.raises(ValueError, match="It can take: none"):
+            with_strategy(result, PRIVATIZED)
+
+
+def test_nor_does_evaluation_fall_back():
+    x = mx.zeros(9, mx.int64)
+    result = call("add", x, range(9), 1, strategy=PRIVATIZED, stream=mx.cpu)
+    usual = s64.set_thread_limit(1)
+    try:
+        with pytest.raises(ValueError, match="forced strategy cannot run"):
+            mx.eval(result)
+    finally:
+        s64.set_thread_limit(usual)
 
 
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
 def test_every_method_under_the_strategies_for_large_calls(stream, dtype):
     rng = np.random.default_rng(0)
     for method in methods_of(dtype):
-        for strategy in strategies(stream)[-2:]:
-            index = skewed(rng, 300, 400)
+        index = skewed(rng, 300, 400)
+        strategies = [PRIVATIZED, PARTITIONED if stream == mx.cpu else Strategy.CACHED]
+        if not can_be_privatized(stream, method, dtype):
+            with pytest.raises(ValueError, match="PRIVATIZED cannot run"):
+                check_random(method, rng, (300, 3), index, dtype, strategy=PRIVATIZED)
+            strategies = [PARTITIONED] * (stream == mx.cpu)
+        for strategy in strategies:
             check_random(method, rng, (300, 3), index, dtype, strategy=strategy)
 
 
@@ -59,19 +99,22 @@ def test_every_method_under_the_strategies_for_large_calls(stream, dtype):
 @pytest.mark.parametrize("mode", ["drop", "clip"])
 def test_layouts_under_each_strategy(stream, method, mode):
     rng = np.random.default_rng(1)
-    # The other two are paths, which test_paths.py has.
-    for strategy in (
-        s for s in strategies(stream) if s not in (Strategy.ROWS, Strategy.WALK)
-    ):
-        index, other = skewed(rng, 900, 1500), skewed(rng, 4, 1500)
-        options = {"strategy": strategy, "mode": mode}
-        check_random(method, rng, (900,), index, **options)
-        check_random(method, rng, (900,), np.sort(index), **options)
-        check_random(method, rng, (900,), index, where=other > 1, **options)
-        check_random(method, rng, (4, 900), (other, index), **options)
-        check_random(method, rng, (4, 900), (ALL, index), **options)
-        check_random(method, rng, (900, 7), (index, slice(None, None, -2)), **options)
-        check_random(method, rng, (5,), index + 9999, **options)
+    index, other = skewed(rng, 500, 1100), skewed(rng, 4, 1100)
+    # With the CPU's strategies that each allows, besides the two that need no spread.
+    for shape, selected, where, further in [
+        ((500,), index, None, [PARTITIONED]),
+        ((500,), np.sort(index), None, [PARTITIONED]),
+        ((500,), index, other > 1, [PARTITIONED]),
+        ((4, 500), (other, index), None, [PARTITIONED]),
+        ((3, 500), (ALL, index), None, [PARTITIONED, SLICED]),
+        ((500, 5), (index, slice(None, None, -2)), None, [PARTITIONED, SLICED]),
+        ((5,), index + 9999, None, []),
+    ]:
+        strategies = [SERIAL, *further] if stream == mx.cpu else list(LOOPS)
+        strategies += [PRIVATIZED] * can_be_privatized(stream, method, "int64")
+        options = {"mode": mode} | ({} if where is None else {"where": where})
+        for strategy in strategies:
+            check_random(method, rng, shape, selected, strategy=strategy, **options)
 
 
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
@@ -86,14 +129,16 @@ def test_a_private_copy_leaves_the_worst_value_alone(stream, method, dtype):
     x = np.full(5, ends[method == "minimum"], dtype)
     # On the CPU, long enough for a helper to wake and take part.
     index = mx.broadcast_to(mx.array(1), (2**22 if stream == mx.cpu else 300,))
-    result = call(method, to_mlx(x), index, to_mlx(x[:1]), strategy=Strategy.PRIVATIZED)
+    strategy = PRIVATIZED if can_be_privatized(stream, method, dtype) else None
+    result = call(method, to_mlx(x), index, to_mlx(x[:1]), strategy=strategy)
     assert_same_bits(result, x)
 
 
+@pytest.mark.gpu_only
 @pytest.mark.parametrize("method", ENGINES)
 def test_a_private_copy_whose_size_is_no_multiple_of_16_bytes(stream, method):
     rng, index = np.random.default_rng(0), np.arange(2000) % 801
-    check_random(method, rng, (801,), index, strategy=Strategy.PRIVATIZED)
+    check_random(method, rng, (801,), index, strategy=PRIVATIZED)
 
 
 @pytest.mark.parametrize("method", ["set", "multiply", "maximum"])

@@ -6,24 +6,22 @@ from typing import Any, TypeVar
 
 import mlx.core as mx
 
-from ._convert import MAX_LENGTH, Converter, is_integer
+from ._convert import MAX_LENGTH, Converter, ShapeCheck, is_integer
 from ._messages import describe
 from ._types import StreamOrDevice
 
 _Choice = TypeVar("_Choice")
-# Unless it is told, a Converter narrows the first and refuses the others.
-_FOREIGN = {
-    "float64": mx.float64,
-    "complex64": mx.complex64,
-    "complex128": mx.complex64,
-}
 
 
-def as_data(op: str, role: str, value: object, stream: StreamOrDevice) -> mx.array:
+def as_data(
+    op: str,
+    role: str,
+    value: object,
+    stream: StreamOrDevice,
+    check_shape: ShapeCheck | None = None,
+) -> mx.array:
     """For a value whose dtype the result takes."""
-    dtype = getattr(value, "dtype", None)
-    name = str(getattr(dtype, "name", dtype)).removeprefix("torch.")
-    return Converter(op, role, _FOREIGN.get(name), stream).array(value)
+    return Converter(op, role, None, stream).array(value, check_shape)
 
 
 def as_integers(op: str, role: str, value: object, stream: StreamOrDevice) -> mx.array:
@@ -73,5 +71,6 @@ def _checked_int(op: str, role: str, value: Any) -> int:
         return operator.index(value)
     except (TypeError, ValueError):
         raise TypeError(
-            f"[{op}] Cannot use {describe(value)} as {role}. Pass an int."
+            f"[{op}] Cannot use {describe(value)} as {role}. Pass an int, which "
+            "mx.compile and mx.vmap do not trace."
         ) from None

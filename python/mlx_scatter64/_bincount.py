@@ -44,12 +44,17 @@ def bincount(
     bins = as_integers(op, "x", bins, stream)
     if bins.ndim != 1:
         raise ValueError(f"[{op}] x has shape {bins.shape}. Flatten it to a vector.")
-    values = as_data(op, "weights", 1 if weights is None else weights, stream)
-    if weights is not None and values.shape != bins.shape:
-        raise ValueError(
-            f"[{op}] weights of shape {values.shape} do not match x. Give them shape "
-            f"{bins.shape}."
-        )
+
+    def checked(values: mx.array) -> mx.array:
+        if weights is not None and values.shape != bins.shape:
+            raise ValueError(
+                f"[{op}] weights of shape {values.shape} do not match x. Give them "
+                f"shape {bins.shape}."
+            )
+        return values
+
+    given = 1 if weights is None else weights
+    values = checked(as_data(op, "weights", given, stream, checked))
     size = checked_size(op, "minlength", minlength)
     if length is None:
         size = max(

@@ -1,5 +1,6 @@
 """The one route from every public call to the primitives."""
 
+from functools import partial
 from typing import get_args
 
 import mlx.core as mx
@@ -7,7 +8,7 @@ import mlx.core as mx
 from . import _ext, _masks
 from ._arguments import as_data
 from ._bounds import check_bounds
-from ._convert import Converter, is_bool
+from ._convert import Converter, ShapeCheck, is_bool
 from ._index import parse_index
 from ._messages import describe
 from ._types import Mode, StreamOrDevice
@@ -39,19 +40,32 @@ def canonical_call(
     stream: StreamOrDevice = None,
     *,
     is_shape_bound: bool = False,
+    omits_operand: bool = False,
 ) -> mx.array:
     """Scatter, or with no reduction gather with `updates` as the fill.
 
     `op` is the name that errors begin with. `is_shape_bound` is for a caller that
     made the index from shapes, which a shapeless compile would then leave stale.
+    `omits_operand` is for one whose operand has the identity wherever it is updated.
     """
     check_options(op, mode, stream, (unique_indices, indices_are_sorted, deterministic))
     parsed = parse_index(op, index, operand, stream)
     if not isinstance(updates, mx.array):
         role = "updates" if reduction is not None else "fill_value"
-        updates = Converter(op, role, operand.dtype, stream).array(updates)
+        fits = partial(canonical_call, op, reduction, operand, parsed, stream=stream)
+        updates = Converter(op, role, operand.dtype, stream).array(updates, fits)
     if where is not None:
-        parsed.conditions.append(_condition(op, "where", where, stream))
+        fits = partial(
+            canonical_call,
+            op,
+            reduction,
+            operand,
+            parsed,
+            updates,
+            "drop",
+            stream=stream,
+        )
+        parsed.conditions.append(_condition(op, "where", where, stream, fits))
     if parsed.has_masks:
         _masks.check_masks(op, parsed, operand.shape)
         if reduction is not None and _masks.can_stay_lazy(parsed, updates):
@@ -68,6 +82,7 @@ def canonical_call(
         bool(indices_are_sorted),
         is_shape_bound or parsed.is_shape_bound or mode == "raise",
         bool(deterministic),
+        omits_operand,
     )
     if reduction is None:
         result = _ext.gather(op, operand, canonical, updates, stream)
@@ -93,19 +108,28 @@ def canonical_atomic(
     check_options(op, mode, stream)
     operand = as_data(op, "x", x, stream)
     parsed = parse_index(op, index, operand, stream)
-    updates = Converter(op, "value", operand.dtype, stream).array(value)
+    again = partial(
+        canonical_atomic, op, reduction, operand, parsed, mode="drop", stream=stream
+    )
+    updates = Converter(op, "value", operand.dtype, stream).array(
+        value, partial(again, mask=None)
+    )
+    if expected:
+        wanted = Converter(op, "expected", operand.dtype, stream).array(
+            expected[0], lambda like: again(updates, None, expected=(like,))
+        )
     if mask is not None:
-        parsed.conditions.append(_condition(op, "mask", mask, stream))
+        fits = partial(again, updates)
+        parsed.conditions.append(_condition(op, "mask", mask, stream, fits))
     if parsed.has_masks:
         _masks.check_masks(op, parsed, operand.shape)
         _masks.masks_to_arrays(op, parsed, stream)
 
     canonical = _ext.Index(
         parsed.entries, parsed.index_dim, parsed.conditions, mode == "clip",
-        parsed.is_unique, False, True, False,
+        parsed.is_unique, False, True, False, False,
     )  # fmt: skip
     if expected:
-        wanted = Converter(op, "expected", operand.dtype, stream).array(*expected)
         result, old = _ext.compare_and_swap(
             op, operand, canonical, wanted, updates, stream
         )
@@ -143,8 +167,10 @@ def check_flag(op: str, name: str, flag: object) -> None:
         )
 
 
-def _condition(op: str, role: str, where: object, stream: StreamOrDevice) -> mx.array:
-    condition = Converter(op, role, None, stream).array(where)
+def _condition(
+    op: str, role: str, where: object, stream: StreamOrDevice, check_shape: ShapeCheck
+) -> mx.array:
+    condition = Converter(op, role, None, stream).array(where, check_shape)
     if condition.dtype != mx.bool_:
         raise TypeError(
             f"[{op}] {role} must hold bools, not {condition.dtype}. "

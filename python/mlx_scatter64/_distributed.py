@@ -5,6 +5,7 @@ stays ours, on the call's stream.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import mlx.core as mx
 
@@ -14,6 +15,7 @@ from ._canonical import check_options
 from ._convert import Converter
 from ._ext import Reduction
 from ._index import WHOLE
+from ._memory import check_memory
 from ._messages import describe
 from ._route import Route, identity
 from ._types import Mode, StreamOrDevice, Values
@@ -73,17 +75,23 @@ def scatter(
     operand = as_data(_OP, "x", x, stream)
     along = checked_axis(_OP, axis, operand.shape)
     rows = as_integers(_OP, "indices", indices, stream)
-    values = Converter(_OP, "updates", operand.dtype, stream).array(updates)
-    # So that `[]` will do for no rows of any length.
-    own = values if rows.size or values.size else 0
     route = Route(
         _OP, (*[WHOLE] * along, rows), mode, stream, False, False, deterministic
     )
+    values = Converter(_OP, "updates", operand.dtype, stream).array(
+        updates, partial(route.call, how, operand)
+    )
+    # So that `[]` will do for no rows of any length.
+    own = values if rows.size or values.size else 0
     group = group or mx.distributed.init()
     if group.size() == 1 or operand.size == 0:
         return route.call(how, operand, own)
 
-    empty = route.filled(operand.shape, _neutral(how, operand.dtype), operand.dtype)
+    # This rank's share, every rank's, and the result.
+    size_in_bytes = (group.size() + 2) * operand.nbytes
+    check_memory(_OP, f"Sharing an array of shape {operand.shape}", size_in_bytes)
+    neutral = _neutral(how, operand.dtype)
+    empty = route.filled(operand.shape, neutral, operand.dtype)
     is_complex_product = how == Reduction.MULTIPLY and operand.dtype == mx.complex64
     touched = None
     # Nothing is neutral for these, so a share says which rows it is for.
@@ -93,7 +101,13 @@ def scatter(
         route = route.checked()
     on = _ext.checked_stream(_OP, stream)
     everywhere = route._replace(destination=..., mode="drop")
-    for share, where in _shares(route.call(how, empty, own), touched, group, on):
+    own_share = route._replace(omits_operand=True).call(how, empty, own)
+    for share, where in _shares(own_share, touched, group, on):
+        if _can_tie(how, share, on):
+            # A slot with no update holds the identity, which is to take no gradient.
+            where = mx.not_equal(
+                share, route.filled((), neutral, share.dtype), stream=on
+            )
         operand = everywhere.call(how, operand, share, where)
     return operand
 
@@ -103,6 +117,13 @@ def _neutral(reduction: Reduction, dtype: mx.Dtype) -> complex:
         return identity(reduction, dtype)
     # Adding +0 would change a -0.
     return complex(-0.0, -0.0) if dtype == mx.complex64 else -0.0
+
+
+def _can_tie(reduction: Reduction, share: mx.array, on: mx.Stream) -> bool:
+    has_gradient = mx.issubdtype(share.dtype, mx.inexact) and (
+        share.dtype != mx.float64 or on.device == mx.cpu
+    )
+    return has_gradient and reduction in (Reduction.MAXIMUM, Reduction.MINIMUM)
 
 
 def _shares(

@@ -4,6 +4,7 @@ Each item becomes a typed entry, the entries are matched to the operand's axes,
 and the dimensions of the index arrays are placed. Masks are left for `_masks`.
 """
 
+import numbers
 import operator
 from dataclasses import dataclass, field
 from types import EllipsisType
@@ -11,7 +12,7 @@ from typing import Any, TypeAlias
 
 import mlx.core as mx
 
-from ._convert import Converter, is_bool, is_integer
+from ._convert import SEQUENCES, Converter, is_bool, is_integer
 from ._messages import describe
 from ._types import StreamOrDevice
 
@@ -19,6 +20,14 @@ WHOLE = slice(None)
 NEW_AXIS = (WHOLE,)
 # For an axis whose coordinate is the position on the same axis of the indices.
 PAIRED = None
+# Before Python 3.12, only its length tells a buffer from an int.
+_ARRAY_PROTOCOLS = (
+    "__len__",
+    "__array__",
+    "__array_interface__",
+    "__dlpack__",
+    "__mlx_array__",
+)
 
 
 @dataclass(eq=False, slots=True)
@@ -68,7 +77,7 @@ def parse_index(
         return ParsedIndex([index] + [WHOLE] * (ndim - 1), 0)
 
     if isinstance(index, ParsedIndex):
-        return ParsedIndex(list(index.entries), index.index_dim)
+        return ParsedIndex(list(index.entries), index.index_dim, index.has_masks)
 
     items = index if isinstance(index, tuple) else (index,)
     typed = [_entry(op, item, stream) for item in items]
@@ -111,8 +120,7 @@ def _entry(op: str, item: Any, stream: StreamOrDevice) -> Entry | EllipsisType:
         return ...
     if isinstance(item, slice):
         return _slice(op, item)
-    is_array = isinstance(item, list | tuple | range) or hasattr(item, "__dlpack__")
-    if not is_array and not is_bool(item):
+    if not is_bool(item) and not _is_array(item):
         return _int(op, item)
     array = Converter(op, "an index", None, stream).array(item)
     if array.dtype == mx.bool_:
@@ -123,6 +131,14 @@ def _entry(op: str, item: Any, stream: StreamOrDevice) -> Entry | EllipsisType:
             f"{getattr(item, 'dtype', array.dtype)}. Cast it to int64 with astype."
         )
     return array
+
+
+def _is_array(item: object) -> bool:
+    if isinstance(item, int | numbers.Number | str | bytes):
+        return False
+    return isinstance(item, SEQUENCES) or any(
+        hasattr(item, name) for name in _ARRAY_PROTOCOLS
+    )
 
 
 def _int(op: str, item: Any) -> int:

@@ -14,6 +14,8 @@ from ._convert import MAX_LENGTH
 from ._evaluate import evaluate
 from ._float64 import rearranged
 from ._index import NEW_AXIS, WHOLE, Entry, Mask, ParsedIndex, axes_of, sliced_dims
+from ._memory import check_memory
+from ._shapes import with_new_axes
 from ._types import StreamOrDevice
 
 
@@ -66,9 +68,9 @@ def mask_to_condition(
     def around_mask(array: mx.array) -> mx.array:
         if array.ndim <= after:
             return array
-        return mx.expand_dims(array, range(-after - mask.ndim, -after), stream=stream)
+        return with_new_axes(array, -after - 1, mask.ndim, stream)
 
-    on_selection = mx.expand_dims(mask, range(-after, 0), stream=stream)
+    on_selection = with_new_axes(mask, -1, after, stream)
     index.conditions = [*map(around_mask, index.conditions), on_selection]
     return rearranged(op, around_mask, [updates], updates.dtype, stream)
 
@@ -102,12 +104,16 @@ def _positions(op: str, mask: mx.array, stream: StreamOrDevice) -> list[Entry]:
         "This call depends on how many elements of its mask are true",
         "pass the mask as where=, or use an update that broadcasts along it",
     )
-    unfilled = mx.zeros(cast(int, total.item()), mx.int32, stream=stream)
+    count = cast(int, total.item())
+    # A rank for each element, and coordinates for each true one.
+    words = mask.size + count * mask.ndim
+    check_memory(op, f"Counting a mask of shape {mask.shape}", 4 * words)
+    unfilled = mx.zeros(count, mx.int32, stream=stream)
     if mask.ndim == 0:
         return [(unfilled,)]
     ranks = mx.cumsum(mask, inclusive=False, stream=stream)
     ranks = mx.reshape(ranks, mask.shape, stream=stream)
-    by_rank = _ext.Index([ranks], 0, [mask], False, True, False, True, False)
+    by_rank = _ext.Index([ranks], 0, [mask], False, True, False, True, False, False)
     return [
         _ext.scatter(op, unfilled, by_rank, along, _ext.Reduction.SET, stream)
         for along in coordinates(mask.shape, stream)
@@ -117,8 +123,6 @@ def _positions(op: str, mask: mx.array, stream: StreamOrDevice) -> list[Entry]:
 def coordinates(shape: tuple[int, ...], stream: StreamOrDevice) -> list[mx.array]:
     """For each axis, its positions in an array that broadcasts to `shape`."""
     return [
-        mx.expand_dims(
-            mx.arange(size, stream=stream), range(1, len(shape) - axis), stream=stream
-        )
+        with_new_axes(mx.arange(size, stream=stream), -1, len(shape) - axis - 1, stream)
         for axis, size in enumerate(shape)
     ]

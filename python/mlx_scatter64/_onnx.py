@@ -1,5 +1,6 @@
 """ONNX's ScatterElements and ScatterND."""
 
+import math
 from typing import Literal, TypeAlias
 
 import mlx.core as mx
@@ -71,7 +72,15 @@ def scatter_elements(
         op, ParsedIndex(entries, 0), mode, stream, unique_indices, False, deterministic
     )
     values = _checked_updates(route, operand, updates, index.shape)
-    return _reduce(route, reduction, operand, values, operand.ndim, bool(include_self))
+    return _reduce(
+        route,
+        reduction,
+        operand,
+        values,
+        operand.ndim,
+        bool(include_self),
+        index.shape[along],
+    )
 
 
 def scatter_nd(
@@ -116,19 +125,22 @@ def scatter_nd(
     )
     shape = positions + operand.shape[depth:]
     values = _checked_updates(route, operand, updates, shape)
-    return _reduce(route, reduction, operand, values, depth, True)
+    return _reduce(route, reduction, operand, values, depth, True, math.prod(positions))
 
 
 def _checked_updates(
     route: Route, data: mx.array, updates: Values, shape: tuple[int, ...]
 ) -> mx.array:
-    values = Converter(route.op, "updates", data.dtype, route.stream).array(updates)
-    if values.shape not in (shape, ()):
-        raise ValueError(
-            f"[{route.op}] Updates of shape {values.shape} do not match the indices. "
-            f"Give them shape {shape}, or pass one scalar."
-        )
-    return values
+    def checked(values: mx.array) -> mx.array:
+        if values.shape not in (shape, ()):
+            raise ValueError(
+                f"[{route.op}] Updates of shape {values.shape} do not match the "
+                f"indices. Give them shape {shape}, or pass one scalar."
+            )
+        return values
+
+    converter = Converter(route.op, "updates", data.dtype, route.stream)
+    return checked(converter.array(updates, checked))
 
 
 def _reduce(
@@ -138,11 +150,12 @@ def _reduce(
     updates: mx.array,
     axes: int,
     include_self: bool,
+    most_updates: int,
 ) -> mx.array:
     reduction = checked_reduction(route.op, name, _REDUCTIONS)
     if not include_self and reduction != Reduction.SET:
         data = route.call(Reduction.SET, data, identity(reduction, data.dtype))
-        route = route.checked()
+        route = route.checked()._replace(omits_operand=True)
     if name == "mean":
-        return mean(route, data, updates, axes, include_self)
+        return mean(route, data, updates, axes, include_self, most_updates)
     return route.call(reduction, data, updates)

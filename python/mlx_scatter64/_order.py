@@ -31,11 +31,22 @@ def ordered_integers(
     return mx.where(is_nan, mx.array(extreme, keys.dtype), keys, stream=stream)
 
 
+def bytes_to_order(values: mx.array) -> int:
+    """The most memory that `ordered_integers` and its result take at once."""
+    if not mx.issubdtype(values.dtype, mx.inexact):
+        return 0
+    copies = 6 if values.dtype == mx.complex64 else 3
+    return copies * values.nbytes + 2 * values.size
+
+
 def _of_reals(
     op: str, values: mx.array, stream: StreamOrDevice
 ) -> tuple[mx.array, mx.array]:
     bits = signed_bits(op, values, stream)
-    size = mx.bitwise_and(bits, mx.iinfo(bits.dtype).max, stream=stream)
+    # From sign and magnitude. MLX's bitwise ops would be wrong under vmap.
+    sign = mx.array(mx.iinfo(bits.dtype).min, bits.dtype)
     is_negative = mx.less(bits, 0, stream=stream)
-    keys = mx.where(is_negative, mx.negative(size, stream=stream), size, stream=stream)
+    negated = mx.subtract(sign, bits, stream=stream)
+    keys = mx.where(is_negative, negated, bits, stream=stream)
+    size = mx.abs(keys, stream=stream)
     return keys, mx.greater(size, _INFINITY[values.dtype], stream=stream)

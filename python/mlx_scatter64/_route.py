@@ -38,6 +38,7 @@ class Route(NamedTuple):
     unique_indices: bool = False
     indices_are_sorted: bool = False
     deterministic: bool = False
+    omits_operand: bool = False
 
     def call(
         self,
@@ -49,7 +50,7 @@ class Route(NamedTuple):
         return canonical_call(
             self.op, reduction, operand, self.destination, updates, self.mode, where,
             self.unique_indices, self.indices_are_sorted, self.deterministic,
-            self.stream, is_shape_bound=True,
+            self.stream, is_shape_bound=True, omits_operand=self.omits_operand,
         )  # fmt: skip
 
     def checked(self) -> "Route":

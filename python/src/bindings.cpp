@@ -1,9 +1,11 @@
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
 #include "mlx_scatter64/backend/metal/metal.h"
 #include "mlx_scatter64/checks.h"
@@ -26,14 +28,16 @@ Index make_index(
     bool is_unique,
     bool is_sorted,
     bool is_shape_bound,
-    bool is_deterministic) {
+    bool is_deterministic,
+    bool omits_operand) {
   Index index{
       {.index_dim = index_dim,
        .mode = clip ? Mode::Clip : Mode::Drop,
        .is_unique = is_unique,
        .is_sorted = is_sorted,
        .is_shape_bound = is_shape_bound,
-       .is_deterministic = is_deterministic}};
+       .is_deterministic = is_deterministic,
+       .omits_operand = omits_operand}};
   for (nb::handle item : items) {
     auto& entry = index.spec.entries.emplace_back();
     if (nb::isinstance<nb::tuple>(item)) {
@@ -130,22 +134,17 @@ NB_MODULE(_ext, m) {
       "stream"_a.none());
   m.def("metal_header", &metal::public_header);
   m.def("checked_stream", &checked_stream, "op"_a, "stream"_a.none());
+  m.def("check_memory", &check_memory);
   m.def("float64_bits", &float64_bits);
   m.def("float64_of_bits", &float64_of_bits);
   m.def("thread_limit", &cpu::thread_limit);
   m.def("set_thread_limit", &cpu::set_thread_limit);
 
-  nb::enum_<Strategy>(m, "Strategy")
-      .value("PRIVATIZED", Strategy::Privatized)
-      .value("PLAIN", Strategy::Plain)
-      .value("COMBINED", Strategy::Combined)
-      .value("CACHED", Strategy::Cached)
-      .value("SAMPLED", Strategy::Sampled)
-      .value("ROWS", Strategy::Rows)
-      .value("WALK", Strategy::Walk)
-      .value("SERIAL", Strategy::Serial)
-      .value("SLICED", Strategy::Sliced)
-      .value("PARTITIONED", Strategy::Partitioned);
+  nb::enum_<Strategy> strategies(m, "Strategy");
+  for (auto& [strategy, name] : kStrategyNames) {
+    strategies.value(name, strategy);
+  }
+  m.def("possible_strategies", &possible_strategies);
   m.def("strategy_of", &strategy_of);
   m.def("with_strategy", &with_strategy);
   m.def("metal_plan", &metal_plan);

@@ -33,6 +33,7 @@ TRANSFORMS = {
     "compile": mx.compile,
     "vmap": mx.vmap,
     "grad": lambda call: mx.grad(lambda *a: (call(*a) ** 2).sum() / 2, (0, 2)),
+    "grad of x": lambda call: mx.grad(lambda *a: call(*a).sum()),
 }
 
 if __name__ == "__main__":

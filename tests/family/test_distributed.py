@@ -99,6 +99,13 @@ def make_problems(ranks):
             {"reduction": method},
             wanted,
         )
+    problems["a slot with no update keeps its whole gradient"] = (
+        "grad of x",
+        np.float32([-np.inf, 1]),
+        [(np.int32([1]), np.float32([2]))] * ranks,
+        {"reduction": "max"},
+        np.float32([1, 0]),
+    )
     return problems
 
 

@@ -106,9 +106,14 @@ def test_a_nested_vmap(stream, front):
 
 @pytest.mark.parametrize("front", FRONTS)
 def test_a_shapeless_compile_is_refused_rather_than_stale(stream, front):
-    compiled = mx.compile(FRONTS[front], shapeless=True)
-    with pytest.raises(ValueError, match="shape"):
-        compiled(*to_mlx(inputs("int64")))
+    x, i, u = to_mlx(inputs("int64"))
+    for call in (FRONTS[front], lambda x, _, u: FRONTS[front](x, i, u)):
+        if front == "bincount" and call is not FRONTS[front]:
+            continue
+        with pytest.raises(
+            ValueError, match=r"^\[[a-z_.]+\] .* without shapeless=True"
+        ):
+            mx.compile(call, shapeless=True)(x, i, u)
 
 
 @pytest.mark.parametrize("front", FRONTS)

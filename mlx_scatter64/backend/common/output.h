@@ -1,7 +1,7 @@
 #pragma once
 
-#include "mlx/allocator.h"
 #include "mlx/backend/common/utils.h"
+#include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/selection.h"
 
 namespace mlx_scatter64 {
@@ -36,7 +36,7 @@ donate_or_allocate(const mx::array& operand, mx::array& out, size_t unit) {
     out.copy_shared_buffer(operand);
     return true;
   }
-  out.set_data(mx::allocator::malloc(out.nbytes() + padding));
+  out.set_data(allocate(out.nbytes() + padding));
   return false;
 }
 

@@ -1,7 +1,7 @@
 #include "mlx_scatter64/backend/cpu/atomic.h"
 
-#include "mlx/allocator.h"
 #include "mlx_scatter64/backend/common/element.h"
+#include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/cpu/loops.h"
 #include "mlx_scatter64/backend/cpu/memory.h"
 #include "mlx_scatter64/backend/cpu/reductions.h"
@@ -101,10 +101,12 @@ class AtomicRun {
     // A page apart, so that no core prefetches another's.
     auto pitch = size_ + tuning::kPageBytes;
     auto count = (threads - 1) * pitch;
-    mx::array memory(
-        mx::allocator::malloc(count * (sizeof(T) + 1)), {}, mx::uint8);
+    auto memory = try_allocate(count * (sizeof(T) + 1));
+    if (!memory) {
+      return run(job_, out_);
+    }
     auto totals = [&](int64_t number) {
-      return memory.data<T>() + (number - 1) * pitch;
+      return memory->template data<T>() + (number - 1) * pitch;
     };
     // An exchange has no identity to start a total with.
     auto has_total = [&](int64_t number) {
@@ -159,7 +161,7 @@ void run_atomics(
     Reduction reduction) {
   auto& out = outputs[0];
   auto& found = outputs[1];
-  found.set_data(mx::allocator::malloc(found.nbytes()));
+  found.set_data(allocate(found.nbytes()));
   advise_huge_pages(found.data<void>(), found.nbytes());
   Job job(numbered_layout(std::move(layout)), inputs);
   auto split = split_scatter(job, out, spec, reduction);

@@ -1,4 +1,4 @@
-#include "mlx/allocator.h"
+#include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/cpu/loops.h"
 #include "mlx_scatter64/backend/cpu/memory.h"
 #include "mlx_scatter64/backend/cpu/reductions.h"
@@ -49,7 +49,7 @@ void Gather::eval_cpu(
     const std::vector<mx::array>& inputs,
     std::vector<mx::array>& outputs) {
   auto& out = outputs[0];
-  out.set_data(mx::allocator::malloc(out.nbytes()));
+  out.set_data(allocate(out.nbytes()));
   if (out.size() == 0) {
     return;
   }

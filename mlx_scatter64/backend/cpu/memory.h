@@ -4,25 +4,12 @@
 
 #ifdef __linux__
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
 #endif
 
 #include "mlx_scatter64/backend/cpu/tuning.h"
 #include "mlx_scatter64/spec.h"
 
 namespace mlx_scatter64::cpu {
-
-/** No larger buffer can be had, and on Linux MLX would not say that it failed.
- */
-inline double memory_bytes() {
-#ifdef __linux__
-  struct sysinfo machine;
-  sysinfo(&machine);
-  return (double(machine.totalram) + machine.totalswap) * machine.mem_unit;
-#else
-  return double(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-#endif
-}
 
 /**
  * Faulting a fresh buffer in 4 KiB at a time can cost more than the scatter,

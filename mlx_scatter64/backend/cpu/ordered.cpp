@@ -5,8 +5,8 @@
 
 #include <bit>
 
-#include "mlx/allocator.h"
 #include "mlx/backend/cpu/encoder.h"
+#include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/cpu/loops.h"
 #include "mlx_scatter64/backend/cpu/numbers.h"
 
@@ -19,7 +19,7 @@ constexpr int64_t kSweepCountsPerUpdate = 16;
 
 template <typename T>
 T* temporary(int64_t count, mx::Stream stream) {
-  mx::array bytes(mx::allocator::malloc(count * sizeof(T)), {}, mx::uint8);
+  mx::array bytes(allocate(count * sizeof(T)), {}, mx::uint8);
   mx::cpu::get_command_encoder(stream).add_temporary(bytes);
   return count > 0 ? bytes.data<T>() : nullptr;
 }

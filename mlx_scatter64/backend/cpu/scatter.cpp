@@ -52,13 +52,16 @@ class Task {
     auto pitch = size_ * itemsize_ + tuning::kPageBytes;
     auto bytes = (split_.threads - 1) * pitch;
     // Not a temporary of the encoder: those of a whole chain are held at once.
-    mx::array memory(mx::allocator::malloc(bytes), {}, mx::uint8);
-    advise_huge_pages(memory.data<void>(), bytes);
+    auto memory = try_allocate(bytes);
+    if (!memory) {
+      return reducer_.reduce(job_, {}, source_, out_);
+    }
+    advise_huge_pages(memory->data<void>(), bytes);
     std::vector<std::byte*> copies(split_.threads);
     copies[0] = out_;
     split_.for_each_piece(job_, [&](auto& piece, int thread) {
       if (!copies[thread]) {
-        copies[thread] = memory.data<std::byte>() + (thread - 1) * pitch;
+        copies[thread] = memory->data<std::byte>() + (thread - 1) * pitch;
         reducer_.clear(copies[thread], size_);
       }
       reducer_.reduce(piece, {}, source_, copies[thread]);
@@ -111,10 +114,10 @@ void Scatter::eval_cpu(
         stream(), inputs, outputs, std::move(layout), spec_, *reduction_);
   }
   cpu::Job job(std::move(layout), inputs);
+  auto split = cpu::split_scatter(job, out, spec_, *reduction_);
   if (spec_.needs_order(*reduction_, encoding_of(out.dtype()))) {
     return cpu::reduce_in_order(stream(), inputs, out, job, *reduction_);
   }
-  auto split = cpu::split_scatter(job, out, spec_, *reduction_);
   cpu::Task task(std::move(job), split, *reduction_, inputs[kUpdates], out);
   cpu::dispatch(stream(), inputs, out, std::move(task));
 }

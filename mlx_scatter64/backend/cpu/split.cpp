@@ -124,6 +124,34 @@ int64_t spread_of(std::vector<int64_t> sample) {
   return *median * std::ssize(sample) * 3 / 2;
 }
 
+Split choose_split(
+    const Job& job,
+    const mx::array& out,
+    const IndexSpec& spec,
+    Reduction reduction) {
+  auto encoding = encoding_of(out.dtype());
+  Splitter splitter(job, out, spec.strategy != Strategy::Planned);
+  if (!splitter.has_helpers() || spec.needs_order(reduction, encoding)) {
+    return {};
+  }
+  std::optional<Split> split;
+  if (spec.allows(Strategy::Sliced)) {
+    split = splitter.sliced(&Dim::slot_stride);
+  }
+  if (spec.is_atomic) {
+    split = split || spec.compares ? split : splitter.consecutive();
+    return split.value_or(Split{});
+  }
+  if (!split && spec.allows(Strategy::Privatized) &&
+      reducer_for(reduction, out.dtype()).merge) {
+    split = splitter.privatized();
+  }
+  if (!split && spec.allows(Strategy::Partitioned)) {
+    split = splitter.partitioned();
+  }
+  return split.value_or(Split{});
+}
+
 } // namespace
 
 std::vector<Share> Split::shares(const Job& job) const {
@@ -167,27 +195,9 @@ Split split_scatter(
     const mx::array& out,
     const IndexSpec& spec,
     Reduction reduction) {
-  auto encoding = encoding_of(out.dtype());
-  Splitter splitter(job, out, spec.strategy != Strategy::Planned);
-  if (!splitter.has_helpers() || spec.needs_order(reduction, encoding)) {
-    return {};
-  }
-  std::optional<Split> split;
-  if (spec.allows(Strategy::Sliced)) {
-    split = splitter.sliced(&Dim::slot_stride);
-  }
-  if (spec.is_atomic) {
-    split = split || spec.compares ? split : splitter.consecutive();
-    return split.value_or(Split{});
-  }
-  if (!split && spec.allows(Strategy::Privatized) &&
-      reducer_for(reduction, out.dtype()).merge) {
-    split = splitter.privatized();
-  }
-  if (!split && spec.allows(Strategy::Partitioned)) {
-    split = splitter.partitioned();
-  }
-  return split.value_or(Split{});
+  auto split = choose_split(job, out, spec, reduction);
+  spec.check_strategy(split.strategy);
+  return split;
 }
 
 } // namespace mlx_scatter64::cpu

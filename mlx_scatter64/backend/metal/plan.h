@@ -50,8 +50,8 @@ constexpr int64_t kMaxRankedPositions = int64_t{1} << 31;
 constexpr int64_t kMaxSortKeys = UINT32_MAX;
 
 struct Plan {
-  /** That of the pass which reduces. */
-  Strategy strategy = Strategy::Plain;
+  /** That of the passes which reduce with atomics, or Planned if none does. */
+  Strategy strategy = Strategy::Planned;
   std::vector<int64_t> scratch_bytes;
   std::vector<Pass> passes;
   /** The plan can run only if these are within the limits above. */

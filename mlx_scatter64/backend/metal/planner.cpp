@@ -130,6 +130,7 @@ class Planner : PlanBuilder {
     } else {
       reduce_pairs(reduction);
     }
+    spec_.check_strategy(plan.strategy);
     return std::move(plan);
   }
 
@@ -274,6 +275,7 @@ class Planner : PlanBuilder {
   Pass& reduce(Action action, const Layout& layout, int target, int64_t cells) {
     auto& pass = add(action, layout, target);
     plan.strategy = apply_strategy(pass, cells, spec_);
+    spec_.check_strategy(plan.strategy);
     return pass;
   }
 

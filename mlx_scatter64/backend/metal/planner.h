@@ -7,8 +7,8 @@
 
 namespace mlx_scatter64::metal {
 
-/** No scratch is larger than this for each slot, or else for each update. */
-constexpr int kMaxScratchBytesPerElement = kProductWords * sizeof(uint32_t);
+/** A call's scratch is less than this for each slot, or else each update. */
+constexpr int kMaxScratchBytesPerElement = 64;
 
 /** The output of a scatter must begin and end on a multiple of these bytes. */
 size_t output_unit(mx::Dtype dtype, Reduction reduction);

@@ -98,7 +98,7 @@ void encode(
 // Command buffers retain nothing, so the encoder keeps it until they finish.
 mx::array
 temporary(int64_t bytes, mx::Shape shape, mx::Dtype dtype, mx::Stream stream) {
-  mx::array result(mx::allocator::malloc(bytes), std::move(shape), dtype);
+  mx::array result(allocate(bytes), std::move(shape), dtype);
   mx::metal::get_command_encoder(stream).add_temporary(result);
   return result;
 }
@@ -161,7 +161,7 @@ void Scatter::eval_gpu(
   auto plan =
       metal::plan_scatter(buffers, spec_, selection, *reduction_, donated);
   if (spec_.is_atomic) {
-    outputs[1].set_data(mx::allocator::malloc(outputs[1].nbytes()));
+    outputs[1].set_data(allocate(outputs[1].nbytes()));
     buffers.push_back(outputs[1]);
   }
   metal::encode(plan, std::move(buffers), out, stream());
@@ -171,7 +171,7 @@ void Gather::eval_gpu(
     const std::vector<mx::array>& inputs,
     std::vector<mx::array>& outputs) {
   auto& out = outputs[0];
-  out.set_data(mx::allocator::malloc(out.nbytes()));
+  out.set_data(allocate(out.nbytes()));
   if (out.size() == 0) {
     return;
   }
@@ -191,7 +191,7 @@ void Gather::eval_gpu(
 void Float64Bits::eval_gpu(
     const std::vector<mx::array>& inputs,
     mx::array& out) {
-  out.set_data(mx::allocator::malloc(out.nbytes()));
+  out.set_data(allocate(out.nbytes()));
   if (out.size() > 0) {
     auto buffers = metal::aligned(inputs, kOperand, stream());
     buffers.push_back(out);

@@ -60,19 +60,25 @@ def _results(strategies: bool, updates: int) -> Iterator[dict[str, Any]]:
             yield {
                 "workload": str(pattern),
                 "updates": work.updates.size,
-                "strategy": _ext.strategy_of(our_call(work)).name.lower(),
+                "strategy": _strategy_name(work),
                 "contenders": measure([ours(work), *others]),
             }
 
 
+def _strategy_name(work: Workload) -> str:
+    strategy = _ext.strategy_of(our_call(work))
+    return strategy.name.lower() if strategy else "none"
+
+
 def _forced(work: Workload) -> list[Contender]:
+    """Only those that can run this workload: no other takes their place."""
+
     def call(strategy: _ext.Strategy) -> mx.array:
         return _ext.with_strategy(our_call(work), strategy)
 
     return [
         on_mlx(strategy.name.lower(), work, functools.partial(call, strategy))
-        for strategy in _ext.Strategy
-        if _ext.strategy_of(call(strategy)) == strategy
+        for strategy in _ext.possible_strategies(our_call(work))
     ]
 
 

@@ -1,0 +1,29 @@
+// On Linux, MLX's allocator gives a null buffer when it fails, and its ops then
+// crash. So large calls are checked when they are made, and our own buffers
+// when they are allocated.
+
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "mlx_scatter64/spec.h"
+
+namespace mlx_scatter64 {
+
+/** Requests below this many bytes are not worth asking the system about. */
+constexpr double kUncheckedBytes = 4 << 20;
+
+/** The most that the machine, and the limits on this process, can give. */
+double available_bytes();
+
+/** Throws if `bytes` is more than that. `what` names their purpose. */
+void check_memory(std::string_view op, std::string_view what, double bytes);
+
+/** Throws if there is no memory for it. */
+mx::allocator::Data allocate(size_t bytes);
+
+/** For scratch that a call can do without. */
+std::optional<mx::array> try_allocate(size_t bytes);
+
+} // namespace mlx_scatter64

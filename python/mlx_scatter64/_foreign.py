@@ -1,0 +1,148 @@
+"""Gets at another library's array, through the standard protocols."""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import mlx.core as mx
+
+_DTYPES: dict[str, mx.Dtype] = {
+    "bool": mx.bool_,
+    "complex128": mx.complex64,
+    **{
+        name: getattr(mx, name)
+        for name in (
+            *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+            *("float16", "bfloat16", "float32", "float64", "complex64"),
+        )
+    },
+}
+# By NumPy's letter for the kind of dtype.
+_REMEDIES = {
+    "M": 'Take the ticks of its dates with astype("int64")',
+    "m": 'Take the ticks of its durations with astype("int64")',
+    "f": 'Round it with astype("float64")',
+    "c": 'Round it with astype("complex64")',
+    "O": 'Fill any missing values, and convert it, as with astype("int64")',
+    "V": "Pass one field of its records, or cast it with astype",
+}
+_EXACT_IN_FLOAT64 = 2**53
+
+
+class Unusable(Exception):
+    """Says why a value cannot be used, and what to do about it."""
+
+
+class Exported(NamedTuple):
+    # What `mx.array` takes, or else a number or nested lists. An axis along which
+    # the array only repeats may have length 1 here.
+    source: Any
+    dtype: mx.Dtype
+    is_listed: bool = False
+    shape: tuple[int, ...] = ()
+
+
+def dtype_name(value: object) -> str:
+    """Without any library's prefix."""
+    return str(getattr(value, "dtype", "")).rpartition(".")[2]
+
+
+def export(value: Any) -> Exported:
+    """By the first protocol that the value does not refuse."""
+    refusals = []
+    for protocol in _PROTOCOLS:
+        try:
+            return protocol(value)
+        except Unusable:
+            raise
+        except Exception as refusal:
+            refusals.append(refusal)
+    if "sparse" in f"{type(value)} {refusals[0]}".lower():
+        raise Unusable("it is sparse. Make it dense, as with toarray or to_dense")
+    if hasattr(value, "__array__"):
+        raise Unusable(
+            f"it refuses to become an array ({refusals[0]}). Pass a copy on the CPU, "
+            "in a dtype that MLX has"
+        ) from refusals[0]
+    raise Unusable(
+        "it is no array. Pass an mx.array, a NumPy array, a list or a number"
+    )
+
+
+def _by_numpy(value: Any) -> Exported:
+    """`__array__`, `__array_interface__` and buffers. NumPy may be absent."""
+    import numpy
+
+    has_only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
+    data = numpy.from_dlpack(value) if has_only_dlpack else numpy.asanyarray(value)
+    if data.dtype.kind in "OSU" and not data.ndim and data is not value:
+        raise TypeError("NumPy has only wrapped it.")
+    if data.dtype.name not in _DTYPES:
+        remedy = _REMEDIES.get(data.dtype.kind, "Convert it to numbers with astype")
+        raise Unusable(f"MLX has no dtype for {data.dtype}. {remedy}")
+    if type(data) is not numpy.ndarray and numpy.ma.is_masked(data):
+        raise Unusable("some of it is masked. Give those values with filled")
+
+    once = tuple(slice(None if stride else 1) for stride in data.strides)
+    # MLX takes neither negative strides nor another byte order.
+    source = numpy.require(data[(*once, ...)], data.dtype.name, "AE")
+    if data.dtype.kind == "f" and _declares_integers(value):
+        if not (abs(source) < _EXACT_IN_FLOAT64).all():
+            raise Unusable(
+                "its integers would pass through floats, for missing values or "
+                "columns of several dtypes. Fill those values, and cast it to one dtype"
+            )
+    if min(source.strides, default=0) < 0:
+        source = source.copy()
+    return Exported(source, _DTYPES[data.dtype.name], shape=data.shape)
+
+
+def _declares_integers(value: Any) -> bool:
+    """Under any of the names that arrays, columns and tables have for it."""
+    for name in ("dtype", "type"):
+        if (declared := getattr(value, name, None)) is not None:
+            return _has_integers([declared])
+    return _has_integers(getattr(value, "dtypes", ()))
+
+
+def _has_integers(dtypes: Any) -> bool:
+    return any(re.search(r"(?i)int\d", str(dtype)) for dtype in dtypes)
+
+
+class _Capsule(NamedTuple):
+    capsule: object
+
+    def __dlpack__(self, **options: object) -> object:
+        return self.capsule
+
+
+def _by_dlpack(value: Any) -> Exported:
+    """For a dtype or a device that NumPy lacks.
+
+    Only a copy is sure to hold the values of a lazy view. Given the value itself, MLX
+    would read its memory even if it refuses.
+    """
+    dtype, shape = _DTYPES[dtype_name(value)], tuple(value.shape)
+    return Exported(_Capsule(value.__dlpack__(copy=True)), dtype, shape=shape)
+
+
+def _by_buffer(value: Any) -> Exported:
+    if isinstance(value, bytes):
+        raise TypeError("Bytes are text, as they are to NumPy.")
+    view = memoryview(value)
+    dtype = mx.float64 if view.format == "d" else mx.array(view[:1]).dtype
+    return Exported(view, dtype, shape=view.shape or ())
+
+
+def _by_items(value: Any) -> Exported:
+    """Slow, but the one way into a view that shares no memory with anybody."""
+    dtype, shape = _DTYPES[dtype_name(value)], tuple(value.shape)
+    return Exported(value.tolist(), dtype, True, shape)
+
+
+_PROTOCOLS: tuple[Callable[[Any], Exported], ...] = (
+    _by_numpy,
+    _by_dlpack,
+    _by_buffer,
+    _by_items,
+)

@@ -1,0 +1,310 @@
+"""Every public function under `mx.vmap` gives what a Python loop gives.
+
+Each subset of the arguments is batched in turn, on any axis and in any layout. Much of
+what can go wrong here is in MLX's own ops, which our functions are partly made of.
+"""
+
+import functools
+import itertools
+import zlib
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_scatter64 as s64
+from reference import (
+    ALL_DTYPES,
+    assert_same,
+    call,
+    methods_of,
+    to_mlx,
+    to_numpy,
+    values_for,
+)
+from views import VIEWS
+
+pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+
+BATCH = 3
+# MLX's own ops need their elements aligned.
+LAYOUTS = [view for name, view in VIEWS.items() if name != "unaligned"]
+
+
+@pytest.fixture
+def rng(request):
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
+
+
+def subsets(count):
+    return list(itertools.product([False, True], repeat=count))[1:]
+
+
+def outputs(result):
+    return to_numpy(tuple(result) if isinstance(result, tuple | list) else (result,))
+
+
+def check_vmap(rng, function, arguments, batched, compare=assert_same):
+    """Each argument is a shape, and a function that draws values of any shape."""
+    arrays, axes = [], []
+    for (shape, draw), is_batched in zip(arguments, batched, strict=True):
+        axis = int(rng.integers(len(shape) + 1)) if is_batched else None
+        # MLX itself may move a batch that is not first, which it cannot for float64.
+        if axis and draw(()).dtype == np.float64 and mx.default_device() == mx.gpu:
+            axis = 0
+        shape = shape if axis is None else (*shape[:axis], BATCH, *shape[axis:])
+        layout = LAYOUTS[rng.integers(len(LAYOUTS))]
+        arrays.append(layout(to_mlx(np.asarray(draw(shape)))))
+        axes.append(axis)
+
+    found = outputs(mx.vmap(function, tuple(axes))(*arrays))
+    with mx.stream(mx.cpu):
+        pairs = list(zip(map(to_numpy, arrays), axes, strict=True))
+        items = [
+            [a if axis is None else np.array(a.take(n, axis)) for a, axis in pairs]
+            for n in range(BATCH)
+        ]
+        looped = [outputs(function(*map(to_mlx, item))) for item in items]
+    for ours, *wanted in zip(found, *looped, strict=True):
+        compare(ours, np.stack(wanted))
+
+
+def values(rng, method, dtype):
+    return lambda shape: values_for(method, rng, shape, dtype)
+
+
+def indices(rng, dtype="int32"):
+    return lambda shape: np.asarray(rng.integers(-1, 5, shape)).astype(dtype)
+
+
+def bools(rng):
+    return lambda shape: np.asarray(rng.random(shape) < 0.7)
+
+
+# The operand's shape, and that of the updates and of `where`.
+WHOLE_ARRAYS = [((2, 3), (2, 3)), ((2, 1, 3), (3,)), ((1,), ()), ((), ())]
+
+
+@pytest.mark.parametrize("dtype", ALL_DTYPES)
+def test_updates_of_the_whole_array(rng, dtype):
+    shapes = itertools.cycle(WHOLE_ARRAYS)
+    for method in methods_of(dtype):
+
+        def update(x, updates, where=None, method=method):
+            return call(method, x, ..., updates, where=where)
+
+        draw = values(rng, method, dtype)
+        for batched in subsets(2) + subsets(3):
+            shape, of_updates = next(shapes)
+            arguments = [(shape, draw), (of_updates, draw), (of_updates, bools(rng))]
+            check_vmap(rng, update, arguments[: len(batched)], batched)
+
+
+# For an operand of shape (4, 3, 2): the index that is made of `i`, the shape of `i`,
+# whether it is a mask, and the shape of the updates and of `where`.
+INDICES = {
+    "int": (lambda i: np.s_[1, ..., -1], None, False, (3,)),
+    "slices": (lambda i: np.s_[::-2, None, 1:], None, False, (2, 1, 2, 1)),
+    "list": (lambda i: np.s_[:, [2, 0, 2]], None, False, (3, 2)),
+    "counted mask": (lambda i: np.s_[:, [True, False, True]], None, False, (2, 1)),
+    "0-d array": (lambda i: i, (), False, (3, 2)),
+    "array": (lambda i: i, (5,), False, (5, 1, 2)),
+    "last axis": (lambda i: (..., i), (2, 2), False, (3, 2, 2)),
+    "adjacent arrays": (lambda i: np.s_[:, i, i], (5,), False, (4, 5)),
+    "arrays apart": (lambda i: np.s_[i, :, [[0], [1]]], (2,), False, (2, 2, 3)),
+    "mask of rows": (lambda i: i, (4,), True, (3, 2)),
+    "mask of two axes": (lambda i: np.s_[:, i], (3, 2), True, (4, 1)),
+    "mask before a new axis": (lambda i: np.s_[i, None], (4, 3), True, (1, 1, 2)),
+    "whole mask": (lambda i: i, (4, 3, 2), True, ()),
+    "mask and array": (lambda i: np.s_[i, [[0], [2]]], (4,), True, (2, 1, 2)),
+    "0-d mask": (lambda i: i, (), True, (4, 3, 1)),
+}
+
+
+@pytest.mark.parametrize("dtype", ALL_DTYPES)
+@pytest.mark.parametrize("kind", INDICES)
+def test_each_method_with_each_kind_of_index(rng, kind, dtype):
+    """Every method meets every kind and dtype, and so does every subset."""
+    index, index_shape, is_mask, shape = INDICES[kind]
+    # A traced mask cannot be counted, as `get` would have to.
+    methods = rng.permutation(methods_of(dtype) + ["get"] * (not is_mask))
+    mixes = subsets(3 if index_shape is None else 4)
+    for turn in range(max(len(methods), len(mixes))):
+        method, batched = methods[turn % len(methods)], mixes[turn % len(mixes)]
+        mode = str(rng.choice(["drop", "clip"]))
+
+        def update(x, updates, where, i=None, method=method, mode=mode):
+            return call(method, x, index(i), updates, where=where, mode=mode)
+
+        draw = values(rng, method, dtype)
+        of_index = (
+            bools(rng) if is_mask else indices(rng, rng.choice(["i1", "i8", "u4"]))
+        )
+        arguments = [((4, 3, 2), draw), (shape, draw), (shape, bools(rng))]
+        arguments += [(index_shape, of_index)]
+        check_vmap(rng, update, arguments[: len(batched)], batched)
+
+
+def with_options(function, *arguments, **options):
+    return lambda *arrays: function(*arrays, *arguments, **options)
+
+
+X, I, U = (4, 2), (5,), (5, 2)  # noqa: E741
+METHOD_OF = {"none": "set", "add": "add", "mul": "multiply", "mean": "add"}
+METHOD_OF |= {"max": "maximum", "min": "minimum", "sum": "add", "prod": "multiply"}
+METHOD_OF |= {"argmax": "maximum", "argmin": "minimum"}
+REDUCTIONS = ["none", "add", "mul", "max", "min", "mean"]
+SEGMENTS = ["sum", "prod", "max", "min", "mean", "argmax", "argmin"]
+# The function, the method whose values suit it, and its arguments' shapes. Those in a
+# list are of indices.
+FUNCTIONS = {
+    "scatter": (s64.scatter, "set", X, [I], U),
+    **{
+        f"scatter_{name}": (getattr(s64, f"scatter_{name}"), METHOD_OF[name], X, [I], U)
+        for name in ("add", "prod", "max", "min")
+    },
+    **{
+        f"scatter_elements {name}": (
+            with_options(s64.scatter_elements, 0, name, name in ("add", "min")),
+            *(METHOD_OF[name], X, [U], U),
+        )
+        for name in REDUCTIONS
+    },
+    **{
+        f"scatter_nd {name}": (
+            with_options(s64.scatter_nd, name),
+            *(METHOD_OF[name], X, [(5, 1)], U),
+        )
+        for name in REDUCTIONS
+    },
+    "scatter_nd mean of one": (with_options(s64.scatter_nd, "mean"), "add", (1,), [(1,)], ()),
+    **{
+        f"segment_{name}": (
+            with_options(getattr(s64, f"segment_{name}"), 4),
+            *(METHOD_OF[name], (5, 1, 2), [I]),
+        )
+        for name in SEGMENTS
+    },
+    **{
+        f"segment_{name} {title}": (
+            with_options(getattr(s64, f"segment_{name}"), size, mode="clip"),
+            *(METHOD_OF[name], (count,), [(count,)]),
+        )
+        for name in ("mean", "argmax")
+        for title, count, size in [("of one row", 1, 1), ("mostly empty", 5, 2**16)]
+    },
+    "bincount": (with_options(s64.bincount, length=4), "add", [I], I),
+    "distributed.scatter": (s64.distributed.scatter, "add", X, [I], U),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_each_function_in_each_dtype(rng, name):
+    function, method, *shapes = FUNCTIONS[name]
+    dtypes = ["int64", "int8", "float32"] if "mostly" in name else ALL_DTYPES
+    for dtype in dtypes[dtypes[0] == "bool" and "mean" in name :]:
+        draw = values(rng, method, dtype)
+        arguments = [
+            (shape[0], indices(rng)) if isinstance(shape, list) else (shape, draw)
+            for shape in shapes
+        ]
+        for batched in subsets(len(arguments)):
+            check_vmap(rng, function, arguments, batched)
+
+
+@pytest.mark.parametrize(
+    "name", ["add", "max", "min", "and", "or", "xor", "xchg", "cas"]
+)
+@pytest.mark.parametrize("index", [lambda i: i, lambda i: ...], ids=["array", "whole"])
+def test_each_atomic(rng, name, index):
+    def atomic(x, i, *rest):
+        # So that every output depends on every argument.
+        x = s64.at(x)[i].set(0)
+        return getattr(s64, f"atomic_{name}")(x, index(i), *rest)
+
+    dtypes = itertools.cycle(["int64", "uint32", "uint64", "int32"])
+    for batched in subsets(5 if name == "cas" else 4):
+        draw = indices(rng, next(dtypes))
+        arguments = [(X, draw), (I, indices(rng)), *[((2,), draw)] * (len(batched) - 3)]
+        check_vmap(rng, atomic, [*arguments, ((2,), bools(rng))], batched)
+
+
+def test_the_sweep_has_every_public_function():
+    swept = {name.split()[0] for name in FUNCTIONS} | {"at"}
+    takes_no_array = {"metal_header", "patch", "unpatch", "set_thread_limit"}
+    others = set(s64.__all__) - swept - takes_no_array
+    assert others == {name for name in s64.__all__ if name.startswith("atomic_")}
+
+
+@pytest.mark.parametrize("method", [*methods_of("float32"), "get"])
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_derivatives(rng, method, dtype):
+    def derivatives(x, i, updates, weights):
+        def function(x, updates):
+            return call(method, x, np.s_[:, i], updates)
+
+        (result,), (change,) = mx.jvp(function, [x, updates], [x, updates])
+        _, cotangents = mx.vjp(function, [x, updates], [result * weights])
+        # So that every output depends on every argument.
+        unit = mx.ones((), x.dtype) + 0 * (result * weights).sum()
+        return [unit * each for each in (change, *cotangents)]
+
+    def draw(shape):
+        return np.asarray(rng.choice([-2, 0.5, 1, 3], shape)).astype(dtype)
+
+    close = functools.partial(np.testing.assert_allclose, rtol=1e-5, atol=1e-5)
+    arguments = [((2, 4), draw), (I, indices(rng)), (I, draw), ((2, 1), draw)]
+    for batched in subsets(4):
+        check_vmap(rng, derivatives, arguments, batched, close)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "complex64"])
+def test_what_the_patch_takes_over(rng, dtype):
+    def assigned(x, i, updates):
+        x = x + 0
+        x[i] = updates
+        return x
+
+    def distinct(shape):
+        # MLX, which is the reference here, neither checks bounds nor orders duplicates.
+        return np.full(shape, rng.integers(4), np.int32)
+
+    draw = values(rng, "add", dtype)
+    calls = [
+        (lambda x, i, u: x.at[i].add(u), X, (1,), (1, 2)),
+        (assigned, X, (1,), (1, 2)),
+        (lambda x, i, u: mx.put_along_axis(x, i, u, 0), X, (1, 2), (1, 2)),
+    ]
+    with s64.patch():
+        for function, x, i, u in calls:
+            # On the CPU these stay MLX's, with the limits of its own vmap.
+            for batched in subsets(3) if mx.default_device() == mx.gpu else []:
+                check_vmap(
+                    rng, function, [(x, draw), (i, distinct), (u, draw)], batched
+                )
+        check_vmap(rng, lambda a: mx.diag(a, 1), [(I, draw)], [True])
+
+
+@pytest.mark.parametrize("method", ["bitwise_or", "bitwise_and", "bitwise_xor"])
+def test_a_large_batch_with_one_update_for_all(method):
+    x, update = np.arange(2**22).reshape(4096, 1024), np.arange(1024) << 20
+    batched = mx.vmap(lambda row: call(method, row, np.s_[:], update))
+    wanted = getattr(np, method)(x, update)
+    assert_same(batched(mx.array(x)), wanted)
+
+
+def test_a_whole_array_update_with_one_side_batched():
+    rows = mx.array([[1, 2, 3], [4, 5, 6]], mx.int64)
+    wanted = [[9, 18, 35], [12, 21, 38]]
+    other = mx.array([8, 16, 32], mx.int64)
+    for update in (
+        lambda row: s64.at(row)[:].bitwise_or([8, 16, 32]),
+        lambda row: s64.at(other)[:].bitwise_or(row),
+    ):
+        assert mx.vmap(update)(rows).tolist() == wanted
+        assert mx.compile(mx.vmap(update))(rows).tolist() == wanted
+        assert mx.vmap(mx.compile(update))(rows).tolist() == wanted
+    outer = mx.vmap(
+        mx.vmap(lambda a, b: s64.at(a)[:].bitwise_xor(b), (0, None)), (None, 0)
+    )
+    assert_same(outer(rows, rows), to_numpy(rows)[:, None] ^ to_numpy(rows))
