@@ -95,7 +95,10 @@ def test_a_missing_folder(demo, tmp_path, capsys):
     "page",
     [
         "README.md",
-        *(f"docs/{name}.md" for name in ("api", "dtypes", "family", "migration")),
+        *(
+            f"docs/{name}.md"
+            for name in ("api", "inputs", "dtypes", "family", "migration")
+        ),
     ],
 )
 def test_examples_print_what_they_say(stream, page, capsys):

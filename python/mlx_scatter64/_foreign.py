@@ -85,13 +85,13 @@ def _by_numpy(value: Any) -> Exported:
 
     once = tuple(slice(None if stride else 1) for stride in data.strides)
     # MLX takes neither negative strides nor another byte order.
-    source = numpy.require(data[(*once, ...)], data.dtype.name, "AE")
-    if data.dtype.kind == "f" and _declares_integers(value):
-        if not (abs(source) < _EXACT_IN_FLOAT64).all():
-            raise Unusable(
-                "its integers would pass through floats, for missing values or "
-                "columns of several dtypes. Fill those values, and cast it to one dtype"
-            )
+    source: Any = numpy.require(numpy.asarray(data)[(*once, ...)], data.dtype.name, "A")
+    were_integers = data.dtype.kind == "f" and _declares_integers(value)
+    if were_integers and not (abs(source) < _EXACT_IN_FLOAT64).all():
+        raise Unusable(
+            "its integers would pass through floats, for missing values or "
+            "columns of several dtypes. Fill those values, and cast it to one dtype"
+        )
     if min(source.strides, default=0) < 0:
         source = source.copy()
     return Exported(source, _DTYPES[data.dtype.name], shape=data.shape)
@@ -129,7 +129,7 @@ def _by_dlpack(value: Any) -> Exported:
 def _by_buffer(value: Any) -> Exported:
     if isinstance(value, bytes):
         raise TypeError("Bytes are text, as they are to NumPy.")
-    view = memoryview(value)
+    view: Any = memoryview(value)
     dtype = mx.float64 if view.format == "d" else mx.array(view[:1]).dtype
     return Exported(view, dtype, shape=view.shape or ())
 

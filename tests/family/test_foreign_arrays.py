@@ -81,8 +81,8 @@ FORMS = {
     "pandas Index": (pd.Index, WIDE),
     "JAX": (jnp.asarray, all_but(*WIDE)),
     "tensor": (tensor, ALL_DTYPES),
-    "tensor with true as 254": (lambda a: torch.from_numpy(with_other_bytes(a)), ["bool"]),
-    "tensor with a gradient": (lambda a: tensor(a).requires_grad_(), ["bfloat16", "float64"]),
+    "tensor of 254s": (lambda a: torch.from_numpy(with_other_bytes(a)), ["bool"]),
+    "trained tensor": (lambda a: tensor(a).requires_grad_(), ["bfloat16", "float64"]),
     "conjugated tensor": (lambda a: tensor(a.conj()).conj(), ["complex64"]),
     "negated tensor": (lambda a: tensor(-1j * a).conj().imag, ["float32", "float64"]),
     "list of tensors": (lambda a: list(tensor(a)), ALL_DTYPES),
@@ -203,7 +203,7 @@ REFUSED = {
     "masked in a list": ([1, np.ma.masked], "masked", "filled"),
     "missing integer": (pd.Series(MISSING, dtype="Int64"), "missing", "Fill"),
     "missing bool": (pd.Series([True, None], dtype="boolean"), "missing", "astype"),
-    "mixed columns": (pd.DataFrame({"a": [2**53 + 1], "b": [0.5]}), "floats", "one dtype"),
+    "mixed columns": (pd.DataFrame([[2**53 + 1, 0.5]]), "floats", "one dtype"),
     "dates": (np.array([1, 2], "datetime64[s]"), "datetime64[s]", 'astype("int64")'),
     "durations": (pd.Series(pd.to_timedelta([1, 2])), "timedelta64", 'astype("int64")'),
     "objects": (np.array([1, 2], object), "object", 'astype("int64")'),
@@ -255,6 +255,17 @@ def test_no_float_stands_in_for_both_signed_and_unsigned_rows():
         lambda: s64.segment_sum(rows, [0, 0]), ValueError, "segment_sum", "uint64"
     )
     assert s64.scatter_add(mx.zeros((1, 1), mx.int64), [0, 0], rows).item() == 2**53 + 2
+
+
+@pytest.mark.parametrize("scalar", [np.float32(1), np.uint64(1), np.True_])
+@pytest.mark.parametrize("dtype", [mx.int64, mx.float32], ids=str)
+def test_a_huge_int_beside_a_numpy_scalar_is_named(scalar, dtype):
+    values = [scalar, -(10**400)]
+    selection = s64.at(mx.zeros(2, dtype))[:]
+    check_refusal(lambda: selection.add(values), ValueError, "at.add", "does not fit")
+    check_refusal(
+        lambda: s64.segment_sum(values, [0, 0]), ValueError, "segment_sum", "not fit"
+    )
 
 
 def test_buffers_need_no_numpy():

@@ -161,7 +161,8 @@ def outcome(call):
         mx.clear_cache()
         mx.eval(call())
     except (ValueError, RuntimeError) as error:
-        return f"{{type(error).__name__}} {{str(error).split()[0]}} {{'memory' in str(error)}}"
+        text = str(error)
+        return f"{{type(error).__name__}} {{text.split()[0]}} {{'memory' in text}}"
     return "fits"
 
 # Threads take address space too, so they are started first.
@@ -191,7 +192,7 @@ def test_a_request_past_the_limit_of_the_process(resource, column):
     for call in [
         lambda: s64.segment_sum([1], [0], 80 * MIB),
         lambda: s64.scatter_elements(broadcast(2**40, 30 * MIB), [0], [1], 0, "mean"),
-        lambda: s64.segment_argmax(broadcast(1.0, 20 * MIB), broadcast(0, 20 * MIB), 30 * MIB),
+        lambda: s64.segment_argmax(*[broadcast(0, 20 * MIB)] * 2, 30 * MIB),
         lambda: s64.atomic_add(broadcast(2**40, 40 * MIB), broadcast(0, 40 * MIB), 1),
         lambda: s64.at(broadcast(1.0, 80 * MIB))[[0]].add(1, deterministic=True),
         lambda: s64.at(broadcast(0, 200 * MIB))[broadcast(False, 200 * MIB)].get(),

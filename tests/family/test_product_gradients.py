@@ -1,4 +1,4 @@
-"""The gradient of a product is the product of the other factors, if that can be held."""
+"""A product's gradient is the product of the other factors, if that can be held."""
 
 import math
 from fractions import Fraction

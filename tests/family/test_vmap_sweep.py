@@ -177,7 +177,9 @@ FUNCTIONS = {
         )
         for name in REDUCTIONS
     },
-    "scatter_nd mean of one": (with_options(s64.scatter_nd, "mean"), "add", (1,), [(1,)], ()),
+    "scatter_nd mean of one": (
+        with_options(s64.scatter_nd, "mean"), "add", (1,), [(1,)], ()
+    ),
     **{
         f"segment_{name}": (
             with_options(getattr(s64, f"segment_{name}"), 4),
