@@ -39,6 +39,12 @@ WORKLOADS = {
         "PRIVATIZED",
         "SERIAL",
     ),
+    "merged in uneven pieces": (
+        (2**18 + 1,),
+        lambda draw: draw(2**18 + 1, COUNT),
+        "PRIVATIZED",
+        "SERIAL",
+    ),
     "huge": (
         (5 * 2**20,),
         lambda draw: draw(5 * 2**20, COUNT),

@@ -1,5 +1,7 @@
 """Bad input fails at the call, naming the op, the value and a remedy."""
 
+import functools
+
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -258,6 +260,14 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_bad_input(stream, case):
     check_refusal(*CASES[case])
+
+
+def test_the_first_index_past_either_end_is_refused(stream):
+    for index in (3, -4):
+        for form, options in [(index, {}), ([0, index], {"mode": "raise"})]:
+            add = functools.partial(s64.at(U)[form].add, 1, **options)
+            check_refusal(add, IndexError, "at.add", f"Index {index} ", "size 3")
+    assert s64.at(U)[[2, -3]].add(1, mode="raise").tolist() == [1, 0, 1]
 
 
 def test_float64_updates_need_the_cpu(gpu):

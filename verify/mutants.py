@@ -1,90 +1,169 @@
-"""Breaks a copy of the native source in one way at a time, and runs the suite on it."""
+"""Breaks a copy of the source in one way at a time, and runs the suite on it."""
 
+import os
+import queue
 import re
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
 
 from commands import ROOT, attempt
-from mutations import FAMILY_MUTATIONS, FLOAT_MUTATIONS, MUTATIONS
-from path_mutations import CONTENTION_MUTATIONS, PATH_MUTATIONS
+from cpu_mutations import CPU_MUTATIONS
+from graph_mutations import CHECK_MUTATIONS, DERIVATIVE_MUTATIONS, VMAP_MUTATIONS
+from mutations import FAMILY_MUTATIONS, FLOAT_MUTATIONS, MUTATIONS, Mutation
+from path_mutations import CONTENTION_MUTATIONS, PATH_MUTATIONS, TILING_MUTATIONS
+from python_mutations import INPUT_MUTATIONS, OP_MUTATIONS
 
 FOLDER = ROOT / "build" / "mutants"
-SOURCE = FOLDER / "source"
-NATIVE = ["cmake", "kernels", "mlx_scatter64", "python/src"]
-# Tests of results alone, so that no mutant is caught just for its plan's text.
-TESTS = [
-    *(f"tests/test_{name}.py" for name in ("values", "collisions", "indexing")),
-    *(f"tests/test_{name}.py" for name in ("dtypes", "options", "layouts")),
-    *(f"tests/test_{name}.py" for name in ("strategies", "planner", "kernels")),
-]
-PATH_TESTS = ["tests/test_paths.py"]
-CONTENTION_TESTS = ["tests/simulator/test_contention.py"]
-FLOAT_TESTS = [
-    f"tests/test_{name}.py" for name in ("soft_float", "deterministic", "wide_floats")
-]
-FAMILY_TESTS = [f"tests/family/test_{name}.py" for name in ("atomics", "onnx")]
-CHOSEN = (
+COPIED = ["cmake", "kernels", "mlx_scatter64", "python/src", "python/mlx_scatter64"]
+MOST_WORKERS = 4
+ON_GPU = (
     "gpu-random or fewer_threads or test_contention.py "
     "or matches_the_hardware or agree_on_any_bits"
 )
+ON_CPU = "not gpu-"
 
 
-def in_simulator(*arguments: str) -> tuple[int, str]:
-    done = attempt(
-        sys.executable,
-        *arguments,
-        METALSIM_BUILD=str(FOLDER / "simulator"),
-        COLUMNS="1000",
-    )
-    return done.returncode, done.stdout
+class Suite(NamedTuple):
+    # Of tests/test_*.py, or of those in a subfolder. A run ends at its first failure,
+    # so the likelier ones go first.
+    names: str
+    # For pytest's -k.
+    chosen: str
+
+    @property
+    def files(self) -> list[str]:
+        paths = [Path("tests", name) for name in self.names.split()]
+        return [str(path.with_name(f"test_{path.name}.py")) for path in paths]
 
 
-def first_failure(tests: list[str]) -> str | None:
-    """Builds the copy and tests it. A copy that does not build proves nothing."""
-    status, log = in_simulator("tools/metalsim/build.py", f"-DPRODUCT={SOURCE}")
-    if not status:
-        options = ["-qx", "--tb=no", "-p", "no:cacheprovider"]
-        status, log = in_simulator("-m", "pytest", *options, "-k", CHOSEN, *tests)
+# Tests of results alone, so that no mutant is caught just for its plan's text.
+RESULTS = "values collisions indexing dtypes options layouts strategies planner kernels"
+FLOATS = "soft_float deterministic wide_floats"
+GROUPS = [
+    (PATH_MUTATIONS + TILING_MUTATIONS, Suite(f"paths {RESULTS}", ON_GPU)),
+    (CONTENTION_MUTATIONS, Suite("simulator/contention", ON_GPU)),
+    (MUTATIONS, Suite(f"{RESULTS} {FLOATS}", ON_GPU)),
+    (FLOAT_MUTATIONS, Suite(f"{FLOATS} {RESULTS}", ON_GPU)),
+    (FAMILY_MUTATIONS, Suite("family/atomics family/onnx", ON_GPU)),
+    (
+        CPU_MUTATIONS,
+        Suite("cpu options strategies dtypes family/atomics deterministic", ON_CPU),
+    ),
+    (CHECK_MUTATIONS, Suite("errors family/refusals family/transforms", ON_CPU)),
+    (VMAP_MUTATIONS, Suite("vmap family/vmap_sweep", ON_CPU)),
+    (DERIVATIVE_MUTATIONS, Suite("derivatives family/product_gradients", ON_CPU)),
+    (
+        INPUT_MUTATIONS,
+        Suite("family/foreign_arrays errors options family/memory", ON_CPU),
+    ),
+    (
+        OP_MUTATIONS,
+        Suite("family/segments grammar patch family/onnx family/memory", ON_CPU),
+    ),
+]
+
+
+class Copy:
+    """The source, with a build of its own."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.source = folder, folder / "source"
+        shutil.rmtree(self.source, ignore_errors=True)
+        (folder / "tmp").mkdir(parents=True, exist_ok=True)
+        # With fresh times, so that nothing of an interrupted run is left in the build.
+        for name in COPIED:
+            shutil.copytree(
+                ROOT / name,
+                self.source / name,
+                copy_function=shutil.copy,
+                ignore=shutil.ignore_patterns("__pycache__"),
+            )
+        shutil.copy(ROOT / "CMakeLists.txt", self.source)
+
+    def first_failure(self, suite: Suite, mutation: Mutation | None) -> str | None:
+        if mutation is None:
+            return self._build_and_test(suite)
+        path = self.source / mutation.file
+        original = path.read_text()
+        path.write_text(original.replace(mutation.right, mutation.wrong))
+        try:
+            return self._build_and_test(suite)
+        finally:
+            path.write_text(original)
+
+    def _build_and_test(self, suite: Suite) -> str | None:
+        """A copy that does not build proves nothing."""
+        status, log = self._python(
+            "tools/metalsim/build.py", f"-DPRODUCT={self.source}"
+        )
         if not status:
-            return None
-        failure = re.search(r"(?m)^FAILED \S+::(\w+).*? - (.*)", log)
-        if failure and "Unable to build" not in log:
-            return f"{failure[1]}: {failure[2]}"
-    sys.exit(f"The tests could not run:\n{log}")
+            options = ["-qx", "--tb=no", "-p", "no:cacheprovider", "-k", suite.chosen]
+            status, log = self._python("-m", "pytest", *options, *suite.files)
+            if not status:
+                return None
+            if crash := re.search(
+                r"(?s)Fatal Python error: (.*?)\n.* in (test_\w+)", log
+            ):
+                return f"{crash[2]}: {crash[1]}"
+            failure = re.search(r"(?m)^FAILED \S+::(\w+).*? - (.*)", log)
+            if failure and "Unable to build" not in log:
+                return f"{failure[1]}: {failure[2]}"
+        raise RuntimeError(f"The tests could not run:\n{log}")
+
+    def _python(self, *arguments: str) -> tuple[int, str]:
+        done = attempt(
+            sys.executable,
+            *arguments,
+            METALSIM_BUILD=str(self.folder / "simulator"),
+            PYTHONPATH=str(self.source / "python"),
+            # A cached module could outlive an edit in the same second.
+            PYTHONDONTWRITEBYTECODE="1",
+            TMPDIR=str(self.folder / "tmp"),
+            COLUMNS="1000",
+        )
+        return done.returncode, done.stdout
 
 
 def main() -> int:
-    # A run ends at its first failure, so the likelier tests go first.
-    trials = [
-        *((mutation, PATH_TESTS + TESTS) for mutation in PATH_MUTATIONS),
-        *((mutation, CONTENTION_TESTS) for mutation in CONTENTION_MUTATIONS),
-        *((mutation, TESTS + FLOAT_TESTS) for mutation in MUTATIONS),
-        *((mutation, FLOAT_TESTS + TESTS) for mutation in FLOAT_MUTATIONS),
-        *((mutation, FAMILY_TESTS) for mutation in FAMILY_MUTATIONS),
-    ]
-    # Arguments pick the faults that have one of them in their descriptions.
+    trials = [(suite, mutation) for group, suite in GROUPS for mutation in group]
+    # Arguments pick the faults that have one of them in their descriptions or paths.
     if words := sys.argv[1:]:
-        trials = [t for t in trials if any(word in t[0].fault for word in words)]
-    for mutation, _ in trials:
+        trials = [
+            (suite, mutation)
+            for suite, mutation in trials
+            if any(word in mutation.fault or word in mutation.file for word in words)
+        ]
+    for _, mutation in trials:
         if (ROOT / mutation.file).read_text().count(mutation.right) != 1:
             sys.exit(f"'{mutation.fault}' no longer fits {mutation.file}.")
-    shutil.rmtree(SOURCE, ignore_errors=True)
-    # With fresh times, so that nothing of an interrupted run is left in the build.
-    for folder in NATIVE:
-        shutil.copytree(ROOT / folder, SOURCE / folder, copy_function=shutil.copy)
-    shutil.copy(ROOT / "CMakeLists.txt", SOURCE)
-    if failure := first_failure(sorted({t for _, tests in trials for t in tests})):
-        sys.exit(f"The tests fail with no mutation: {failure}")
 
+    workers = min(os.cpu_count() or 1, MOST_WORKERS)
+    idle: queue.SimpleQueue[Copy] = queue.SimpleQueue()
+    for number in range(workers):
+        idle.put(Copy(FOLDER / str(number)))
+
+    def first_failure(trial: tuple[Suite, Mutation | None]) -> str | None:
+        copy = idle.get()
+        try:
+            return copy.first_failure(*trial)
+        finally:
+            idle.put(copy)
+
+    files = {
+        (name, suite.chosen) for suite, _ in trials for name in suite.names.split()
+    }
+    unbroken = [(Suite(*file), None) for file in sorted(files)]
     caught = 0
-    for mutation, tests in trials:
-        path = SOURCE / mutation.file
-        original = path.read_text()
-        path.write_text(original.replace(mutation.right, mutation.wrong))
-        failure = first_failure(tests)
-        path.write_text(original)
-        caught += failure is not None
-        print(f"{mutation.fault}\n    {failure or 'SURVIVED'}", flush=True)
+    with ThreadPoolExecutor(workers) as pool:
+        if failure := next(filter(None, pool.map(first_failure, unbroken)), None):
+            sys.exit(f"The tests fail with no mutation: {failure}")
+        failures = pool.map(first_failure, trials)
+        for (_, mutation), failure in zip(trials, failures, strict=True):
+            caught += failure is not None
+            print(f"{mutation.fault}\n    {failure or 'SURVIVED'}", flush=True)
     print(f"caught {caught} of {len(trials)}")
     return int(caught < len(trials))
 

@@ -24,6 +24,7 @@ NUMBERS = "kernels/numbers.h"
 OPERATION = "kernels/operation.h"
 ORDERED = "kernels/ordered.metal"
 PAIR = "kernels/pair_atomics.metal"
+PAIR_ACTIONS = "kernels/pair.metal"
 PREFIX = "kernels/prefix.metal"
 PRODUCT = "kernels/product.metal"
 SOFT_FLOAT = "kernels/soft_float.h"
@@ -55,6 +56,24 @@ MUTATIONS = [
         PAIR,
         "Order::fetch_best(cell, Order::rank(best));",
         "Order::fetch_best(words_of<int>(cell), int(Order::rank(best)));",
+    ),
+    Mutation(
+        "a subtraction that borrows one too many",
+        PAIR_ACTIONS,
+        "ulong(0) - bits",
+        "~bits",
+    ),
+    Mutation(
+        "pairs one word apart under wide offsets",
+        PAIR_ACTIONS,
+        "+ 2 * slot",
+        "+ slot",
+    ),
+    Mutation(
+        "low words ranked against the wrong word",
+        PAIR_ACTIONS,
+        "(cell)[1]",
+        "(cell)[0]",
     ),
     Mutation("an unsigned high word", PAIR, "0x80000000u : 0u", "0u : 0u"),
     Mutation("a stale low word", PAIR, "store_word(cell, Order::rank(0u));", ""),

@@ -12,6 +12,7 @@ ROWS = "kernels/launch/rows.metal"
 RUNS = "kernels/launch/runs.metal"
 SAMPLE = "kernels/launch/sample.metal"
 TABLE = "kernels/launch/private_table.metal"
+TILING = "mlx_scatter64/backend/metal/tiling.cpp"
 
 PATH_MUTATIONS = [
     Mutation("no bounds check", SITE, "ulong(index) < ulong(axis.size)", "index >= 0"),
@@ -174,6 +175,28 @@ PATH_MUTATIONS = [
         PLAN,
         "kCacheEntries + tuning::kThreads",
         "kCacheEntries",
+    ),
+]
+
+TILING_MUTATIONS = [
+    Mutation("a walk that ignores its origin", TILING, "layout.origin", "0"),
+    Mutation(
+        "index arrays that are all read as signed",
+        TILING,
+        "mx::issubdtype(axis.dtype, mx::signedinteger)",
+        "true",
+    ),
+    Mutation(
+        "a grid that leaves out the last outer tile",
+        TILING,
+        "tiles_to_cover(walk.outer_size, 1 << walk.outer_bits)",
+        "tiles_to_cover(\nstd::max<int64_t>(walk.outer_size >> walk.outer_bits, 1), 1)",
+    ),
+    Mutation(
+        "a tile with more bits than a thread's number",
+        TILING,
+        "bits - middle_bits - walk.inner_bits",
+        "bits - middle_bits",
     ),
 ]
 

@@ -141,6 +141,14 @@ def test_the_cpu_shares_even_one_slot_among_threads(name, shape, strategy):
         assert strategy_of(call()[0]) == Strategy["SERIAL" if is_serial else strategy]
 
 
+def test_the_cpus_pieces_keep_row_major_order_across_index_dimensions():
+    rng = np.random.default_rng(0)
+    index = rng.integers(0, 2, (5, 1)), picks(rng, 9, 2**16)
+    with mx.stream(mx.cpu):
+        call = check("add", rng, (2, 9), index, "int64")
+        assert strategy_of(call()[0]) == Strategy.PRIVATIZED
+
+
 @pytest.mark.simulator
 @pytest.mark.parametrize("name", [name for name in STEPS if name != "cas"])
 def test_no_gpu_thread_takes_a_whole_slot(name):

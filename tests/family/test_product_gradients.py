@@ -64,6 +64,8 @@ def test_small_whole_numbers_are_exact():
 def test_complex_factors_whose_squares_overflow():
     found = gradient_of_product([3e30 + 4e30j, 1e20j], "complex64")
     np.testing.assert_allclose(found, [-1e20j, 3e30 - 4e30j], rtol=1e-6)
+    found = gradient_of_product([1e-30 + 1e30j, 1e20j], "complex64")
+    np.testing.assert_allclose(found, [-1e20j, -1e30j], rtol=1e-6)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])

@@ -131,6 +131,13 @@ def test_means(shape, dtype, seed):
     )
 
 
+@pytest.mark.parametrize("count", [2**16 - 2, 2**16 + 2])
+def test_a_mean_whose_sum_is_near_32_bits(count):
+    for value in (np.int16(-(2**15)), np.uint16(2**16 - 1)):
+        found = s64.segment_mean(np.full(count, value), np.zeros(count, np.int32), 1)
+        assert_same(found, np.array([value]))
+
+
 def test_empty_segments_of_bools_and_complex_numbers():
     flags, numbers, ids = [False, True], mx.array([1j, 2]), [0, 0]
     assert s64.segment_max(flags, ids, 2).tolist() == [True, False]

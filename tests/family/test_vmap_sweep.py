@@ -231,6 +231,15 @@ def test_each_atomic(rng, name, index):
         check_vmap(rng, atomic, [*arguments, ((2,), bools(rng))], batched)
 
 
+def test_an_atomic_whose_indices_follow_a_slice(rng):
+    def atomic(x, i, value):
+        return s64.atomic_add(s64.at(x)[0, i].set(0), np.s_[:, i], value)
+
+    draw = indices(rng, "int64")
+    for batched in subsets(3):
+        check_vmap(rng, atomic, [((2, 4), draw), ((5,), draw), ((2, 5), draw)], batched)
+
+
 def test_the_sweep_has_every_public_function():
     swept = {name.split()[0] for name in FUNCTIONS} | {"at"}
     takes_no_array = {"metal_header", "patch", "unpatch", "set_thread_limit"}

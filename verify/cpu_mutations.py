@@ -1,0 +1,102 @@
+"""Faults that a change to the CPU backend could plausibly bring."""
+
+from mutations import Mutation
+
+ATOMIC = "mlx_scatter64/backend/cpu/atomic.cpp"
+FLAT = "mlx_scatter64/backend/cpu/flat.h"
+GATHER = "mlx_scatter64/backend/cpu/gather.cpp"
+INDICES = "mlx_scatter64/backend/cpu/indices.h"
+JOB = "mlx_scatter64/backend/cpu/job.cpp"
+ORDERED = "mlx_scatter64/backend/cpu/ordered.cpp"
+REDUCTIONS = "mlx_scatter64/backend/cpu/reductions.h"
+SCATTER = "mlx_scatter64/backend/cpu/scatter.cpp"
+SPLIT = "mlx_scatter64/backend/cpu/split.cpp"
+
+CPU_MUTATIONS = [
+    Mutation(
+        "a group taken for one slot by its ends",
+        FLAT,
+        "differences |= indices[i] ^ first;",
+        "",
+    ),
+    Mutation(
+        "unsigned indices that count from the end",
+        FLAT,
+        "is_signed_ ? loop(",
+        "true ? loop(",
+    ),
+    Mutation(
+        "a low index clipped to the far end",
+        INDICES,
+        "index > 0 ? size - 1 : 0",
+        "size - 1",
+    ),
+    Mutation(
+        "private differences that are subtracted again",
+        REDUCTIONS,
+        "std::minus<>, 0, std::plus<>>",
+        "std::minus<>>",
+    ),
+    Mutation(
+        "a piece that starts at the first step",
+        JOB,
+        "piece.start_.advance(dim, begin);",
+        "",
+    ),
+    Mutation(
+        "pieces that leave out a remainder",
+        JOB,
+        "dim.size * (number + 1) / count - begin",
+        "dim.size / count",
+    ),
+    Mutation(
+        "a dropped update that a later axis brings back",
+        JOB,
+        "dropped ? kDropped : slots[i] + place * stride",
+        "place < 0 ? kDropped : std::max<int64_t>(slots[i], 0) + place * stride",
+    ),
+    Mutation("the last targets left unvisited", JOB, "  visit({targets, end});\n", ""),
+    Mutation("shares that overlap", SPLIT, "shares.back().end = boundary;", ""),
+    Mutation(
+        "atomics split along an inner dimension",
+        SPLIT,
+        "split->dimension = outermost - dims.begin();",
+        "",
+    ),
+    Mutation(
+        "a compare-and-swap that is split like an exchange",
+        SPLIT,
+        "split || spec.compares ?",
+        "split ?",
+    ),
+    Mutation(
+        "private copies that overlap",
+        SCATTER,
+        "(thread - 1) * pitch;",
+        "(thread - 1) * pitch / 2;",
+    ),
+    Mutation(
+        "a merge that leaves out a remainder",
+        SCATTER,
+        "size_ * (piece + 1) / pieces - begin",
+        "size_ / pieces",
+    ),
+    Mutation(
+        "a piece of atomics that starts from its own total",
+        ATOMIC,
+        "slots[slot] = start;",
+        "",
+    ),
+    Mutation(
+        "a group that begins with the last one's total",
+        ORDERED,
+        "begins ? part",
+        "rank == kGroupSize ? part",
+    ),
+    Mutation(
+        "a strided row gathered as if adjacent",
+        GATHER,
+        "from.stride == 1",
+        "from.stride > 0",
+    ),
+]

@@ -1,0 +1,91 @@
+"""Faults that a change to the Python package could plausibly bring."""
+
+from mutations import Mutation
+
+BINS = "python/mlx_scatter64/_bins.py"
+BOUNDS = "python/mlx_scatter64/_bounds.py"
+CONVERT = "python/mlx_scatter64/_convert.py"
+FOREIGN = "python/mlx_scatter64/_foreign.py"
+INDEX = "python/mlx_scatter64/_index.py"
+MEAN = "python/mlx_scatter64/_mean.py"
+ORDER = "python/mlx_scatter64/_order.py"
+SCOPE = "python/mlx_scatter64/_scope.py"
+SEGMENTS = "python/mlx_scatter64/_segments.py"
+
+INPUT_MUTATIONS = [
+    Mutation(
+        "bool bytes taken as they are", CONVERT, "if own == mx.bool_:", "if False:"
+    ),
+    Mutation(
+        "a list checked at its greatest alone",
+        CONVERT,
+        "(min(integers), max(integers))",
+        "(max(integers),)",
+    ),
+    Mutation(
+        "a range of large numbers made through floats",
+        CONVERT,
+        "items.step))) <= MAX_LENGTH",
+        "items.step))) <= 2**63",
+    ),
+    Mutation("a shape checked late", CONVERT, "if check and ", "if False and "),
+    Mutation("a mask that is ignored", FOREIGN, "numpy.ma.is_masked(data)", "False"),
+    Mutation(
+        "integers that a float rounds by one",
+        FOREIGN,
+        "abs(source) < _EXACT",
+        "abs(source) <= _EXACT",
+    ),
+    Mutation(
+        "a bound that mode='raise' lets through",
+        BOUNDS,
+        "highest >= size",
+        "highest > size",
+    ),
+]
+
+OP_MUTATIONS = [
+    Mutation(
+        "separated index arrays left in place",
+        INDEX,
+        "places[0] >= len(places)",
+        "places[0] > len(places)",
+    ),
+    Mutation(
+        "a negative id clipped from the end",
+        BINS,
+        "mx.maximum(ids, 0, stream=stream)",
+        "ids",
+    ),
+    Mutation(
+        "a sum that is one bit too wide for a word",
+        MEAN,
+        "most_terms.bit_length() <= 32",
+        "most_terms.bit_length() <= 33",
+    ),
+    Mutation(
+        "high words without their sign",
+        MEAN,
+        "mx.int32 if array.dtype == mx.int64 else mx.uint32",
+        "mx.uint32",
+    ),
+    Mutation("an infinity taken for a NaN", ORDER, "mx.greater(", "mx.greater_equal("),
+    Mutation(
+        "row numbers with no room for a dropped row",
+        SEGMENTS,
+        "count < 256**t.size",
+        "count <= 256**t.size",
+    ),
+    Mutation(
+        "a patch that the first block to end removes",
+        SCOPE,
+        "if not self._bare and not self._open:",
+        "if not self._bare:",
+    ),
+    Mutation(
+        "a bare patch that a block removes",
+        SCOPE,
+        "if not self._bare and not self._open:",
+        "if not self._open:",
+    ),
+]
