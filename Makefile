@@ -12,6 +12,8 @@ ifeq ($(shell uname -s),Darwin)
 else
   ON_GPU := $(BIN)/python -m metalsim
   SIMULATOR := simulator
+  # test-linux-build runs the same tests on the CPU stream.
+  STREAMS := --no-cpu-stream
 endif
 
 .PHONY: setup simulator test test-streams test-family test-linux-build demo bench
@@ -32,13 +34,13 @@ simulator: .venv/installed
 test: test-streams test-family $(if $(SIMULATOR),test-linux-build)
 
 test-streams: setup
-	$(BIN)/python -m pytest --ignore=tests/family
+	$(BIN)/python -m pytest $(STREAMS) --ignore=tests/family --ignore=tests/with_keras
 
 # Under --jobs, no two runs may share the folder where MLX compiles kernels.
 APART = mkdir -p build/tmp/$@ && TMPDIR="$(CURDIR)/build/tmp/$@"
 
 test-family: setup
-	$(APART) $(BIN)/python -m pytest tests/family
+	$(APART) $(BIN)/python -m pytest $(STREAMS) tests/family tests/with_keras
 
 test-linux-build: setup
 	$(APART) $(BIN)/python -m pytest --no-simulator

@@ -33,6 +33,11 @@ def pytest_addoption(parser):
         help="on Linux, test the installed CPU-only build",
     )
     parser.addoption(
+        "--no-cpu-stream",
+        action="store_true",
+        help="run tests that take the stream fixture on the GPU alone",
+    )
+    parser.addoption(
         "--m1",
         action="store_true",
         help="run the shaders as M1 machine code, after `make m1-setup`",
@@ -80,7 +85,9 @@ def pytest_ignore_collect(collection_path, config):
 def pytest_generate_tests(metafunc):
     if "stream" not in metafunc.fixturenames:
         return
-    names = [] if metafunc.definition.get_closest_marker("gpu_only") else ["cpu"]
+    is_gpu_only = metafunc.definition.get_closest_marker("gpu_only")
+    is_gpu_only = is_gpu_only or metafunc.config.getoption("--no-cpu-stream")
+    names = [] if is_gpu_only else ["cpu"]
     if sys.platform == "darwin":
         names.append("gpu")
     elif is_simulated(metafunc.config):

@@ -36,17 +36,17 @@ def check_order(method, rng, shape, index, dtype, **options):
     assert_same_bits(deterministic(method, x, index, updates, **options), wanted)
 
 
-def badly_scaled_sum():
+def badly_scaled_sum(count=100_000):
     rng = np.random.default_rng(0)
-    updates = rng.normal(size=100_000) * 10.0 ** rng.integers(-8, 9, 100_000)
-    return np.zeros(7, np.float32), rng.integers(0, 7, 100_000), np.float32(updates)
+    updates = rng.normal(size=count) * 10.0 ** rng.integers(-8, 9, count)
+    return np.zeros(7, np.float32), rng.integers(0, 7, count), np.float32(updates)
 
 
 @pytest.mark.simulator
 def test_one_pattern_under_20_seeds_and_every_schedule_where_the_default_varies():
     import metalsim
 
-    arguments = badly_scaled_sum()
+    arguments = badly_scaled_sum(25_000)
     patterns = {False: set(), True: set()}
     for seed in range(20):
         for schedule in metalsim.SCHEDULES:

@@ -30,6 +30,9 @@ def main() -> int:
     # Zig spends a minute on its own C++ library for each new way of linking.
     ignored = ("-O3", "-Wl,-S") if is_link else ()
     arguments = [f"-isystem{SDK}/include", f"-F{SDK}/Frameworks"]
+    if not is_link:
+        # Unlike Apple's clang, Zig writes debug information unless told not to.
+        arguments.append("-g0")
     with tempfile.TemporaryDirectory() as folder:
         for argument in sys.argv[1:]:
             if argument.startswith("-mmacosx-version-min="):
