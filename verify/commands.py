@@ -5,7 +5,8 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TIMEOUT_SECONDS = 1200
+# Ends a hang. The longest run, the suite under the sanitizers, takes 20 minutes.
+TIMEOUT_SECONDS = 3000
 
 
 def attempt(

@@ -83,7 +83,7 @@ jobs:
       matrix:
         command: [.ci/run, make mutants, make sanitize, make packages]
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
+    timeout-minutes: 180
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
