@@ -272,6 +272,8 @@ def _is_inexact(dtype: mx.Dtype) -> bool:
 
 def _one_of_each_type(values: list[Any]) -> list[Any]:
     """So that a long list is not inspected item by item in Python."""
+    if len(set(map(type, values))) == 1:
+        return values[:1]
     return list(dict(zip(map(type, values), values, strict=True)).values())
 
 
