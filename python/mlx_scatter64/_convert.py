@@ -5,6 +5,7 @@ import functools
 import itertools
 import math
 import numbers
+import operator
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -271,10 +272,12 @@ def _is_inexact(dtype: mx.Dtype) -> bool:
 
 
 def _one_of_each_type(values: list[Any]) -> list[Any]:
-    """So that a long list is not inspected item by item in Python."""
-    if len(set(map(type, values))) == 1:
-        return values[:1]
-    return list(dict(zip(map(type, values), values, strict=True)).values())
+    """Returns the first item of each type, in no particular order.
+
+    Callers check these few items instead of looping over a long list in Python.
+    """
+    types = set(map(type, values))
+    return [values[operator.indexOf(map(type, values), kind)] for kind in types]
 
 
 def _inferred_dtype(values: list[Any]) -> mx.Dtype:
