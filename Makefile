@@ -17,6 +17,7 @@ else
 endif
 
 .PHONY: setup simulator test test-streams test-family test-linux-build demo bench
+.PHONY: test-linux-family test-linux-core
 .PHONY: lint format clean packages mutants m1-setup m1 macos-link sanitize
 
 setup: .venv/installed $(SIMULATOR)
@@ -31,19 +32,27 @@ $(BIN)/python:
 simulator: .venv/installed
 	@$(BIN)/python tools/metalsim/build.py
 
+# The suite runs in two parts, so that --jobs can keep two cores busy.
+FAMILY := tests/family tests/with_keras
+CORE := $(addprefix --ignore=,$(FAMILY))
+# Under --jobs, no two runs may share the folder where MLX compiles kernels.
+PYTEST = mkdir -p build/tmp/$@ && TMPDIR="$(CURDIR)/build/tmp/$@" $(BIN)/python -m pytest
+
 test: test-streams test-family $(if $(SIMULATOR),test-linux-build)
 
 test-streams: setup
-	$(BIN)/python -m pytest $(STREAMS) --ignore=tests/family --ignore=tests/with_keras
-
-# Under --jobs, no two runs may share the folder where MLX compiles kernels.
-APART = mkdir -p build/tmp/$@ && TMPDIR="$(CURDIR)/build/tmp/$@"
+	$(BIN)/python -m pytest $(STREAMS) $(CORE)
 
 test-family: setup
-	$(APART) $(BIN)/python -m pytest $(STREAMS) tests/family tests/with_keras
+	$(PYTEST) $(STREAMS) $(FAMILY)
 
-test-linux-build: setup
-	$(APART) $(BIN)/python -m pytest --no-simulator
+test-linux-build: test-linux-family test-linux-core
+
+test-linux-family: setup
+	$(PYTEST) --no-simulator $(FAMILY)
+
+test-linux-core: setup
+	$(PYTEST) --no-simulator $(CORE)
 
 # Through the environment, so that the shell never parses the folder's name.
 override DIR := $(value DIR)
