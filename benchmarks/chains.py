@@ -8,7 +8,7 @@ import numpy as np
 from report import Targets, print_row, start_table
 
 import mlx_scatter64 as s64
-from mlx_scatter64._bench.timing import Contender, milliseconds
+from mlx_scatter64._cli.bench.timing import Contender, milliseconds
 
 METHODS = ("add", "set", "maximum", "multiply")
 STEPS = 50

@@ -6,8 +6,8 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
-from mlx_scatter64._bench.contenders import OURS
-from mlx_scatter64._bench.timing import Timing
+from mlx_scatter64._cli.bench.contenders import OURS
+from mlx_scatter64._cli.bench.timing import Timing
 
 PATH = Path(__file__).parents[1] / "docs" / "speed.svg"
 COLORS = {

@@ -8,9 +8,14 @@ import mlx.core as mx
 from report import Targets, print_row, start_table
 
 import mlx_scatter64 as s64
-from mlx_scatter64._bench.contenders import OURS, on_mlx, our_call, ours
-from mlx_scatter64._bench.timing import Contender, time_together
-from mlx_scatter64._bench.workloads import PATTERNS, Pattern, Workload, make_workload
+from mlx_scatter64._cli.bench.contenders import OURS, on_mlx, our_call, ours
+from mlx_scatter64._cli.bench.timing import Contender, time_together
+from mlx_scatter64._cli.bench.workloads import (
+    PATTERNS,
+    Pattern,
+    Workload,
+    make_workload,
+)
 from mlx_scatter64._ext import thread_limit
 
 UPDATES = 2**22

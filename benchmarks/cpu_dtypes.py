@@ -4,9 +4,9 @@ import mlx.core as mx
 from report import print_row, start_table
 
 import mlx_scatter64 as s64
-from mlx_scatter64._bench.contenders import on_mlx, ours, stock
-from mlx_scatter64._bench.timing import Contender, time_together
-from mlx_scatter64._bench.workloads import Pattern, make_workload, power
+from mlx_scatter64._cli.bench.contenders import on_mlx, ours, stock
+from mlx_scatter64._cli.bench.timing import Contender, time_together
+from mlx_scatter64._cli.bench.workloads import Pattern, make_workload, power
 
 UPDATES = 2**22
 SLOTS = 2**16

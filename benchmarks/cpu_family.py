@@ -13,9 +13,9 @@ from peers import PAUSE_SECONDS, PEERS, best_peer_over_ours, in_jax
 from report import Targets, print_row, start_table
 
 import mlx_scatter64 as s64
-from mlx_scatter64._bench.contenders import OURS
-from mlx_scatter64._bench.timing import Contender, Timing, time_together
-from mlx_scatter64._bench.workloads import (
+from mlx_scatter64._cli.bench.contenders import OURS
+from mlx_scatter64._cli.bench.timing import Contender, Timing, time_together
+from mlx_scatter64._cli.bench.workloads import (
     PATTERNS,
     Pattern,
     Workload,

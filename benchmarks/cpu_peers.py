@@ -9,9 +9,9 @@ import mlx.core as mx
 from peers import NUMBA, PEERS, READ, STOCK, best_peer_over_ours, compare
 from report import Targets, print_row, start_table, with_spread
 
-from mlx_scatter64._bench.contenders import OURS
-from mlx_scatter64._bench.workloads import PATTERNS, make_workload, power
-from mlx_scatter64._machine import describe_machine, print_machine
+from mlx_scatter64._cli.bench.contenders import OURS
+from mlx_scatter64._cli.bench.workloads import PATTERNS, make_workload, power
+from mlx_scatter64._cli.machine import describe_machine, print_machine
 
 UPDATES = 2**22
 ROUNDS = 15

@@ -9,8 +9,8 @@ from report import Targets, print_row, start_table
 
 from metalsim import Counters
 from metalsim.bench import UPDATES, count
-from mlx_scatter64._bench.contenders import our_call, ours
-from mlx_scatter64._bench.workloads import Pattern, Workload, make_workload, power
+from mlx_scatter64._cli.bench.contenders import our_call, ours
+from mlx_scatter64._cli.bench.workloads import Pattern, Workload, make_workload, power
 from mlx_scatter64._ext import metal_plan
 
 UNIFORM = Pattern("uniform", 2**16)

@@ -12,8 +12,8 @@ from report import print_row, start_table
 
 import mlx_scatter64 as s64
 from metalsim.bench import UPDATES, count
-from mlx_scatter64._bench.contenders import on_mlx, our_call
-from mlx_scatter64._bench.workloads import PATTERNS, Workload, make_workload, power
+from mlx_scatter64._cli.bench.contenders import on_mlx, our_call
+from mlx_scatter64._cli.bench.workloads import PATTERNS, Workload, make_workload, power
 from mlx_scatter64._ext import metal_plan
 
 

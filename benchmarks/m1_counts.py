@@ -20,9 +20,9 @@ import metalsim
 import mlx_scatter64 as s64
 from metalsim import stock
 from metalsim.bench import UPDATES
-from mlx_scatter64._bench.workloads import Pattern, make_workload, power
-from mlx_scatter64._check import _mismatch
-from mlx_scatter64._check_cases import cases
+from mlx_scatter64._cli.bench.workloads import Pattern, make_workload, power
+from mlx_scatter64._cli.check import _mismatch
+from mlx_scatter64._cli.check_cases import cases
 
 ROOT = Path(__file__).resolve().parents[1]
 PER_UPDATE = {

@@ -9,10 +9,10 @@ import mlx.core as mx
 import numba
 import numpy as np
 
-from mlx_scatter64._bench import pytorch
-from mlx_scatter64._bench.contenders import OURS, ours, stock
-from mlx_scatter64._bench.timing import Contender, Timing, time_together
-from mlx_scatter64._bench.workloads import Workload
+from mlx_scatter64._cli.bench import pytorch
+from mlx_scatter64._cli.bench.contenders import OURS, ours, stock
+from mlx_scatter64._cli.bench.timing import Contender, Timing, time_together
+from mlx_scatter64._cli.bench.workloads import Workload
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_platforms", "cpu")

@@ -1,6 +1,6 @@
 """Tables and verdicts. Tables are Markdown, as docs/performance.md has them."""
 
-from mlx_scatter64._bench.timing import Timing
+from mlx_scatter64._cli.bench.timing import Timing
 
 
 def start_table(title: str, *headings: str) -> None:

@@ -9,10 +9,10 @@ import mlx.core as mx
 import numpy as np
 import pytest
 
-import mlx_scatter64._bench
-from mlx_scatter64._bench import command, contenders
-from mlx_scatter64._bench.timing import Contender
-from mlx_scatter64._bench.workloads import PATTERNS, Pattern, make_workload
+import mlx_scatter64._cli.bench
+from mlx_scatter64._cli.bench import command, contenders
+from mlx_scatter64._cli.bench.timing import Contender
+from mlx_scatter64._cli.bench.workloads import PATTERNS, Pattern, make_workload
 from programs import python
 from reference import ENGINES, assert_same, expected, to_numpy
 
@@ -85,7 +85,7 @@ def test_what_pytorch_cannot_do_on_mps_is_left_out(capsys, monkeypatch):
         Contender("absent", refuse, bool),
     ]
     pytorch = types.SimpleNamespace(has_mps=lambda: True, contenders=lambda *_: calls)
-    monkeypatch.setattr(mlx_scatter64._bench, "pytorch", pytorch, raising=False)
+    monkeypatch.setattr(mlx_scatter64._cli.bench, "pytorch", pytorch, raising=False)
     assert [c.name for c in command._on_mps(None)] == ["good, MPS"]
     assert "Left out absent: not supported for Long" in capsys.readouterr().err
 

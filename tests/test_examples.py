@@ -11,7 +11,8 @@ from pathlib import Path
 import mlx.core as mx
 import pytest
 
-from mlx_scatter64 import _at, _atomics, _bincount, _onnx, _patch
+from mlx_scatter64._ops import at, atomics, bincount, onnx
+from mlx_scatter64._patch.mlx import install
 from pages import ROOT, check_printed
 from reference import ALL_DTYPES, UFUNCS, call
 
@@ -137,7 +138,7 @@ def test_the_dtype_table_is_whole_and_true(stream):
 
 
 @pytest.mark.parametrize(
-    "module", [_at, _atomics, _bincount, _onnx, _patch], ids=lambda m: m.__name__
+    "module", [at, atomics, bincount, onnx, install], ids=lambda m: m.__name__
 )
 def test_docstring_examples(stream, module):
     failed, attempted = doctest.testmod(module)

@@ -10,7 +10,8 @@ import mlx.core as mx
 import pytest
 
 import mlx_scatter64 as s64
-from mlx_scatter64 import _at, _check, _check_cases
+from mlx_scatter64._cli import check, check_cases
+from mlx_scatter64._ops import at
 from programs import python
 
 ROOT = Path(__file__).parents[1]
@@ -21,7 +22,7 @@ def test_check_passes_on_the_default_device_without_numpy(tmp_path):
     simulator = ["-m", "metalsim"] if "metalsim" in sys.modules else []
     done = python(*simulator, "-m", "mlx_scatter64", "check", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
-    count = len(list(_check_cases.cases()))
+    count = len(list(check_cases.cases()))
     assert len(re.findall(rf"(?m)^\[ *\d+/{count}\] .* ok$", done.stdout)) == count
     device = mx.default_device()
     chip = mx.device_info(device)["device_name"]
@@ -47,17 +48,17 @@ def fail_to_compile(result):
     ],
 )
 def test_check_reports_a_fault_and_goes_on(monkeypatch, capsys, fault, report):
-    add, other, *_ = _check_cases.cases()
-    real = _at.canonical_call
+    add, other, *_ = check_cases.cases()
+    real = at.canonical_call
 
     def faulty(op, reduction, operand, *rest):
         result = real(op, reduction, operand, *rest)
         return fault(result) if operand.size == 37 else result
 
-    monkeypatch.setattr(_at, "canonical_call", faulty)
-    monkeypatch.setattr(_check, "cases", lambda: [add, other])
+    monkeypatch.setattr(at, "canonical_call", faulty)
+    monkeypatch.setattr(check, "cases", lambda: [add, other])
     with mx.stream(mx.cpu):
-        assert _check.run() == 1
+        assert check.run() == 1
     output = capsys.readouterr().out
     assert report in output
     assert "1 of 2 cases are exact" in output

@@ -9,7 +9,8 @@ import mlx.core as mx
 import numpy as np
 import pytest
 
-from mlx_scatter64 import _check_cases, atomic_add, atomic_cas
+from mlx_scatter64 import atomic_add, atomic_cas
+from mlx_scatter64._cli import check_cases
 from mlx_scatter64._ext import metal_kernels, metal_plan
 from reference import DTYPES, INEXACT, call, check, check_random, methods_of, to_mlx
 
@@ -35,7 +36,7 @@ def test_every_kernel_builds(name):
 
 def test_the_check_command_runs_every_kernel_with_32_bit_offsets():
     used = set()
-    for case in _check_cases.cases():
+    for case in check_cases.cases():
         used |= planned(case.problem().scatter())
     assert used == plannable(KERNELS) - WIDE
 

@@ -2,15 +2,15 @@
 
 from mutations import Mutation
 
-BINS = "python/mlx_scatter64/_bins.py"
-BOUNDS = "python/mlx_scatter64/_bounds.py"
-CONVERT = "python/mlx_scatter64/_convert.py"
-FOREIGN = "python/mlx_scatter64/_foreign.py"
-INDEX = "python/mlx_scatter64/_index.py"
-MEAN = "python/mlx_scatter64/_mean.py"
-ORDER = "python/mlx_scatter64/_order.py"
-SCOPE = "python/mlx_scatter64/_scope.py"
-SEGMENTS = "python/mlx_scatter64/_segments.py"
+BINS = "python/mlx_scatter64/_ops/bins.py"
+BOUNDS = "python/mlx_scatter64/_indexing/bounds.py"
+CONVERT = "python/mlx_scatter64/_core/convert.py"
+FOREIGN = "python/mlx_scatter64/_core/foreign.py"
+INDEX = "python/mlx_scatter64/_indexing/parser.py"
+MEAN = "python/mlx_scatter64/_ops/mean.py"
+ORDER = "python/mlx_scatter64/_ops/float_keys.py"
+SCOPE = "python/mlx_scatter64/_patch/switch.py"
+SEGMENTS = "python/mlx_scatter64/_ops/segments.py"
 
 INPUT_MUTATIONS = [
     Mutation(

@@ -1,11 +1,13 @@
 """Exact scatter for MLX, 64-bit integers included, on the GPU and the CPU."""
 
 # Before anything loads the extension.
-from . import _abi  # noqa: F401
+from ._core import abi as _abi  # noqa: F401
+
+# isort: split
 from . import distributed as distributed
 from . import keras as keras
-from ._at import at
-from ._atomics import (
+from ._ops.at import at
+from ._ops.atomics import (
     atomic_add,
     atomic_and,
     atomic_cas,
@@ -16,11 +18,10 @@ from ._atomics import (
     atomic_xor,
     metal_header,
 )
-from ._axis import scatter, scatter_add, scatter_max, scatter_min, scatter_prod
-from ._bincount import bincount
-from ._onnx import scatter_elements, scatter_nd
-from ._patch import patch, unpatch
-from ._segments import (
+from ._ops.axis import scatter, scatter_add, scatter_max, scatter_min, scatter_prod
+from ._ops.bincount import bincount
+from ._ops.onnx import scatter_elements, scatter_nd
+from ._ops.segments import (
     segment_argmax,
     segment_argmin,
     segment_max,
@@ -29,7 +30,8 @@ from ._segments import (
     segment_prod,
     segment_sum,
 )
-from ._threads import set_thread_limit
+from ._ops.threads import set_thread_limit
+from ._patch.mlx.install import patch, unpatch
 
 # Without the two modules, which a star import would put in the place of other packages.
 __all__ = [

@@ -3,8 +3,8 @@
 import argparse
 import sys
 
-from . import _check
-from ._bench import command as bench
+from ._cli import check
+from ._cli.bench import command as bench
 
 
 def _update_count(text: str) -> int:
@@ -27,7 +27,7 @@ def _main() -> int:
 
     add_command(
         "check", "test every kind of kernel on this machine's default device"
-    ).set_defaults(run=_check.run)
+    ).set_defaults(run=check.run)
 
     command = add_command("bench", "time int64 add on this machine, beside stock MLX")
     command.set_defaults(run=bench.run)

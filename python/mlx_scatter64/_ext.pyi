@@ -3,8 +3,8 @@ from collections.abc import Sequence
 
 import mlx.core as mx
 
-from ._index import Entry
-from ._types import StreamOrDevice
+from ._core.types import StreamOrDevice
+from ._indexing.parser import Entry
 
 class Reduction(enum.Enum):
     SET = 0

@@ -1,5 +1,5 @@
 """Scatter across the ranks of `mx.distributed`."""
 
-from ._distributed import scatter
+from ._ops.distributed import scatter
 
 __all__ = ["scatter"]

@@ -1,5 +1,5 @@
 """Real 64-bit integers for Keras on MLX. It needs the `keras` extra."""
 
-from ._keras.switch import patch, unpatch
+from ._patch.keras.install import patch, unpatch
 
 __all__ = ["patch", "unpatch"]

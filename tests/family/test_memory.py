@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
-from mlx_scatter64 import _mean, _segments
+from mlx_scatter64._ops import mean as _mean
+from mlx_scatter64._ops import segments as _segments
 from programs import python
 from reference import assert_same, to_mlx, to_numpy, values_for
 from refusals import check_refusal

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import metalsim
-from mlx_scatter64._bench import command
-from mlx_scatter64._bench.timing import Contender, milliseconds
+from mlx_scatter64._cli.bench import command
+from mlx_scatter64._cli.bench.timing import Contender, milliseconds
 
 UPDATES = 2**20
 _SHOWN = (

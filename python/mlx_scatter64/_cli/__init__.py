@@ -1,0 +1,1 @@
+"""The `check` and `bench` commands of `python -m mlx_scatter64`."""

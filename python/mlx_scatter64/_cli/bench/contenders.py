@@ -1,0 +1,33 @@
+"""Ways to do a workload. Each returns a new array and leaves the operand alone."""
+
+from collections.abc import Callable
+
+import mlx.core as mx
+
+from ..._ops.at import at
+from .timing import Contender
+from .workloads import Workload
+
+OURS = "ours"
+
+
+def on_mlx(name: str, work: Workload, call: Callable[[], mx.array]) -> Contender:
+    def run() -> mx.array:
+        result = call()
+        mx.eval(result)
+        return result
+
+    return Contender(name, run, work.is_right)
+
+
+def our_call(work: Workload, **options: object) -> mx.array:
+    method: Callable[..., mx.array] = getattr(at(work.x)[work.index], work.method)
+    return method(work.updates, **options)
+
+
+def ours(work: Workload, name: str = OURS, **options: object) -> Contender:
+    return on_mlx(name, work, lambda: our_call(work, **options))
+
+
+def stock(name: str, work: Workload, device: mx.DeviceType) -> Contender:
+    return on_mlx(name, work, lambda: work.with_stock_mlx(device))

@@ -1,0 +1,1 @@
+"""What every layer needs: options, conversion of users' data, and error messages."""

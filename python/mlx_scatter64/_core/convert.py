@@ -1,0 +1,295 @@
+"""Makes MLX arrays of scalars, sequences and other arrays, and loses no bit."""
+
+import collections
+import functools
+import itertools
+import math
+import numbers
+import operator
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import mlx.core as mx
+
+from .float64 import rearranged
+from .foreign import Unusable, dtype_name, export
+from .memory import check_memory
+from .messages import describe
+from .types import StreamOrDevice
+
+# Raises if an array of this shape would be refused. It is given one that costs nothing.
+ShapeCheck = Callable[[mx.array], object]
+
+# The longest axis of an MLX array.
+MAX_LENGTH = 2**31 - 1
+# NumPy's limit. It also ends a list that contains itself.
+_MAX_NESTING = 64
+# From this many elements on, a value is checked before it is built.
+_COSTLY_SIZE = 2**17
+# An item of a list is held in two more lists, then in two arrays.
+_BYTES_PER_LISTED_ITEM = 32
+SEQUENCES = (list, tuple, range, collections.deque, collections.UserList)
+_INTEGER_RANGES = {
+    dtype: range(mx.iinfo(dtype).min, mx.iinfo(dtype).max + 1)
+    for bits in (8, 16, 32, 64)
+    for dtype in (getattr(mx, f"int{bits}"), getattr(mx, f"uint{bits}"))
+}
+
+
+def is_integer(dtype: mx.Dtype) -> bool:
+    return dtype in _INTEGER_RANGES
+
+
+def is_bool(value: object) -> bool:
+    return isinstance(value, bool) or _is_numpy(value, "bool_")
+
+
+def _is_numpy(value: object, class_name: str) -> bool:
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and isinstance(value, getattr(numpy, class_name))
+
+
+class Converter(NamedTuple):
+    op: str
+    # What the value is for, as errors put it.
+    role: str
+    # The dtype that the value will be cast to, or None to infer one.
+    dtype: mx.Dtype | None
+    stream: StreamOrDevice
+    # How many lists the value is inside of.
+    depth: int = 0
+
+    def array(self, value: Any, check_shape: ShapeCheck | None = None) -> mx.array:
+        """The result may still need that cast, which is then exact.
+
+        `check_shape` is called before a large value is built.
+        """
+        if isinstance(value, mx.array):
+            return value
+        if self._is_number(value):
+            return self._from_numbers([value], is_scalar=True)
+        if isinstance(value, SEQUENCES):
+            return self._from_sequence(value, check_shape)
+        if hasattr(value, "__mlx_array__"):
+            return self.array(value.__mlx_array__())
+        return self._from_foreign_array(value, check_shape)
+
+    @property
+    def _allows_complex(self) -> bool:
+        return self.dtype is None or self.dtype == mx.complex64
+
+    def _is_number(self, value: Any) -> bool:
+        if isinstance(value, int | float):
+            return True
+        if _is_numpy(value, "generic"):
+            return value.dtype.kind in ("biufc" if self._allows_complex else "biuf")
+        return isinstance(value, numbers.Complex) and (
+            self._allows_complex or isinstance(value, numbers.Real)
+        )
+
+    def _from_numbers(self, values: list[Any], is_scalar: bool = False) -> mx.array:
+        dtype = self.dtype or _inferred_dtype(values)
+        items, read_as = self._numbers(values, dtype)
+        array = mx.array(items[0] if is_scalar else items, read_as)
+        return array if self.dtype else array.astype(dtype, stream=self.stream)
+
+    def _numbers(
+        self, values: list[Any], dtype: mx.Dtype
+    ) -> tuple[list[Any], mx.Dtype]:
+        """Python numbers, and a dtype that MLX reads them into unharmed."""
+        if dtype == mx.bool_:
+            return list(map(bool, values)), dtype
+        if not is_integer(dtype):
+            kind = complex if dtype == mx.complex64 else float
+            return self._cast_each(values, kind, dtype), dtype
+        integers = self._cast_each(values, int, dtype)
+        for extreme in (min(integers), max(integers)) if values else ():
+            if extreme not in _INTEGER_RANGES[dtype]:
+                raise self._misfit(values[integers.index(extreme)], dtype)
+        if dtype == mx.uint64:
+            # MLX reads a Python int as int64.
+            return [i - (i >> 63 << 64) for i in integers], mx.int64
+        return integers, dtype
+
+    def _cast_each(self, values: list[Any], kind: type, dtype: mx.Dtype) -> list[Any]:
+        done: list[Any] = []
+        try:
+            done.extend(map(kind, values))
+        except (OverflowError, ValueError):
+            # An infinity or NaN for an integer, or an int past every float.
+            raise self._misfit(values[len(done)], dtype) from None
+        return done
+
+    def _misfit(self, value: object, dtype: mx.Dtype) -> ValueError:
+        limits = mx.iinfo(dtype) if is_integer(dtype) else mx.finfo(dtype)
+        return ValueError(
+            f"[{self.op}] Cannot use {describe(value)} in {self.role}: it does not "
+            f"fit in {dtype}. Pass a value from {limits.min} to {limits.max}."
+        )
+
+    def _from_sequence(
+        self, nested: Sequence[Any], check_shape: ShapeCheck | None
+    ) -> mx.array:
+        shape, first = self._first_items(nested)
+        self._check_shape(nested, (*shape, *getattr(first, "shape", ())), check_shape)
+        if isinstance(nested, range) and (lazy := self._arange(nested)) is not None:
+            return lazy
+        self._check_memory(nested, math.prod(shape) * _BYTES_PER_LISTED_ITEM)
+        leaves: list[Any] = [nested]
+        for level, size in enumerate(shape):
+            if not all(isinstance(x, SEQUENCES) and len(x) == size for x in leaves):
+                # Some rows are arrays, or else it is ragged.
+                del shape[level:]
+                break
+            leaves = list(itertools.chain.from_iterable(leaves))
+        if all(map(self._is_number, _one_of_each_type(leaves))):
+            flat = self._from_numbers(leaves)
+        else:
+            flat = self._replace(depth=self.depth + len(shape))._stack(nested, leaves)
+        return self._reshaped(mx.reshape, flat, (*shape, *flat.shape[1:]))
+
+    def _first_items(self, nested: Sequence[Any]) -> tuple[list[int], Any]:
+        """The shape going by first items alone, and the innermost of those."""
+        shape: list[int] = []
+        first: Any = nested
+        while isinstance(first, SEQUENCES):
+            # len() overflows on a long enough range.
+            is_endless = isinstance(first, range) and first[MAX_LENGTH:]
+            shape.append(MAX_LENGTH + 1 if is_endless else len(first))
+            first = first[0] if first else None
+            if self.depth + len(shape) > _MAX_NESTING or math.prod(shape) > MAX_LENGTH:
+                raise self._refusal(
+                    nested,
+                    f"the limit is {MAX_LENGTH} items in {_MAX_NESTING} levels. "
+                    "Pass an mx.array",
+                )
+        return shape, first
+
+    def _arange(self, items: range) -> mx.array | None:
+        """None if it is empty, or is for floats and goes past 64 bits."""
+        if not items:
+            return None
+        ends, on = [items[0], items[-1]], self.stream
+        self._numbers(ends, self.dtype or mx.int64)
+        is_exact = self.dtype is not None and is_integer(self.dtype)
+        if not is_exact and not all(end in _INTEGER_RANGES[mx.int64] for end in ends):
+            return None
+        self._check_memory(items, len(items) * mx.int64.size)
+        if max(map(abs, (*ends, items.step))) <= MAX_LENGTH:
+            stop = items[-1] + items.step
+            return mx.arange(items[0], stop, items.step, mx.int64, stream=on)
+        # MLX's arange computes in floating point. This wraps to the exact values.
+        first, step = ((n + 2**63) % 2**64 - 2**63 for n in (items[0], items.step))
+        counted = mx.arange(len(items), dtype=mx.int64, stream=on)
+        return mx.add(mx.multiply(counted, step, stream=on), first, stream=on)
+
+    def _stack(self, nested: object, leaves: list[Any]) -> mx.array:
+        arrays = [self.array(leaf) for leaf in leaves]
+        if len({array.shape for array in arrays}) > 1:
+            raise self._refusal(
+                nested,
+                "its items differ in shape. Make them alike, or pass an mx.array",
+            )
+        dtypes = {array.dtype for array in arrays}
+        dtype = self.dtype or mx.result_type(*arrays)
+        if self.dtype is None and len(dtypes) > 1:
+            if not is_integer(dtype) and not any(map(_is_inexact, dtypes)):
+                raise self._refusal(
+                    nested,
+                    "no integer dtype holds both uint64 and signed items. Cast them to "
+                    "one dtype with astype",
+                )
+            # Afresh, as a Python float has been rounded to float32.
+            return self._replace(dtype=dtype)._stack(nested, leaves)
+
+        def stack(*items: mx.array) -> mx.array:
+            return mx.stack(list(items), stream=self.stream)
+
+        return rearranged(self.op, stack, arrays, dtype, self.stream)
+
+    def _from_foreign_array(
+        self, value: Any, check_shape: ShapeCheck | None
+    ) -> mx.array:
+        self._check_shape(value, getattr(value, "shape", ()), check_shape)
+        try:
+            source, own, is_listed, shape = export(value)
+        except Unusable as cause:
+            raise self._refusal(value, str(cause), TypeError) from cause.__cause__
+        if own == mx.complex64 and not self._allows_complex:
+            reason = f"it is complex, and {self.dtype} is real. Pass its real part"
+            raise self._refusal(value, reason, TypeError)
+        dtype = self.dtype or own
+        size = math.prod(getattr(source, "shape", shape))
+        self._check_memory(value, size * dtype.size)
+        if is_listed:
+            items = self._replace(dtype=dtype).array(source)
+            return self._reshaped(mx.reshape, items, shape, dtype)
+        if own == mx.bool_:
+            # Any byte but 0 is true, and MLX's ops count on its being 1.
+            as_bytes = mx.array(source).view(mx.uint8, stream=self.stream)
+            array = mx.not_equal(as_bytes, 0, stream=self.stream)
+        else:
+            array = mx.array(source, dtype)
+        return self._reshaped(mx.broadcast_to, array, shape)
+
+    def _reshaped(
+        self,
+        function: Callable[..., mx.array],
+        array: mx.array,
+        shape: tuple[int, ...],
+        dtype: mx.Dtype | None = None,
+    ) -> mx.array:
+        if array.shape == shape and dtype is None:
+            return array
+        to_shape = functools.partial(function, shape=shape, stream=self.stream)
+        return rearranged(self.op, to_shape, [array], dtype or array.dtype, self.stream)
+
+    def _check_shape(
+        self, value: object, shape: tuple[int, ...], check: ShapeCheck | None
+    ) -> None:
+        if max(shape, default=0) > MAX_LENGTH:
+            reason = f"its shape is {shape}, and MLX's longest axis is {MAX_LENGTH}"
+            raise self._refusal(value, f"{reason}. Split the call")
+        if check and math.prod(shape) >= _COSTLY_SIZE:
+            check(mx.broadcast_to(mx.array(False), shape, stream=self.stream))
+
+    def _check_memory(self, value: object, size_in_bytes: int) -> None:
+        if size_in_bytes >= _COSTLY_SIZE:
+            what = f"Converting the {type(value).__name__} for {self.role}"
+            check_memory(self.op, what, size_in_bytes)
+
+    def _refusal(
+        self, value: object, reason: str, kind: type[Exception] = ValueError
+    ) -> Exception:
+        return kind(
+            f"[{self.op}] Cannot use {describe(value)} as {self.role}: {reason}."
+        )
+
+
+def _is_inexact(dtype: mx.Dtype) -> bool:
+    return mx.issubdtype(dtype, mx.inexact)
+
+
+def _one_of_each_type(values: list[Any]) -> list[Any]:
+    """Returns the first item of each type, in no particular order.
+
+    Callers check these few items instead of looping over a long list in Python.
+    """
+    types = set(map(type, values))
+    return [values[operator.indexOf(map(type, values), kind)] for kind in types]
+
+
+def _inferred_dtype(values: list[Any]) -> mx.Dtype:
+    """Python's numbers take MLX's dtypes. NumPy's keep their 64 bits."""
+    examples = _one_of_each_type(values)
+    if examples and all(map(is_bool, examples)):
+        return mx.bool_
+    others = [value for value in examples if not is_bool(value)]
+    names = set(map(dtype_name, others))
+    if all(isinstance(value, numbers.Integral) for value in others):
+        is_unsigned = "uint64" in names and min(map(int, values)) >= 0
+        return mx.uint64 if is_unsigned else mx.int64
+    if not all(isinstance(value, numbers.Real) for value in others):
+        return mx.complex64
+    return mx.float64 if names & {"float64", "float128"} else mx.float32

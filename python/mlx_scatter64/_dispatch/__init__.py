@@ -1,0 +1,1 @@
+"""The one route from a public function to the extension."""

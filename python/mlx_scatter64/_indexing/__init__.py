@@ -1,0 +1,1 @@
+"""Turns what stands between the brackets into an index that the extension takes."""

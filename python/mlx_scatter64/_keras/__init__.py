@@ -1,1 +1,0 @@
-"""The Keras patch. Each `*_mends` module wraps some of keras-mlx's functions."""

@@ -1,0 +1,67 @@
+"""Scatter along one axis, under the names of MLX's C++ functions."""
+
+from typing import Protocol
+
+import mlx.core as mx
+
+from .._core.arguments import checked_axis
+from .._core.types import Index, Mode, StreamOrDevice, Values
+from .._dispatch.calls import canonical_call, checked_operand
+from .._ext import Reduction
+
+_DOC = """`at(x)[:, ..., indices].{method}(updates)`, with `indices` at `axis`.
+
+A tuple of arrays indexes consecutive axes, from `axis` on. See `at` for the
+other arguments.
+"""
+
+
+class _AxisScatter(Protocol):
+    def __call__(
+        self,
+        x: mx.array,
+        indices: Index,
+        updates: Values,
+        axis: int = 0,
+        *,
+        mode: Mode = "drop",
+        where: Values | None = None,
+        unique_indices: bool = False,
+        indices_are_sorted: bool = False,
+        deterministic: bool = False,
+        stream: StreamOrDevice = None,
+    ) -> mx.array: ...
+
+
+def _define(op: str, reduction: Reduction) -> _AxisScatter:
+    def function(
+        x: mx.array,
+        indices: Index,
+        updates: Values,
+        axis: int = 0,
+        *,
+        mode: Mode = "drop",
+        where: Values | None = None,
+        unique_indices: bool = False,
+        indices_are_sorted: bool = False,
+        deterministic: bool = False,
+        stream: StreamOrDevice = None,
+    ) -> mx.array:
+        operand = checked_operand(op, x)
+        before = (slice(None),) * checked_axis(op, axis, operand.shape)
+        index = before + (indices if isinstance(indices, tuple) else (indices,))
+        return canonical_call(
+            op, reduction, operand, index, updates,
+            mode, where, unique_indices, indices_are_sorted, deterministic, stream,
+        )  # fmt: skip
+
+    function.__name__ = function.__qualname__ = op
+    function.__doc__ = _DOC.format(method=reduction.name.lower())
+    return function
+
+
+scatter = _define("scatter", Reduction.SET)
+scatter_add = _define("scatter_add", Reduction.ADD)
+scatter_prod = _define("scatter_prod", Reduction.MULTIPLY)
+scatter_max = _define("scatter_max", Reduction.MAXIMUM)
+scatter_min = _define("scatter_min", Reduction.MINIMUM)

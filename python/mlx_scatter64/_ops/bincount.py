@@ -1,0 +1,69 @@
+"""NumPy's `bincount`, in 64 bits."""
+
+import mlx.core as mx
+
+from .._core.arguments import as_data, as_integers, checked_size
+from .._core.types import Mode, StreamOrDevice, Values
+from .._dispatch.calls import check_options
+from .._ext import Reduction
+from .bins import route_to_bins, size_to_hold
+
+
+def bincount(
+    x: Values,
+    weights: Values | None = None,
+    minlength: int = 0,
+    length: int | None = None,
+    *,
+    mode: Mode = "drop",
+    deterministic: bool = False,
+    stream: StreamOrDevice = None,
+) -> mx.array:
+    """How often each of 0, 1, 2 and so on is in `x`, as int64.
+
+    Args:
+        x: A vector of integers or bools. With no `length` it is evaluated, and a
+            negative value is an error.
+        weights: What to add for each item, in place of 1. Integers and bools are
+            summed in 64 bits, and floats in their own dtype.
+        minlength: The fewest bins, if there is no `length`.
+        length: The number of bins. The call is then lazy, and a value outside them,
+            a negative one included, follows `mode`.
+
+    See `at` for the other arguments.
+
+    Example:
+        >>> bincount([0, 2, 2], [1, 2**53, 1]).tolist()
+        [1, 0, 9007199254740993]
+    """
+    op = "bincount"
+    check_options(op, mode, stream)
+    bins = as_data(op, "x", x, stream)
+    if bins.dtype == mx.bool_:
+        bins = bins.astype(mx.int32, stream=stream)
+    bins = as_integers(op, "x", bins, stream)
+    if bins.ndim != 1:
+        raise ValueError(f"[{op}] x has shape {bins.shape}. Flatten it to a vector.")
+
+    def checked(values: mx.array) -> mx.array:
+        if weights is not None and values.shape != bins.shape:
+            raise ValueError(
+                f"[{op}] weights of shape {values.shape} do not match x. Give them "
+                f"shape {bins.shape}."
+            )
+        return values
+
+    given = 1 if weights is None else weights
+    values = checked(as_data(op, "weights", given, stream, checked))
+    size = checked_size(op, "minlength", minlength)
+    if length is None:
+        size = max(
+            size, size_to_hold(op, bins, "length", stream, allows_negatives=False)
+        )
+    else:
+        size = checked_size(op, "length", length)
+
+    is_narrow = not mx.issubdtype(values.dtype, mx.inexact) and values.itemsize < 8
+    route = route_to_bins(op, bins, size, mode, stream, False, False, deterministic)
+    zeros = route.filled((size,), 0, mx.int64 if is_narrow else values.dtype)
+    return route.call(Reduction.ADD, zeros, values)

@@ -1,0 +1,1 @@
+"""Replacements for keras-mlx's functions, by topic."""

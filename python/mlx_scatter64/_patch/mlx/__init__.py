@@ -1,0 +1,1 @@
+"""The patch for MLX's own indexed updates."""

@@ -1,0 +1,50 @@
+"""`patch()` and `unpatch()`: putting the stand-ins in MLX's place, and back."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+from ..switch import Switch
+from .overrides import STAND_INS
+
+# What each stand-in has displaced. Empty when MLX is not patched.
+_originals: list[tuple[Any, str, Any]] = []
+
+
+def patch() -> AbstractContextManager[None]:
+    """Let MLX's own indexed updates fall back on this package.
+
+    It covers `x.at[i]`, `x[i] = v`, `x[i] += v`, `mx.put_along_axis`, `mx.eye`,
+    `mx.identity`, `mx.diag`, and the complex gradients of `mx.sort`, `mx.partition`
+    and `mx.topk`, in every thread. A call that MLX accepts keeps MLX's result.
+    Patching twice is harmless. The patch stays on while any thread is inside a
+    `with patch():` block, and after a bare `patch()` until `unpatch()`.
+
+    Example:
+        >>> import mlx.core as mx
+        >>> x = mx.zeros(2, mx.int64)
+        >>> with patch():
+        ...     x[mx.array([1])] = 2**40
+        >>> x.tolist()
+        [0, 1099511627776]
+    """
+    return _switch.patch()
+
+
+def unpatch() -> None:
+    """Restore what `patch()` replaced, once no other thread is inside a block."""
+    _switch.unpatch()
+
+
+def _apply() -> None:
+    if not _originals:
+        for owner, name, stand_in in STAND_INS:
+            _originals.append((owner, name, vars(owner)[name]))
+            setattr(owner, name, stand_in)
+
+
+def _remove() -> None:
+    while _originals:
+        setattr(*_originals.pop())
+
+
+_switch = Switch(_apply, _remove)
