@@ -21,14 +21,14 @@ include(cmake/embed_kernels.cmake)
 
 add_library(
   mlx_scatter64 STATIC
-  mlx_scatter64/batching.cpp
-  mlx_scatter64/checks.cpp
-  mlx_scatter64/derivatives.cpp
+  mlx_scatter64/transforms/vmap.cpp
+  mlx_scatter64/validation.cpp
+  mlx_scatter64/transforms/derivatives.cpp
   mlx_scatter64/float64.cpp
   mlx_scatter64/inspection.cpp
   mlx_scatter64/ops.cpp
   mlx_scatter64/primitives.cpp
-  mlx_scatter64/scaled.cpp
+  mlx_scatter64/transforms/scaled.cpp
   mlx_scatter64/selection.cpp
   mlx_scatter64/backend/common/layout.cpp
   mlx_scatter64/backend/common/memory.cpp
@@ -41,13 +41,13 @@ add_library(
   mlx_scatter64/backend/cpu/split.cpp
   mlx_scatter64/backend/cpu/threads.cpp
   # The planner calls no Metal, so plans can be printed on any machine.
-  mlx_scatter64/backend/metal/kernels.cpp
-  mlx_scatter64/backend/metal/ordered.cpp
-  mlx_scatter64/backend/metal/plan.cpp
-  mlx_scatter64/backend/metal/planner.cpp
+  mlx_scatter64/backend/metal/planner/kernels.cpp
+  mlx_scatter64/backend/metal/planner/ordered.cpp
+  mlx_scatter64/backend/metal/planner/plan.cpp
+  mlx_scatter64/backend/metal/planner/planner.cpp
   mlx_scatter64/backend/metal/planner/addressing.cpp
-  mlx_scatter64/backend/metal/strategy.cpp
-  mlx_scatter64/backend/metal/tiling.cpp)
+  mlx_scatter64/backend/metal/planner/strategy.cpp
+  mlx_scatter64/backend/metal/planner/tiling.cpp)
 target_include_directories(mlx_scatter64 PUBLIC "${PROJECT_SOURCE_DIR}")
 # A fused multiply-add would round complex products unlike the GPU does.
 target_compile_options(mlx_scatter64 PRIVATE -Wall -ffp-contract=off)
@@ -56,44 +56,44 @@ target_compile_definitions(mlx_scatter64 PUBLIC NDEBUG)
 find_package(Threads REQUIRED)
 target_link_libraries(mlx_scatter64 PUBLIC mlx Threads::Threads)
 
-embed_kernels(mlx_scatter64 public_header pair_atomics.metal)
+embed_kernels(mlx_scatter64 public_header core/pair_atomics.metal)
 if(MLX_BUILD_METAL)
   embed_kernels(
     mlx_scatter64
     shader_source
-    params.h
-    operation.h
-    soft_float.h
-    numbers.h
-    elements.metal
+    shared/params.h
+    shared/operation.h
+    shared/soft_float.h
+    shared/numbers.h
+    core/elements.metal
     core/site.metal
     core/lanes.metal
-    walk.metal
+    launch/walk.metal
     launch/flat.metal
-    pair_atomics.metal
-    monoids.metal
-    table.metal
-    direct.metal
+    core/pair_atomics.metal
+    core/monoids.metal
+    algorithms/hash_table.metal
+    launch/direct.metal
     launch/copy.metal
     launch/private_table.metal
     launch/sample.metal
     launch/runs.metal
     launch/reduce.metal
     launch/rows.metal
-    pair.metal
-    product.metal
-    float_product.metal
-    word.metal
-    ticket.metal
-    unique.metal
-    sort.metal
-    ordered.metal
-    prefix.metal
-    widen.metal)
-  target_sources(mlx_scatter64 PRIVATE mlx_scatter64/backend/metal/scatter.cpp)
+    engines/pair.metal
+    engines/product.metal
+    core/float_product.metal
+    engines/word.metal
+    engines/ticket.metal
+    engines/unique.metal
+    algorithms/sort.metal
+    engines/ordered.metal
+    engines/prefix.metal
+    engines/widen.metal)
+  target_sources(mlx_scatter64 PRIVATE mlx_scatter64/backend/metal/encoder.cpp)
 else()
   target_sources(mlx_scatter64
-                 PRIVATE mlx_scatter64/backend/no_metal/scatter.cpp)
+                 PRIVATE mlx_scatter64/backend/no_metal/primitives.cpp)
 endif()
 
 nanobind_add_module(

@@ -4,7 +4,7 @@
 
 #include "mlx/transforms.h"
 #include "mlx_scatter64/backend/cpu/split.h"
-#include "mlx_scatter64/backend/metal/planner.h"
+#include "mlx_scatter64/backend/metal/planner/planner.h"
 #include "mlx_scatter64/float64.h"
 #include "mlx_scatter64/primitives.h"
 

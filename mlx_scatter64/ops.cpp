@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "mlx/ops.h"
-#include "mlx_scatter64/backend/common/element.h"
-#include "mlx_scatter64/checks.h"
+#include "mlx_scatter64/backend/common/encoding.h"
 #include "mlx_scatter64/float64.h"
 #include "mlx_scatter64/primitives.h"
+#include "mlx_scatter64/validation.h"
 
 namespace mlx_scatter64 {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "mlx/utils.h"
-#include "mlx_scatter64/spec.h"
+#include "mlx_scatter64/call.h"
 
 namespace mlx_scatter64 {
 

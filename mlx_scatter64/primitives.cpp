@@ -1,6 +1,6 @@
 #include "mlx_scatter64/primitives.h"
 
-#include "mlx_scatter64/checks.h"
+#include "mlx_scatter64/validation.h"
 
 namespace mlx_scatter64 {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "mlx/primitives.h"
-#include "mlx_scatter64/spec.h"
+#include "mlx_scatter64/call.h"
 
 #define SCATTER64_DEFINE_EVALS()                                             \
   void eval_cpu(                                                             \

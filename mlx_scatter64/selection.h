@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mlx_scatter64/spec.h"
+#include "mlx_scatter64/call.h"
 
 namespace mlx_scatter64 {
 

@@ -8,7 +8,7 @@ GATHER = "mlx_scatter64/backend/cpu/gather.cpp"
 INDICES = "mlx_scatter64/backend/cpu/indices.h"
 JOB = "mlx_scatter64/backend/cpu/job.cpp"
 ORDERED = "mlx_scatter64/backend/cpu/ordered.cpp"
-REDUCTIONS = "mlx_scatter64/backend/cpu/reductions.h"
+REDUCTIONS = "mlx_scatter64/backend/cpu/functors.h"
 SCATTER = "mlx_scatter64/backend/cpu/scatter.cpp"
 SPLIT = "mlx_scatter64/backend/cpu/split.cpp"
 

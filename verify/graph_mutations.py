@@ -2,11 +2,11 @@
 
 from mutations import Mutation
 
-BATCHING = "mlx_scatter64/batching.cpp"
-CHECKS = "mlx_scatter64/checks.cpp"
-DERIVATIVES = "mlx_scatter64/derivatives.cpp"
+BATCHING = "mlx_scatter64/transforms/vmap.cpp"
+CHECKS = "mlx_scatter64/validation.cpp"
+DERIVATIVES = "mlx_scatter64/transforms/derivatives.cpp"
 OPS = "mlx_scatter64/ops.cpp"
-SCALED = "mlx_scatter64/scaled.cpp"
+SCALED = "mlx_scatter64/transforms/scaled.cpp"
 
 CHECK_MUTATIONS = [
     Mutation(

@@ -11,30 +11,30 @@ class Mutation(NamedTuple):
     wrong: str
 
 
-ENCODER = "mlx_scatter64/backend/metal/scatter.cpp"
+ENCODER = "mlx_scatter64/backend/metal/encoder.cpp"
 LAYOUT = "mlx_scatter64/backend/common/layout.cpp"
-PLANNER = "mlx_scatter64/backend/metal/planner.cpp"
-ORDERED_PLANNER = "mlx_scatter64/backend/metal/ordered.cpp"
-STRATEGY = "mlx_scatter64/backend/metal/strategy.cpp"
-DIRECT = "kernels/direct.metal"
-ELEMENTS = "kernels/elements.metal"
-FLOAT_PRODUCT = "kernels/float_product.metal"
-MONOIDS = "kernels/monoids.metal"
-NUMBERS = "kernels/numbers.h"
-OPERATION = "kernels/operation.h"
-ORDERED = "kernels/ordered.metal"
-PAIR = "kernels/pair_atomics.metal"
-PAIR_ACTIONS = "kernels/pair.metal"
-PREFIX = "kernels/prefix.metal"
-PRODUCT = "kernels/product.metal"
-SOFT_FLOAT = "kernels/soft_float.h"
-SORT = "kernels/sort.metal"
-TABLE = "kernels/table.metal"
-TICKET = "kernels/ticket.metal"
-UNIQUE = "kernels/unique.metal"
-WORD = "kernels/word.metal"
-WIDEN = "kernels/widen.metal"
-WALK = "kernels/walk.metal"
+PLANNER = "mlx_scatter64/backend/metal/planner/planner.cpp"
+ORDERED_PLANNER = "mlx_scatter64/backend/metal/planner/ordered.cpp"
+STRATEGY = "mlx_scatter64/backend/metal/planner/strategy.cpp"
+DIRECT = "kernels/launch/direct.metal"
+ELEMENTS = "kernels/core/elements.metal"
+FLOAT_PRODUCT = "kernels/core/float_product.metal"
+MONOIDS = "kernels/core/monoids.metal"
+NUMBERS = "kernels/shared/numbers.h"
+OPERATION = "kernels/shared/operation.h"
+ORDERED = "kernels/engines/ordered.metal"
+PAIR = "kernels/core/pair_atomics.metal"
+PAIR_ACTIONS = "kernels/engines/pair.metal"
+PREFIX = "kernels/engines/prefix.metal"
+PRODUCT = "kernels/engines/product.metal"
+SOFT_FLOAT = "kernels/shared/soft_float.h"
+SORT = "kernels/algorithms/sort.metal"
+TABLE = "kernels/algorithms/hash_table.metal"
+TICKET = "kernels/engines/ticket.metal"
+UNIQUE = "kernels/engines/unique.metal"
+WORD = "kernels/engines/word.metal"
+WIDEN = "kernels/engines/widen.metal"
+WALK = "kernels/launch/walk.metal"
 
 MUTATIONS = [
     Mutation("a dropped carry", PAIR, "< added ? 1u : 0u", "< added ? 0u : 0u"),
@@ -186,7 +186,10 @@ MUTATIONS = [
         "return 0u;",
     ),
     Mutation(
-        "a negative NaN that loses", "kernels/operation.h", "~sign ^ top", "0u & top"
+        "a negative NaN that loses",
+        "kernels/shared/operation.h",
+        "~sign ^ top",
+        "0u & top",
     ),
     Mutation("a product that overflows early", FLOAT_PRODUCT, "i < 2 &&", "i < 0 &&"),
     Mutation("a mask that is ignored", WALK, "[at.index[k]] != 0", "[at.index[k]] < 2"),

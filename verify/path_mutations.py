@@ -3,7 +3,7 @@
 from mutations import PLANNER, Mutation
 
 ADDRESSING = "mlx_scatter64/backend/metal/planner/addressing.cpp"
-PLAN = "mlx_scatter64/backend/metal/plan.cpp"
+PLAN = "mlx_scatter64/backend/metal/planner/plan.cpp"
 SITE = "kernels/core/site.metal"
 COPY = "kernels/launch/copy.metal"
 FLAT = "kernels/launch/flat.metal"
@@ -12,7 +12,7 @@ ROWS = "kernels/launch/rows.metal"
 RUNS = "kernels/launch/runs.metal"
 SAMPLE = "kernels/launch/sample.metal"
 TABLE = "kernels/launch/private_table.metal"
-TILING = "mlx_scatter64/backend/metal/tiling.cpp"
+TILING = "mlx_scatter64/backend/metal/planner/tiling.cpp"
 
 PATH_MUTATIONS = [
     Mutation("no bounds check", SITE, "ulong(index) < ulong(axis.size)", "index >= 0"),

@@ -12,7 +12,7 @@
 
 #include <metal_stdlib>
 
-#include "../params.h"
+#include "kernels/shared/params.h"
 
 /** The indices of a dispatch, and a thread's place in it. */
 struct Context {

@@ -3,8 +3,8 @@
 
 #pragma once
 
-#include "../elements.metal"
-#include "flat.metal"
+#include "kernels/core/elements.metal"
+#include "kernels/launch/flat.metal"
 
 template <typename Path>
 [[kernel]] void copy_words(ARRAY_ARGUMENTS, CONTEXT_ARGUMENTS) {

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "../core/site.metal"
+#include "kernels/core/site.metal"
 
 template <typename Offset>
 inline Offset first_in_stretch(Context context) {

@@ -12,8 +12,8 @@
 
 #pragma once
 
-#include "../core/site.metal"
-#include "../monoids.metal"
+#include "kernels/core/monoids.metal"
+#include "kernels/core/site.metal"
 
 enum : uint { kNoSlot = ~0u };
 

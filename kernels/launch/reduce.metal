@@ -4,8 +4,8 @@
 
 #pragma once
 
-#include "runs.metal"
-#include "sample.metal"
+#include "kernels/launch/runs.metal"
+#include "kernels/launch/sample.metal"
 
 // As reduce_each(), but the updates of `hot_slot`, if any, stay in registers.
 template <typename Action, typename Sink, typename Path>

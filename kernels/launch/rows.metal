@@ -5,8 +5,8 @@
 
 #pragma once
 
-#include "../core/lanes.metal"
-#include "private_table.metal"
+#include "kernels/core/lanes.metal"
+#include "kernels/launch/private_table.metal"
 
 struct RowPath {
   typedef int Offset;

@@ -6,8 +6,8 @@
 
 #pragma once
 
-#include "../core/lanes.metal"
-#include "private_table.metal"
+#include "kernels/core/lanes.metal"
+#include "kernels/launch/private_table.metal"
 
 // Up to this many slots in the middle of a step are each combined by one SIMD
 // reduction. For more, a scan is cheaper.

@@ -7,7 +7,7 @@
 
 #pragma once
 
-#include "private_table.metal"
+#include "kernels/launch/private_table.metal"
 
 // This many adjacent threads look at the same step, so that they share a cache
 // line, and so that they can see a run.

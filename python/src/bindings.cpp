@@ -8,10 +8,10 @@
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
 #include "mlx_scatter64/backend/metal/metal.h"
-#include "mlx_scatter64/checks.h"
 #include "mlx_scatter64/float64.h"
 #include "mlx_scatter64/inspection.h"
 #include "mlx_scatter64/ops.h"
+#include "mlx_scatter64/validation.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;

@@ -130,7 +130,7 @@ def test_pairs_of_words_beside_other_atomic_outputs():
 
 
 def test_it_is_the_text_that_our_kernels_are_built_from():
-    assert s64.metal_header() == (ROOT / "kernels/pair_atomics.metal").read_text()
+    assert s64.metal_header() == (ROOT / "kernels/core/pair_atomics.metal").read_text()
 
 
 def test_its_page_prints_what_it_says(capsys):

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-#include "mlx_scatter64/spec.h"
+#include "mlx_scatter64/call.h"
 
 namespace mlx_scatter64 {
 

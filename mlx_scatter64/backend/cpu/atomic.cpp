@@ -1,10 +1,10 @@
 #include "mlx_scatter64/backend/cpu/atomic.h"
 
-#include "mlx_scatter64/backend/common/element.h"
+#include "mlx_scatter64/backend/common/encoding.h"
 #include "mlx_scatter64/backend/common/memory.h"
+#include "mlx_scatter64/backend/cpu/functors.h"
+#include "mlx_scatter64/backend/cpu/huge_pages.h"
 #include "mlx_scatter64/backend/cpu/loops.h"
-#include "mlx_scatter64/backend/cpu/memory.h"
-#include "mlx_scatter64/backend/cpu/reductions.h"
 #include "mlx_scatter64/backend/cpu/split.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
 

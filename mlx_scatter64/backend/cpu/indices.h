@@ -6,7 +6,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "mlx_scatter64/spec.h"
+#include "mlx_scatter64/call.h"
 
 namespace mlx_scatter64::cpu {
 

@@ -1,4 +1,4 @@
-// The Numbers of kernels/numbers.h, with the CPU's own arithmetic.
+// The Numbers of kernels/shared/numbers.h, with the CPU's own arithmetic.
 
 #pragma once
 
@@ -6,8 +6,8 @@
 #include <functional>
 #include <stdexcept>
 
-#include "kernels/numbers.h"
-#include "mlx_scatter64/backend/common/element.h"
+#include "kernels/shared/numbers.h"
+#include "mlx_scatter64/backend/common/encoding.h"
 
 namespace mlx_scatter64::cpu {
 

@@ -1,7 +1,7 @@
 #include "mlx_scatter64/backend/cpu/reducer.h"
 
 #include "mlx_scatter64/backend/cpu/flat.h"
-#include "mlx_scatter64/backend/cpu/reductions.h"
+#include "mlx_scatter64/backend/cpu/functors.h"
 
 namespace mlx_scatter64::cpu {
 

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <optional>
 
-#include "mlx_scatter64/backend/common/element.h"
+#include "mlx_scatter64/backend/common/encoding.h"
 #include "mlx_scatter64/backend/cpu/reducer.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
 

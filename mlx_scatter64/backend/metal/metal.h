@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mlx_scatter64/backend/metal/kernels.h"
+#include "mlx_scatter64/backend/metal/planner/kernels.h"
 
 namespace mlx_scatter64::metal {
 
@@ -10,7 +10,7 @@ bool is_available();
 /** The size of the largest buffer that the GPU can allocate. */
 size_t max_buffer_bytes();
 
-/** The text of kernels/pair_atomics.metal, which the build embeds. */
+/** The text of kernels/core/pair_atomics.metal, which the build embeds. */
 const char* public_header();
 
 /** Compiles a kernel and its pipeline now instead of on first use. */

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "mlx_scatter64/backend/metal/tuning.h"
+#include "mlx_scatter64/backend/metal/planner/tuning.h"
 
 namespace mlx_scatter64::metal {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "mlx_scatter64/backend/common/layout.h"
-#include "mlx_scatter64/backend/metal/kernels.h"
+#include "mlx_scatter64/backend/metal/planner/kernels.h"
 
 namespace mlx_scatter64::metal {
 

@@ -1,0 +1,198 @@
+// The ways to combine updates in any order. A monoid has a Value, an
+// identity(), combine() for two values and combine_lanes() for a SIMD group.
+//
+// A cell is kWords atomic words, in device or threadgroup memory, that holds a
+// running value. Any number of threads may accumulate() into it at once, during
+// which it may be torn; read() is exact after the next barrier or dispatch.
+
+#pragma once
+
+#include "kernels/core/elements.metal"
+#include "kernels/core/pair_atomics.metal"
+
+using namespace scatter64::detail;
+
+#define RELAXED metal::memory_order_relaxed
+
+// On failure, which may be spurious, `expected` becomes the word's value.
+template <typename Cell>
+inline bool try_swap(Cell word, thread uint& expected, uint desired) {
+  return metal::atomic_compare_exchange_weak_explicit(
+      word, &expected, desired, RELAXED, RELAXED);
+}
+
+// The fraction of the golden ratio, times 2^32.
+enum : uint { kGoldenRatio = 0x9e3779b9u };
+
+// Two rounds, as one alone piles up the slots of some strides.
+inline uint scrambled(uint key) {
+  key *= kGoldenRatio;
+  return (key ^ (key >> 16)) * kGoldenRatio;
+}
+
+template <typename Monoid>
+inline bool needs_commit(Monoid, typename Monoid::Value value) {
+  return value != Monoid::identity();
+}
+
+// For what no SIMD function combines.
+template <typename Monoid>
+inline ulong combine_by_shuffles(ulong value) {
+  for (ushort mask = 1; mask < kSimdWidth; mask *= 2) {
+    uint2 other = metal::simd_shuffle_xor(as_type<uint2>(value), mask);
+    value = Monoid::combine(value, as_type<ulong>(other));
+  }
+  return value;
+}
+
+// A monoid whose cell is the value itself, low word first, as in an array.
+template <typename Op>
+struct PairMonoid {
+  typedef ulong Value;
+  enum : uint { kWords = kPairWords };
+
+  static ulong identity() {
+    return from_words(Op::identity(), Op::identity());
+  }
+
+  static ulong combine(ulong a, ulong b) {
+    return Op::combine(a, b);
+  }
+
+  static ulong combine_lanes(ulong value) {
+    return Op::combine_lanes(low_word(value), high_word(value));
+  }
+
+  template <typename Cell>
+  static void reset(Cell cell) {
+    store_word(cell, Op::identity());
+    store_word(cell + 1, Op::identity());
+  }
+
+  template <typename Cell>
+  static void accumulate(Cell cell, ulong value) {
+    accumulate_pair<Op>(cell, value);
+  }
+
+  template <typename Cell>
+  static ulong read(Cell cell) {
+    return from_words(load_word(cell), load_word(cell + 1));
+  }
+};
+
+// accumulate_pair() tests each word for itself.
+template <typename Op>
+inline bool needs_commit(PairMonoid<Op>, ulong) {
+  return true;
+}
+
+typedef PairMonoid<AddWords> Sum;
+typedef PairMonoid<AndWords> BitAnd;
+typedef PairMonoid<OrWords> BitOr;
+typedef PairMonoid<XorWords> BitXor;
+
+// For what no atomic function does in both device and threadgroup memory.
+template <typename Op, typename Cell>
+inline void combine_by_swapping(Cell word, uint value) {
+  uint before = load_word(word);
+  while (!try_swap(word, before, Op::combine(before, value))) {
+  }
+}
+
+struct MultiplyWords {
+  static uint identity() {
+    return 1u;
+  }
+
+  static uint combine(uint a, uint b) {
+    return a * b;
+  }
+
+  static uint combine_lanes(uint word) {
+    return metal::simd_product(word);
+  }
+
+  template <typename Cell>
+  static void fetch(Cell word, uint value) {
+    combine_by_swapping<MultiplyWords>(word, value);
+  }
+};
+
+// The words are the bits of floats.
+struct AddFloatWords {
+  // -0, as adding +0 would change a -0.
+  static uint identity() {
+    return 0x80000000u;
+  }
+
+  static uint combine(uint a, uint b) {
+    return as_type<uint>(as_type<float>(a) + as_type<float>(b));
+  }
+
+  static uint combine_lanes(uint word) {
+    return as_type<uint>(metal::simd_sum(as_type<float>(word)));
+  }
+
+  template <typename Cell>
+  static void fetch(Cell word, uint value) {
+    combine_by_swapping<AddFloatWords>(word, value);
+  }
+};
+
+// A monoid whose cell is the value itself, in one word.
+template <typename Op>
+struct WordMonoid {
+  typedef uint Value;
+  enum : uint { kWords = kSingleWord };
+
+  static uint identity() {
+    return Op::identity();
+  }
+
+  static uint combine(uint a, uint b) {
+    return uint(Op::combine(a, b));
+  }
+
+  static uint combine_lanes(uint value) {
+    return Op::combine_lanes(value);
+  }
+
+  template <typename Cell>
+  static void reset(Cell cell) {
+    store_word(cell, Op::identity());
+  }
+
+  template <typename Cell>
+  static void accumulate(Cell cell, uint value) {
+    Op::fetch(cell, value);
+  }
+
+  template <typename Cell>
+  static uint read(Cell cell) {
+    return load_word(cell);
+  }
+};
+
+struct MaxWords {
+  static uint identity() {
+    return 0u;
+  }
+
+  static uint combine(uint a, uint b) {
+    return a > b ? a : b;
+  }
+
+  static uint combine_lanes(uint word) {
+    return metal::simd_max(word);
+  }
+
+  // The word only grows, so a value that loses to any load of it has lost.
+  template <typename Cell>
+  static void fetch(Cell word, uint value) {
+    if (value > load_word(word)) {
+      metal::atomic_fetch_max_explicit(word, value, RELAXED);
+    }
+  }
+};
+
+typedef WordMonoid<MaxWords> Greatest;

@@ -1,0 +1,122 @@
+// Multiplication modulo 2^64 on 32-bit words.
+//
+// Invariant: the product of the factors accumulated in a cell is
+//
+//   odd * (1 + 2^32 * excess) * 2^twos.
+//
+// As (1 + 2^32 a)(1 + 2^32 b) = 1 + 2^32 (a + b) modulo 2^64, `excess` is a
+// plain sum. A thread that swaps `odd` knows exactly which bits did not fit in
+// it, and adds those to `excess`. The three words therefore never change
+// together.
+
+#pragma once
+
+#include "kernels/algorithms/hash_table.metal"
+
+// Newton's iteration, modulo 2^32. The seed is right to 5 bits, and each round
+// doubles that.
+inline uint inverse_of_odd(uint odd) {
+  uint inverse = (3u * odd) ^ 2u;
+  for (int i = 0; i < 3; i++) {
+    inverse *= 2u - odd * inverse;
+  }
+  return inverse;
+}
+
+// 64 for zero.
+inline uint trailing_zeros(ulong value) {
+  uint low = low_word(value);
+  return low != 0u ? metal::ctz(low) : 32u + metal::ctz(high_word(value));
+}
+
+struct Product {
+  typedef ulong Value;
+  enum : uint { kWords = kProductWords };
+  enum : uint { kOdd, kExcess, kTwos };
+
+  static ulong identity() {
+    return 1;
+  }
+
+  static ulong combine(ulong a, ulong b) {
+    return a * b;
+  }
+
+  static ulong combine_lanes(ulong value) {
+    return combine_by_shuffles<Product>(value);
+  }
+
+  template <typename Cell>
+  static void reset(Cell cell) {
+    store_word(cell + kOdd, 1u);
+    store_word(cell + kExcess, 0u);
+    store_word(cell + kTwos, 0u);
+  }
+
+  template <typename Cell>
+  static void accumulate(Cell cell, ulong factor) {
+    uint twos = trailing_zeros(factor);
+    if (twos != 0u) {
+      // Counting stops once the product is zero, so the count cannot wrap.
+      uint count = load_word(cell + kTwos);
+      while (count < 64u && !try_swap(cell + kTwos, count, count + twos)) {
+      }
+      if (count + twos >= 64u) {
+        return;
+      }
+      factor >>= twos;
+    }
+    if (factor == 1) {
+      return;
+    }
+    uint odd = load_word(cell + kOdd);
+    while (!try_swap(cell + kOdd, odd, odd * low_word(factor))) {
+    }
+    ulong full = ulong(odd) * factor;
+    uint excess = high_word(full) * inverse_of_odd(low_word(full));
+    if (excess != 0u) {
+      metal::atomic_fetch_add_explicit(cell + kExcess, excess, RELAXED);
+    }
+  }
+
+  template <typename Cell>
+  static ulong read(Cell cell) {
+    uint odd = load_word(cell + kOdd);
+    uint twos = load_word(cell + kTwos);
+    ulong odd_part = from_words(odd, odd * load_word(cell + kExcess));
+    return twos < 64u ? odd_part << twos : ulong(0);
+  }
+};
+
+// A reducing action, into scratch.
+struct AccumulateProduct {
+  typedef Product Monoid;
+
+  template <typename Offset>
+  static ulong value(Arrays arrays, Site<Offset> site) {
+    return load_update64(arrays, site.update);
+  }
+
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, ulong factor) {
+    Product::accumulate(
+        scratch_cell<Product>(arrays, arrays.target, slot), factor);
+  }
+};
+
+// A direct action, over the entries of scratch.
+struct ApplyProduct {
+  enum : uint { kSeesDropped = 0 };
+
+  template <typename Offset>
+  static void apply(Arrays arrays, Site<Offset> site) {
+    uint bits = arrays.operation->table_bits;
+    size_t entry = size_t(site.slot);
+    ulong product =
+        Product::read(entry_at<Product>(arrays.scratch, bits, entry));
+    if (product != Product::identity()) {
+      size_t slot = slot_of_entry<Product>(arrays.scratch, bits, entry);
+      reinterpret_cast<device ulong*>(arrays.target)[slot] *= product;
+    }
+  }
+};

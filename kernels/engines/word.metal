@@ -1,0 +1,169 @@
+// The word engine, for elements of 32 bits or less. These are reducing actions
+// (see pair.metal). Values are 32 bits wide until they are committed.
+
+#pragma once
+
+#include "kernels/core/float_product.metal"
+#include "kernels/core/site.metal"
+
+// Replaces a slot by Action::applied(), for what no atomic function does. The
+// target begins and ends on a word.
+//
+// Invariant: a swap succeeds only on the word that it was worked out from, and
+// puts back the other slots in that word as it found them. Words are compared
+// as bits, so a NaN cannot keep a thread here.
+template <typename Action, typename Value>
+inline void swap_in(Arrays arrays, size_t slot, Value value) {
+  uint bytes = arrays.operation->element_bytes;
+  device metal::atomic_uint* cell = as_words(arrays.target) + slot * bytes / 4u;
+  uint shift = uint(slot) * bytes % 4u * 8u;
+  uint field = ~0u >> (32u - 8u * bytes) << shift;
+  uint word = load_word(cell);
+  uint desired;
+  do {
+    uint bits =
+        Action::applied((word & field) >> shift, value, *arrays.operation);
+    desired = (word & ~field) | (bits << shift & field);
+  } while (desired != word && !try_swap(cell, word, desired));
+}
+
+// Integer sums, products and bitwise reductions, whose low bits do not depend
+// on the high ones.
+template <typename Op>
+struct AccumulateWord {
+  typedef WordMonoid<Op> Monoid;
+
+  template <typename Offset>
+  static uint value(Arrays arrays, Site<Offset> site) {
+    uint bits = uint(load_update(arrays, site.update));
+    bool negates = arrays.operation->reduction == Reduction::Subtract;
+    return negates ? 0u - bits : bits;
+  }
+
+  static uint applied(uint bits, uint combined, const constant Operation&) {
+    return Monoid::combine(bits, combined);
+  }
+
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, uint combined) {
+    if (arrays.operation->element_bytes == 4u) {
+      Monoid::accumulate(as_words(arrays.target) + slot, combined);
+    } else {
+      swap_in<AccumulateWord>(arrays, size_t(slot), combined);
+    }
+  }
+};
+
+// Maximum and minimum, of integers and floats alike, as the greatest rank.
+struct RaiseWord {
+  typedef Greatest Monoid;
+
+  static Ranking ranking(const constant Operation& operation) {
+    return ranking_for(operation.reduction, operation.encoding);
+  }
+
+  static uint spare_bits(const constant Operation& operation) {
+    return 32u - 8u * operation.element_bytes;
+  }
+
+  static uint rank(uint bits, const constant Operation& operation) {
+    return rank_of(bits << spare_bits(operation), ranking(operation));
+  }
+
+  template <typename Offset>
+  static uint value(Arrays arrays, Site<Offset> site) {
+    return rank(uint(load_update(arrays, site.update)), *arrays.operation);
+  }
+
+  static uint
+  applied(uint bits, uint best, const constant Operation& operation) {
+    uint winner = Greatest::combine(best, rank(bits, operation));
+    return word_of_rank(winner, ranking(operation)) >> spare_bits(operation);
+  }
+
+  template <typename Word, typename Offset>
+  static void fetch_best(Arrays arrays, Offset slot, uint best) {
+    device metal::atomic<Word>* cell =
+        reinterpret_cast<device metal::atomic<Word>*>(arrays.target) + slot;
+    uint bits = uint(metal::atomic_load_explicit(cell, RELAXED));
+    Word winner = Word(applied(bits, best, *arrays.operation));
+    if (winner > Word(bits)) {
+      metal::atomic_fetch_max_explicit(cell, winner, RELAXED);
+    } else if (winner < Word(bits)) {
+      metal::atomic_fetch_min_explicit(cell, winner, RELAXED);
+    }
+  }
+
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, uint best) {
+    Encoding encoding = arrays.operation->encoding;
+    if (is_float(encoding) || arrays.operation->element_bytes != 4u) {
+      swap_in<RaiseWord>(arrays, size_t(slot), best);
+    } else if (encoding == Encoding::Signed) {
+      fetch_best<int>(arrays, slot, best);
+    } else {
+      fetch_best<uint>(arrays, slot, best);
+    }
+  }
+};
+
+template <typename Offset>
+inline float load_float_update(Arrays arrays, Offset at) {
+  return decode_float(
+      uint(load_update(arrays, at)), arrays.operation->encoding);
+}
+
+// Add and subtract.
+struct AddFloat {
+  typedef WordMonoid<AddFloatWords> Monoid;
+
+  template <typename Offset>
+  static uint value(Arrays arrays, Site<Offset> site) {
+    bool negates = arrays.operation->reduction == Reduction::Subtract;
+    uint bits = as_type<uint>(load_float_update(arrays, site.update));
+    return negates ? bits ^ 0x80000000u : bits;
+  }
+
+  static uint
+  applied(uint bits, uint sum, const constant Operation& operation) {
+    return encode_float(
+        decode_float(bits, operation.encoding) + as_type<float>(sum),
+        operation.encoding);
+  }
+
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, uint sum) {
+    if (arrays.operation->encoding == Encoding::Float32) {
+      metal::atomic_fetch_add_explicit(
+          reinterpret_cast<device metal::atomic<float>*>(arrays.target) + slot,
+          as_type<float>(sum),
+          RELAXED);
+    } else {
+      swap_in<AddFloat>(arrays, size_t(slot), sum);
+    }
+  }
+};
+
+// Multiply and divide.
+struct ScaleFloat {
+  typedef FloatProduct Monoid;
+
+  template <typename Offset>
+  static ulong value(Arrays arrays, Site<Offset> site) {
+    return FloatProduct::normalized(load_float_update(arrays, site.update), 0u);
+  }
+
+  static uint
+  applied(uint bits, ulong product, const constant Operation& operation) {
+    float result = FloatProduct::scale(
+        decode_float(bits, operation.encoding),
+        product,
+        operation.reduction == Reduction::Divide);
+    return encode_float(result, operation.encoding);
+  }
+
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, ulong product) {
+    swap_in<ScaleFloat>(arrays, size_t(slot), product);
+  }
+};

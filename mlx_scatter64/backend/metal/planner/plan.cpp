@@ -1,0 +1,87 @@
+#include "mlx_scatter64/backend/metal/planner/plan.h"
+
+#include <algorithm>
+
+#include "mlx_scatter64/backend/metal/planner/tiling.h"
+#include "mlx_scatter64/backend/metal/planner/tuning.h"
+
+namespace mlx_scatter64::metal {
+
+int64_t steps_to_fill(const Layout& layout, int64_t groups, int64_t most) {
+  return std::clamp<int64_t>(
+      layout.update_count() / (tuning::kThreads * groups), 1, most);
+}
+
+Pass make_pass(Action action, Layout layout, Operation operation, int target) {
+  auto kernel = kernel_for(action, layout);
+  auto steps = steps_to_fill(layout, tuning::kGroups, tuning::kSteps);
+  return {kernel, std::move(layout), operation, target, steps};
+}
+
+int64_t Pass::threadgroup_bytes() const {
+  if (private_words(kernel.action) == 0) {
+    return 0;
+  }
+  // The argument must be bound even if the kernel leaves it alone.
+  int64_t words = kTallyWords;
+  if (combining.privacy != Privacy::None) {
+    int64_t cells = int64_t{combining.slots} * combining.replicas;
+    // The sample borrows the cells: a word for each key and for each thread.
+    words += kCacheEntries +
+        std::max<int64_t>(
+                 cells * private_words(kernel.action),
+                 kCacheEntries + tuning::kThreads);
+  }
+  return words * sizeof(uint32_t);
+}
+
+Pass& PlanBuilder::add(Action action, const Layout& layout, int target) {
+  auto& pass =
+      plan.passes.emplace_back(make_pass(action, layout, operation, target));
+  if (only_walks) {
+    pass.kernel = general_kernel_for(action, layout);
+  }
+  return pass;
+}
+
+void PlanBuilder::number_updates(Pass& pass, const Layout& layout) {
+  auto positions = positions_layout(layout);
+  for (auto& dim : positions.dims) {
+    pass.position_dims.push_back({dim.size, dim.update_stride});
+  }
+  pass.operation.position_ndim = positions.dims.size();
+  plan.ranked_positions = positions.update_count();
+}
+
+int PlanBuilder::add_scratch(int64_t bytes) {
+  if (free_scratch.empty()) {
+    plan.scratch_bytes.push_back(bytes);
+    return output + plan.scratch_bytes.size();
+  }
+  int buffer = free_scratch.back();
+  free_scratch.pop_back();
+  auto& size = plan.scratch_bytes[buffer - output - 1];
+  size = std::max(size, bytes);
+  return buffer;
+}
+
+void PlanBuilder::release(int buffer) {
+  if (buffer > output) {
+    free_scratch.push_back(buffer);
+  }
+}
+
+std::ostream& operator<<(std::ostream& os, const Plan& plan) {
+  for (auto bytes : plan.scratch_bytes) {
+    os << "scratch: " << bytes << " bytes\n";
+  }
+  for (auto& pass : plan.passes) {
+    auto tiling = tile(pass, tuning::kThreads);
+    os << pass.kernel.name() << ": " << pass.layout.update_count() << " sites, "
+       << tiling.group_count() << " threadgroups, " << tiling.walk.steps
+       << " steps\n";
+  }
+  return os;
+}
+
+} // namespace mlx_scatter64::metal

@@ -1,0 +1,123 @@
+#include "mlx_scatter64/backend/metal/planner/strategy.h"
+
+#include <algorithm>
+
+#include "mlx_scatter64/backend/metal/planner/tiling.h"
+#include "mlx_scatter64/backend/metal/planner/tuning.h"
+
+namespace mlx_scatter64::metal {
+
+namespace {
+
+constexpr int64_t kThreadgroupBytes = 32 * 1024;
+constexpr int64_t kSlotsPerKeySpace = int64_t{1} << kKeyBits;
+// A key is a word, and the greatest stands for no slot.
+constexpr int64_t kMaxCachedSlots = UINT32_MAX;
+
+bool try_whole_copy(Pass& pass, int64_t slots, bool is_forced) {
+  auto bytes =
+      slots * private_words(pass.kernel.action) * int{sizeof(uint32_t)};
+  if (bytes > (is_forced ? kThreadgroupBytes : tuning::kPrivateBytes)) {
+    return false;
+  }
+  bool has_rows = pass.kernel.addressing == Addressing::Rows;
+  auto copied = pass;
+  copied.combining.privacy = Privacy::Copy;
+  copied.combining.slots = slots;
+  // The lanes of a row already have a slot each.
+  auto replicas = has_rows ? 1 : tuning::kReplicatedCells / slots;
+  copied.combining.replicas =
+      std::bit_floor(std::clamp<uint64_t>(replicas, 1, tuning::kReplicas));
+  auto wanted =
+      std::max(slots * tuning::kPrivateReuse / tuning::kThreads, pass.steps);
+  copied.steps = steps_to_fill(
+      pass.layout,
+      tuning::kPrivateGroups,
+      has_rows ? std::min<int64_t>(wanted, kSimdWidth) : wanted);
+
+  auto updates = pass.layout.update_count();
+  auto groups = tile(copied, tuning::kThreads).group_count();
+  bool pays = updates >= groups * slots * tuning::kPrivateMinReuse;
+  if (!(pays || is_forced) || copied.threadgroup_bytes() > kThreadgroupBytes) {
+    return false;
+  }
+  pass = std::move(copied);
+  return true;
+}
+
+// A SIMD group commits a repeated row once, so its steps bound the commits to
+// a hot row. Slots that share a word make both more commits and more retries.
+bool try_rows(Pass& pass, bool is_forced) {
+  int64_t per_word =
+      std::max<int64_t>(sizeof(uint32_t) / pass.operation.element_bytes, 1);
+  auto needed = tiles_to_cover(
+      tuning::kUpdatesPerRowCommit * per_word * per_word,
+      pass.layout.dims[1].size);
+  if (needed > kSimdWidth && !is_forced) {
+    return false;
+  }
+  pass.steps = std::clamp<int64_t>(needed, pass.steps, kSimdWidth);
+  return true;
+}
+
+// For the kernel that samples, which suits any layout.
+Strategy combine_in_groups(Pass& pass, int64_t cells, const IndexSpec& spec) {
+  auto& combining = pass.combining;
+  if (spec.strategy == Strategy::Plain ||
+      (spec.strategy == Strategy::Planned &&
+       pass.layout.update_count() <= tuning::kPlainUpdates)) {
+    combining.loop = Loop::Direct;
+    return Strategy::Plain;
+  }
+  if (spec.strategy == Strategy::Combined || cells > kMaxCachedSlots) {
+    combining.loop = Loop::Runs;
+    return Strategy::Combined;
+  }
+  if (spec.strategy == Strategy::Cached) {
+    combining = {Loop::Private, Privacy::Cache, kCacheEntries, 1};
+    return Strategy::Cached;
+  }
+  // Lanes that are a whole row apart are in no run.
+  if (pass.layout.is_sorted &&
+      tile(pass, tuning::kThreads).walk.neighbor != 0) {
+    combining.loop = Loop::Runs;
+  }
+  bool is_forced = spec.strategy == Strategy::Privatized;
+  if (spec.strategy != Strategy::Sampled &&
+      try_whole_copy(pass, cells, is_forced)) {
+    return Strategy::Privatized;
+  }
+  combining = {combining.loop, Privacy::Cache, kCacheEntries, 1};
+  return Strategy::Sampled;
+}
+
+} // namespace
+
+Strategy apply_strategy(Pass& pass, int64_t cells, const IndexSpec& spec) {
+  bool is_forced = spec.strategy != Strategy::Planned;
+  pass.steps = steps_to_fill(pass.layout, tuning::kReducingGroups, kSimdWidth);
+  if (pass.kernel.addressing == Addressing::Rows) {
+    if (spec.allows(Strategy::Privatized) &&
+        try_whole_copy(pass, cells, is_forced)) {
+      return Strategy::Privatized;
+    }
+    if (spec.allows(Strategy::Rows) && try_rows(pass, is_forced)) {
+      return Strategy::Rows;
+    }
+    pass.kernel.addressing = Addressing::Walk;
+  }
+  auto strategy = combine_in_groups(pass, cells, spec);
+  return spec.strategy == Strategy::Walk ? Strategy::Walk : strategy;
+}
+
+Table scratch_table(const Layout& layout, int64_t cells, int cell_words) {
+  auto updates = layout.update_count();
+  auto key_spaces = tiles_to_cover(cells, kSlotsPerKeySpace);
+  if (cells / key_spaces <= updates * tuning::kSweepCellsPerUpdate) {
+    return {cells, cell_words};
+  }
+  int bits = bits_to_cover(2 * updates);
+  return {key_spaces << bits, cell_words, bits};
+}
+
+} // namespace mlx_scatter64::metal

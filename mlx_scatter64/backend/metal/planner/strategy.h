@@ -1,0 +1,15 @@
+// Where a reduction keeps its running values, which decides its contention.
+
+#pragma once
+
+#include "mlx_scatter64/backend/metal/planner/plan.h"
+
+namespace mlx_scatter64::metal {
+
+/** Sets up a pass that reduces into `cells`, and returns what it chose. */
+Strategy apply_strategy(Pass& pass, int64_t cells, const IndexSpec& spec);
+
+/** Scratch with room for as many of `cells` as `layout` can reach. */
+Table scratch_table(const Layout& layout, int64_t cells, int cell_words);
+
+} // namespace mlx_scatter64::metal
