@@ -30,7 +30,7 @@ $(BIN)/python:
 	@touch $@
 
 simulator: .venv/installed
-	@$(BIN)/python tools/metalsim/build.py
+	@$(BIN)/python tools/metalsim/metalsim/build.py
 
 # The suite runs in two parts, so that --jobs can keep two cores busy.
 FAMILY := tests/family tests/with_keras
@@ -79,11 +79,11 @@ else
 endif
 
 packages: .venv/installed
-	$(BIN)/python -m pytest verify/test_packages.py
+	$(BIN)/python -m pytest tools/verify/test_packages.py
 
 ifdef SIMULATOR
 mutants: .venv/installed
-	@$(BIN)/python verify/mutants.py
+	@$(BIN)/python tools/verify/mutants.py
 
 m1-setup: setup
 	@$(BIN)/python -m metalsim.m1.unpack
@@ -95,16 +95,16 @@ m1: m1-setup
 	$(ON_GPU) --m1 benchmarks/m1_counts.py $(if $(BASE),--base '$(BASE)')
 
 macos-link: .venv/installed
-	$(BIN)/python -m pytest verify/test_macos_build.py
+	$(BIN)/python -m pytest tools/verify/test_macos_build.py
 
 sanitize: .venv/installed
-	$(BIN)/python -m pytest -rP verify/test_sanitizers.py
+	$(BIN)/python -m pytest -rP tools/verify/test_sanitizers.py
 else
 mutants m1-setup m1 macos-link sanitize:
 	$(error make $@ runs on Linux. On a Mac, run make test)
 endif
 
-CLANG_FORMATTED = $(shell find kernels mlx_scatter64 python/src tools verify -type f \
+CLANG_FORMATTED = $(shell find kernels mlx_scatter64 python/src tools -type f \
   \( -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.metal' \
   -o -name 'metal_*' \))
 

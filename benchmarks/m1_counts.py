@@ -148,7 +148,7 @@ def counts_at(revision: str) -> dict[str, Counts]:
     files = subprocess.check_output(["git", "archive", revision], cwd=ROOT)
     subprocess.run(["tar", "-xm"], input=files, cwd=source, check=True)
     env = os.environ | {"METALSIM_BUILD": str(folder / "simulator")}
-    build = [sys.executable, "tools/metalsim/build.py", f"-DPRODUCT={source}"]
+    build = [sys.executable, "tools/metalsim/metalsim/build.py", f"-DPRODUCT={source}"]
     subprocess.run(build, cwd=ROOT, env=env, check=True)
     command = [sys.executable, "-m", "metalsim", "--m1", __file__, "--json"]
     return dict(json.loads(subprocess.check_output(command, env=env)))

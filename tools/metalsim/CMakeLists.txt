@@ -11,12 +11,12 @@ include(../../cmake/dependencies.cmake)
 
 add_library(
   metalsim SHARED
-  m1/src/arithmetic.cpp
-  m1/src/control.cpp
-  m1/src/executor.cpp
-  m1/src/memory.cpp
-  m1/src/program.cpp
-  m1/src/simd_group.cpp
+  src/m1/arithmetic.cpp
+  src/m1/control.cpp
+  src/m1/executor.cpp
+  src/m1/memory.cpp
+  src/m1/program.cpp
+  src/m1/simd_group.cpp
   src/access.cpp
   src/api.cpp
   src/custom_kernel.cpp
@@ -27,7 +27,7 @@ add_library(
   src/memory.cpp
   src/metal_device.cpp
   src/virtual_gpu.cpp)
-target_include_directories(metalsim PUBLIC host)
+target_include_directories(metalsim PUBLIC host .)
 target_compile_options(metalsim PRIVATE -Wall -fno-semantic-interposition)
 set_target_properties(metalsim PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 target_link_libraries(metalsim PUBLIC mlx ${CMAKE_DL_LIBS})

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "../m1/src/executor.h"
+#include "m1/executor.h"
 #include "state.h"
 
 using namespace metalsim;

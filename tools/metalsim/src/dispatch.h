@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "../shader/abi.h"
+#include "metalsim/shader/abi.h"
 #include "memory.h"
 
 namespace metalsim {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "../m1/src/executor.h"
+#include "m1/executor.h"
 #include "threads.h"
 
 namespace metalsim {

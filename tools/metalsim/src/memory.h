@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "../shader/abi.h"
+#include "metalsim/shader/abi.h"
 
 namespace metalsim {
 

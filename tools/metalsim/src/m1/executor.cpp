@@ -11,8 +11,8 @@
 #include <set>
 #include <utility>
 
-#include "../../src/metal_device.h"
-#include "../table.h"
+#include "../metal_device.h"
+#include "metalsim/m1/table.h"
 #include "simd_group.h"
 
 namespace metalsim::m1 {

@@ -39,7 +39,14 @@ def extension(mlx):
     build = FOLDER / "build"
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     run(
-        *("cmake", "-S", ROOT, "-B", build, "--toolchain=verify/macos/toolchain.cmake"),
+        *(
+            "cmake",
+            "-S",
+            ROOT,
+            "-B",
+            build,
+            "--toolchain=tools/verify/macos/toolchain.cmake",
+        ),
         *(f"-DPython_EXECUTABLE={sys.executable}", f"-DMLX_ROOT={mlx}"),
         # As MLX's build helper does.
         *("-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON"),
@@ -85,7 +92,11 @@ def test_a_function_that_mlx_does_not_export_would_not_link(mlx, tmp_path):
         "void f(array& a) { copy_gpu(a, a, CopyType::Vector); }\n"
     )
     done = attempt(
-        *(sys.executable, ROOT / "verify/macos/clang.py", "-mmacosx-version-min=14.0"),
+        *(
+            sys.executable,
+            ROOT / "tools/verify/macos/clang.py",
+            "-mmacosx-version-min=14.0",
+        ),
         *("-std=c++20", f"-I{mlx}/include", "-bundle", "hidden.cpp"),
         mlx / "lib/libmlx.dylib",
         cwd=tmp_path,

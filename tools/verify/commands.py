@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 # Ends a hang. The longest run, the suite under the sanitizers, takes 20 minutes.
 TIMEOUT_SECONDS = 3000
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "../../shader/abi.h"
+#include "metalsim/shader/abi.h"
 
 namespace metalsim::m1 {
 

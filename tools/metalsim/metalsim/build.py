@@ -10,7 +10,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parent
+SOURCE = Path(__file__).resolve().parents[1]
 BUILD = Path(
     os.environ.get("METALSIM_BUILD", SOURCE.parents[1] / "build" / "metalsim")
 ).resolve()
@@ -33,9 +33,9 @@ def main() -> None:
     options = ["-DCMAKE_BUILD_TYPE=Release", f"-DPython_EXECUTABLE={sys.executable}"]
     cmake("-S", SOURCE, "-B", BUILD, *options, *sys.argv[1:])
     cmake("--build", BUILD, "--parallel", str(os.cpu_count() or 1))
-    link = Path(sysconfig.get_path("purelib"), SOURCE.name)
+    link = Path(sysconfig.get_path("purelib"), "metalsim")
     link.unlink(missing_ok=True)
-    link.symlink_to(SOURCE)
+    link.symlink_to(SOURCE / "metalsim")
 
 
 if __name__ == "__main__":

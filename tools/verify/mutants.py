@@ -97,7 +97,7 @@ class Copy:
     def _build_and_test(self, suite: Suite) -> str | None:
         """A copy that does not build proves nothing."""
         status, log = self._python(
-            "tools/metalsim/build.py", f"-DPRODUCT={self.source}"
+            "tools/metalsim/metalsim/build.py", f"-DPRODUCT={self.source}"
         )
         if not status:
             options = ["-qx", "--tb=no", "-p", "no:cacheprovider", "-k", suite.chosen]

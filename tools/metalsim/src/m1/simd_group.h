@@ -7,8 +7,8 @@
 #include <map>
 #include <span>
 
-#include "../../src/launch.h"
-#include "../../src/state.h"
+#include "../launch.h"
+#include "../state.h"
 #include "program.h"
 
 namespace metalsim::m1 {

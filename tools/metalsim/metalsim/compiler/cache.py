@@ -11,6 +11,6 @@ def digest(source: bytes, *more_folders: Path) -> str:
     hashed = hashlib.sha256(source)
     for folder in (Path(__file__).parent, SHADER, *more_folders):
         for path in sorted(folder.rglob("*")):
-            if path.is_file() and path.suffix != ".pyc" and path.parent.name != "src":
+            if path.is_file() and path.suffix != ".pyc":
                 hashed.update(path.read_bytes())
     return hashed.hexdigest()[:32]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..compiler.clang import CompileError
 
-FOLDER = Path(__file__).resolve().parents[3] / "build" / "m1"
+FOLDER = Path(__file__).resolve().parents[4] / "build" / "m1"
 ROOT = FOLDER / "root"
 LIBRARIES = ROOT / "usr/lib/x86_64-linux-gnu"
 LLVM_VERSION = 19

@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "../../src/launch.h"
-#include "../../src/state.h"
+#include "../launch.h"
+#include "../state.h"
 
 namespace metalsim::m1 {
 
