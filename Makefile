@@ -33,7 +33,7 @@ simulator: .venv/installed
 	@$(BIN)/python tools/metalsim/metalsim/build.py
 
 # The suite runs in two parts, so that --jobs can keep two cores busy.
-FAMILY := tests/family tests/with_keras
+FAMILY := tests/ops tests/patch
 CORE := $(addprefix --ignore=,$(FAMILY))
 # Under --jobs, no two runs may share the folder where MLX compiles kernels.
 PYTEST = mkdir -p build/tmp/$@ && TMPDIR="$(CURDIR)/build/tmp/$@" $(BIN)/python -m pytest
@@ -91,7 +91,7 @@ m1-setup: setup
 # BASE=<commit> prints that commit's counts beside today's.
 m1: m1-setup
 	$(BIN)/python -m pytest --m1 -k 'not cpu' \
-	  tests/simulator/test_m1.py tests/test_kernels.py tests/test_paths.py
+	  tests/simulator/test_m1.py tests/kernels/test_kernels.py tests/kernels/test_paths.py
 	$(ON_GPU) --m1 benchmarks/m1_counts.py $(if $(BASE),--base '$(BASE)')
 
 macos-link: .venv/installed

@@ -45,8 +45,8 @@ def test_the_suite_is_clean(sanitized):
             "-k",
             "not (gpu-random or gpu-lockstep or gpu-reverse)",
         ),
-        *("--ignore=tests/simulator", "--ignore=tests/test_install.py"),
-        "--ignore=tests/family/test_distributed.py",
+        *("--ignore=tests/simulator", "--ignore=tests/cli/test_install.py"),
+        "--ignore=tests/ops/test_distributed.py",
     ]
     done = sanitized(f"import pytest; raise SystemExit(pytest.main({arguments}))")
     print(done.stdout.splitlines()[-1])

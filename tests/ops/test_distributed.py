@@ -133,7 +133,7 @@ def launch(folder, ranks, problems):
         Path(sysconfig.get_path("scripts"), "mlx.launch"),
         *("--backend", "ring", "--hosts", "127.0.0.1", "-n", str(ranks)),
         *("--starting-port", str(first_of_free_ports(ranks))),
-        *("--env", f"PYTHONPATH={HERE.parent}"),
+        *("--env", f"PYTHONPATH={HERE.parent / 'support'}"),
         *("--", sys.executable, *simulator, HERE / "rank.py", folder),
     ]
     with (folder / "log").open("w") as log:

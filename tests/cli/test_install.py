@@ -14,7 +14,7 @@ from mlx_scatter64._cli import check, check_cases
 from mlx_scatter64._ops import at
 from programs import python
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def test_check_passes_on_the_default_device_without_numpy(tmp_path):
