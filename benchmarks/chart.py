@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from mlx_scatter64._cli.bench.contenders import OURS
 from mlx_scatter64._cli.bench.timing import Timing
 
-PATH = Path(__file__).parents[1] / "docs" / "speed.svg"
+PATH = Path(__file__).parents[1] / "docs" / "reference" / "speed.svg"
 COLORS = {
     OURS: "#0b5cad",
     "PyTorch": "#e08a1e",

@@ -1,4 +1,4 @@
-"""Tables and verdicts. Tables are Markdown, as docs/performance.md has them."""
+"""Tables and verdicts. Tables are Markdown, as docs/reference/performance.md has them."""
 
 from mlx_scatter64._cli.bench.timing import Timing
 

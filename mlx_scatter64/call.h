@@ -15,7 +15,7 @@ namespace mx = mlx::core;
 /** What happens to an array index outside [-n, n). */
 enum class Mode { Drop, Clip };
 
-/** How a backend shares out a scatter. See docs/architecture.md. */
+/** How a backend shares out a scatter. See docs/dev/architecture.md. */
 enum class Strategy {
   Planned,
   // Either backend.

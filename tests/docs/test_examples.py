@@ -97,8 +97,8 @@ def test_a_missing_folder(demo, tmp_path, capsys):
     [
         "README.md",
         *(
-            f"docs/{name}.md"
-            for name in ("api", "inputs", "dtypes", "family", "migration")
+            f"docs/reference/{name}.md"
+            for name in ("at", "inputs", "dtypes", "ops", "porting")
         ),
     ],
 )
@@ -124,7 +124,7 @@ def outcome(function, method, dtype):
 
 
 def test_the_dtype_table_is_whole_and_true(stream):
-    text = (ROOT / "docs/dtypes.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs/reference/dtypes.md").read_text(encoding="utf-8")
     rows = re.findall(r"(?m)^\| (.*) \| (.*)" + r" \| (yes|no|wrong)" * 4, text)
     documented = {
         case: tuple(cells[stream == mx.gpu :: 2])

@@ -134,4 +134,4 @@ def test_it_is_the_text_that_our_kernels_are_built_from():
 
 
 def test_its_page_prints_what_it_says(capsys):
-    check_printed("docs/kernels.md", capsys)
+    check_printed("docs/guide/kernels.md", capsys)

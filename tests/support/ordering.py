@@ -1,4 +1,4 @@
-"""The order that docs/dtypes.md gives for `deterministic=True`, in NumPy."""
+"""The order that docs/reference/dtypes.md gives for `deterministic=True`, in NumPy."""
 
 import functools
 

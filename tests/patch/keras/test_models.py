@@ -96,4 +96,4 @@ def test_the_example(stream, capsys):
 
 def test_the_docs_print_what_they_say(stream, capsys):
     mlx_scatter64.keras.unpatch()
-    check_printed("docs/keras.md", capsys)
+    check_printed("docs/reference/keras.md", capsys)

@@ -112,7 +112,7 @@ def test_what_would_round_raises(stream, name, dtype):
 
 
 def test_the_docs_list_what_raises():
-    text = (ROOT / "docs/keras.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs/reference/keras.md").read_text(encoding="utf-8")
     for when, names in [("Always", FLOATS_ONLY), ("Above", ROUNDING)]:
         row = re.search(rf"(?m)^\| (.*) \| {when}", text)[1]
         assert set(re.findall(r"`([\w.]+)`", row)) == set(names)

@@ -1,6 +1,6 @@
 """A Metal simulator that runs the shipped host code and shaders on Linux.
 
-See docs/simulator.md.
+See docs/dev/simulator.md.
 """
 
 import contextlib
