@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 import mlx_scatter64 as s64
+from bad_input import check_error
 from programs import python
 from reference import ALL_DTYPES, assert_same, to_mlx, to_numpy
-from refusals import check_refusal
 
 torch = pytest.importorskip("torch")
 jnp = pytest.importorskip("jax.numpy")
@@ -235,7 +235,7 @@ def test_an_error_names_the_cause_and_the_remedy(case):
         ("at.add", lambda: s64.at(x)[:].add(1, where=value)),
         ("at.get", lambda: s64.at(x)[:].get(fill_value=value)),
     ]:
-        check_refusal(call, TypeError, op, *fragments)
+        check_error(call, TypeError, op, *fragments)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int64", "bool"])
@@ -246,12 +246,12 @@ def test_an_error_names_the_cause_and_the_remedy(case):
 def test_complex_values_do_not_go_into_a_real_array(make, dtype):
     selection = s64.at(to_mlx(np.zeros(1, dtype)))[[0]]
     for value in (make([1 + 2j]), [make([1 + 2j])]):
-        check_refusal(lambda v=value: selection.add(v), TypeError, "at.add", "real")
+        check_error(lambda v=value: selection.add(v), TypeError, "at.add", "real")
 
 
 def test_no_float_stands_in_for_both_signed_and_unsigned_rows():
     rows = [np.uint64([2**53 + 1]), np.int64([1])]
-    check_refusal(
+    check_error(
         lambda: s64.segment_sum(rows, [0, 0]), ValueError, "segment_sum", "uint64"
     )
     assert s64.scatter_add(mx.zeros((1, 1), mx.int64), [0, 0], rows).item() == 2**53 + 2
@@ -262,8 +262,8 @@ def test_no_float_stands_in_for_both_signed_and_unsigned_rows():
 def test_a_huge_int_beside_a_numpy_scalar_is_named(scalar, dtype):
     values = [scalar, -(10**400)]
     selection = s64.at(mx.zeros(2, dtype))[:]
-    check_refusal(lambda: selection.add(values), ValueError, "at.add", "does not fit")
-    check_refusal(
+    check_error(lambda: selection.add(values), ValueError, "at.add", "does not fit")
+    check_error(
         lambda: s64.segment_sum(values, [0, 0]), ValueError, "segment_sum", "not fit"
     )
 

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
+from bad_input import check_error
 from mlx_scatter64._ops import mean as _mean
 from mlx_scatter64._ops import segments as _segments
 from programs import python
 from reference import assert_same, to_mlx, to_numpy, values_for
-from refusals import check_refusal
 
 pytestmark = pytest.mark.one_schedule
 
@@ -141,7 +141,7 @@ def test_a_wrong_shape_is_refused_before_anything_is_built(case):
             ("atomic_cas", lambda: s64.atomic_cas(X, [0], value, 1)),
             ("distributed.scatter", lambda: s64.distributed.scatter(X, [0], value)),
         ]:
-            check_refusal(call, ValueError, op, "of shape (")
+            check_error(call, ValueError, op, "of shape (")
         assert tracemalloc.get_traced_memory()[1] < 2**20
     finally:
         tracemalloc.stop()
@@ -150,7 +150,7 @@ def test_a_wrong_shape_is_refused_before_anything_is_built(case):
 
 def test_an_axis_longer_than_mlx_allows():
     view = np.broadcast_to(0, 2**40)
-    check_refusal(lambda: s64.bincount(view), ValueError, "bincount", str(2**40))
+    check_error(lambda: s64.bincount(view), ValueError, "bincount", str(2**40))
 
 
 LIMITED = """

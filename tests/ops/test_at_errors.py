@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
-from refusals import JUNK, check_refusal
+from bad_input import JUNK, check_error
 
 X = mx.zeros((3, 4), mx.int64)
 U = mx.zeros(3, mx.uint64)
@@ -259,14 +259,14 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 def test_bad_input(stream, case):
-    check_refusal(*CASES[case])
+    check_error(*CASES[case])
 
 
 def test_the_first_index_past_either_end_is_refused(stream):
     for index in (3, -4):
         for form, options in [(index, {}), ([0, index], {"mode": "raise"})]:
             add = functools.partial(s64.at(U)[form].add, 1, **options)
-            check_refusal(add, IndexError, "at.add", f"Index {index} ", "size 3")
+            check_error(add, IndexError, "at.add", f"Index {index} ", "size 3")
     assert s64.at(U)[[2, -3]].add(1, mode="raise").tolist() == [1, 0, 1]
 
 

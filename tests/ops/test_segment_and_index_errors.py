@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
-from refusals import JUNK, check_refusal
+from bad_input import JUNK, check_error
 
 pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
 
@@ -135,7 +135,7 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 def test_bad_input(case):
-    check_refusal(*CASES[case])
+    check_error(*CASES[case])
 
 
 GOOD_CALLS = {

@@ -23,7 +23,7 @@ JUNK = st.recursive(
 )  # fmt: skip
 
 
-def check_refusal(call, exception, op, *fragments):
+def check_error(call, exception, op, *fragments):
     with pytest.raises(exception) as raised:
         call()
     message = str(raised.value)
