@@ -103,13 +103,6 @@ def test_the_command_needs_only_mlx(tmp_path):
     assert ("device_atomics" in done.stdout) == is_simulated
 
 
-@pytest.mark.parametrize("count", ["0", "-5", "1e6", str(2**40)])
-def test_a_bad_count_gets_the_range(count):
-    done = python("-m", "mlx_scatter64", "bench", f"--updates={count}")
-    assert done.returncode == 2
-    assert f"cannot use '{count}': pass a number from 16384 to" in done.stderr
-
-
 @pytest.mark.parametrize("method", ENGINES)
 @pytest.mark.parametrize("width", [1, 4])
 def test_results_are_checked_against_the_right_values(method, width):

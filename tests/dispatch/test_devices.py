@@ -6,7 +6,8 @@ import pytest
 
 import mlx_scatter64 as s64
 from programs import python
-from reference import call, methods_of
+from reference import INEXACT, assert_same, call, methods_of, to_mlx
+from sample_calls import SAMPLE_CALLS, inputs, outputs
 
 WANTED = [0, 9, 0, 10, 11, 0, 0, 12]
 
@@ -125,3 +126,26 @@ def test_a_gpu_stream_without_metal_is_refused(program):
     last_line = done.stderr.splitlines()[-1]
     assert last_line.startswith("ValueError: [at.add] A GPU stream needs Metal")
     assert "stream=mx.cpu" in last_line
+
+
+@pytest.mark.parametrize("mode", ["drop", "clip"])
+@pytest.mark.parametrize("dtype", ["int64", "int32", "float16", "complex64"])
+def test_no_node_of_a_segment_or_index_op_is_on_the_other_device(
+    only_usable_device, dtype, mode
+):
+    arrays = to_mlx(inputs(dtype))
+    for name, function in SAMPLE_CALLS.items():
+        if dtype in INEXACT and "atomic" in name:
+            continue
+        found = outputs(function(*arrays, stream=only_usable_device))
+        with mx.stream(only_usable_device):
+            for ours, wanted in zip(found, outputs(function(*arrays)), strict=True):
+                assert_same(ours, wanted)
+    on = {"stream": only_usable_device}
+    for size in (None, 2):
+        assert s64.bincount([True, True], length=size, mode=mode, **on).tolist() == [
+            0,
+            2,
+        ]
+        assert s64.segment_sum([5], [1], size, mode="raise", **on).tolist() == [0, 5]
+    assert s64.scatter_nd([1], [[]], [[2]], **on).tolist() == [2]

@@ -12,7 +12,6 @@ from reference import (
     assert_same,
     check,
     check_random,
-    expected,
     full_range,
     to_mlx,
 )
@@ -118,36 +117,3 @@ def test_raise_names_the_value_axis_and_size(value, dtype):
 def test_raise_on_an_empty_axis():
     with pytest.raises(IndexError, match="size 0"):
         s64.scatter_add(mx.zeros(0, mx.int64), mx.array([0]), 1, mode="raise")
-
-
-@pytest.mark.parametrize(
-    ("function", "method"),
-    [
-        (s64.scatter, "set"),
-        (s64.scatter_add, "add"),
-        (s64.scatter_prod, "multiply"),
-        (s64.scatter_max, "maximum"),
-        (s64.scatter_min, "minimum"),
-    ],
-)
-@pytest.mark.parametrize("axis", [0, 1, 2, -1, -3])
-def test_scatter_along_an_axis(function, method, axis):
-    rng = np.random.default_rng(2)
-    x = full_range(rng, (3, 4, 5), "uint64")
-    indices = rng.integers(-6, 6, (2, 4))
-    updates = full_range(rng, x.take(indices, axis, mode="clip").shape, "uint64")
-    index = (ALL,) * (axis % 3) + (indices,)
-    arguments = to_mlx((x, indices, updates))
-    assert_same(function(*arguments, axis), expected(method, x, index, updates))
-    assert_same(
-        function(*arguments, axis=axis, mode="clip"),
-        expected(method, x, index, updates, "clip"),
-    )
-
-
-def test_a_tuple_indexes_consecutive_axes():
-    indices = (mx.array([0, 1]), mx.array([1, 1]))
-    result = s64.scatter_add(
-        mx.zeros((1, 2, 2), mx.int64), indices, mx.array([5, 6]), 1
-    )
-    assert result.tolist() == [[[0, 5], [0, 6]]]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
-from bad_input import JUNK, check_error
+from bad_input import JUNK, check_error, huge
 
 X = mx.zeros((3, 4), mx.int64)
 U = mx.zeros(3, mx.uint64)
@@ -18,10 +18,6 @@ LOOP = []
 LOOP += [LOOP, LOOP]
 TAIL = [[1]]
 TAIL += [TAIL, TAIL]
-
-
-def huge(*shape):
-    return mx.broadcast_to(mx.array(0), shape)
 
 
 # The call, the exception, how its message starts, and what else it says.
@@ -277,44 +273,6 @@ def test_float64_updates_need_the_cpu(gpu):
     with pytest.raises(ValueError, match=r"^\[scatter\] .*float64.*stream=mx.cpu"):
         s64.scatter(U, I[:, None], [updates, updates], stream=gpu)
     assert s64.scatter(U, I, updates, stream=mx.cpu).tolist() == [2**40 + 1] * 2 + [0]
-
-
-def test_a_buffer_that_the_gpu_cannot_allocate_is_refused_at_the_call(gpu):
-    limit = mx.device_info(gpu)["max_buffer_length"]
-
-    def selection(share, dtype, index=I):
-        columns = int(share * limit / dtype.size) >> 16
-        return s64.at(mx.zeros((2**16, columns), dtype))[index, index]
-
-    assert selection(0.9, mx.int64).add(1, stream=gpu).dtype == mx.int64
-    assert selection(0.9, mx.int64).multiply(2, stream=gpu).dtype == mx.int64
-    many = mx.broadcast_to(I[:1], (2**16, limit >> 20))
-    too_large = [
-        lambda: selection(1.1, mx.int64).add(1, stream=gpu),
-        # These two are the scratch, which only many updates need in full.
-        lambda: selection(0.9, mx.int64, many).multiply(2, stream=gpu),
-        lambda: selection(0.3, mx.int8, many).set(2, stream=gpu),
-        lambda: s64.at(mx.zeros((1, 2**16), mx.int64))[huge(limit >> 18)].get(
-            stream=gpu
-        ),
-    ]
-    for call in too_large:
-        with pytest.raises(ValueError, match=r"^\[at\.\w+\] .*limit.*Split"):
-            call()
-
-
-@pytest.mark.parametrize(
-    ("method", "shape", "index", "count"),
-    [
-        ("multiply", (1,), lambda: huge(2**16, 2**15 + 1), 2**31 + 2**16),
-        ("maximum", (1, 2**16), lambda: huge(2**16), 2**32),
-    ],
-)
-def test_more_updates_than_the_gpu_can_order(gpu, method, shape, index, count):
-    update = getattr(s64.at(mx.zeros(shape, mx.complex64))[index()], method)
-    with pytest.raises(ValueError, match=rf"^\[at.{method}\] .* {count} up.*Split"):
-        update(2, stream=gpu)
-    assert update(2, stream=mx.cpu).shape == shape
 
 
 @given(

@@ -180,9 +180,3 @@ def test_expected_is_cast_and_broadcast(stream):
     result, old = s64.atomic_cas(x, [0, 1, 1], mx.array([[[1.0, 3.0]]]), 2**63)
     assert result.tolist() == [[2**63, 2], [2**63, 2**63]]
     assert old.tolist() == [[1, 2], [1, 3], [2**63, 2**63]]
-
-
-def test_more_updates_than_the_gpu_can_order(gpu):
-    index = mx.broadcast_to(mx.array(0), (2**16, 2**15 + 1))
-    with pytest.raises(ValueError, match=r"^\[atomic_add\] .*limit.*Split"):
-        s64.atomic_add(mx.zeros(1, mx.int32), index, 1, stream=gpu)

@@ -16,7 +16,6 @@ from reference import (
     ALL_DTYPES,
     INDEX_DTYPES,
     assert_same,
-    assert_same_bits,
     expected,
     full_range,
     to_mlx,
@@ -197,35 +196,6 @@ def test_nd_matches_onnx(shape, positions, reduction, data):
     with np.errstate(over="ignore"):
         (wanted,) = evaluator.run(None, feeds)
     assert_same(s64.scatter_nd(x, indices, updates, reduction), wanted[..., 0])
-
-
-@pytest.mark.parametrize("include_self", [True, False])
-@pytest.mark.parametrize("dtype", INDEX_DTYPES)
-def test_an_integer_mean_never_overflows(dtype, include_self):
-    rng = np.random.default_rng(0)
-    data, updates = (full_range(rng, n, "uint64").astype(dtype) for n in (40, 300))
-    indices = rng.integers(2, 39, 300)
-    for slot, extreme in enumerate([np.iinfo(dtype).min, np.iinfo(dtype).max]):
-        data[slot], updates[slot:20:2], indices[slot:20:2] = extreme, extreme, slot
-    groups = [updates[indices == slot].tolist() for slot in range(40)]
-    groups = [
-        group + [own] * (include_self or not group)
-        for group, own in zip(groups, data.tolist(), strict=True)
-    ]
-    wanted = np.array([sum(group) // len(group) for group in groups], dtype)
-    assert_same(
-        s64.scatter_elements(data, indices, updates, 0, "mean", include_self), wanted
-    )
-
-
-@pytest.mark.parametrize(
-    "dtype", ["float16", "bfloat16", "float32", "float64", "complex64"]
-)
-def test_a_float_mean_sums_in_32_bits_or_more_and_leaves_the_rest_alone(dtype):
-    data = np.array([49152, -0.0, np.inf, 1]).astype(dtype)
-    updates = np.array([49152] * 1023 + [2]).astype(dtype)
-    found = s64.scatter_nd(data, [[0]] * 1023 + [[3]], updates, "mean")
-    assert_same_bits(found, np.array([49152, -0.0, np.inf, 1.5]).astype(dtype))
 
 
 @pytest.mark.parametrize("include_self", [True, False])

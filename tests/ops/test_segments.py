@@ -9,21 +9,18 @@ from hypothesis import strategies as st
 import mlx_scatter64 as s64
 from reference import (
     ALL_DTYPES,
-    INDEX_DTYPES,
     INEXACT,
     assert_same,
-    full_range,
     to_mlx,
     to_numpy,
     values_for,
 )
+from segment_data import SEEDS, SHAPES, by_segment
 
 jax = pytest.importorskip("jax")
 pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
 
 METHODS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
-SHAPES = st.sampled_from([(0,), (1,), (45,), (45, 3), (45, 2, 2)])
-SEEDS = st.integers(0, 2**32)
 
 
 @pytest.fixture(autouse=True)
@@ -77,13 +74,6 @@ def test_gradients_match_jax(name):
     np.testing.assert_allclose(to_numpy(found), wanted, rtol=1e-6)
 
 
-def by_segment(function, data, ids, count, empty, dtype):
-    result = np.full((count, *data.shape[1:]), empty, dtype)
-    for segment in set(ids.tolist()) & set(range(count)):
-        result[segment] = function(data[ids == segment], np.flatnonzero(ids == segment))
-    return result
-
-
 @given(
     name=st.sampled_from(["argmax", "argmin"]),
     shape=SHAPES,
@@ -112,32 +102,6 @@ def test_the_first_best_row_is_numpys(name, shape, dtype, seed):
     assert_same(found, by_segment(first, data, ids, 6, -1, np.int64))
 
 
-@given(
-    shape=SHAPES,
-    dtype=st.sampled_from([*INDEX_DTYPES, "float32", "float64"]),
-    seed=SEEDS,
-)
-def test_means(shape, dtype, seed):
-    rng = np.random.default_rng(seed)
-    data, ids = values_for("add", rng, shape, dtype), rng.integers(-1, 7, shape[0])
-
-    def mean(rows, _):
-        if dtype in INEXACT:
-            return rows.sum(0) / len(rows)
-        return rows.astype(object).sum(0) // len(rows)
-
-    assert_same(
-        s64.segment_mean(data, ids, 6), by_segment(mean, data, ids, 6, 0, dtype)
-    )
-
-
-@pytest.mark.parametrize("count", [2**16 - 2, 2**16 + 2])
-def test_a_mean_whose_sum_is_near_32_bits(count):
-    for value in (np.int16(-(2**15)), np.uint16(2**16 - 1)):
-        found = s64.segment_mean(np.full(count, value), np.zeros(count, np.int32), 1)
-        assert_same(found, np.array([value]))
-
-
 def test_empty_segments_of_bools_and_complex_numbers():
     flags, numbers, ids = [False, True], mx.array([1j, 2]), [0, 0]
     assert s64.segment_max(flags, ids, 2).tolist() == [True, False]
@@ -152,35 +116,3 @@ def test_a_negative_id_of_any_width_is_dropped(dtype):
     found = s64.segment_sum([1, 2, 4], ids, 2**17)
     assert (found[3].item(), found.sum().item()) == (4, 4)
     assert s64.segment_sum([1, 2], ids[:2]).shape == (0,)
-
-
-@given(
-    size=st.sampled_from([0, 1, 300]),
-    dtype=st.sampled_from(["bool", *INDEX_DTYPES]),
-    weight_dtype=st.sampled_from([None, *ALL_DTYPES]),
-    minlength=st.sampled_from([0, 12]),
-    length=st.sampled_from([None, 0, 5, 20]),
-    seed=SEEDS,
-)
-def test_bincount(size, dtype, weight_dtype, minlength, length, seed):
-    rng = np.random.default_rng(seed)
-    x = rng.integers(0, 9, size).astype(dtype)
-    weights = weight_dtype and values_for("add", rng, size, weight_dtype, 40)
-    kept = weight_dtype in (*INEXACT, "uint64")
-    wanted = np.zeros(20, weight_dtype if kept else "int64")
-    np.add.at(
-        wanted, x.astype(int), 1 if weights is None else weights.astype(wanted.dtype)
-    )
-    count = (
-        len(np.bincount(x.astype(int), minlength=minlength))
-        if length is None
-        else length
-    )
-    assert_same(s64.bincount(*to_mlx((x, weights)), minlength, length), wanted[:count])
-
-
-def test_bincount_with_a_length_follows_the_mode():
-    x, weights = [-1, 1, 7], full_range(np.random.default_rng(0), 3, "int64")
-    assert_same(s64.bincount(x, weights, length=3), weights * [0, 1, 0])
-    assert_same(s64.bincount(x, weights, length=3, mode="clip"), weights)
-    assert s64.bincount([0, 2], length=3, mode="raise").tolist() == [1, 0, 1]

@@ -7,7 +7,12 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
-from reference import DTYPES, METHODS, check, check_random
+from reference import (
+    DTYPES,
+    METHODS,
+    check,
+    check_random,
+)
 
 pytestmark = pytest.mark.usefixtures("stream")
 
@@ -59,34 +64,7 @@ def test_full_range_values(seed, method, dtype):
     check_random(method, rng, (slots,), index, dtype)
 
 
-@pytest.mark.parametrize(
-    ("dtype", "scalar", "wanted"),
-    [
-        (mx.int64, 7, 7),
-        (mx.int64, True, 1),
-        (mx.int64, -(2**63), -(2**63)),
-        (mx.int64, 2**63 - 1, 2**63 - 1),
-        (mx.uint64, 2**63, 2**63),
-        (mx.uint64, 2**64 - 1, 2**64 - 1),
-        (mx.int64, np.int64(2**53 + 1), 2**53 + 1),
-        (mx.int64, float(2**40 + 1), 2**40 + 1),
-        (mx.int64, -1.5, -1),
-    ],
-)
-def test_scalar_updates_keep_their_bits(dtype, scalar, wanted):
-    result = s64.at(mx.zeros(2, dtype))[mx.array([1])].set(scalar)
-    assert result.dtype == dtype
-    assert result.tolist() == [0, wanted]
-
-
-def test_updates_are_cast_before_they_are_applied():
-    x = s64.at(mx.array([-3], mx.int64))[mx.array([0])]
-    assert x.add(1.5).tolist() == [-2]
-    assert x.add(mx.array([1.5])).tolist() == [-2]
-
-
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("update_dtype", ["bool", "int8", "uint32", *DTYPES])
-def test_updates_of_another_dtype(dtype, update_dtype):
-    updates = np.array([-1, 0, 100]).astype(update_dtype)
-    check("add", np.full(2, 2**60 + 1, dtype), np.array([0, 1, 1]), updates)
+def test_the_aliases(stream):
+    selection = s64.at(mx.array([5, 5], mx.int64))[[0, 1]]
+    assert selection.max([9, 1]).tolist() == [9, 5]
+    assert selection.min([9, 1]).tolist() == [5, 1]

@@ -29,3 +29,8 @@ def check_error(call, exception, op, *fragments):
     message = str(raised.value)
     assert message.startswith(f"[{op}] ")
     assert [fragment for fragment in fragments if fragment not in message] == []
+
+
+def huge(*shape):
+    """Zeros of any shape, which take no memory."""
+    return mx.broadcast_to(mx.array(0), shape)

@@ -5,7 +5,14 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
-from reference import FLOATS, call, expected, methods_of, selected_slots, to_numpy
+from reference import (
+    FLOATS,
+    call,
+    expected,
+    methods_of,
+    selected_slots,
+    to_numpy,
+)
 
 pytestmark = pytest.mark.usefixtures("stream")
 
@@ -181,3 +188,20 @@ def test_derivatives_under_vmap_and_compile(method):
     wanted = to_numpy(mx.stack([*map(mx.grad(loss), u, x, index)]))
     assert_close(mx.compile(mx.vmap(mx.grad(loss)))(u, x, index), wanted)
     assert_close(mx.grad(lambda u: mx.vmap(loss)(u, x, index).sum())(u), wanted)
+
+
+@pytest.mark.parametrize(("name", "worst"), [("max", -np.inf), ("min", np.inf)])
+def test_what_is_left_out_takes_no_share_of_a_tie(name, worst):
+    def elements(x, u):
+        return s64.scatter_elements(x, [0, 0], u, 0, name, False)
+
+    def segments(u):
+        return getattr(s64, f"segment_{name}")(u, [0, 0], 2)
+
+    x, u, ones = mx.array([0, worst]), mx.array([worst, worst]), mx.ones(2)
+    of_x, of_u = mx.vjp(elements, [x, u], [ones])[1]
+    assert (of_x.tolist(), of_u.tolist()) == ([0, 1], [0.5, 0.5])
+    assert mx.vjp(segments, [u], [ones])[1][0].tolist() == [0.5, 0.5]
+    assert mx.jvp(segments, [u], [ones])[1][0].tolist() == [1, 0]
+    batched = mx.grad(lambda u: mx.vmap(segments)(u)[0, 0])(u[None])
+    assert batched.tolist() == [[0.5, 0.5]]

@@ -141,20 +141,3 @@ def test_a_second_derivative_of_a_product_that_overflows():
     first = mx.grad(lambda u: s64.segment_prod(u, [0, 0, 0], 1).sum())
     row = mx.grad(lambda u: first(u)[0])(mx.array([1e30, 1e20, 3.0]))
     np.testing.assert_allclose(to_numpy(row), [0, 3, 1e20], rtol=1e-5, atol=1e-6)
-
-
-@pytest.mark.parametrize(("name", "worst"), [("max", -INF), ("min", INF)])
-def test_what_is_left_out_takes_no_share_of_a_tie(name, worst):
-    def elements(x, u):
-        return s64.scatter_elements(x, [0, 0], u, 0, name, False)
-
-    def segments(u):
-        return getattr(s64, f"segment_{name}")(u, [0, 0], 2)
-
-    x, u, ones = mx.array([0, worst]), mx.array([worst, worst]), mx.ones(2)
-    of_x, of_u = mx.vjp(elements, [x, u], [ones])[1]
-    assert (of_x.tolist(), of_u.tolist()) == ([0, 1], [0.5, 0.5])
-    assert mx.vjp(segments, [u], [ones])[1][0].tolist() == [0.5, 0.5]
-    assert mx.jvp(segments, [u], [ones])[1][0].tolist() == [1, 0]
-    batched = mx.grad(lambda u: mx.vmap(segments)(u)[0, 0])(u[None])
-    assert batched.tolist() == [[0.5, 0.5]]

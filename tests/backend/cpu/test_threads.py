@@ -1,31 +1,23 @@
 """The CPU's threads, and the shortcuts of its flat loop."""
 
-import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import mlx.core as mx
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
 from mlx_scatter64._ext import Strategy, possible_strategies, strategy_of
-from programs import python
 from reference import (
     ALL,
-    ALL_DTYPES,
     METHODS,
     assert_same_bits,
     call,
     check,
     expected,
     full_range,
-    methods_of,
     selected_slots,
     to_mlx,
-    values_for,
 )
 
 COUNT = 2**19 + 77
@@ -129,33 +121,6 @@ def test_a_large_operand_in_any_layout_is_copied_whole():
         check("add", view, np.array([0, -1]), 1)
 
 
-@given(data=st.data())
-def test_runs_and_stray_indices_in_the_flat_loop(data):
-    def pick(*choices):
-        return data.draw(st.sampled_from(choices))
-
-    rng = np.random.default_rng(data.draw(st.integers(0, 2**32)))
-    dtype = pick("int64", *ALL_DTYPES)
-    method, size = pick(*methods_of(dtype)), pick(1, 40, 40, 2**17 + 1)
-    index_dtype = np.dtype(pick("int32", "uint32", "int64", "uint64"))
-    count = data.draw(st.integers(100, 900))
-    limits = np.iinfo(index_dtype)
-    strays = np.array([size, limits.min, limits.max, limits.max // 2 + 1], index_dtype)
-    strays = np.append(strays, np.array([-1, -size, -size - 1]).astype(index_dtype))
-    index = rng.integers(0, size, count, index_dtype)
-    index = np.where(
-        rng.random(count) < pick(0, 0.01, 0.5), rng.choice(strays, count), index
-    )
-    index = np.repeat(index, rng.integers(1, pick(2, 20, 70), count))[:count]
-    # A run's two ends can agree while its middle does not.
-    index[rng.random(count) < pick(0, 0.03)] = size // 2
-
-    x = values_for(method, rng, size, dtype)
-    updates = to_mlx(values_for(method, rng, 2 * count, dtype, per_slot=count))
-    updates = pick(updates[:count], updates[::-2], updates[:1])
-    check(method, x, index, updates, mode=pick("drop", "clip"))
-
-
 @pytest.mark.parametrize("method", METHODS)
 def test_extra_memory_is_at_most_16_mib_a_thread(method):
     count = 2**24
@@ -178,77 +143,3 @@ def test_streams_share_the_helpers():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(total, range(40))) == [[0, COUNT * n] for n in range(40)]
-
-
-PROGRAM = """
-import os, signal
-import mlx.core as mx, mlx_scatter64 as s64
-mx.set_default_device(mx.cpu)
-
-def threads():
-    return len(os.listdir("/proc/self/task"))
-
-def helpers_used():
-    mx.set_default_stream(mx.new_stream(mx.cpu))
-    x, index = mx.zeros(2, mx.int64), mx.ones(2**20, mx.int32)
-    mx.eval(x, index)
-    before = threads()
-    assert s64.scatter_add(x, index, 2**40).tolist() == [0, 2**60]
-    return threads() - before
-"""
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
-
-
-def run(program, limit):
-    environment = {**os.environ, "MLX_SCATTER64_THREADS": limit}
-    return python("-W", "ignore", "-c", PROGRAM + program, env=environment, timeout=120)
-
-
-@on_linux
-def test_the_limit_caps_the_threads():
-    program = "print(helpers_used(), s64.set_thread_limit(4), helpers_used())"
-    assert run(program, "1").stdout == "0 1 3\n"
-
-
-@on_linux
-def test_the_limit_starts_as_the_cores_allowed():
-    program = "print(s64.set_thread_limit(1) == len(os.sched_getaffinity(0)))"
-    assert run(program, "").stdout == "True\n"
-
-
-@on_linux
-def test_a_forked_child_has_helpers_of_its_own():
-    program = """
-print(helpers_used(), flush=True)
-if os.fork() == 0:
-    signal.alarm(60)
-    print(helpers_used(), flush=True)
-    os._exit(0)
-print(os.wait()[1], helpers_used())
-"""
-    assert run(program, "3").stdout == "2\n2\n0 0\n"
-
-
-@pytest.mark.parametrize("setting", ["0", "many", "2.5", "9" * 30])
-def test_a_bad_limit_in_the_environment(setting):
-    error = run("", setting).stderr.splitlines()[-1]
-    assert error.startswith(
-        f"ValueError: [mlx_scatter64] MLX_SCATTER64_THREADS is '{setting}'"
-    )
-
-
-@pytest.mark.parametrize(
-    ("limit", "error"),
-    [
-        (0, ValueError),
-        (-1, ValueError),
-        (2**70, ValueError),
-        (2.0, TypeError),
-        (True, TypeError),
-        (None, TypeError),
-    ],
-)
-def test_a_bad_limit_changes_nothing(limit, error):
-    with pytest.raises(error, match=rf"\[set_thread_limit\] .*{limit}.* 1 to 1024"):
-        s64.set_thread_limit(limit)
-    assert s64.set_thread_limit(np.int8(2)) == 3

@@ -1,0 +1,61 @@
+"""`scatter`, `scatter_add` and the other functions that index along an axis."""
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_scatter64 as s64
+from mlx_scatter64._ext import metal_plan
+from reference import (
+    ALL,
+    assert_same,
+    expected,
+    full_range,
+    to_mlx,
+)
+
+pytestmark = pytest.mark.usefixtures("stream")
+
+
+@pytest.mark.parametrize(
+    ("function", "method"),
+    [
+        (s64.scatter, "set"),
+        (s64.scatter_add, "add"),
+        (s64.scatter_prod, "multiply"),
+        (s64.scatter_max, "maximum"),
+        (s64.scatter_min, "minimum"),
+    ],
+)
+@pytest.mark.parametrize("axis", [0, 1, 2, -1, -3])
+def test_scatter_along_an_axis(function, method, axis):
+    rng = np.random.default_rng(2)
+    x = full_range(rng, (3, 4, 5), "uint64")
+    indices = rng.integers(-6, 6, (2, 4))
+    updates = full_range(rng, x.take(indices, axis, mode="clip").shape, "uint64")
+    index = (ALL,) * (axis % 3) + (indices,)
+    arguments = to_mlx((x, indices, updates))
+    assert_same(function(*arguments, axis), expected(method, x, index, updates))
+    assert_same(
+        function(*arguments, axis=axis, mode="clip"),
+        expected(method, x, index, updates, "clip"),
+    )
+
+
+def test_a_tuple_indexes_consecutive_axes():
+    indices = (mx.array([0, 1]), mx.array([1, 1]))
+    result = s64.scatter_add(
+        mx.zeros((1, 2, 2), mx.int64), indices, mx.array([5, 6]), 1
+    )
+    assert result.tolist() == [[[0, 5], [0, 6]]]
+
+
+def test_the_axis_functions_take_every_option(stream):
+    def add(**options):
+        return s64.scatter_add(mx.zeros((1, 3)), range(4), [1, 2, 3, 4], 1, **options)
+
+    assert add().tolist() == [[1, 2, 3]]
+    assert add(mode="clip").tolist() == [[1, 2, 7]]
+    assert add(where=[False, True, True, True]).tolist() == [[0, 2, 3]]
+    options = [{}, {"unique_indices": True}, {"deterministic": True}]
+    assert len({metal_plan(add(**option)) for option in options}) == 3
