@@ -1,4 +1,4 @@
-"""Arrays that are strided, broadcast, offset or one and the same."""
+"""Arrays that are strided, broadcast or offset, or that alias each other."""
 
 import mlx.core as mx
 import numpy as np

@@ -1,4 +1,4 @@
-"""Every way of sharing out a scatter gives the same result."""
+"""Every strategy, or way to divide a scatter among threads, gives one result."""
 
 import mlx.core as mx
 import numpy as np
@@ -23,7 +23,7 @@ from reference import (
 
 SERIAL, SLICED = Strategy.SERIAL, Strategy.SLICED
 PRIVATIZED, PARTITIONED = Strategy.PRIVATIZED, Strategy.PARTITIONED
-# With ROWS and WALK, which are paths and so are in test_paths.py, these are the GPU's.
+# The GPU's loops. Its other strategies, ROWS and WALK, are in kernels/test_paths.py.
 LOOPS = [Strategy.PLAIN, Strategy.COMBINED, Strategy.SAMPLED, Strategy.CACHED]
 
 
@@ -70,7 +70,7 @@ def test_a_call_with_no_choice_cannot_be_forced(stream):
             with_strategy(result, PRIVATIZED)
 
 
-def test_nor_does_evaluation_fall_back():
+def test_a_forced_strategy_that_can_no_longer_run_raises():
     x = mx.zeros(9, mx.int64)
     result = call("add", x, range(9), 1, strategy=PRIVATIZED, stream=mx.cpu)
     usual = s64.set_thread_limit(1)
@@ -100,7 +100,7 @@ def test_every_method_under_the_strategies_for_large_calls(stream, dtype):
 def test_layouts_under_each_strategy(stream, method, mode):
     rng = np.random.default_rng(1)
     index, other = skewed(rng, 500, 1100), skewed(rng, 4, 1100)
-    # With the CPU's strategies that each allows, besides the two that need no spread.
+    # The last column has the CPU strategies to try besides SERIAL and PRIVATIZED.
     for shape, selected, where, further in [
         ((500,), index, None, [PARTITIONED]),
         ((500,), np.sort(index), None, [PARTITIONED]),
@@ -119,7 +119,7 @@ def test_layouts_under_each_strategy(stream, method, mode):
 
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
 @pytest.mark.parametrize("method", ["maximum", "minimum"])
-def test_a_private_copy_leaves_the_worst_value_alone(stream, method, dtype):
+def test_a_private_copy_keeps_a_slot_that_holds_the_identity(stream, method, dtype):
     if dtype == "bool":
         ends = [False, True]
     elif "int" in dtype:
@@ -127,7 +127,7 @@ def test_a_private_copy_leaves_the_worst_value_alone(stream, method, dtype):
     else:
         ends = [-np.inf, np.inf]
     x = np.full(5, ends[method == "minimum"], dtype)
-    # On the CPU, long enough for a helper to wake and take part.
+    # On the CPU, long enough for a second thread to wake and take part.
     index = mx.broadcast_to(mx.array(1), (2**22 if stream == mx.cpu else 300,))
     strategy = PRIVATIZED if can_be_privatized(stream, method, dtype) else None
     result = call(method, to_mlx(x), index, to_mlx(x[:1]), strategy=strategy)
@@ -145,7 +145,7 @@ def test_a_private_copy_whose_size_is_no_multiple_of_16_bytes(stream, method):
 @pytest.mark.parametrize("count", [1, 2, 64, 1024])
 @pytest.mark.parametrize("stride", [1, 64, 89])
 def test_few_updates_to_a_large_array(stream, method, count, stride):
-    """On the GPU, these fill a hash table as far as it ever is."""
+    """On the GPU, these bring the hash table to its highest load."""
     rng = np.random.default_rng(count)
     dtype = "float64" if method == "maximum" else "int64"
     index = rng.permutation(count) * stride

@@ -76,13 +76,13 @@ def test_a_wrong_result_stops_it(device, capsys, monkeypatch):
 
 
 def test_what_pytorch_cannot_do_on_mps_is_left_out(capsys, monkeypatch):
-    def refuse():
+    def unsupported():
         raise RuntimeError("not supported for Long")
 
     calls = [
         Contender("good", int, lambda _: True),
         Contender("wrong", int, bool),
-        Contender("absent", refuse, bool),
+        Contender("absent", unsupported, bool),
     ]
     pytorch = types.SimpleNamespace(has_mps=lambda: True, contenders=lambda *_: calls)
     monkeypatch.setattr(mlx_scatter64._cli.bench, "pytorch", pytorch, raising=False)

@@ -1,4 +1,4 @@
-"""What someone meets first on a new machine: the import, and `check`."""
+"""`python -m mlx_scatter64 check`."""
 
 import platform
 import re
@@ -7,8 +7,8 @@ import sys
 import mlx.core as mx
 import pytest
 
+import mlx_scatter64 as s64
 from mlx_scatter64._cli import check, check_cases
-from mlx_scatter64._ops import at
 from programs import python
 
 
@@ -44,13 +44,14 @@ def fail_to_compile(result):
 )
 def test_check_reports_a_fault_and_goes_on(monkeypatch, capsys, fault, report):
     add, other, *_ = check_cases.cases()
-    real = at.canonical_call
+    selection_type = type(s64.at(mx.zeros(1))[0])
+    real_add = selection_type.add
 
-    def faulty(op, reduction, operand, *rest):
-        result = real(op, reduction, operand, *rest)
-        return fault(result) if operand.size == 37 else result
+    def faulty_add(*arguments, **options):
+        result = real_add(*arguments, **options)
+        return fault(result.flatten()) if result.size == 37 else result
 
-    monkeypatch.setattr(at, "canonical_call", faulty)
+    monkeypatch.setattr(selection_type, "add", faulty_add)
     monkeypatch.setattr(check, "cases", lambda: [add, other])
     with mx.stream(mx.cpu):
         assert check.run() == 1

@@ -86,7 +86,7 @@ def test_updates_of_another_dtype(dtype, update_dtype):
     ],
     ids=str,
 )
-def test_host_values_are_cast_once(dtype, updates, wanted):
+def test_python_and_numpy_values_are_cast_with_no_dtype_between(dtype, updates, wanted):
     result = s64.at(to_mlx(np.zeros(2, dtype)))[[0, 1]].set(updates)
     assert_same(result, np.array(wanted, dtype))
 

@@ -1,4 +1,4 @@
-"""Data as users hold it gives the result of the clean array, or a helpful error."""
+"""Another library's array gives the result of the same `mx.array`, or a clear error."""
 
 import array
 import collections
@@ -24,8 +24,8 @@ pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
 PILLOW_MASK = np.array([255, 0, 255], np.uint8).view(bool)
 
 
-def offering(protocol):
-    """An array that has nothing but this protocol."""
+def with_only(protocol):
+    """Wraps an array in an object that has this protocol and no other."""
 
     def make(a):
         names = [protocol, *["__dlpack_device__"] * (protocol == "__dlpack__")]
@@ -43,7 +43,7 @@ def tensor(a):
     return torch.from_numpy(a.copy())
 
 
-def with_other_bytes(a):
+def with_true_as_254(a):
     return (a.astype(np.uint8) * np.uint8(254)).view(bool)
 
 
@@ -58,7 +58,7 @@ def all_but(*names):
 STANDARD = all_but("bfloat16")
 IN_C = all_but("bfloat16", "float16", "complex64")
 WIDE = ["int64", "uint64", "float64"]
-# Each makes something of a clean NumPy vector, and is for these dtypes.
+# A function that puts a plain NumPy vector in this form, and the dtypes that it takes.
 FORMS = {
     "backwards": (lambda a: a[::-1].copy()[::-1], ALL_DTYPES),
     "strided": (lambda a: a.repeat(2)[::2], ALL_DTYPES),
@@ -66,22 +66,22 @@ FORMS = {
     "unaligned and read-only": (unaligned, ALL_DTYPES),
     "field of records": (lambda a: np.rec.fromarrays([a > 0, a]).f1, STANDARD),
     "masked nowhere": (lambda a: np.ma.array(a, mask=False), STANDARD),
-    "true as 254": (with_other_bytes, ["bool"]),
+    "true as 254": (with_true_as_254, ["bool"]),
     "list of scalars": (list, ["bool", "complex64", "float32", *WIDE]),
     "list of 0-d arrays": (lambda a: [np.array(item) for item in a], ALL_DTYPES),
     "deque": (collections.deque, WIDE),
     "array.array": (lambda a: array.array(a.dtype.char, a.tolist()), IN_C[1:]),
     "memoryview": (lambda a: memoryview(a[::-1].copy())[::-1], STANDARD),
     "ctypes": (lambda a: (np.ctypeslib.as_ctypes_type(a.dtype) * 4)(*a.tolist()), IN_C),
-    "__array__": (offering("__array__"), ALL_DTYPES),
-    "__array_interface__": (offering("__array_interface__"), STANDARD),
-    "__dlpack__": (offering("__dlpack__"), STANDARD),
+    "__array__": (with_only("__array__"), ALL_DTYPES),
+    "__array_interface__": (with_only("__array_interface__"), STANDARD),
+    "__dlpack__": (with_only("__dlpack__"), STANDARD),
     "Series": (lambda a: pd.Series(a, index=[3, 1, 0, 2]), STANDARD),
     "nullable Series": (lambda a: pd.Series(pd.array(a)), ["bool", *WIDE]),
     "pandas Index": (pd.Index, WIDE),
     "JAX": (jnp.asarray, all_but(*WIDE)),
     "tensor": (tensor, ALL_DTYPES),
-    "tensor of 254s": (lambda a: torch.from_numpy(with_other_bytes(a)), ["bool"]),
+    "tensor of 254s": (lambda a: torch.from_numpy(with_true_as_254(a)), ["bool"]),
     "trained tensor": (lambda a: tensor(a).requires_grad_(), ["bfloat16", "float64"]),
     "conjugated tensor": (lambda a: tensor(a.conj()).conj(), ["complex64"]),
     "negated tensor": (lambda a: tensor(-1j * a).conj().imag, ["float32", "float64"]),
@@ -89,7 +89,7 @@ FORMS = {
 }  # fmt: skip
 
 
-def clean(dtype):
+def plain(dtype):
     if dtype == "bool":
         return np.array([True, False, True, True])
     if "int" in dtype:
@@ -99,6 +99,7 @@ def clean(dtype):
 
 
 def roles(dtype):
+    """Calls that take an array as data, updates, fill value, index or mask."""
     x, ids = to_mlx(np.ones(4).astype(dtype)), [1, 0, 3, 9]
     yield lambda a: s64.segment_max(a, ids, 4)
     yield lambda a: s64.scatter_elements(a, [0], [1])
@@ -120,8 +121,8 @@ def test_each_form_in_each_role(form):
     make, dtypes = FORMS[form]
     for dtype in dtypes:
         for role in roles(dtype):
-            wanted = to_numpy(role(to_mlx(clean(dtype))))
-            assert_same(role(make(clean(dtype))), wanted)
+            wanted = to_numpy(role(to_mlx(plain(dtype))))
+            assert_same(role(make(plain(dtype))), wanted)
 
 
 def test_a_true_that_is_not_the_byte_1():
@@ -183,7 +184,7 @@ def test_a_range_of_large_numbers(items, dtype):
 
 @pytest.mark.parametrize("dtype", ["bool", "int64", "float64"])
 def test_a_broadcast_view(dtype):
-    data = np.broadcast_to(clean(dtype)[::-1, None], (3, 4, 2))
+    data = np.broadcast_to(plain(dtype)[::-1, None], (3, 4, 2))
     assert_same(s64.segment_max(data, range(3)), data)
 
 
@@ -198,7 +199,7 @@ def test_a_later_change_to_the_source_is_not_seen(form):
 
 MISSING = [2**53 + 1, None]
 # What cannot be used, and what its error must say.
-REFUSED = {
+UNUSABLE = {
     "masked": (np.ma.array([1, 1000], mask=[0, 1]), "masked", "filled"),
     "masked in a list": ([1, np.ma.masked], "masked", "filled"),
     "missing integer": (pd.Series(MISSING, dtype="Int64"), "missing", "Fill"),
@@ -215,16 +216,16 @@ REFUSED = {
     "8-bit floats": (torch.ones(2).to(torch.float8_e5m2), "Float8", "dtype"),
 }  # fmt: skip
 if np.finfo(np.longdouble).bits > 64:
-    REFUSED["long floats"] = (
+    UNUSABLE["long floats"] = (
         np.ones(2, np.longdouble),
         "float128",
         'astype("float64")',
     )
 
 
-@pytest.mark.parametrize("case", REFUSED)
+@pytest.mark.parametrize("case", UNUSABLE)
 def test_an_error_names_the_cause_and_the_remedy(case):
-    value, *fragments = REFUSED[case]
+    value, *fragments = UNUSABLE[case]
     x = mx.zeros(2, mx.int64)
     for op, call in [
         ("segment_sum", lambda: s64.segment_sum(value, [0, 0])),
@@ -249,7 +250,7 @@ def test_complex_values_do_not_go_into_a_real_array(make, dtype):
         check_error(lambda v=value: selection.add(v), TypeError, "at.add", "real")
 
 
-def test_no_float_stands_in_for_both_signed_and_unsigned_rows():
+def test_signed_and_unsigned_rows_are_not_promoted_to_float():
     rows = [np.uint64([2**53 + 1]), np.int64([1])]
     check_error(
         lambda: s64.segment_sum(rows, [0, 0]), ValueError, "segment_sum", "uint64"

@@ -1,4 +1,4 @@
-"""Scratch stays in proportion, and what cannot fit is an error and not a crash."""
+"""A call that cannot fit in memory raises, rather than crash the process."""
 
 import sys
 import textwrap
@@ -12,9 +12,6 @@ import mlx_scatter64 as s64
 from bad_input import check_error
 from programs import python
 
-pytestmark = pytest.mark.one_schedule
-
-
 X = mx.zeros(3, mx.int64)
 HUGE = {
     "range": range(2**40, 2**40 + 2**30),
@@ -27,7 +24,7 @@ HUGE = {
 
 
 @pytest.mark.parametrize("case", HUGE)
-def test_a_wrong_shape_is_refused_before_anything_is_built(case):
+def test_a_wrong_shape_raises_before_any_array_is_built(case):
     value = HUGE[case]
     tracemalloc.start()
     before = mx.get_active_memory()
@@ -112,10 +109,10 @@ def test_a_request_past_the_limit_of_the_process(resource, column):
     """
     program = LIMITED.format(resource=resource, column=column) + textwrap.dedent(calls)
     done = python("-c", program, timeout=120)
-    refused = ["segment_sum", "scatter_elements", "segment_argmax", "atomic_add"]
-    refused += ["at.add", "at.get", "bincount", "segment_sum"]
+    too_large = ["segment_sum", "scatter_elements", "segment_argmax", "atomic_add"]
+    too_large += ["at.add", "at.get", "bincount", "segment_sum"]
     assert done.stdout.splitlines() == [
-        *(f"ValueError [{op}] True" for op in refused),
+        *(f"ValueError [{op}] True" for op in too_large),
         # Each of the three fits by itself, so only their evaluation can fail.
         "RuntimeError [Scatter64] True",
         *["fits"] * 3,

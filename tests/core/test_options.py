@@ -1,4 +1,7 @@
-"""`where`, the promises, the aliases and `get`."""
+"""`where`, and the two hints: `unique_indices` and `indices_are_sorted`.
+
+A hint is a fact about the indices that the caller states and nothing checks.
+"""
 
 import mlx.core as mx
 import numpy as np
@@ -42,7 +45,7 @@ def test_where_and_a_mask_beside_many_index_arrays(stream, arrays, method):
     check("get", x, index, updates, where=where)
 
 
-def test_raise_passes_over_what_where_skips(stream):
+def test_raise_ignores_the_indices_that_where_skips(stream):
     selection = s64.at(mx.zeros((3, 2), mx.int64))[[1, 99, -99]]
     first = [[True], [False], [False]]
     assert selection.add(1, where=first, mode="raise").sum().item() == 2
@@ -51,7 +54,7 @@ def test_raise_passes_over_what_where_skips(stream):
         selection.add(1, where=[[True] * 2, [False, True], [False] * 2], mode="raise")
 
 
-# The CPU's loops do not read either promise.
+# The CPU's loops do not read either hint.
 @pytest.mark.gpu_only
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("method", METHODS)
@@ -59,28 +62,28 @@ def test_unique_indices(stream, method, dtype):
     rng = np.random.default_rng(1)
     index = rng.permutation(700)
     check_random(method, rng, (600, 2), index, dtype, unique_indices=True)
-    # The promise must be ignored, as distinct indices meet at the end of the axis.
+    # Clipping sends distinct indices to one slot, so the hint must be ignored.
     check_random(method, rng, (9,), index, dtype, unique_indices=True, mode="clip")
 
 
 @pytest.mark.gpu_only
 @pytest.mark.parametrize("dtype", ["int64", "int32", "int8", *WIDE_FLOATS])
 @pytest.mark.parametrize("method", ENGINES)
-def test_a_false_promise_harms_only_the_slots_that_are_indexed(stream, method, dtype):
+def test_a_false_hint_harms_only_the_slots_that_are_indexed(stream, method, dtype):
     rng = np.random.default_rng(2)
     x, index = np.arange(99).astype(dtype), rng.choice([3, 50, 200], 900)
-    promises = {"unique_indices": True, "indices_are_sorted": True}
-    result = to_numpy(call(method, to_mlx(x), index, index // 2, **promises))
+    hints = {"unique_indices": True, "indices_are_sorted": True}
+    result = to_numpy(call(method, to_mlx(x), index, index // 2, **hints))
     assert np.flatnonzero(result != x).tolist() in ([], [3], [50], [3, 50])
 
 
-# Long rows are not among these: they have a path of their own, which takes no hint.
+# Long rows are left out, because their kernel does not read the hint.
 SORTED_SHAPES = [(40,), (9000,), (9000, 3)]
 
 
 def check_runs(method, shape, is_masked, **options):
     rng = np.random.default_rng(3)
-    # Mostly single, so that a sample would not choose to combine them.
+    # Few indices repeat, so without the hint the kernel would not combine runs.
     index = np.arange(600).repeat(
         rng.choice([1, 2, 3, 40], 600, p=[0.97, 0.01, 0.015, 0.005])
     )
@@ -100,31 +103,31 @@ def test_sorted_indices(stream, shape, method):
 @pytest.mark.simulator
 @pytest.mark.parametrize("is_masked", [False, True])
 @pytest.mark.parametrize("shape", SORTED_SHAPES, ids=str)
-def test_the_promise_changes_what_those_calls_run(shape, is_masked):
+def test_the_sorted_hint_changes_the_loop_that_runs(shape, is_masked):
     import metalsim
 
-    def simd_ops(**promise):
+    def simd_ops(**hint):
         with metalsim.counters() as c:
-            check_runs("add", shape, is_masked, **promise)
+            check_runs("add", shape, is_masked, **hint)
         return c.simd_ops
 
     assert simd_ops(indices_are_sorted=True) != simd_ops()
 
 
 @pytest.mark.simulator
-def test_promises_save_device_atomics():
+def test_hints_save_device_atomics():
     import metalsim
 
-    def atomics(method, index, **promise):
+    def atomics(method, index, **hint):
         with metalsim.counters() as c:
-            check_random(method, np.random.default_rng(0), (2**17,), index, **promise)
+            check_random(method, np.random.default_rng(0), (2**17,), index, **hint)
         return c.device_atomics
 
     distinct = np.arange(2**12)
     for method in METHODS:
         assert atomics(method, distinct) > 0
         assert atomics(method, distinct, unique_indices=True) == 0
-    # Too few of these continue a run for a sample to choose that loop.
+    # These runs are too short for the kernel to combine them without the hint.
     runs = np.arange(2**17) * 3 // 4
     assert atomics("add", runs, indices_are_sorted=True) == 1.5 * runs.size
     assert atomics("add", runs) > 1.7 * runs.size
@@ -132,3 +135,6 @@ def test_promises_save_device_atomics():
         x = mx.zeros(runs.size, mx.int64)
         mx.eval(s64.scatter_add(x, runs, 2**32 + 1, indices_are_sorted=True))
     assert c.device_atomics == 1.5 * runs.size
+    with metalsim.counters() as c:
+        mx.eval(s64.scatter_add(x, distinct, 1, unique_indices=True))
+    assert c.device_atomics == 0

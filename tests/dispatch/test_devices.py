@@ -24,7 +24,7 @@ def dispatches(**options):
     return c.dispatches
 
 
-def test_stock_mlx_refuses_what_we_run(gpu):
+def test_mlx_itself_rejects_what_we_run(gpu):
     x, index, updates = arguments()
     with mx.stream(gpu):
         with pytest.raises(ValueError, match="GPU scatter does not yet support int64"):
@@ -61,12 +61,12 @@ def test_no_node_is_on_the_other_device(only_usable_device, dtype, mode):
 
 
 @pytest.mark.parametrize("method", [*methods_of("float32"), "get"])
-def test_nor_is_a_node_of_a_transform(only_usable_device, method):
+def test_no_node_of_a_transform_is_on_the_other_device(only_usable_device, method):
     def function(x, u, index):
         return call(method, x, index, u, stream=only_usable_device)
 
     def results(device):
-        # MLX puts its own nodes for an argument where that is computed.
+        # A transform adds nodes of its own, on the stream of each argument.
         x, u = mx.ones(2, stream=device), mx.full(2, 2.0, stream=device)
         index = mx.array([1, 1])
         (y,), cotangents = mx.vjp(lambda *p: function(*p, index), [x, u], [x])
@@ -79,7 +79,7 @@ def test_nor_is_a_node_of_a_transform(only_usable_device, method):
     assert np.isfinite(derivatives).all()
 
 
-def test_nor_of_a_patched_function(only_usable_device):
+def test_no_node_of_a_patched_function_is_on_the_other_device(only_usable_device):
     on = {"stream": only_usable_device}
     a, index = mx.array([[5, 6]], mx.int64), mx.array([[1]])
     with s64.patch():
@@ -111,7 +111,7 @@ x = s64.at(mx.zeros(1, mx.int64))[mx.array([0])]
 assert x.add(3, stream=mx.cpu).tolist() == [3]
 x.add(3, stream={})
 """
-# The simulator's GPU under the build for Linux stands for MLX's CUDA backend.
+# As with MLX's CUDA backend, there is a GPU, but the extension is built without Metal.
 FOREIGN_GPU = "import sys, metalsim; metalsim.install(); sys.meta_path.pop(0)"
 
 
@@ -121,7 +121,7 @@ FOREIGN_GPU = "import sys, metalsim; metalsim.install(); sys.meta_path.pop(0)"
     [NO_METAL.format("mx.gpu"), FOREIGN_GPU + NO_METAL.format(None)],
     ids=["no-gpu", "foreign-gpu"],
 )
-def test_a_gpu_stream_without_metal_is_refused(program):
+def test_a_gpu_stream_without_metal_raises(program):
     done = python("-c", program)
     last_line = done.stderr.splitlines()[-1]
     assert last_line.startswith("ValueError: [at.add] A GPU stream needs Metal")

@@ -1,4 +1,8 @@
-"""What MLX's `eval` refuses on a Mac. The simulator has its own, and must agree."""
+"""The rules of MLX's `eval` on a Mac, which the simulator's `eval` must also follow.
+
+MLX ends an evaluation on the stream of its first unevaluated array, and on a GPU
+stream it rejects every float64 array in the list.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -27,7 +31,7 @@ def test_a_gpu_result_cannot_come_before_a_float64_one(gpu, evaluate, is_ready):
 
 
 @pytest.mark.parametrize("is_ready", [False, True])
-def test_they_can_follow_a_new_array_of_the_cpu(gpu, is_ready):
+def test_both_can_follow_an_unevaluated_cpu_array(gpu, is_ready):
     integers, floats = results(gpu)
     if is_ready:
         mx.eval(floats)
@@ -42,7 +46,7 @@ def test_float64_can_come_first_only_until_it_is_evaluated(gpu):
         mx.eval(floats, results(gpu)[0])
 
 
-def test_async_eval_is_refused_inside_a_transform(gpu):
+def test_async_eval_raises_inside_a_transform(gpu):
     def loss(x):
         y = s64.scatter_add(x, [0], 1, stream=gpu)
         mx.async_eval(y)
@@ -52,7 +56,7 @@ def test_async_eval_is_refused_inside_a_transform(gpu):
         mx.grad(loss)(mx.array([1.0]))
 
 
-def test_the_stream_of_another_thread_is_refused(gpu):
+def test_the_stream_of_another_thread_raises(gpu):
     with ThreadPoolExecutor(1) as pool:
         foreign = pool.submit(mx.new_stream, gpu).result()
     result = s64.scatter_add(mx.array([0]), mx.array([0]), 1, stream=foreign)

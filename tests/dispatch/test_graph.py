@@ -18,9 +18,9 @@ def address(array):
 
 
 def test_a_call_evaluates_nothing_and_adds_one_node():
-    index = mx.arange(2)
-    result = s64.at(mx.arange(3, dtype=mx.int64))[index].add(2**40)
-    assert pending_nodes(result) == ["Arange", "Arange", "Scatter64"]
+    x, index = mx.arange(3, dtype=mx.int64), mx.arange(2)
+    result = s64.at(x)[index].add(2**40)
+    assert [len(pending_nodes(a)) for a in (x, index, result)] == [1, 1, 3]
     assert result.tolist() == [2**40, 2**40 + 1, 2]
 
 

@@ -1,4 +1,4 @@
-"""Which slots an index selects, and what `mode` does with the rest."""
+"""Which slots integer arrays select, and what `mode` does with those out of range."""
 
 import mlx.core as mx
 import numpy as np

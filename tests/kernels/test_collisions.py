@@ -55,7 +55,7 @@ def test_sizes_around_simd_and_threadgroup_widths(width, method):
 @pytest.mark.parametrize(
     "shape", [(5,), (300,), (300_000,), (9, 6), (3000, 40)], ids=str
 )
-def test_enough_updates_for_several_in_each_thread(shape, method):
+def test_several_updates_for_each_thread(shape, method):
     rng = np.random.default_rng(2)
     count = 140_001 // np.prod(shape[1:], dtype=int)
     # Stretches of one slot, some out of range, between scattered ones.

@@ -107,7 +107,7 @@ def test_in_place_in_threadgroup_memory(name, dtype):
     assert_same(found, expected(METHODS[name], values[:SLOTS], index, values))
 
 
-def test_it_takes_no_name_of_the_users_and_can_repeat():
+def test_the_header_clashes_with_no_user_name_and_can_be_included_twice():
     own = "#define RELAXED 3\nstruct Ascending {}; long low_word() { return 3; }\n"
     header = s64.metal_header() * 2 + own
     found = run(
@@ -129,9 +129,9 @@ def test_pairs_of_words_beside_other_atomic_outputs():
     assert (words.view(mx.int64).item(), count.item()) == (-99 * 2**31, 99)
 
 
-def test_it_is_the_text_that_our_kernels_are_built_from():
+def test_the_header_is_the_text_that_our_kernels_are_built_from():
     assert s64.metal_header() == (ROOT / "kernels/core/pair_atomics.metal").read_text()
 
 
-def test_its_page_prints_what_it_says(capsys):
+def test_the_guide_prints_what_it_says(capsys):
     check_printed("docs/guide/kernels.md", capsys)

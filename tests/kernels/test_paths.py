@@ -1,4 +1,8 @@
-"""The GPU's lean paths, and each loop of theirs, give what the general walk gives."""
+"""The GPU's kernels for common layouts, and each of their loops, against NumPy.
+
+One kernel is for a single index into a vector, and one for long rows. Any other layout
+takes the general kernel, `Strategy.WALK`.
+"""
 
 import mlx.core as mx
 import numpy as np
@@ -59,7 +63,7 @@ def test_every_word_of_the_operand_is_copied(words):
 
 
 def stretches(rng, slots, count):
-    """Neighboring threadgroups choose different loops, and some meet a change."""
+    """A new pattern every 3,000 indices, so threadgroups choose different loops."""
     spread = rng.integers(0, slots, count)
     kinds = [
         spread,

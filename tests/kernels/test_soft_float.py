@@ -1,4 +1,4 @@
-"""The shaders' float arithmetic in integers, against this machine's hardware."""
+"""The shaders' software floating point, against this machine's hardware."""
 
 from fractions import Fraction
 
@@ -33,7 +33,7 @@ def hard_pairs(rng, count, dtype, method):
         return center + rng.integers(-reach, reach + 1, count)
 
     def fractions():
-        """Few bits, or few holes, give results that are exact or just halfway."""
+        """Nearly all zeros, or nearly all ones, gives exact results and ties."""
         bits = full_range(rng, count, "int64") % 2**width
         low, other = (1 << rng.integers(0, width + 1, count) for _ in range(2))
         short = bits & -low

@@ -1,4 +1,7 @@
-"""Bad input fails at the call, naming the op, the value and a remedy."""
+"""Bad input to `at` or to the axis functions raises when the call is made.
+
+The message names the op, the value and a remedy.
+"""
 
 import functools
 
@@ -14,13 +17,13 @@ from bad_input import JUNK, check_error, huge
 X = mx.zeros((3, 4), mx.int64)
 U = mx.zeros(3, mx.uint64)
 I = mx.array([0, 1])  # noqa: E741
-LOOP = []
-LOOP += [LOOP, LOOP]
-TAIL = [[1]]
-TAIL += [TAIL, TAIL]
+CONTAINS_ITSELF = []
+CONTAINS_ITSELF += [CONTAINS_ITSELF, CONTAINS_ITSELF]
+ENDS_IN_ITSELF = [[1]]
+ENDS_IN_ITSELF += [ENDS_IN_ITSELF, ENDS_IN_ITSELF]
 
 
-# The call, the exception, how its message starts, and what else it says.
+# The call, the exception, the op that its message names, and what else it must say.
 CASES = {
     "updates-do-not-broadcast": (
         lambda: s64.at(X)[I].add(mx.ones(3)),
@@ -86,7 +89,7 @@ CASES = {
         lambda: s64.at(X)[range(10**30)].add(1),
         ValueError, "at.add", "range", str(2**31 - 1)),
     "list-within-itself": (
-        lambda: s64.at(X)[I].add(LOOP),
+        lambda: s64.at(X)[I].add(CONTAINS_ITSELF),
         ValueError, "at.add", "list", "levels"),
     "ragged-updates": (
         lambda: s64.at(X)[I].add([[1, 2], [3]]),
@@ -133,7 +136,7 @@ CASES = {
     "integer-where": (
         lambda: s64.at(U)[I].add(1, where=I),
         TypeError, "at.add", "int32", "astype(mx.bool_)"),
-    "array-as-promise": (
+    "array-as-flag": (
         lambda: s64.scatter(U, I, 1, unique_indices=I),
         TypeError, "scatter", "unique_indices", "True or False"),
     "dividing-bools": (
@@ -200,7 +203,7 @@ CASES = {
         lambda: s64.at(X)[I].add(1, mode={1: (10**5000,)}),
         ValueError, "at.add", "16610 bits"),
     "list-that-ends-in-itself": (
-        lambda: s64.at(X)[I].add(TAIL),
+        lambda: s64.at(X)[I].add(ENDS_IN_ITSELF),
         ValueError, "at.add", "list", "levels"),
     "traced-axis": (
         lambda: mx.compile(lambda i: s64.scatter(U, I, 1, i[0]))(I),
@@ -235,7 +238,7 @@ CASES = {
     "text-as-deterministic": (
         lambda: s64.at(X)[I].get(deterministic="no"),
         TypeError, "at.get", "'no' as deterministic", "True or False"),
-    "more-positions-than-tickets": (
+    "more-positions-than-set-can-number": (
         lambda: s64.at(X)[huge(2**16, 1), huge(2**16)].set(1),
         ValueError, "at.set", "(65536,65536)", str(2**32 - 1), "Split"),
     "more-updates-than-a-grid": (
@@ -258,7 +261,7 @@ def test_bad_input(stream, case):
     check_error(*CASES[case])
 
 
-def test_the_first_index_past_either_end_is_refused(stream):
+def test_the_first_index_past_either_end_raises(stream):
     for index in (3, -4):
         for form, options in [(index, {}), ([0, index], {"mode": "raise"})]:
             add = functools.partial(s64.at(U)[form].add, 1, **options)
@@ -282,7 +285,9 @@ def test_float64_updates_need_the_cpu(gpu):
         [mx.uint64, mx.int8, mx.bool_, mx.float16, mx.float64, mx.complex64]
     ),
 )
-def test_any_junk_works_or_is_refused_by_name(stream, junk, role, dtype):
+def test_any_value_works_or_raises_an_error_that_names_the_op(
+    stream, junk, role, dtype
+):
     arguments = {"index": I, "updates": 1, role: junk}
     message = "[at.set] "
     try:

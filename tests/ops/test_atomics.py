@@ -13,7 +13,7 @@ from mlx_scatter64._ext import Strategy, strategy_of
 from reference import assert_same, selected_slots, to_mlx, to_numpy, values_for
 from views import VIEWS
 
-# The step, and the method whose kind of values suits it.
+# Each atomic in Python, and the method to pass to `values_for`.
 STEPS = {
     "add": (operator.add, "add"),
     "max": (max, "maximum"),
@@ -28,6 +28,7 @@ DTYPES = ["int32", "uint32", "int64", "uint64"]
 
 
 def one_by_one(name, x, slots, expected, values):
+    """The result and the old values, from a loop over the updates in order."""
     held, old = x.flatten().tolist(), []
     columns = (
         np.broadcast_to(a, slots.shape).flatten().tolist()
@@ -46,7 +47,7 @@ def one_by_one(name, x, slots, expected, values):
 def check(
     name, rng, shape, index, dtype, masked=False, mode="drop", view=VIEWS["contiguous"]
 ):
-    """Returns a function that makes the call again."""
+    """Compares a call with the loop, and returns a function that repeats the call."""
     slots = selected_slots(shape, index, mode)
     per_slot = max(slots.size // max(np.prod(shape), 1), 1)
     sides = [shape, slots.shape, slots.shape]
@@ -151,7 +152,7 @@ def test_the_cpus_pieces_keep_row_major_order_across_index_dimensions():
 
 @pytest.mark.simulator
 @pytest.mark.parametrize("name", [name for name in STEPS if name != "cas"])
-def test_no_gpu_thread_takes_a_whole_slot(name):
+def test_the_updates_of_one_slot_are_shared_among_gpu_threads(name):
     import metalsim
 
     arrays = mx.zeros(1, mx.int64), mx.zeros(2**15, mx.int32), 1
@@ -166,7 +167,7 @@ def test_ranks_within_buckets(stream):
 
 
 @pytest.mark.parametrize("kept", [0, 1])
-def test_either_output_alone_in_a_chain(stream, kept):
+def test_either_output_can_be_used_without_the_other(stream, kept):
     x = mx.zeros(2, mx.int64)
     for _ in range(3):
         x = s64.atomic_add(x, [1, 1], 2**40)[0]

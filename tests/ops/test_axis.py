@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
-from mlx_scatter64._ext import metal_plan
+from ordering import in_order, rounding_values
 from reference import (
     ALL,
     assert_same,
+    assert_same_bits,
     expected,
     full_range,
     to_mlx,
@@ -50,12 +51,18 @@ def test_a_tuple_indexes_consecutive_axes():
     assert result.tolist() == [[[0, 5], [0, 6]]]
 
 
-def test_the_axis_functions_take_every_option(stream):
+def test_mode_and_where_are_passed_on():
     def add(**options):
         return s64.scatter_add(mx.zeros((1, 3)), range(4), [1, 2, 3, 4], 1, **options)
 
     assert add().tolist() == [[1, 2, 3]]
     assert add(mode="clip").tolist() == [[1, 2, 7]]
     assert add(where=[False, True, True, True]).tolist() == [[0, 2, 3]]
-    options = [{}, {"unique_indices": True}, {"deterministic": True}]
-    assert len({metal_plan(add(**option)) for option in options}) == 3
+
+
+def test_deterministic_is_passed_on():
+    rng = np.random.default_rng(0)
+    x, index = np.zeros(9, np.float32), rng.integers(0, 9, 2000)
+    updates = rounding_values("add", rng, index.shape, "float32")
+    result = s64.scatter_add(to_mlx(x), index, updates, deterministic=True)
+    assert_same_bits(result, in_order("add", x, index, updates))

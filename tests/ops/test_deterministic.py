@@ -43,7 +43,7 @@ def badly_scaled_sum(count=100_000):
 
 
 @pytest.mark.simulator
-def test_one_pattern_under_20_seeds_and_every_schedule_where_the_default_varies():
+def test_the_bits_are_the_same_under_any_schedule_while_the_default_varies():
     import metalsim
 
     arguments = badly_scaled_sum(25_000)
@@ -65,7 +65,7 @@ def test_a_badly_scaled_sum(stream):
 
 @pytest.mark.parametrize("method", ARITHMETIC)
 @pytest.mark.parametrize("dtype", INEXACT)
-def test_counts_on_either_side_of_a_group(stream, dtype, method):
+def test_counts_near_a_multiple_of_the_group_size(stream, dtype, method):
     rng = np.random.default_rng(1)
     counts = [1, 31, 32, 33, 0, 64, 65, 2, 1024, 1025, 1090]
     index = rng.permutation(np.arange(len(counts)).repeat(counts))
@@ -73,7 +73,7 @@ def test_counts_on_either_side_of_a_group(stream, dtype, method):
 
 
 @pytest.mark.parametrize("count", [2**15, 2**15 + 1, 2**16 + 1025])
-def test_groups_of_groups_of_groups(stream, count):
+def test_three_and_four_levels_of_groups(stream, count):
     index = np.append([0] * 5, [1] * count)
     check_order("subtract", np.random.default_rng(2), (2,), index, "float64")
 
@@ -113,7 +113,7 @@ def test_the_streams_agree_on_a_million_updates_to_one_slot(gpu):
 
 @pytest.mark.parametrize("dtype", INEXACT)
 @pytest.mark.parametrize("method", ["multiply", "divide"])
-def test_factors_do_not_overflow_among_themselves(stream, dtype, method):
+def test_a_partial_product_of_the_updates_does_not_overflow(stream, dtype, method):
     large = 2.0 ** {"float16": 10, "float64": 900}.get(dtype, 100)
     factor = large if method == "multiply" else 1 / large
     factors = [

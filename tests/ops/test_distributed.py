@@ -126,7 +126,7 @@ def first_of_free_ports(count):
 
 
 def launch(folder, ranks, problems):
-    """What each rank got."""
+    """Runs rank.py in each of `ranks` processes, and returns their results."""
     (folder / "problems").write_bytes(pickle.dumps(problems))
     simulator = ["-m", "metalsim"] if "metalsim" in sys.modules else []
     command = [

@@ -1,4 +1,4 @@
-"""Every dtype but the 64-bit integers, and the forms that updates can take."""
+"""Every dtype but the 64-bit integers, which test_values.py covers."""
 
 import sys
 
@@ -36,7 +36,8 @@ OTHERS = [dtype for dtype in ALL_DTYPES if dtype not in DTYPES]
 )
 def test_collisions_and_neighbors_in_a_word(dtype, method):
     rng = np.random.default_rng(0)
-    # Privatized, and not. Odd sizes leave the last word partly outside the array.
+    # Few enough slots for threadgroup memory, and too many. Odd sizes leave the last
+    # 32-bit word partly outside the array.
     for slots in (7, 9001):
         index = rng.integers(-7, 7, 600).repeat(rng.integers(1, 4, 600))
         check_random(method, rng, (slots,), index, dtype)
@@ -104,7 +105,7 @@ def test_many_updates_stay_within_the_rounding_bound(method, slots):
         ("divide", 1, 2.0**100, 0),
     ],
 )
-def test_factors_that_overflow_only_among_themselves(
+def test_a_result_in_range_though_the_updates_product_is_not(
     method, start, factor, wanted, count, slots
 ):
     factors = [factor] * 2 + [1] * (count - 2)
@@ -136,7 +137,7 @@ def test_minus_zero_is_less_than_zero(dtype, index):
 
 @pytest.mark.parametrize("method", ARITHMETIC)
 @pytest.mark.parametrize("dtype", INEXACT)
-def test_contention_on_a_nan_ends(dtype, method):
+def test_a_contended_nan_does_not_loop_for_ever(dtype, method):
     updates = np.where(np.arange(900) == 400, np.nan, -1).astype(dtype)
     check(method, np.array([np.nan, 0], dtype), np.arange(900) // 3 % 2, updates)
     check(method, np.full(9000, np.nan, dtype), np.arange(900) % 2, updates)

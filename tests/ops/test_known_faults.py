@@ -127,7 +127,7 @@ def test_the_right_value(case):
     assert_same(call(), wanted)
 
 
-REFUSED = {
+ERRORS = {
     "an int too wide": (
         lambda: at(mx.zeros(1, mx.int32))[[0]].add(2**40),
         ValueError, "1099511627776 .*int32"),
@@ -143,8 +143,8 @@ REFUSED = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("case", REFUSED)
-def test_the_right_refusal(case):
-    call, exception, words = REFUSED[case]
+@pytest.mark.parametrize("case", ERRORS)
+def test_the_right_error(case):
+    call, exception, words = ERRORS[case]
     with pytest.raises(exception, match=words):
         call()

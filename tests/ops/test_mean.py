@@ -76,7 +76,7 @@ def test_a_float_mean_sums_in_32_bits_or_more_and_keeps_other_slots(stream, dtyp
 
 
 def test_a_mean_of_more_than_2_to_the_31_terms():
-    # The worst case for the estimate from the high words.
+    # The quotient is estimated from the terms' high 32 bits. This is its worst case.
     count, value = (2**16 - 1, 2**16), 2**32 - 1
     index = mx.broadcast_to(mx.array([0]), (*count, 1), stream=mx.cpu)
     result = s64.scatter_nd([-1], index, 2**32 + value, "mean", stream=mx.cpu)

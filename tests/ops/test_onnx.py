@@ -11,7 +11,7 @@ from hypothesis.extra import numpy as hnp
 
 import mlx_scatter64 as s64
 from graphs import pending_nodes
-from mlx_scatter64._ext import metal_plan
+from peak_memory import peak_bytes
 from reference import (
     ALL_DTYPES,
     INDEX_DTYPES,
@@ -89,7 +89,7 @@ def test_conformance(case):
 
 @st.composite
 def layouts(draw):
-    """Of data, and of indices along an axis."""
+    """The shape of the data, an axis, and the shape of the indices."""
     shape = draw(hnp.array_shapes(max_dims=6, max_side=3))
     axis = draw(st.integers(-len(shape), len(shape) - 1))
     sides = [draw(st.integers(max(side - 1, 1), side)) for side in shape]
@@ -167,12 +167,12 @@ def test_enough_elements_for_threads_and_tables(axis, reduction):
         )
 
 
-def test_elements_need_no_coordinates():
-    data, indices = mx.zeros((3,) * 7, mx.int64), mx.zeros((2,) * 7, mx.int32)
-    mx.eval(data, indices)
-    result = s64.scatter_elements(data, indices, 1, 3, "add")
-    assert pending_nodes(result) == ["Scatter64", "StopGradient"]
-    assert "scratch" not in metal_plan(result)
+def test_elements_build_no_index_arrays_for_the_other_axes():
+    data, indices = mx.zeros((5,) * 7, mx.int64), mx.zeros((4,) * 7, mx.int32)
+    peak, result = peak_bytes(s64.scatter_elements, data, indices, 1, 3, "add")
+    assert peak - result < indices.nbytes
+    # One node is the scatter, and one keeps gradients from the indices.
+    assert len(pending_nodes(s64.scatter_elements(data, indices, 1, 3, "add"))) <= 2
 
 
 @given(

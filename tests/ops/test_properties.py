@@ -30,6 +30,8 @@ SLICES = st.builds(slice, BOUNDS, BOUNDS, st.sampled_from([None, 1, 2, -1, -2, 3
 
 
 class Drawing:
+    """Draws the parts of one call from Hypothesis."""
+
     def __init__(self, data, stream):
         self.draw = data.draw
         self.rng = np.random.default_rng(data.draw(st.integers(0, 2**32)))
@@ -69,7 +71,7 @@ class Drawing:
         return self.in_any_form(np.asarray(values).astype(self.pick(*INDEX_DTYPES)))
 
     def mask(self, shape, count):
-        """True in `count` places, or in one, so as to broadcast."""
+        """True in `count` places, or in one if it is too small, which broadcasts."""
         size = int(np.prod(shape))
         mask = self.rng.permutation(size) < (count if count <= size else 1)
         if not shape:
@@ -140,7 +142,7 @@ def test_any_call_matches_numpy(stream, data):
     if method != "get":
         is_unique = np.unique(used[used >= 0]).size == (used >= 0).sum()
         options["unique_indices"] = is_unique and pick(False, True)
-        # Ours hold whether or not this promise does.
+        # The result must be right even if the indices are not sorted.
         options["indices_are_sorted"] = pick(False, True)
 
     if mode == "raise" and (used < 0).any():
@@ -181,7 +183,7 @@ def test_transforms_agree_with_plain_calls(stream, data):
     batch = mx.compile(mx.vmap(function))(*map(mx.stack, zip(*points, strict=True)))
     np.testing.assert_allclose(to_numpy(batch), to_numpy(mx.stack(results)), 1e-3, 1e-3)
 
-    # The two rules are each other's transpose.
+    # The vjp is the transpose of the jvp.
     point, tangents = points
     weights = near_one(results[0].shape)
     _, (change,) = mx.jvp(function, point, tangents)

@@ -1,4 +1,7 @@
-"""Bad input to a front fails at the call, naming the op, the value and a remedy."""
+"""Bad input to the segment, ONNX, atomic and distributed ops, and to `bincount`.
+
+Each raises when the call is made, and names the op, the value and a remedy.
+"""
 
 import mlx.core as mx
 import numpy as np
@@ -15,7 +18,7 @@ X = mx.zeros((2, 3), mx.int64)
 V = mx.array([5, 6], mx.int64)
 I = mx.array([0, 1])  # noqa: E741
 
-# The call, the exception, how its message starts, and what else it says.
+# The call, the exception, the op that its message names, and what else it must say.
 CASES = {
     "elements-rank": (
         lambda: s64.scatter_elements(X, I, V),
@@ -151,7 +154,7 @@ GOOD_CALLS = {
 
 @pytest.mark.parametrize("op", GOOD_CALLS)
 @given(junk=JUNK, place=st.integers(0, 5))
-def test_any_junk_works_or_is_refused_by_name(op, junk, place):
+def test_any_value_works_or_raises_an_error_that_names_the_op(op, junk, place):
     function, *arguments = GOOD_CALLS[op]
     arguments[place % len(arguments)] = junk
     message = f"[{op}] "

@@ -7,20 +7,10 @@ import pytest
 import mlx_scatter64 as s64
 from mlx_scatter64._ops import mean as _mean
 from mlx_scatter64._ops import segments as _segments
+from peak_memory import peak_bytes
 from reference import assert_same, to_mlx, to_numpy, values_for
 
 pytestmark = pytest.mark.one_schedule
-
-
-def peak_bytes(function, *arguments):
-    """Of the call, and of its result."""
-    mx.eval([a for a in arguments if isinstance(a, mx.array)])
-    mx.synchronize()
-    mx.reset_peak_memory()
-    before = mx.get_active_memory()
-    result = function(*arguments)
-    mx.eval(result)
-    return mx.get_peak_memory() - before, result.nbytes
 
 
 def peak_over_result(function, *arguments):
@@ -34,7 +24,7 @@ def test_mostly_empty_segments_need_little_more_than_the_result(
     stream, function, dtype
 ):
     data = to_mlx(np.ones(1, dtype))
-    # The rest is a byte for each segment.
+    # Besides the result, each segment takes one byte.
     most = 1.1 + 1 / (8 if function is s64.segment_argmax else data.itemsize)
     size = 2**25 if stream == mx.cpu else 2**19
     assert 1 <= peak_over_result(function, data, [0], size) < most
@@ -53,7 +43,7 @@ def test_a_mean_of_64_bits_needs_under_four_times_its_result(stream, dtype):
     "dtype", ["int64", "int32", "int8", "float16", "float32", "float64", "complex64"]
 )
 @pytest.mark.parametrize(("rows", "size"), [(2**16, 2**18), (2**18, 2**14)])
-def test_the_memory_that_is_checked_covers_what_is_used(monkeypatch, dtype, rows, size):
+def test_the_estimate_of_memory_covers_what_is_used(monkeypatch, dtype, rows, size):
     checked = []
     for module in (_mean, _segments):
         monkeypatch.setattr(module, "check_memory", lambda *a: checked.append(a[-1]))
@@ -65,7 +55,7 @@ def test_the_memory_that_is_checked_covers_what_is_used(monkeypatch, dtype, rows
             (s64.segment_argmax, data, ids, size),
             (s64.scatter_elements, x, ids, data, 0, "mean", False),
         ]:
-            # The rest is private copies of a small result, which a call can do without.
+            # The margin is for each thread's copy of the result, which is optional.
             assert peak_bytes(function, *arguments)[0] <= checked.pop() + 2**19
 
 
@@ -89,7 +79,7 @@ def test_leaving_out_empty_segments_changes_no_result(stream, name, mode):
         assert_same(function(data, spread, size, mode=mode), wanted)
 
 
-def test_nor_any_gradient(stream):
+def test_leaving_out_empty_segments_changes_no_gradient(stream):
     def loss(data):
         return s64.segment_mean(data, [5, 9, 5, -1], 2**16)[:7].sum()
 

@@ -1,4 +1,4 @@
-"""The segment ops against JAX and NumPy, and `bincount`."""
+"""The segment ops, against JAX and NumPy. test_mean.py has more on the mean."""
 
 import mlx.core as mx
 import numpy as np
@@ -39,7 +39,7 @@ def _jax_in_64_bits():
     mode=st.sampled_from(["drop", "clip"]),
     seed=SEEDS,
 )
-def test_they_match_jax(name, shape, dtype, count, mode, seed):
+def test_sum_prod_max_and_min_match_jax(name, shape, dtype, count, mode, seed):
     rng = np.random.default_rng(seed)
     data = values_for(METHODS[name], rng, shape, dtype, per_slot=16)
     ids = rng.integers(-2, 7, shape[0])
@@ -80,7 +80,7 @@ def test_gradients_match_jax(name):
     dtype=st.sampled_from(ALL_DTYPES),
     seed=SEEDS,
 )
-def test_the_first_best_row_is_numpys(name, shape, dtype, seed):
+def test_argmax_and_argmin_match_numpy(name, shape, dtype, seed):
     rng = np.random.default_rng(seed)
     # Few values, so that they tie.
     if dtype in INEXACT:

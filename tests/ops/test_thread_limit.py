@@ -17,7 +17,7 @@ mx.set_default_device(mx.cpu)
 def threads():
     return len(os.listdir("/proc/self/task"))
 
-def helpers_used():
+def threads_started():
     mx.set_default_stream(mx.new_stream(mx.cpu))
     x, index = mx.zeros(2, mx.int64), mx.ones(2**20, mx.int32)
     mx.eval(x, index)
@@ -37,7 +37,7 @@ def run(program, limit):
 
 @on_linux
 def test_the_limit_caps_the_threads():
-    program = "print(helpers_used(), s64.set_thread_limit(4), helpers_used())"
+    program = "print(threads_started(), s64.set_thread_limit(4), threads_started())"
     assert run(program, "1").stdout == "0 1 3\n"
 
 
@@ -48,14 +48,14 @@ def test_the_limit_starts_as_the_cores_allowed():
 
 
 @on_linux
-def test_a_forked_child_has_helpers_of_its_own():
+def test_a_forked_child_starts_its_own_threads():
     program = """
-print(helpers_used(), flush=True)
+print(threads_started(), flush=True)
 if os.fork() == 0:
     signal.alarm(60)
-    print(helpers_used(), flush=True)
+    print(threads_started(), flush=True)
     os._exit(0)
-print(os.wait()[1], helpers_used())
+print(os.wait()[1], threads_started())
 """
     assert run(program, "3").stdout == "2\n2\n0 0\n"
 

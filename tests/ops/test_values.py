@@ -1,4 +1,4 @@
-"""Every bit of every reduction."""
+"""Every reduction of int64 and uint64 is exact in all 64 bits."""
 
 import itertools
 
@@ -46,7 +46,7 @@ def test_a_carry_from_every_update(slots):
 
 @pytest.mark.parametrize("slots", [2, 5000])
 @pytest.mark.parametrize("twos", [1, 31, 32, 33, 63, 64, 65, 700])
-def test_products_lose_bits_only_off_the_top(twos, slots):
+def test_products_of_even_factors_wrap_modulo_2_to_the_64(twos, slots):
     rng = np.random.default_rng(twos)
     factors = rng.choice([-1, 3, 2**32 + 1], 1400)
     factors[rng.choice(700, twos, replace=False) * 2] = 6
@@ -64,7 +64,7 @@ def test_full_range_values(seed, method, dtype):
     check_random(method, rng, (slots,), index, dtype)
 
 
-def test_the_aliases(stream):
+def test_max_and_min_are_maximum_and_minimum(stream):
     selection = s64.at(mx.array([5, 5], mx.int64))[[0, 1]]
     assert selection.max([9, 1]).tolist() == [9, 5]
     assert selection.min([9, 1]).tolist() == [5, 1]

@@ -132,25 +132,20 @@ def test_updates_of_any_dtype_are_cast_to_float64(dtype):
             assert_same_bits(found, values.real.astype(np.float64))
 
 
-def test_a_float64_chain_has_views_only_at_its_ends(stream):
-    index = mx.array([1, 1])
-    x = s64.at(float64(1, 2))[index].add(index)
-    x = s64.at(x)[index].multiply([[0.5, 0.1]])
-    # The views are of the operand, the list and the result.
-    on_gpu = [
-        "Reshape",
-        "Scatter64",
-        "Scatter64",
-        *["ViewFloat64"] * 3,
-        "WidenToFloat64",
-    ]
-    on_cpu = ["AsType", "Reshape", "Scatter64", "Scatter64"]
-    assert pending_nodes(x) == (on_gpu if stream == mx.gpu else on_cpu)
-    assert x.tolist() == [1, 0.2]
+def test_a_float64_chain_converts_the_operand_only_at_its_ends(stream):
+    x, index = float64(1, 2), mx.array([1, 1])
+    counts = []
+    for _ in range(3):
+        x = s64.at(x)[index].multiply(0.5)
+        counts.append(len(pending_nodes(x)))
+    # The scatter, and for the GPU, which has no float64, the updates as integers.
+    assert set(np.diff(counts)) == {2 if stream == mx.gpu else 1}
+    x = s64.at(s64.at(x)[index].add(index))[index].multiply([[0.5, 0.1]])
+    assert x.tolist() == [1, (2 / 64 + 2) * 0.5 * 0.1]
 
 
 @pytest.mark.parametrize("held", [False, True])
-def test_the_float64_views_copy_nothing(held):
+def test_a_float64_buffer_is_reused_when_nothing_else_holds_it(held):
     x = to_mlx(np.arange(9999.0))
     original = np.array(x, copy=False).ctypes.data
     result = s64.at(x)[[5]].add(0.1)

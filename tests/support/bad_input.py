@@ -24,6 +24,7 @@ JUNK = st.recursive(
 
 
 def check_error(call, exception, op, *fragments):
+    """The message must start with `[op]`, and contain each of the fragments."""
     with pytest.raises(exception) as raised:
         call()
     message = str(raised.value)

@@ -10,7 +10,7 @@ GROUP = 32
 
 
 def step(method, a, b):
-    """NumPy's arithmetic, less the multiply-adds that some of its builds fuse."""
+    """NumPy's arithmetic, without the fused multiply-adds of some of its builds."""
     with np.errstate(all="ignore"):
         if a.dtype != np.complex64 or method in ("add", "subtract"):
             return UFUNCS[method](a, b)
@@ -30,7 +30,7 @@ def step(method, a, b):
 
 
 def one_slot(method, value, updates):
-    """For factors whose products stay among the normal numbers."""
+    """One slot's result. No partial product may overflow or be subnormal."""
     apply = functools.partial(step, method)
     join = functools.partial(
         step, "add" if method in ("add", "subtract") else "multiply"
@@ -40,7 +40,7 @@ def one_slot(method, value, updates):
         value = functools.reduce(apply, parts[:GROUP][parts[0] is None :], value)
         starts = range(GROUP, len(parts), GROUP)
         groups = [functools.reduce(join, parts[i : i + GROUP]) for i in starts]
-        # The first group of each size is the slot itself.
+        # The first group has gone into `value` already, and None keeps its place.
         parts = [None, *groups] if groups else []
     return value
 
@@ -55,7 +55,7 @@ def in_order(method, x, index, updates, mode="drop", where=True):
 
 
 def rounding_values(method, rng, shape, dtype):
-    """Values whose result shows the order, and stays in range."""
+    """Values whose rounded result depends on their order, and stays in range."""
     if method in ("add", "subtract"):
         parts = rng.normal(size=(2, *shape)) * 2.0 ** rng.integers(-5, 3, shape)
         values = parts[0] + 1j * parts[1]

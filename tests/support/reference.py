@@ -1,4 +1,8 @@
-"""NumPy's answer to a scatter, and data that makes a wrong answer show."""
+"""NumPy's answer to a scatter, and data that makes a wrong answer show.
+
+In all of the tests, the *operand* `x` is the array that is updated, a *slot* is one of
+its elements, and a *method* is the name of a method of `at(x)[index]`.
+"""
 
 import ml_dtypes
 import mlx.core as mx
@@ -18,9 +22,9 @@ UFUNCS = {
     "bitwise_or": np.bitwise_or,
     "bitwise_xor": np.bitwise_xor,
 }
-# Those of the integers.
+# The methods that integers have.
 METHODS = [*(name for name in UFUNCS if name != "divide"), "set"]
-# One method for each way that the GPU reaches a result.
+# One method for each of the GPU's engines: sums, extrema, products and assignment.
 ENGINES = ["add", "maximum", "multiply", "set"]
 DTYPES = ["int64", "uint64"]
 INDEX_DTYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -43,7 +47,7 @@ def as_tuple(index):
 
 
 def integer_arrays(ndim, items):
-    """The place among `items`, and the axis, of each integer array."""
+    """For each integer array in an index, its position in `items` and its axis."""
 
     def axes(item):
         if item is None or item is ...:
@@ -72,7 +76,7 @@ def selected_slots(shape, index, mode):
         index[place] += size * (index[place] < 0)
         dropped = dropped | (~inside & (mode != "clip"))
     if arrays:
-        # One more place on the first indexed axis takes what is dropped.
+        # Dropped updates point at a padding of -1 after the first indexed axis.
         place, first = arrays[0]
         padded = {first} | {axis for _, axis in arrays if shape[axis] == 0}
         padding = [(0, int(axis in padded)) for axis in range(len(shape))]
@@ -82,14 +86,14 @@ def selected_slots(shape, index, mode):
 
 
 def expected(method, x, index, updates, mode="drop", where=True):
-    """For "get", the updates are the fill values."""
+    """NumPy's result for `call`. For "get", the updates are the fill values."""
     slots = np.where(where, selected_slots(x.shape, index, mode), -1)
     updates = np.broadcast_to(np.asarray(updates).astype(x.dtype), slots.shape)
     result = x.flatten()
     if method == "get":
-        found = updates.copy()
-        found[slots >= 0] = result[slots[slots >= 0]]
-        return found
+        gathered = updates.copy()
+        gathered[slots >= 0] = result[slots[slots >= 0]]
+        return gathered
     slots, updates = slots[slots >= 0], updates[slots >= 0]
     if method == "set":
         # NumPy does not promise which duplicate an assignment keeps.
@@ -134,7 +138,7 @@ def bits_of(values):
 
 
 def assert_same_bits(actual, wanted):
-    """Any NaN will do for a NaN, in each part of a complex number by itself."""
+    """Any NaN matches any other. The parts of a complex number count separately."""
     actual = to_numpy(actual)
     assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
     real = np.float32 if wanted.dtype == np.complex64 else wanted.dtype
@@ -147,6 +151,7 @@ def assert_same_bits(actual, wanted):
 
 
 def call(method, x, index, updates, strategy=None, **options):
+    """`at(x)[index].<method>(updates)`, with a strategy forced if one is given."""
     selection = s64.at(x)[index]
     if method == "get":
         return selection.get(fill_value=updates, **options)
@@ -173,7 +178,7 @@ def any_bits(rng, count, dtype):
 
 
 def exact_floats(method, rng, shape, per_slot):
-    """Sums and products of these round in no dtype and no order."""
+    """Values whose sums and products are exact in every dtype and in any order."""
     rare = rng.random(shape) < 2 / per_slot
     if method in ("add", "subtract"):
         return np.where(rare, rng.integers(-4, 5, shape), 0)
@@ -202,7 +207,11 @@ def complex_of(real, imaginary):
 
 
 def values_for(method, rng, shape, dtype, per_slot=1):
-    """Full-range values that keep a slot's result from settling on a constant."""
+    """Full-range values, for up to `per_slot` updates to each slot.
+
+    They are chosen so that every update matters. Plain random bits would soon take a
+    product or an AND to 0, where a lost update could not be seen.
+    """
     if dtype == "complex64":
         return exact_complex(method, rng, shape, per_slot)
     if dtype in INEXACT:

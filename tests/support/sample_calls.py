@@ -7,18 +7,18 @@ import mlx_scatter64 as s64
 from reference import to_numpy
 
 
-def on_segments(function):
+def segment_call(function):
     return lambda x, i, u, **on: function(u, i, 4, **on)
 
 
-def in_two_dimensions(function, *arguments):
+def nd_call(function, *arguments):
     def call(x, i, u, **on):
         return function(x, mx.expand_dims(i, 1, **on), u, *arguments, **on)
 
     return call
 
 
-def elements(*arguments):
+def elements_call(*arguments):
     def call(x, i, u, **on):
         indices = mx.stack([i, mx.negative(i, **on)], 1, **on)
         return s64.scatter_elements(x, indices, u, 0, *arguments, **on)
@@ -28,13 +28,13 @@ def elements(*arguments):
 
 # Each takes x of shape (4, 2), indices of shape (6,) and updates of shape (6, 2).
 SAMPLE_CALLS = {
-    "elements": elements("none"),
-    "elements max": elements("max", False),
-    "elements mean": elements("mean", False),
-    "nd add": in_two_dimensions(s64.scatter_nd, "add"),
-    "nd mean": in_two_dimensions(s64.scatter_nd, "mean"),
+    "elements": elements_call("none"),
+    "elements max": elements_call("max", False),
+    "elements mean": elements_call("mean", False),
+    "nd add": nd_call(s64.scatter_nd, "add"),
+    "nd mean": nd_call(s64.scatter_nd, "mean"),
     **{
-        name: on_segments(getattr(s64, f"segment_{name}"))
+        name: segment_call(getattr(s64, f"segment_{name}"))
         for name in ("sum", "prod", "max", "min", "mean", "argmax", "argmin")
     },
     "bincount": lambda x, i, u, **on: s64.bincount(i, i, length=4, **on),

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 
 def check_scopes(patch, unpatch, is_on):
-    """Begins and ends with the patch off."""
+    """Needs the patch to be off, and leaves it off."""
     with ThreadPoolExecutor(1) as a, ThreadPoolExecutor(1) as b:
 
         def enter(thread):
@@ -20,7 +20,7 @@ def check_scopes(patch, unpatch, is_on):
             leave[last]()
             assert not is_on()
 
-        # A bare call outlasts a block, whichever came first.
+        # A plain patch() outlasts a `with` block, whichever came first.
         leave = enter(a)
         patch()
         leave()

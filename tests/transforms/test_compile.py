@@ -1,4 +1,4 @@
-"""`mx.compile`. Without shapes, a call works or raises, and is never stale."""
+"""`mx.compile`. With `shapeless=True`, a call follows new shapes or raises."""
 
 import mlx.core as mx
 import numpy as np
@@ -48,7 +48,7 @@ INDICES = {
     "mask": lambda x, i: x % 2 == 0,
     "mask and new axis": lambda x, i: np.s_[x % 2 == 0, None],
 }
-# Rows, columns and the count of indices. Each order of them starts another way.
+# Rows, columns and the count of indices. Each of the first three is traced in turn.
 SIZES = [(1, 1, 1), (2, 0, 3), (4, 5, 0), (6, 3, 9), (3, 8, 2)]
 
 

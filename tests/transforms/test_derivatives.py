@@ -157,7 +157,7 @@ def test_a_nan_that_wins_gets_the_gradient():
 @pytest.mark.parametrize("bad", [np.nan, np.inf, 0])
 @pytest.mark.parametrize("index", [[0, 1], ...], ids=str)
 @pytest.mark.parametrize("method", methods_of("float32"))
-def test_a_skipped_update_leaves_no_trace(method, index, bad):
+def test_a_skipped_update_does_not_affect_the_gradient(method, index, bad):
     found = gradients(method, [1, 1], index, [2, bad], where=[True, False])
     assert [gradient[1] for gradient in found] == [1, 0]
 
@@ -191,7 +191,7 @@ def test_derivatives_under_vmap_and_compile(method):
 
 
 @pytest.mark.parametrize(("name", "worst"), [("max", -np.inf), ("min", np.inf)])
-def test_what_is_left_out_takes_no_share_of_a_tie(name, worst):
+def test_an_operand_that_is_not_included_takes_no_share_of_a_tie(name, worst):
     def elements(x, u):
         return s64.scatter_elements(x, [0, 0], u, 0, name, False)
 

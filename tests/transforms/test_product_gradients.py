@@ -1,4 +1,4 @@
-"""A product's gradient is the product of the other factors, if that can be held."""
+"""A product's gradient is the product of the other factors, if that is in range."""
 
 import math
 from fractions import Fraction
@@ -87,7 +87,7 @@ def rounded(fraction, dtype):
 
 @settings(max_examples=60)
 @given(data=st.data())
-def test_any_sizes_in_any_dtype(stream, data):
+def test_factors_of_any_magnitude_in_any_dtype(stream, data):
     dtypes = ["float32", "float16", "bfloat16", *["float64"] * (stream == mx.cpu)]
     dtype = data.draw(st.sampled_from(dtypes))
     method = data.draw(st.sampled_from(["multiply", "divide"]))
@@ -127,7 +127,7 @@ def test_any_sizes_in_any_dtype(stream, data):
         )
 
 
-def test_a_tangent_of_zero_meets_no_overflow():
+def test_a_zero_tangent_is_not_multiplied_by_an_overflow():
     def product(u):
         return s64.segment_prod(u, [0, 0, 0], 1)
 

@@ -1,4 +1,4 @@
-"""Every op is lazy, keeps to its stream, and works under `vmap` and `compile`."""
+"""The segment and index ops under `vmap`, `compile` and `grad`."""
 
 import itertools
 
@@ -54,7 +54,7 @@ def test_a_nested_vmap(stream, name):
 
 
 @pytest.mark.parametrize("name", SAMPLE_CALLS)
-def test_a_shapeless_compile_is_refused_rather_than_stale(stream, name):
+def test_a_shapeless_compile_raises_rather_than_reuse_old_shapes(stream, name):
     x, i, u = to_mlx(inputs("int64"))
     for call in (SAMPLE_CALLS[name], lambda x, _, u: SAMPLE_CALLS[name](x, i, u)):
         if name == "bincount" and call is not SAMPLE_CALLS[name]:

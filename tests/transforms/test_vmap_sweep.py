@@ -155,8 +155,8 @@ METHOD_OF |= {"max": "maximum", "min": "minimum", "sum": "add", "prod": "multipl
 METHOD_OF |= {"argmax": "maximum", "argmin": "minimum"}
 REDUCTIONS = ["none", "add", "mul", "max", "min", "mean"]
 SEGMENTS = ["sum", "prod", "max", "min", "mean", "argmax", "argmin"]
-# The function, the method whose values suit it, and its arguments' shapes. Those in a
-# list are of indices.
+# The function, the method to pass to `values_for`, and the shape of each argument.
+# A shape inside a list marks the indices.
 FUNCTIONS = {
     "scatter": (s64.scatter, "set", X, [I], U),
     **{
@@ -270,7 +270,7 @@ def test_derivatives(rng, method, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["int64", "complex64"])
-def test_what_the_patch_takes_over(rng, dtype):
+def test_the_functions_that_the_patch_overrides(rng, dtype):
     def assigned(x, i, updates):
         x = x + 0
         x[i] = updates
@@ -288,7 +288,7 @@ def test_what_the_patch_takes_over(rng, dtype):
     ]
     with s64.patch():
         for function, x, i, u in calls:
-            # On the CPU these stay MLX's, with the limits of its own vmap.
+            # On the CPU the patch leaves these to MLX, whose vmap has gaps.
             for batched in subsets(3) if mx.default_device() == mx.gpu else []:
                 check_vmap(
                     rng, function, [(x, draw), (i, distinct), (u, draw)], batched

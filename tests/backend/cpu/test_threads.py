@@ -1,4 +1,4 @@
-"""The CPU's threads, and the shortcuts of its flat loop."""
+"""How the CPU divides a call among its threads, and that no result depends on it."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -21,8 +21,8 @@ from reference import (
 )
 
 COUNT = 2**19 + 77
-# The operand's shape, an index, and the strategies where the order of the updates is
-# free, and where it matters.
+# The operand's shape, an index, the strategy if the updates can go in any order, and
+# the strategy if their order matters.
 WORKLOADS = {
     "small": ((300,), lambda draw: draw(300, COUNT), "PRIVATIZED", "SERIAL"),
     "two indices": (
@@ -135,7 +135,7 @@ def test_extra_memory_is_at_most_16_mib_a_thread(method):
         assert 0 < mx.get_peak_memory() - before <= x.nbytes + 3 * 16 * 2**20
 
 
-def test_streams_share_the_helpers():
+def test_streams_share_the_thread_pool():
     def total(value):
         index = mx.broadcast_to(mx.array(1), (COUNT,), stream=mx.cpu)
         x = mx.zeros(2, mx.int64, stream=mx.cpu)

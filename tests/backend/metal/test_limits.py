@@ -9,7 +9,7 @@ from bad_input import huge
 I = mx.array([0, 1])  # noqa: E741
 
 
-def test_a_buffer_that_the_gpu_cannot_allocate_is_refused_at_the_call(gpu):
+def test_a_buffer_that_the_gpu_cannot_allocate(gpu):
     limit = mx.device_info(gpu)["max_buffer_length"]
 
     def selection(share, dtype, index=I):
@@ -21,7 +21,7 @@ def test_a_buffer_that_the_gpu_cannot_allocate_is_refused_at_the_call(gpu):
     many = mx.broadcast_to(I[:1], (2**16, limit >> 20))
     too_large = [
         lambda: selection(1.1, mx.int64).add(1, stream=gpu),
-        # These two are the scratch, which only many updates need in full.
+        # In these two the result fits, but the scratch for so many updates does not.
         lambda: selection(0.9, mx.int64, many).multiply(2, stream=gpu),
         lambda: selection(0.3, mx.int8, many).set(2, stream=gpu),
         lambda: s64.at(mx.zeros((1, 2**16), mx.int64))[huge(limit >> 18)].get(

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 from keras import ops
 
-B = 2**40 + 1
+BIG = 2**40 + 1
 DTYPES = ["int64", "uint64"]
 STILL = np.array([[1.0, 0, 0, 0, 1, 0, 0, 0]])
 CORNERS = np.array([[[0.0, 0], [0, 3], [3, 0], [3, 3]]])
@@ -108,7 +108,7 @@ CALLS = {
     **each("rearrange", lambda d: [d.x, "a b -> b a"]),
     **each("get_item", lambda d: [ops.array(d.x), (1, slice(1, None))]),
     **each("round", *(lambda d, k=k: [d.x, k] for k in (0, 2, -3))),
-    **each("clip", lambda d: [d.x, d.y, d.near], lambda d: [d.x, B, B + 2**39]),
+    **each("clip", lambda d: [d.x, d.y, d.near], lambda d: [d.x, BIG, BIG + 2**39]),
     **each("where", lambda d: [d.n > 1, d.x, d.y], lambda d: [d.n > 1, d.x, 0]),
     **each("select", lambda d: [[d.n > 2, d.n > 1], [d.x, d.y]]),
     **each("meshgrid", lambda d: [d.v, d.v]),
@@ -128,13 +128,13 @@ CALLS = {
         "unique",
         lambda f, d: f(d.x + d.y - d.near, True, True, True, True),
         lambda f, d: f(d.x[[0, 1, 0]], axis=0),
-        lambda f, d: f(d.v, size=8, fill_value=B),
+        lambda f, d: f(d.v, size=8, fill_value=BIG),
     ),
     **each("unravel_index", lambda d: [np.abs(d.v), (2**21, 2**21)]),
     **each("extract_sequences", lambda d: [d.v, 3, 2]),
     **each(
         "pad",
-        lambda d: [d.x, [[1, 0], [2, 1]], "constant", B],
+        lambda d: [d.x, [[1, 0], [2, 1]], "constant", BIG],
         lambda d: [d.x, [[1, 0], [2, 1]], "reflect"],
     ),
     **each(
@@ -148,17 +148,18 @@ CALLS = {
     **calls("empty", lambda f, d: f((2,), d.dtype) * 0),
     **calls("empty_like", lambda f, d: f(d.x) * 0),
     **each("ones zeros", lambda d: [(2,), d.dtype]),
-    **each("full", lambda d: [(2,), B, d.dtype]),
+    **each("full", lambda d: [(2,), BIG, d.dtype]),
     **each("full_like", lambda d: [d.x, d.v[0]]),
     **each("eye tri", lambda d: [3, 4, -1, d.dtype], lambda d: [2, 2, 5, d.dtype]),
     **each("identity", lambda d: [3, d.dtype]),
     **each(
         "arange",
-        lambda d: [B, B + 7, 2, d.dtype],
-        lambda d: [*np.array([B, 5 * B, B], d.dtype)],
+        lambda d: [BIG, BIG + 7, 2, d.dtype],
+        lambda d: [*np.array([BIG, 5 * BIG, BIG], d.dtype)],
     ),
     **each(
-        "linspace", lambda d: [*np.array([B, 3 * B], d.dtype), 5, True, False, d.dtype]
+        "linspace",
+        lambda d: [*np.array([BIG, 3 * BIG], d.dtype), 5, True, False, d.dtype],
     ),
     **each("logspace", lambda d: [33, 39, 4, True, 2, d.dtype]),
     **each("bartlett blackman hamming hanning", lambda d: [d.ids[1] + 3]),

@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from keras import ops
-from op_calls import B
+from op_calls import BIG
 
 from reference import DTYPES, full_range
 
 pytestmark = pytest.mark.one_schedule
-quick = settings(max_examples=40)
+few_examples = settings(max_examples=40)
 
 TOP = 2**64 - 3
 # The pair that takes Euclid longest, in each range.
@@ -48,7 +48,7 @@ BINARY = {
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", BINARY)
-@quick
+@few_examples
 @given(st.data())
 def test_division(stream, name, dtype, data):
     a, b = data.draw(column(dtype)), data.draw(column(dtype))
@@ -65,7 +65,7 @@ def test_the_hardest_divisions(stream):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@quick
+@few_examples
 @given(st.data(), st.integers(-21, 2))
 def test_round(stream, dtype, data, decimals):
     x = np.append(data.draw(column(dtype)), np.array([5, 15, 25, 250], dtype))
@@ -81,7 +81,7 @@ COMPARISONS = {
 }
 
 
-@quick
+@few_examples
 @given(column("uint64"), column("int64"), st.sampled_from(list(COMPARISONS)))
 def test_comparisons_go_by_value(stream, a, b, name):
     b[:2] = (a[:2] >> 1).astype("int64")
@@ -106,7 +106,7 @@ def test_a_cast_from_floats_saturates(stream, source, dtype):
     assert ops.cast(x, dtype).tolist() == [0, *ends, *ends, 2, max(-2, limits.min)]
 
 
-@quick
+@few_examples
 @given(st.data(), st.sampled_from([*DTYPES, "int8", "uint32"]), st.sampled_from(DTYPES))
 def test_saturate_cast(stream, data, one, other):
     for source, target in [(one, other), (other, one)]:
@@ -145,12 +145,18 @@ def test_python_ints_past_int64(stream, call):
 
 
 def test_what_has_no_dtype_stays_32_bit(stream):
-    made = [ops.array(1), ops.array([1]), ops.arange(2), ops.add(1, 2), ops.argmax([B])]
+    made = [
+        ops.array(1),
+        ops.array([1]),
+        ops.arange(2),
+        ops.add(1, 2),
+        ops.argmax([BIG]),
+    ]
     assert {x.dtype for x in made} == {mx.int32}
     assert ops.add(np.int32([1]), np.uint32([1])).dtype == mx.int32
-    assert ops.array([B]).tolist() == [B]
+    assert ops.array([BIG]).tolist() == [BIG]
     with pytest.raises(OverflowError, match="int32"):
-        ops.array(B)
+        ops.array(BIG)
 
 
 def test_float64_stays_float32_when_symbolic_too(stream):
@@ -167,11 +173,11 @@ def test_float64_stays_float32_when_symbolic_too(stream):
 
 
 def test_float64_becomes_int64_without_float32(stream):
-    for x in (np.array([float(B)]), mx.array([float(B)], mx.float64), [float(B)]):
-        assert ops.cast(x, "int64").tolist() == [B]
+    for x in (np.array([float(BIG)]), mx.array([float(BIG)], mx.float64), [float(BIG)]):
+        assert ops.cast(x, "int64").tolist() == [BIG]
 
 
-@quick
+@few_examples
 @given(st.data(), st.sampled_from(DTYPES), st.integers(1, 9), st.booleans())
 def test_ranges(stream, data, dtype, count, endpoint):
     start, stop = data.draw(integers(dtype)), data.draw(integers(dtype))
@@ -186,7 +192,7 @@ def test_ranges(stream, data, dtype, count, endpoint):
     ("arguments", "error"),
     [
         ((0, 5, 0), ValueError),
-        ((0, B), ValueError),
+        ((0, BIG), ValueError),
         ((2**63 - 1, 2**63 + 1), OverflowError),
     ],
 )

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from keras import ops
-from op_calls import B
+from op_calls import BIG
 
 from reference import DTYPES
 
@@ -25,22 +25,23 @@ def incremented(values):
     return variable.value
 
 
-ONCE_NARROWED = [
-    (lambda a: ops.scatter([[1], [1]], a([B, 3]), (2,)), [0, B + 3]),
-    (lambda a: ops.scatter_update(a([0, 0]), [[1]], a([B])), [0, B]),
-    (lambda a: ops.scatter_update(a([5, 5]), [[1]], a([B]), "max"), [5, B]),
-    (lambda a: ops.segment_sum(a([B, 3]), int64([0, 0]), 1), [B + 3]),
-    (lambda a: ops.bincount([0, 0], weights=a([B, 3])), [B + 3]),
-    (lambda a: ops.diag(a([B])), [[B]]),
-    (lambda a: ops.diagflat(a([B])), [[B]]),
-    (lambda a: ops.cumsum(a([B, 3])), [B, B + 3]),
-    (lambda a: incremented(a([B, 2])), [B + 1, 3]),
+# Without the patch, Keras narrows each of these to 32 bits.
+NARROWED = [
+    (lambda a: ops.scatter([[1], [1]], a([BIG, 3]), (2,)), [0, BIG + 3]),
+    (lambda a: ops.scatter_update(a([0, 0]), [[1]], a([BIG])), [0, BIG]),
+    (lambda a: ops.scatter_update(a([5, 5]), [[1]], a([BIG]), "max"), [5, BIG]),
+    (lambda a: ops.segment_sum(a([BIG, 3]), int64([0, 0]), 1), [BIG + 3]),
+    (lambda a: ops.bincount([0, 0], weights=a([BIG, 3])), [BIG + 3]),
+    (lambda a: ops.diag(a([BIG])), [[BIG]]),
+    (lambda a: ops.diagflat(a([BIG])), [[BIG]]),
+    (lambda a: ops.cumsum(a([BIG, 3])), [BIG, BIG + 3]),
+    (lambda a: incremented(a([BIG, 2])), [BIG + 1, 3]),
 ]
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize(("call", "wanted"), ONCE_NARROWED)
-def test_what_keras_narrows(stream, call, wanted, dtype):
+@pytest.mark.parametrize(("call", "wanted"), NARROWED)
+def test_what_keras_narrows_keeps_64_bits(stream, call, wanted, dtype):
     result = call(lambda values: np.array(values, dtype))
     assert (result.tolist(), ops.dtype(result)) == (wanted, dtype)
 
@@ -99,7 +100,7 @@ def test_the_example_in_keras_docs(stream):
 
 @settings(max_examples=60)
 @given(st.data(), st.sampled_from(DTYPES), st.sampled_from([None, *UFUNCS]))
-def test_scatter_update_is_numpys(stream, data, dtype, reduction):
+def test_scatter_update_matches_numpy(stream, data, dtype, reduction):
     depth, count = data.draw(st.integers(1, 3)), data.draw(st.integers(0, 9))
     x = data.draw(arrays(dtype, (3, 3, 3)))
     indices = data.draw(arrays("int64", (count, depth), elements=st.integers(-3, 2)))
@@ -124,7 +125,7 @@ def test_a_stray_64_bit_index_is_dropped(stream, dtype):
 
 @pytest.mark.parametrize("id_dtype", ["int8", "int32", "int64"])
 def test_a_negative_segment_is_dropped(stream, id_dtype):
-    result = ops.segment_max(int64([B, 3]), np.array([-1, 0], id_dtype), 300)
+    result = ops.segment_max(int64([BIG, 3]), np.array([-1, 0], id_dtype), 300)
     assert result.tolist() == [3] + [-(2**63)] * 299
 
 
@@ -141,7 +142,9 @@ def test_fold_sums_its_patches(stream, options):
     shape = ops.unfold(np.zeros((2, 3, 5, 6)), (3, 2), **options).shape
     x = np.random.default_rng(0).integers(0, 99, shape)
     small = np.array(ops.fold(x.astype("int32"), (5, 6), (3, 2), **options), "int64")
-    assert ops.fold(x * B, (5, 6), (3, 2), **options).tolist() == (small * B).tolist()
+    assert (
+        ops.fold(x * BIG, (5, 6), (3, 2), **options).tolist() == (small * BIG).tolist()
+    )
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import pytest
 from keras import ops
 from keras_mlx.src.ops import core
 from keras_mlx.src.ops import numpy as backend_numpy
-from op_calls import B
+from op_calls import BIG
 
 from mlx_scatter64.keras import patch, unpatch
 from programs import python
@@ -32,11 +32,11 @@ def state():
 
 def total():
     return keras.config.x64_mode(), ops.scatter(
-        [[0], [0]], np.array([B, 3]), (1,)
+        [[0], [0]], np.array([BIG, 3]), (1,)
     ).item()
 
 
-WIDE, NARROW = ("explicit_x64", B + 3), ("off", 4)
+WIDE, NARROW = ("explicit_x64", BIG + 3), ("off", 4)
 
 
 def test_unpatch_restores_everything_after_two_patches(stream):
@@ -124,7 +124,7 @@ def run(code, tmp_path, **variables):
     import os, sys, mlx_scatter64 as s64
     assert "keras" not in sys.modules and "numpy" not in sys.modules
 
-    def refusal():
+    def patch_error():
         try:
             s64.keras.patch()
         except Exception as error:
@@ -158,10 +158,10 @@ def test_each_missing_piece_is_named_and_a_later_try_works(tmp_path):
     for absent, backend in [("keras", "mlx"), ("keras_mlx", "mlx"), ("tensorflow", "")]:
         os.environ["KERAS_BACKEND"] = backend
         sys.modules[absent] = None
-        print(refusal().replace("\\n", " "))
+        print(patch_error().replace("\\n", " "))
         del sys.modules[absent]
     os.environ["KERAS_BACKEND"] = "mlx"
-    print(refusal(), total(), "KERAS_X64_MODE" in os.environ)
+    print(patch_error(), total(), "KERAS_X64_MODE" in os.environ)
     """
     *errors, last = run(code, tmp_path)
     for error, absent in zip(errors, ["keras", "keras-mlx", "tensorflow"], strict=True):
@@ -173,7 +173,7 @@ def test_each_missing_piece_is_named_and_a_later_try_works(tmp_path):
 def test_another_backend_is_named_and_left_alone(tmp_path):
     code = """
     import keras
-    print(refusal())
+    print(patch_error())
     print(keras.config.x64_mode(), sys.modules["keras"] is keras)
     """
     error, after = run(code, tmp_path, KERAS_BACKEND="numpy")

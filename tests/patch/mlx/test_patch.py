@@ -11,7 +11,8 @@ from reference import DTYPES, assert_same, expected, to_mlx, to_numpy, values_fo
 from scopes import check_scopes
 
 BIG = 2**40 + 1
-REFUSED = [*DTYPES, "complex64"]
+# The dtypes that MLX's own GPU scatter rejects.
+UNSUPPORTED = [*DTYPES, "complex64"]
 
 
 def drawn(rng, shape, dtype, method="set"):
@@ -46,10 +47,10 @@ def test_patching_twice_and_unpatching():
     originals = replaceable()
     try:
         s64.patch()
-        stand_ins = replaceable()
-        assert not set(stand_ins) & set(originals)
+        overrides = replaceable()
+        assert not set(overrides) & set(originals)
         s64.patch()
-        assert replaceable() == stand_ins
+        assert replaceable() == overrides
     finally:
         s64.unpatch()
     assert replaceable() == originals
@@ -60,10 +61,10 @@ def test_patching_twice_and_unpatching():
 def test_a_with_block_leaves_mlx_as_it_found_it():
     originals = replaceable()
     with s64.patch():
-        stand_ins = replaceable()
+        overrides = replaceable()
         with s64.patch():
             pass
-        assert replaceable() == stand_ins != originals
+        assert replaceable() == overrides != originals
     with pytest.raises(KeyError), s64.patch():
         raise KeyError
     assert replaceable() == originals
@@ -74,7 +75,7 @@ def test_overlapping_scopes():
     check_scopes(s64.patch, s64.unpatch, lambda: replaceable() != originals)
 
 
-def test_mlx_refuses_again_after_unpatching(gpu):
+def test_mlx_raises_again_after_unpatching(gpu):
     x, index = mx.zeros(2, mx.int64), mx.array([1])
     with mx.stream(gpu):
         with s64.patch():
@@ -85,7 +86,7 @@ def test_mlx_refuses_again_after_unpatching(gpu):
 
 
 @pytest.mark.usefixtures("patched")
-@pytest.mark.parametrize("dtype", [*REFUSED, "float64"])
+@pytest.mark.parametrize("dtype", [*UNSUPPORTED, "float64"])
 @pytest.mark.parametrize(
     "method", ["add", "subtract", "multiply", "maximum", "minimum"]
 )
@@ -126,7 +127,7 @@ def test_assignment_under_transforms():
 
 
 @pytest.mark.usefixtures("patched")
-@pytest.mark.parametrize("dtype", REFUSED)
+@pytest.mark.parametrize("dtype", UNSUPPORTED)
 @pytest.mark.parametrize(
     ("shape", "index_shape", "value_shape", "axis"),
     [
@@ -150,7 +151,7 @@ def test_put_along_axis(shape, index_shape, value_shape, axis, dtype):
 
 
 @pytest.mark.usefixtures("patched")
-@pytest.mark.parametrize("dtype", REFUSED)
+@pytest.mark.parametrize("dtype", UNSUPPORTED)
 @pytest.mark.parametrize("k", [0, 2, -1, 9])
 def test_eye_identity_and_diag(k, dtype):
     mlx_dtype = getattr(mx, dtype)
@@ -196,7 +197,7 @@ def test_complex_gradients_of_sorting(gpu, name, options, axis):
         np.testing.assert_allclose(*pair, rtol=1e-5, atol=1e-6)
 
 
-def test_what_mlx_accepts_stays_its_own(stream):
+def test_a_call_that_mlx_accepts_is_left_to_mlx(stream):
     def calls():
         index = mx.array([1, 0])
         for x in (mx.zeros((2, 2)), *[mx.zeros((2, 2), mx.int64)] * (stream == mx.cpu)):
@@ -241,7 +242,7 @@ def test_options_methods_and_indices_that_mlx_lacks():
         ),
     ],
 )
-def test_what_both_refuse_keeps_the_error_of_mlx(stream, bad_call):
+def test_a_call_that_both_reject_keeps_the_error_of_mlx(stream, bad_call):
     with pytest.raises((TypeError, ValueError)) as unpatched:
         bad_call()
     with s64.patch(), pytest.raises(unpatched.type) as raised:
@@ -249,7 +250,7 @@ def test_what_both_refuse_keeps_the_error_of_mlx(stream, bad_call):
     assert str(raised.value) == str(unpatched.value)
 
 
-def test_a_fault_behind_the_refusal_of_the_dtype_is_named(gpu):
+def test_a_bad_value_is_named_in_place_of_mlxs_error_about_the_dtype(gpu):
     x = mx.zeros(2, mx.int64)
     with s64.patch(), mx.stream(gpu):
         with pytest.raises(ValueError, match=r"^\[at.set\] .*inf"):
