@@ -1,4 +1,4 @@
-"""Scatter across the ranks of `mx.distributed`."""
+"""A scatter whose updates come from all the processes of an `mx.distributed` group."""
 
 from ._ops.distributed import scatter
 

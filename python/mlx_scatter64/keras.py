@@ -1,4 +1,4 @@
-"""Real 64-bit integers for Keras on MLX. It needs the `keras` extra."""
+"""Keeps int64 and uint64 at 64 bits in Keras on MLX. Needs the `keras` extra."""
 
 from ._patch.keras.install import patch, unpatch
 

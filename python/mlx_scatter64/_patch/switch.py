@@ -1,4 +1,4 @@
-"""Keeps a patch on for as long as anybody wants it, in any thread."""
+"""Turns a patch on and off, for callers that may nest or be in different threads."""
 
 import threading
 from collections.abc import Callable
@@ -6,17 +6,18 @@ from contextlib import AbstractContextManager
 
 
 class Switch:
-    """The patch is on while a `with` block is open or a bare `patch()` stands.
+    """Keeps a patch on while any `with patch():` block or bare call needs it.
 
-    `apply` and `remove` must be harmless to repeat.
+    A *bare* call is a `patch()` outside a `with` statement. It lasts until `unpatch()`.
+    `apply` and `remove` must be safe to call twice in a row.
     """
 
     def __init__(self, apply: Callable[[], None], remove: Callable[[], None]) -> None:
         self._apply, self._remove = apply, remove
         self._lock = threading.RLock()
-        # What `patch()` has returned, and no `with` has entered.
+        # Every call starts as a bare one, and stops being one if a `with` enters it.
         self._bare: set[_Scope] = set()
-        # Each with the thread that entered it.
+        # The open blocks, each with the id of the thread that entered it.
         self._open: list[tuple[_Scope, int]] = []
 
     def patch(self) -> AbstractContextManager[None]:
@@ -32,7 +33,7 @@ class Switch:
             self._bare.clear()
             caller = threading.get_ident()
             self._open = [block for block in self._open if block[1] != caller]
-            self._remove_if_unwanted()
+            self._remove_if_unused()
 
     def enter(self, scope: "_Scope") -> None:
         with self._lock:
@@ -45,16 +46,18 @@ class Switch:
             blocks = [block for block in self._open if block[0] is scope]
             own = scope, threading.get_ident()
             if blocks:
-                # A generator can leave its block in another thread than it entered.
+                # A generator can enter a block in one thread and leave it in another.
                 self._open.remove(own if own in blocks else blocks[0])
-            self._remove_if_unwanted()
+            self._remove_if_unused()
 
-    def _remove_if_unwanted(self) -> None:
+    def _remove_if_unused(self) -> None:
         if not self._bare and not self._open:
             self._remove()
 
 
 class _Scope(AbstractContextManager[None]):
+    """The context manager that `patch()` returns."""
+
     def __init__(self, switch: Switch) -> None:
         self._switch = switch
 

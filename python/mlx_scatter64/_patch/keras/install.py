@@ -1,4 +1,4 @@
-"""`patch()` and `unpatch()` for Keras: putting the mends in place, and back."""
+"""`patch()` and `unpatch()`, which install the overrides in Keras and remove them."""
 
 import sys
 from collections.abc import Callable, Iterable
@@ -9,13 +9,17 @@ from typing import NamedTuple
 import mlx.core as mx
 
 from ..switch import Switch
-from .backend import CONFIG, HELPERS, MENDS, VARIABLE, changed, is_wide, tensor
+from .backend import CONFIG, VARIABLE, is_64_bit_int, to_tensor
 from .loading import is_keras, load_keras
+from .registry import OVERRIDES, REQUIRED_FUNCTIONS, internals_changed
 
+# Pairs of an object in Keras and its replacement.
 _Swaps = list[tuple[object, object]]
 
 
 class _Patch(NamedTuple):
+    """What is needed to undo the patch on one import of Keras."""
+
     keras: ModuleType
     swaps: _Swaps
     set_mode: Callable[[str], None]
@@ -48,7 +52,7 @@ def unpatch() -> None:
 def _apply() -> None:
     global _current
     load_keras()
-    # `keras.config.set_backend` leaves a new Keras, which is not patched.
+    # `keras.config.set_backend` imports Keras afresh, and that copy is not patched.
     if _current and _current.keras is sys.modules["keras"]:
         _current.set_mode("explicit_x64")
         return
@@ -56,7 +60,7 @@ def _apply() -> None:
     try:
         _rebind(new.swaps)
         new.set_mode("explicit_x64")
-        _check_effect()
+        _check_int64_survives()
     except BaseException:
         _undo(new)
         raise
@@ -74,7 +78,9 @@ _switch = Switch(_apply, _remove)
 
 
 def _checked_swaps() -> _Swaps:
-    # Not before now: they need NumPy, which comes with Keras.
+    """Every replacement to make. Raises if Keras' internals are not as expected."""
+    # Imported late because they need NumPy, which only the `keras` extra installs.
+    # Importing a module of overrides registers them.
     from . import tables
     from .overrides import (  # noqa: F401
         arithmetic,
@@ -87,27 +93,32 @@ def _checked_swaps() -> _Swaps:
         scatters,
     )
 
-    for module, name in HELPERS:
+    for module, name in REQUIRED_FUNCTIONS:
         if not callable(module[name]):
-            raise changed(f"{module.name}.{name} is not a function")
-    return [*tables.table_swaps(), *(mend.swap() for mend in MENDS)]
+            raise internals_changed(f"{module.name}.{name} is not a function")
+    return [*tables.table_swaps(), *(override.bind() for override in OVERRIDES)]
 
 
-def _check_effect() -> None:
-    if not is_wide(tensor(mx.array(0, mx.int64))):
-        raise changed("convert_to_tensor narrows int64 in spite of its tables")
+def _check_int64_survives() -> None:
+    if not is_64_bit_int(to_tensor(mx.array(0, mx.int64))):
+        raise internals_changed(
+            "convert_to_tensor narrows int64 in spite of its tables"
+        )
 
 
-def _undo(done: _Patch) -> None:
-    done.set_mode("off")
-    _rebind((ours, stock) for stock, ours in done.swaps)
+def _undo(applied: _Patch) -> None:
+    applied.set_mode("off")
+    _rebind((ours, original) for original, ours in applied.swaps)
 
 
 def _rebind(swaps: Iterable[tuple[object, object]]) -> None:
-    """Under every name, as Keras' modules import from one another by name."""
+    """Replaces each object under every name that any module of Keras has for it.
+
+    Its own module is not enough, because others import it with `from ... import`.
+    """
     new = {id(old): replacement for old, replacement in swaps}
     modules = [module for name, module in list(sys.modules.items()) if is_keras(name)]
-    for owner in filter(None, (*modules, VARIABLE.owner())):
+    for owner in filter(None, (*modules, VARIABLE.resolve())):
         for name, value in list(vars(owner).items()):
             if id(value) in new:
                 setattr(owner, name, new[id(value)])

@@ -1,15 +1,15 @@
-"""Imports Keras, and refuses one that the patch was not written for."""
+"""Imports Keras, and raises unless the patch supports its backend and release."""
 
 import importlib
 import os
 import sys
 
 RELEASE = "3.16"
-INSTALL = (
+INSTALL_HINT = (
     f'Run `pip install "keras~={RELEASE}.0" "keras-mlx~={RELEASE}.0"`, '
     "with Python 3.11 or later."
 )
-_CHOOSE_MLX = "Set KERAS_BACKEND=mlx before Keras is imported."
+_BACKEND_HINT = "Set KERAS_BACKEND=mlx before Keras is imported."
 _MODE_VARIABLE = "KERAS_X64_MODE"
 
 
@@ -23,14 +23,15 @@ def load_keras() -> None:
         _import_keras()
         _check_backend_and_release()
     except Exception:
-        # Keras picks its backend only once, so a second try must start afresh.
+        # Keras picks its backend on import, so a retry must import it again.
         for name in filter(is_keras, set(sys.modules) - loaded):
             del sys.modules[name]
         raise
 
 
 def _import_keras() -> None:
-    # Until it is patched, Keras refuses the mode from here or from keras.json.
+    # Unpatched, Keras raises if the environment or keras.json asks for `explicit_x64`
+    # on MLX. The variable overrules the file, so set it to "off" for the import.
     mode = os.environ.get(_MODE_VARIABLE)
     if mode in (None, "", "explicit_x64"):
         os.environ[_MODE_VARIABLE] = "off"
@@ -39,7 +40,7 @@ def _import_keras() -> None:
     except (ImportError, ValueError) as error:
         raise ImportError(
             f"[keras.patch] Cannot import Keras with its MLX backend: {error}. "
-            f"{_CHOOSE_MLX} Are both installed? {INSTALL}"
+            f"{_BACKEND_HINT} Are both installed? {INSTALL_HINT}"
         ) from error
     finally:
         if mode is None:
@@ -53,16 +54,16 @@ def _check_backend_and_release() -> None:
     backend = sys.modules["keras"].config.backend()
     if backend != "mlx":
         raise RuntimeError(
-            f"[keras.patch] Keras runs on {backend!r}, not on 'mlx'. {_CHOOSE_MLX}"
+            f"[keras.patch] Keras runs on {backend!r}, not on 'mlx'. {_BACKEND_HINT}"
         )
     _check_release("keras_mlx")
 
 
 def _check_release(package: str) -> None:
-    """Another release may have ops that narrow and that no mend knows of."""
+    """Another release may have new ops that narrow to 32 bits and have no override."""
     version = sys.modules[package].__version__
     if not version.startswith(f"{RELEASE}."):
         raise RuntimeError(
             f"[keras.patch] The patch is for {package} {RELEASE}, not {version}. "
-            + INSTALL
+            + INSTALL_HINT
         )

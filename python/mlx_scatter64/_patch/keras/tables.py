@@ -1,4 +1,4 @@
-"""keras-mlx's tables of dtypes, with the 64-bit integers let through."""
+"""Replaces the dtype tables through which keras-mlx narrows 64-bit integers."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -6,31 +6,37 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from .backend import CONFIG, CORE, WIDE, changed
+from .backend import CONFIG, CORE, INT_DTYPES_64
+from .registry import internals_changed
 
-_WIDE_ENTRIES: dict[str, dict[Any, Any]] = {
-    "MLX_DTYPES": {name: dtype for dtype, name in WIDE.items()},
-    "_CAPPED_MLX_DTYPES": {dtype: dtype for dtype in WIDE},
-    "_CAPPED_NUMPY_DTYPES": {np.dtype(name): name for name in WIDE.values()},
-    "_NUMPY_CAST_DTYPES": WIDE,
+# For each table of keras-mlx, the entries to add or replace.
+_ENTRIES_64: dict[str, dict[Any, Any]] = {
+    "MLX_DTYPES": {name: dtype for dtype, name in INT_DTYPES_64.items()},
+    "_CAPPED_MLX_DTYPES": {dtype: dtype for dtype in INT_DTYPES_64},
+    "_CAPPED_NUMPY_DTYPES": {np.dtype(name): name for name in INT_DTYPES_64.values()},
+    "_NUMPY_CAST_DTYPES": INT_DTYPES_64,
     "_INT_LIMITS": {
         dtype: (name, mx.iinfo(dtype).min, mx.iinfo(dtype).max)
-        for dtype, name in WIDE.items()
+        for dtype, name in INT_DTYPES_64.items()
     },
 }
 
 
-class _ByMode(Mapping[Any, Any]):
-    """Follows `keras.config.set_x64_mode`, which tells no backend of a change."""
+class _TableByMode(Mapping[Any, Any]):
+    """A table that has the 64-bit entries only while the mode is `explicit_x64`.
 
-    def __init__(self, stock: dict[Any, Any], wide: dict[Any, Any]) -> None:
-        self._tables = {"off": stock, "explicit_x64": stock | wide}
+    It reads the mode at each lookup, because `keras.config.set_x64_mode` does not tell
+    the backend of a change.
+    """
+
+    def __init__(self, original: dict[Any, Any], entries: dict[Any, Any]) -> None:
+        self._tables = {"off": original, "explicit_x64": original | entries}
         self._mode: Callable[[], str] = CONFIG["x64_mode"]
 
     def __getitem__(self, key: Any) -> Any:
         return self._tables[self._mode()][key]
 
-    # Every op misses here, and Mapping's own would raise and catch a KeyError.
+    # Every op looks up absent keys, and `Mapping.get` would pay for a KeyError on each.
     def get(self, key: Any, default: Any = None) -> Any:
         return self._tables[self._mode()].get(key, default)
 
@@ -42,15 +48,17 @@ class _ByMode(Mapping[Any, Any]):
 
 
 def table_swaps() -> Iterator[tuple[object, object]]:
+    """Yields each original table with its replacement."""
     yield CONFIG["_X64_BACKENDS"], CONFIG["_X64_BACKENDS"] | {"mlx"}
-    for name, wide in _WIDE_ENTRIES.items():
-        stock = CORE[name]
-        if not isinstance(stock, dict) or _kinds(wide) - _kinds(stock):
-            raise changed(f"{CORE.name}.{name} has another layout")
-        yield stock, _ByMode(stock, wide)
+    for name, entries in _ENTRIES_64.items():
+        original = CORE[name]
+        expected = _entry_types(entries)
+        if not isinstance(original, dict) or expected - _entry_types(original):
+            raise internals_changed(f"{CORE.name}.{name} has another layout")
+        yield original, _TableByMode(original, entries)
 
 
-def _kinds(table: dict[Any, Any]) -> set[tuple[type, type]]:
+def _entry_types(table: dict[Any, Any]) -> set[tuple[type, type]]:
     return {
         (np.dtype if isinstance(key, np.dtype) else type(key), type(value))
         for key, value in table.items()

@@ -1,12 +1,21 @@
-"""`patch()` and `unpatch()`: putting the stand-ins in MLX's place, and back."""
+"""`patch()` and `unpatch()`, which install the overrides in MLX and remove them."""
 
 from contextlib import AbstractContextManager
 from typing import Any
 
-from ..switch import Switch
-from .overrides import STAND_INS
+import mlx.core as mx
 
-# What each stand-in has displaced. Empty when MLX is not patched.
+from ..switch import Switch
+from . import indexing
+from .functions import FUNCTION_OVERRIDES
+
+# Each is a class or a module, the name of its attribute, and the override for that.
+_OVERRIDES: list[tuple[Any, str, Any]] = [
+    (mx.array, "at", indexing.at),
+    (mx.array, "__setitem__", indexing.setitem),
+    *((mx, name, override) for name, override in FUNCTION_OVERRIDES.items()),
+]
+# The same for the originals. It is empty when MLX is not patched.
 _originals: list[tuple[Any, str, Any]] = []
 
 
@@ -37,9 +46,9 @@ def unpatch() -> None:
 
 def _apply() -> None:
     if not _originals:
-        for owner, name, stand_in in STAND_INS:
+        for owner, name, override in _OVERRIDES:
             _originals.append((owner, name, vars(owner)[name]))
-            setattr(owner, name, stand_in)
+            setattr(owner, name, override)
 
 
 def _remove() -> None:

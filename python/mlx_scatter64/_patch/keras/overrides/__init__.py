@@ -1,1 +1,5 @@
-"""Replacements for keras-mlx's functions, by topic."""
+"""Overrides for the functions of Keras and keras-mlx, with one module for each topic.
+
+Most overrides pass a call with no 64-bit data on to the original. `registry.py`, in
+the folder above, shows how to declare one.
+"""

@@ -1,6 +1,8 @@
-"""Exact 64-bit matrix products. MLX has none, so keras-mlx goes through float32.
+"""Overrides that make matrix products of 64-bit integers exact.
 
-keras-mlx's own result is built, for its errors and dtype, but never evaluated.
+MLX has no integer matrix product, so keras-mlx goes through float32. Each override
+still calls the original, to validate the arguments and to learn the dtype. For 64-bit
+integers that result, named `rounded`, is never evaluated.
 """
 
 import math
@@ -11,52 +13,61 @@ from typing import Any
 
 import mlx.core as mx
 
-from ..backend import NUMPY, Stock, is_wide, tensor
+from ..backend import NUMPY, is_64_bit_int, to_tensor
+from ..registry import Function
 
-# Unless the result itself is larger. They then stay in a CPU's cache.
+# How many products one step holds, so that they stay in a CPU's cache. A step holds at
+# least one for each element of the result.
 _PRODUCTS_AT_ONCE = 2**18
 
 
-@NUMPY.mends("einsum")
-def _einsum(stock: Stock, subscripts: str, *operands: Any, **kwargs: Any) -> Any:
-    arrays = list(map(tensor, operands))
-    rounded = stock(subscripts, *arrays, **kwargs)
-    return _contract(subscripts, arrays, rounded.dtype) if is_wide(rounded) else rounded
+@NUMPY.override("einsum")
+def _einsum(original: Function, subscripts: str, *operands: Any, **kwargs: Any) -> Any:
+    arrays = list(map(to_tensor, operands))
+    rounded = original(subscripts, *arrays, **kwargs)
+    return (
+        _contract(subscripts, arrays, rounded.dtype)
+        if is_64_bit_int(rounded)
+        else rounded
+    )
 
 
-@NUMPY.mends("matmul")
-def _matmul(stock: Stock, x1: Any, x2: Any) -> Any:
-    x1, x2 = tensor(x1), tensor(x2)
-    rounded = stock(x1, x2)
-    if not is_wide(rounded):
+@NUMPY.override("matmul")
+def _matmul(original: Function, x1: Any, x2: Any) -> Any:
+    x1, x2 = to_tensor(x1), to_tensor(x2)
+    rounded = original(x1, x2)
+    if not is_64_bit_int(rounded):
         return rounded
     row, column = "i" * (x1.ndim > 1), "k" * (x2.ndim > 1)
     subscripts = f"...{row}j,...j{column}->...{row}{column}"
     return _contract(subscripts, [x1, x2], rounded.dtype)
 
 
-@NUMPY.mends("tensordot")
-def _tensordot(stock: Stock, x1: Any, x2: Any, axes: Any = 2) -> Any:
-    x1, x2 = tensor(x1), tensor(x2)
+@NUMPY.override("tensordot")
+def _tensordot(original: Function, x1: Any, x2: Any, axes: Any = 2) -> Any:
+    x1, x2 = to_tensor(x1), to_tensor(x2)
     pairs = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
-    return _along(stock(x1, x2, axes), x1, x2, pairs)
+    return _contract_axes(original(x1, x2, axes), x1, x2, pairs)
 
 
-@NUMPY.mends("dot")
-def _dot(stock: Stock, x1: Any, x2: Any) -> Any:
-    x1, x2 = tensor(x1), tensor(x2)
-    return _along(stock(x1, x2), x1, x2, (-1, max(x2.ndim - 2, 0)))
+@NUMPY.override("dot")
+def _dot(original: Function, x1: Any, x2: Any) -> Any:
+    x1, x2 = to_tensor(x1), to_tensor(x2)
+    return _contract_axes(original(x1, x2), x1, x2, (-1, max(x2.ndim - 2, 0)))
 
 
-@NUMPY.mends("inner")
-def _inner(stock: Stock, x1: Any, x2: Any) -> Any:
-    x1, x2 = tensor(x1), tensor(x2)
-    return _along(stock(x1, x2), x1, x2, (-1, -1))
+@NUMPY.override("inner")
+def _inner(original: Function, x1: Any, x2: Any) -> Any:
+    x1, x2 = to_tensor(x1), to_tensor(x2)
+    return _contract_axes(original(x1, x2), x1, x2, (-1, -1))
 
 
-def _along(rounded: mx.array, a: mx.array, b: mx.array, axes: Any) -> mx.array:
-    """Contracts the axes `axes[0]` of `a` with `axes[1]` of `b`."""
-    if not is_wide(rounded):
+def _contract_axes(rounded: mx.array, a: mx.array, b: mx.array, axes: Any) -> mx.array:
+    """Contracts the axes `axes[0]` of `a` with `axes[1]` of `b`.
+
+    `rounded` is the original's result, which is returned if it is not a 64-bit integer.
+    """
+    if not is_64_bit_int(rounded):
         return rounded
     left, right = ascii_letters[: a.ndim], list(ascii_letters[a.ndim :][: b.ndim])
     if a.ndim and b.ndim:
@@ -69,20 +80,20 @@ def _along(rounded: mx.array, a: mx.array, b: mx.array, axes: Any) -> mx.array:
 
 
 def _contract(subscripts: str, arrays: list[mx.array], dtype: mx.Dtype) -> mx.array:
-    """An einsum, taken from left to right."""
+    """An exact einsum, which combines the arrays in pairs from left to right."""
     (labels, *terms), output = _parse(subscripts, arrays)
     result, *others = (array.astype(dtype) for array in arrays)
-    for place, (array, term) in enumerate(zip(others, terms, strict=True)):
-        needed = output + "".join(terms[place + 1 :])
+    for position, (array, term) in enumerate(zip(others, terms, strict=True)):
+        needed = output + "".join(terms[position + 1 :])
         kept = "".join(sorted(set(labels + term) & set(needed)))
         summed = "".join(sorted(set(labels) & set(term) - set(needed)))
         result = _sum_of_products(
-            _aligned(result, labels, kept + summed),
-            _aligned(array, term, kept + summed),
+            _align(result, labels, kept + summed),
+            _align(array, term, kept + summed),
             len(kept),
         )
         labels = kept
-    return _aligned(result, labels, output)
+    return _align(result, labels, output)
 
 
 def _parse(subscripts: str, arrays: list[mx.array]) -> tuple[list[str], str]:
@@ -98,25 +109,29 @@ def _parse(subscripts: str, arrays: list[mx.array]) -> tuple[list[str], str]:
         counts = Counter(filter(str.isalpha, inputs))
         output = "..." + "".join(sorted(c for c in counts if counts[c] == 1))
 
-    def spelled(term: str, rank: int) -> str:
+    def expand_ellipsis(term: str, rank: int) -> str:
         return term.replace("...", spare[:rank][::-1])
 
-    return list(map(spelled, terms, ranks)), spelled(output, max(ranks))
+    return list(map(expand_ellipsis, terms, ranks)), expand_ellipsis(output, max(ranks))
 
 
-def _aligned(x: mx.array, labels: str, wanted: str) -> mx.array:
-    """With an axis for each wanted label, and the others summed."""
+def _align(x: mx.array, labels: str, wanted: str) -> mx.array:
+    """Gives `x` one axis for each `wanted` label, in that order.
+
+    It sums over the labels that are not wanted, and adds an axis of size 1 for each
+    that `x` lacks.
+    """
     present = "".join(label for label in wanted if label in labels)
     if labels != present:
         x = mx.einsum(f"{labels}->{present}", x)
-    # One at a time, or MLX would lose track of a vmap's batch.
+    # Add one axis at a time: with several, MLX loses track of a vmap's batch axis.
     for axis, label in enumerate(wanted):
         x = x if label in labels else mx.expand_dims(x, axis)
     return x
 
 
 def _sum_of_products(a: mx.array, b: mx.array, rank: int) -> mx.array:
-    """Over all but the first `rank` axes."""
+    """Sums `a * b` over all but the first `rank` axes, a chunk at a time."""
     shape = mx.broadcast_shapes(a.shape, b.shape)
     length = math.prod(shape[rank:])
     a, b = (

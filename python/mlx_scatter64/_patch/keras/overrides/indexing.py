@@ -1,69 +1,76 @@
-"""Ops that take 64-bit indices, which must neither wrap nor read stray memory."""
+"""Overrides for ops that take 64-bit indices.
+
+Such an index must not wrap around to a valid one, or read outside the array.
+"""
 
 from typing import Any
 
 import mlx.core as mx
 import numpy as np
 
-from ..backend import CORE, MATH, NN, NUMPY, TREE, Stock, is_wide, tensor
+from ..backend import CORE, MATH, NN, NUMPY, TREE, is_64_bit_int, to_tensor
+from ..registry import Function
 
-_map_leaves = TREE.helper("map_structure")
+_map_leaves = TREE.function("map_structure")
 
 
 def _clipped(indices: mx.array, length: int) -> mx.array:
-    """Into [-length, length)."""
+    """Clips `indices` into [-length, length)."""
     least = max(-length, mx.iinfo(indices.dtype).min)
     return mx.clip(indices, least, max(length - 1, 0))
 
 
 def _as_int32(indices: Any) -> Any:
-    """For ops that cast to int32: what was out of range has to stay so."""
+    """Narrows 64-bit indices for an op that would cast them to int32.
+
+    A plain cast could wrap an index that is out of range into range, so this saturates.
+    """
 
     def saturated(x: Any) -> Any:
-        # On the host if it is there, as `slice` may need its value under a trace.
+        # NumPy values stay in NumPy, as `slice` may need to read them under mx.compile.
         if isinstance(x, np.generic | np.ndarray) and x.dtype in (np.int64, np.uint64):
             return np.clip(x, -(2**31), 2**31 - 1).astype(np.int32)
-        if is_wide(getattr(x, "value", x)):
-            return _clipped(tensor(x), 2**31).astype(mx.int32)
+        if is_64_bit_int(getattr(x, "value", x)):
+            return _clipped(to_tensor(x), 2**31).astype(mx.int32)
         return x
 
     return _map_leaves(saturated, indices)
 
 
-@NUMPY.mends("take", "take_along_axis")
-def _take(stock: Stock, x: Any, indices: Any, axis: int | None = None) -> Any:
-    x, indices = tensor(x), tensor(indices)
-    if is_wide(indices) and (axis is None or -x.ndim <= axis < x.ndim):
+@NUMPY.override("take", "take_along_axis")
+def _take(original: Function, x: Any, indices: Any, axis: int | None = None) -> Any:
+    x, indices = to_tensor(x), to_tensor(indices)
+    if is_64_bit_int(indices) and (axis is None or -x.ndim <= axis < x.ndim):
         indices = _clipped(indices, x.size if axis is None else x.shape[axis])
-    return stock(x, indices, axis)
+    return original(x, indices, axis)
 
 
-@MATH.mends("in_top_k")
-def _in_top_k(stock: Stock, targets: Any, predictions: Any, k: int) -> Any:
-    targets, predictions = tensor(targets), tensor(predictions)
-    if not is_wide(targets):
-        return stock(targets, predictions, k)
+@MATH.override("in_top_k")
+def _in_top_k(original: Function, targets: Any, predictions: Any, k: int) -> Any:
+    targets, predictions = to_tensor(targets), to_tensor(predictions)
+    if not is_64_bit_int(targets):
+        return original(targets, predictions, k)
     in_range = _clipped(targets, predictions.shape[-1])
-    return mx.logical_and(stock(in_range, predictions, k), in_range == targets)
+    return mx.logical_and(original(in_range, predictions, k), in_range == targets)
 
 
-@NN.mends("one_hot")
-def _one_hot(stock: Stock, x: Any, *args: Any, **kwargs: Any) -> Any:
-    return stock(_as_int32(tensor(x)), *args, **kwargs)
+@NN.override("one_hot")
+def _one_hot(original: Function, x: Any, *args: Any, **kwargs: Any) -> Any:
+    return original(_as_int32(to_tensor(x)), *args, **kwargs)
 
 
-@NN.mends("sparse_categorical_crossentropy")
-def _crossentropy(stock: Stock, target: Any, *args: Any, **kwargs: Any) -> Any:
-    return stock(_as_int32(tensor(target)), *args, **kwargs)
+@NN.override("sparse_categorical_crossentropy")
+def _crossentropy(original: Function, target: Any, *args: Any, **kwargs: Any) -> Any:
+    return original(_as_int32(to_tensor(target)), *args, **kwargs)
 
 
-@CORE.mends("slice", "slice_update")
+@CORE.override("slice", "slice_update")
 def _slice(
-    stock: Stock, inputs: Any, start_indices: Any, *args: Any, **kwargs: Any
+    original: Function, inputs: Any, start_indices: Any, *args: Any, **kwargs: Any
 ) -> Any:
-    return stock(inputs, _as_int32(start_indices), *args, **kwargs)
+    return original(inputs, _as_int32(start_indices), *args, **kwargs)
 
 
-@CORE.mends("switch")
-def _switch(stock: Stock, index: Any, *args: Any, **kwargs: Any) -> Any:
-    return stock(_as_int32(index), *args, **kwargs)
+@CORE.override("switch")
+def _switch(original: Function, index: Any, *args: Any, **kwargs: Any) -> Any:
+    return original(_as_int32(index), *args, **kwargs)

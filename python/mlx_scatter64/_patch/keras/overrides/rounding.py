@@ -1,36 +1,41 @@
-"""Ops that MLX can do only in float32, though Keras gives them an integer result."""
+"""Overrides that raise where an op would silently round 64-bit integers.
+
+Keras gives these ops an integer result, but MLX can compute them only in float32.
+"""
 
 import inspect
 from typing import Any
 
 import mlx.core as mx
 
-from ..backend import CORE, IMAGE, NUMPY, Module, Stock, is_wide, tensor
+from ..backend import CORE, IMAGE, NUMPY, is_64_bit_int, to_tensor
+from ..registry import Function, KerasModule
 
-# keras-mlx's trainer answers this ValueError by running the step without mx.compile.
-_untraceable = CORE.helper("UnboundedLoopError")
-_LAST_EXACT = 2**24
+# When a step raises this ValueError, keras-mlx's trainer reruns it without mx.compile.
+_untraceable_error = CORE.function("UnboundedLoopError")
+_FLOAT32_EXACT_LIMIT = 2**24
 
 
-def refuse_rounding(op: str, x: mx.array) -> None:
-    if not is_wide(x) or x.size == 0:
+def require_exact_in_float32(op: str, x: mx.array) -> None:
+    """Raises if `x` holds a 64-bit integer that float32 may round."""
+    if not is_64_bit_int(x) or x.size == 0:
         return
     remedy = "Use float32 if rounding is fine."
     try:
         extreme = max(int(x.min()), int(x.max()), key=abs)
     except ValueError:
-        raise _untraceable(
+        raise _untraceable_error(
             f"[keras.ops.{op}] Cannot check under mx.compile or mx.vmap that these "
             f"{x.dtype} values survive float32. {remedy}"
         ) from None
-    if abs(extreme) > _LAST_EXACT:
+    if abs(extreme) > _FLOAT32_EXACT_LIMIT:
         raise ValueError(
             f"[keras.ops.{op}] Cannot keep every bit of {extreme}: MLX can do this "
             f"only in float32, which is exact up to 2**24. {remedy}"
         )
 
 
-@IMAGE.mends(
+@IMAGE.override(
     "affine_transform",
     "map_coordinates",
     "perspective_transform",
@@ -38,24 +43,30 @@ def refuse_rounding(op: str, x: mx.array) -> None:
     "rgb_to_grayscale",
     "scale_and_translate",
 )
-def _blend(stock: Stock, *args: Any, **kwargs: Any) -> Any:
-    result = stock(*args, **kwargs)
-    if is_wide(result):
-        call = inspect.signature(stock).bind(*args, **kwargs)
-        way = call.arguments.get("interpolation", call.arguments.get("order"))
-        if way not in ("nearest", 0):
-            refuse_rounding(f"image.{stock.__name__}", tensor(call.args[0]))
+def _image_op(original: Function, *args: Any, **kwargs: Any) -> Any:
+    result = original(*args, **kwargs)
+    if is_64_bit_int(result):
+        call = inspect.signature(original).bind(*args, **kwargs)
+        interpolation = call.arguments.get("interpolation", call.arguments.get("order"))
+        if interpolation not in ("nearest", 0):
+            require_exact_in_float32(
+                f"image.{original.__name__}", to_tensor(call.args[0])
+            )
     return result
 
 
-@Module("keras.src.ops.image").mends("_reconstruct_overlapping_patches")
-def _overlap(stock: Stock, patches: Any, *args: Any, **kwargs: Any) -> Any:
-    refuse_rounding("image.reconstruct_patches", tensor(patches))
-    return stock(patches, *args, **kwargs)
+@KerasModule("keras.src.ops.image").override("_reconstruct_overlapping_patches")
+def _reconstruct_patches(
+    original: Function, patches: Any, *args: Any, **kwargs: Any
+) -> Any:
+    require_exact_in_float32("image.reconstruct_patches", to_tensor(patches))
+    return original(patches, *args, **kwargs)
 
 
-@NUMPY.mends("geomspace")
-def _geomspace(stock: Stock, start: Any, stop: Any, *args: Any, **kwargs: Any) -> Any:
-    result = stock(start, stop, *args, **kwargs)
-    refuse_rounding("geomspace", result)
+@NUMPY.override("geomspace")
+def _geomspace(
+    original: Function, start: Any, stop: Any, *args: Any, **kwargs: Any
+) -> Any:
+    result = original(start, stop, *args, **kwargs)
+    require_exact_in_float32("geomspace", result)
     return result

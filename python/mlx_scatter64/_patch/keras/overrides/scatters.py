@@ -1,4 +1,4 @@
-"""Keras' ops that reach a scatter, sent to this package's kernels."""
+"""Overrides that send Keras' scatters, and ops built on them, to this package."""
 
 import math
 from typing import Any
@@ -10,20 +10,30 @@ from ...._dispatch.calls import canonical_call
 from ...._ext import Reduction
 from ...._ops.diagonal import diag, diagonal_matrix
 from ...._ops.segments import segment_max, segment_min, segment_prod, segment_sum
-from ...mlx.overrides import sort_by_gather
-from ..backend import CORE, LINALG, MATH, NN, NUMPY, Stock, is_wide, mlx_dtype, tensor
+from ...sorting import sort_by_gather
+from ..backend import (
+    CORE,
+    LINALG,
+    MATH,
+    NN,
+    NUMPY,
+    is_64_bit_int,
+    to_mlx_dtype,
+    to_tensor,
+)
+from ..registry import Function
 
-_unfold = NN.helper("unfold")
-_eye = NUMPY.helper("eye")
+_unfold = NN.function("unfold")
+_keras_eye = NUMPY.function("eye")
 
-_UPDATES = {
+_REDUCTIONS = {
     None: Reduction.SET,
     "add": Reduction.ADD,
     "mul": Reduction.MULTIPLY,
     "max": Reduction.MAXIMUM,
     "min": Reduction.MINIMUM,
 }
-_SEGMENTS = {
+_SEGMENT_OPS = {
     "sum": segment_sum,
     "prod": segment_prod,
     "max": segment_max,
@@ -31,107 +41,147 @@ _SEGMENTS = {
 }
 
 
-def _is_refused(dtype: mx.Dtype) -> bool:
+def _mlx_cannot_scatter(dtype: mx.Dtype) -> bool:
+    """MLX's GPU scatter does not support 8-byte elements in general."""
     return dtype.size == 8
 
 
-def _is_ours(data: mx.array, indices: mx.array) -> bool:
-    """MLX checks no bounds, and a 64-bit index can reach any address."""
-    return _is_refused(data.dtype) or is_wide(indices)
+def _needs_our_scatter(data: mx.array, indices: mx.array) -> bool:
+    """64-bit indices need it too: MLX checks no bounds, and they reach any address."""
+    return _mlx_cannot_scatter(data.dtype) or is_64_bit_int(indices)
 
 
 def _update(
     op: str, reduction: Reduction, operand: mx.array, indices: mx.array, updates: Any
 ) -> mx.array:
+    """Scatters into `operand`. The last axis of `indices` holds the coordinates."""
     indices = mx.stop_gradient(indices)
     index = tuple(indices[..., axis] for axis in range(indices.shape[-1]))
-    return canonical_call(op, reduction, operand, index, tensor(updates, operand.dtype))
+    return canonical_call(
+        op, reduction, operand, index, to_tensor(updates, operand.dtype)
+    )
 
 
-@CORE.mends("scatter")
-def _scatter(stock: Stock, indices: Any, values: Any, shape: Any) -> Any:
-    indices, values = tensor(indices), tensor(values)
-    if not _is_ours(values, indices):
-        return stock(indices, values, shape)
+@CORE.override("scatter")
+def _scatter(original: Function, indices: Any, values: Any, shape: Any) -> Any:
+    indices, values = to_tensor(indices), to_tensor(values)
+    if not _needs_our_scatter(values, indices):
+        return original(indices, values, shape)
     zeros = mx.zeros(shape, values.dtype)
     return _update("keras.ops.scatter", Reduction.ADD, zeros, indices, values)
 
 
-@CORE.mends("scatter_update")
+@CORE.override("scatter_update")
 def _scatter_update(
-    stock: Stock, inputs: Any, indices: Any, updates: Any, reduction: str | None = None
+    original: Function,
+    inputs: Any,
+    indices: Any,
+    updates: Any,
+    reduction: str | None = None,
 ) -> Any:
-    inputs, indices = tensor(inputs), tensor(indices)
-    if reduction not in _UPDATES or not _is_ours(inputs, indices):
-        return stock(inputs, indices, updates, reduction)
+    inputs, indices = to_tensor(inputs), to_tensor(indices)
+    if reduction not in _REDUCTIONS or not _needs_our_scatter(inputs, indices):
+        return original(inputs, indices, updates, reduction)
     op = "keras.ops.scatter_update"
-    return _update(op, _UPDATES[reduction], inputs, indices, updates)
+    return _update(op, _REDUCTIONS[reduction], inputs, indices, updates)
 
 
-@MATH.mends("_segment_reduction_fn")
+@MATH.override("_segment_reduction_fn")
 def _segments(
-    stock: Stock, data: Any, segment_ids: Any, reduction_method: str, num_segments: Any
+    original: Function,
+    data: Any,
+    segment_ids: Any,
+    reduction_method: str,
+    num_segments: Any,
 ) -> Any:
-    data, ids = tensor(data), tensor(segment_ids)
-    if not _is_ours(data, ids) or data.dtype == mx.bool_ or not is_integer(ids.dtype):
-        return stock(data, ids, reduction_method, num_segments)
+    data, ids = to_tensor(data), to_tensor(segment_ids)
+    if (
+        not _needs_our_scatter(data, ids)
+        or data.dtype == mx.bool_
+        or not is_integer(ids.dtype)
+    ):
+        return original(data, ids, reduction_method, num_segments)
     count = None if num_segments is None else int(num_segments)
-    return _SEGMENTS[reduction_method](data, ids, count)
+    return _SEGMENT_OPS[reduction_method](data, ids, count)
 
 
-@NUMPY.mends("bincount")
+@NUMPY.override("bincount")
 def _bincount(
-    stock: Stock, x: Any, weights: Any = None, *args: Any, **kwargs: Any
+    original: Function, x: Any, weights: Any = None, *args: Any, **kwargs: Any
 ) -> Any:
-    """Keras would sum as float32 if one of the two is a uint64 and the other signed."""
+    """Keeps integer weights exact.
+
+    If one of `x` and `weights` is a uint64 and the other is signed, Keras would sum in
+    float32.
+    """
     if weights is not None:
-        x, weights = tensor(x), tensor(weights)
-        is_whole = is_integer(x.dtype) and is_integer(weights.dtype)
-        if is_whole and not is_integer(mx.result_type(x, weights)) and mx.all(x >= 0):
-            x = x.astype(weights.dtype if is_wide(weights) else mx.int64)
-    return stock(x, weights, *args, **kwargs)
+        x, weights = to_tensor(x), to_tensor(weights)
+        both_integer = is_integer(x.dtype) and is_integer(weights.dtype)
+        if (
+            both_integer
+            and not is_integer(mx.result_type(x, weights))
+            and mx.all(x >= 0)
+        ):
+            x = x.astype(weights.dtype if is_64_bit_int(weights) else mx.int64)
+    return original(x, weights, *args, **kwargs)
 
 
-@NUMPY.mends("diag")
-def _diag(stock: Stock, x: Any, k: int = 0) -> Any:
-    x = tensor(x)
-    return diag(x, int(k)) if x.ndim == 1 and _is_refused(x.dtype) else stock(x, k)
+@NUMPY.override("diag")
+def _diag(original: Function, x: Any, k: int = 0) -> Any:
+    x = to_tensor(x)
+    return (
+        diag(x, int(k))
+        if x.ndim == 1 and _mlx_cannot_scatter(x.dtype)
+        else original(x, k)
+    )
 
 
-@NUMPY.mends("eye")
-def _ones_on_diagonal(
-    stock: Stock, N: int, M: int | None = None, k: int = 0, dtype: Any = None
+@NUMPY.override("eye")
+def _eye(
+    original: Function, N: int, M: int | None = None, k: int = 0, dtype: Any = None
 ) -> Any:
-    if not _is_refused(mlx_dtype(dtype)):
-        return stock(N, M, k, dtype)
-    shape = stock(N, M, k, "float32").shape
-    return diagonal_matrix("keras.ops.eye", shape, int(k or 0), tensor(1, dtype))
+    if not _mlx_cannot_scatter(to_mlx_dtype(dtype)):
+        return original(N, M, k, dtype)
+    shape = original(N, M, k, "float32").shape
+    return diagonal_matrix("keras.ops.eye", shape, int(k or 0), to_tensor(1, dtype))
 
 
-@NUMPY.mends("identity")
-def _identity(stock: Stock, n: int, dtype: Any = None) -> Any:
-    return _eye(n, n, 0, dtype) if _is_refused(mlx_dtype(dtype)) else stock(n, dtype)
+@NUMPY.override("identity")
+def _identity(original: Function, n: int, dtype: Any = None) -> Any:
+    return (
+        _keras_eye(n, n, 0, dtype)
+        if _mlx_cannot_scatter(to_mlx_dtype(dtype))
+        else original(n, dtype)
+    )
 
 
-@LINALG.mends("matrix_power")
-def _matrix_power(stock: Stock, a: Any, n: int) -> Any:
-    a = tensor(a)
-    if n == 0 and _is_refused(a.dtype):
-        return mx.broadcast_to(_eye(a.shape[-1], None, 0, a.dtype), a.shape)
-    return stock(a, n)
+@LINALG.override("matrix_power")
+def _matrix_power(original: Function, a: Any, n: int) -> Any:
+    a = to_tensor(a)
+    if n == 0 and _mlx_cannot_scatter(a.dtype):
+        return mx.broadcast_to(_keras_eye(a.shape[-1], None, 0, a.dtype), a.shape)
+    return original(a, n)
 
 
-@NN.mends("fold")
+@NN.override("fold")
 def _fold(
-    stock: Stock, x: Any, output_size: Any, kernel_size: Any, *args: Any, **kwargs: Any
+    original: Function,
+    x: Any,
+    output_size: Any,
+    kernel_size: Any,
+    *args: Any,
+    **kwargs: Any,
 ) -> Any:
-    x = tensor(x)
-    if not _is_refused(x.dtype):
-        return stock(x, output_size, kernel_size, *args, **kwargs)
-    # Never evaluated: it gives the shape, and keras-mlx's errors.
-    shape = stock(x.astype(mx.float32), output_size, kernel_size, *args, **kwargs).shape
+    x = to_tensor(x)
+    if not _mlx_cannot_scatter(x.dtype):
+        return original(x, output_size, kernel_size, *args, **kwargs)
+    # The original validates the arguments and gives the shape. It is never evaluated.
+    shape = original(
+        x.astype(mx.float32), output_size, kernel_size, *args, **kwargs
+    ).shape
     size = math.prod(shape[2:])
-    # Unfolding each pixel's number shows where a patch goes. Padding becomes -1.
+    # Number the output's pixels and unfold the numbers, to learn which pixel each
+    # element of `x` belongs to. Elements that fall in the padding get -1.
     numbers = mx.arange(1, size + 1).reshape(1, 1, *shape[2:])
     pixels = _unfold(numbers, kernel_size, *args, **kwargs)[0] - 1
     return canonical_call(
@@ -144,8 +194,8 @@ def _fold(
     ).reshape(shape)
 
 
-@NUMPY.mends("sort")
-def _sort(stock: Stock, x: Any, axis: int | None = -1) -> Any:
-    """The gradient of MLX's own is a scatter, which Metal refuses for complex64."""
-    x = tensor(x)
-    return sort_by_gather(x, axis) if x.dtype == mx.complex64 else stock(x, axis)
+@NUMPY.override("sort")
+def _sort(original: Function, x: Any, axis: int | None = -1) -> Any:
+    """The gradient of `mx.sort` is a scatter, which Metal rejects for complex64."""
+    x = to_tensor(x)
+    return sort_by_gather(x, axis) if x.dtype == mx.complex64 else original(x, axis)

@@ -1,0 +1,138 @@
+"""Overrides for the functions of `mlx.core` that use a scatter internally."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import mlx.core as mx
+
+from ... import _ext
+from ..._core.types import StreamOrDevice
+from ..._dispatch.calls import canonical_call
+from ..._indexing.masks import coordinates
+from ..._ops.diagonal import diag
+from ..sorting import sort_by_gather
+from .unsupported import is_dtype_error, will_fail_on_metal
+
+_Function = Callable[..., mx.array]
+
+_original_put_along_axis = mx.put_along_axis
+
+_SET = _ext.Reduction.SET
+_UNSUPPORTED_DTYPES = frozenset((mx.int64, mx.uint64, mx.complex64))
+
+
+def _flatten(a: mx.array, stream: StreamOrDevice) -> mx.array:
+    """Unlike `mx.flatten`, this runs on the given stream."""
+    return mx.reshape(a, (-1,), stream=stream)
+
+
+@functools.wraps(_original_put_along_axis)
+def _put_along_axis(*args: Any, **kwargs: Any) -> mx.array:
+    result = _original_put_along_axis(*args, **kwargs)
+    stream = kwargs.get("stream")
+    if will_fail_on_metal("put_along_axis", result, _UNSUPPORTED_DTYPES, stream):
+        return _put(result.shape, *args, **kwargs)
+    return result
+
+
+def _put(
+    shape: tuple[int, ...],
+    a: mx.array,
+    indices: mx.array,
+    values: mx.array,
+    axis: int | None,
+    *,
+    stream: StreamOrDevice = None,
+) -> mx.array:
+    """The fallback for `mx.put_along_axis`, whose result has the given `shape`."""
+    if axis is None:
+        flat = _flatten(a, stream)
+        flat = _put(flat.shape, flat, indices, values, 0, stream=stream)
+        return mx.reshape(flat, shape, stream=stream)
+    sizes = mx.broadcast_shapes(indices.shape, values.shape[-indices.ndim :])
+    index = coordinates(shape, stream)
+    index[axis] = mx.broadcast_to(indices, sizes, stream=stream)
+    operand = mx.broadcast_to(a, shape, stream=stream)
+    return canonical_call(
+        "put_along_axis", _SET, operand, tuple(index), values,
+        stream=stream, is_shape_bound=True,
+    )  # fmt: skip
+
+
+def _eye(
+    n: int,
+    m: int | None = None,
+    k: int = 0,
+    dtype: mx.Dtype = mx.float32,
+    *,
+    stream: StreamOrDevice = None,
+) -> mx.array:
+    return mx.eye(n, m, k, mx.uint8, stream=stream).astype(dtype, stream=stream)
+
+
+def _identity(n: int, dtype: mx.Dtype, *, stream: StreamOrDevice = None) -> mx.array:
+    return _eye(n, dtype=dtype, stream=stream)
+
+
+def _on_dtype_error(original: _Function, fallback: _Function) -> _Function:
+    """An override that calls `fallback` if `original` rejects the dtype."""
+
+    @functools.wraps(original)
+    def override(*args: Any, **kwargs: Any) -> mx.array:
+        try:
+            return original(*args, **kwargs)
+        except ValueError as error:
+            if not is_dtype_error(error):
+                raise
+        return fallback(*args, **kwargs)
+
+    return override
+
+
+def _partition(
+    a: mx.array, kth: int, axis: int | None = -1, *, stream: StreamOrDevice = None
+) -> mx.array:
+    """A sorted array is partitioned at every `kth`."""
+    return sort_by_gather(a, axis, stream=stream)
+
+
+def _topk(
+    a: mx.array, k: int, axis: int | None = -1, *, stream: StreamOrDevice = None
+) -> mx.array:
+    if axis is None:
+        a, axis = _flatten(a, stream), 0
+    dropped = a.shape[axis] - k
+    if dropped == 0:
+        return a
+    ordered = sort_by_gather(a, axis, stream=stream)
+    return mx.split(ordered, [dropped], axis, stream=stream)[1]
+
+
+def _on_complex_input(original: _Function, fallback: _Function) -> _Function:
+    """An override that calls `fallback` for complex64 on the GPU.
+
+    There `original` works, but its gradient does not: see `sort_by_gather`.
+    """
+
+    @functools.wraps(original)
+    def override(*args: Any, **kwargs: Any) -> mx.array:
+        result = original(*args, **kwargs)
+        stream = kwargs.get("stream")
+        if will_fail_on_metal(original.__name__, result, (mx.complex64,), stream):
+            return fallback(*args, **kwargs)
+        return result
+
+    return override
+
+
+# By their names in `mlx.core`.
+FUNCTION_OVERRIDES: dict[str, _Function] = {
+    "put_along_axis": _put_along_axis,
+    "eye": _on_dtype_error(mx.eye, _eye),
+    "identity": _on_dtype_error(mx.identity, _identity),
+    "diag": _on_dtype_error(mx.diag, diag),
+    "sort": _on_complex_input(mx.sort, sort_by_gather),
+    "partition": _on_complex_input(mx.partition, _partition),
+    "topk": _on_complex_input(mx.topk, _topk),
+}
