@@ -1,4 +1,8 @@
-"""Small updates to one array, each taking the place of the last."""
+"""Measures chains of small updates, as in `x = at(x)[index].add(updates)` in a loop.
+
+Each step should reuse the buffer of the step before, so that its cost does not depend
+on the size of the array. cpu_costs.py and gpu_counts.py report the results.
+"""
 
 import functools
 from collections.abc import Callable
@@ -17,6 +21,7 @@ UPDATES = 16
 
 def chain(method: str, slots: int) -> Contender:
     """Each run is STEPS calls and one evaluation, on the default device."""
+    # Popping the array from a list leaves no reference to it, so MLX can reuse it.
     held = [mx.full(slots, 2, mx.int64)]
     index = mx.arange(UPDATES) * (slots // UPDATES)
     updates = mx.full(UPDATES, 3, mx.int64)
@@ -38,7 +43,7 @@ def chain(method: str, slots: int) -> Contender:
 
 
 def extra_bytes(run: Callable[[], object]) -> int:
-    """The most that MLX's allocator holds during `run`, beyond what it held."""
+    """How far MLX's peak memory during `run` exceeds its memory before."""
     mx.synchronize()
     mx.reset_peak_memory()
     before = mx.get_active_memory()
@@ -52,7 +57,7 @@ def compare_sizes(
     unit: str,
     costs: Callable[[list[Contender]], list[float]],
 ) -> None:
-    """Reports the `costs` of a chain on a small array and of one on a large."""
+    """Reports the `costs` of a chain on a small array and on a large one."""
     start_table(
         f"A chain of {UPDATES} updates a step",
         *("Method", f"{unit} a step, 2^10 slots", "2^24 slots"),

@@ -1,4 +1,4 @@
-"""Draws the README's chart."""
+"""Draws the README's bar chart from the timings of cpu_peers.py."""
 
 import textwrap
 from pathlib import Path
@@ -37,6 +37,7 @@ def draw(rows: dict[str, dict[str, Timing]], updates: int, title: str) -> None:
     axes.set_title(title, loc="left")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right center", frameon=False)
-    # Text as text, and no date or random ids, keep the file small and its diffs true.
+    # Text is kept as text, so the file is small. It has no date and no random ids, so
+    # it changes only when the figures do.
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
         figure.savefig(PATH, metadata={"Date": None, "Creator": None})

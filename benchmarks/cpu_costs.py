@@ -1,4 +1,4 @@
-"""What a CPU call costs beside its loop: overhead, growth, memory and threads."""
+"""Measure the CPU backend's overhead per call, scaling, memory and use of threads."""
 
 import os
 import signal
@@ -30,9 +30,9 @@ def tiny_call(targets: Targets) -> None:
         on_mlx("stock", work, lambda: work.x.at[work.index].add(work.updates)),
     ]
     timings = time_together(contenders, 10_001)
-    own, other = (1000 * timings[name].median_ms for name in (OURS, "stock"))
-    print(f"\n4 updates into 8 slots: ours {own:.1f} us, stock {other:.1f} us")
-    targets.at_most("4 updates into 8 slots: ours / stock", own / other, 1.5)
+    our_time, mlx_time = (1000 * timings[name].median_ms for name in (OURS, "stock"))
+    print(f"\n4 updates into 8 slots: ours {our_time:.1f} us, stock {mlx_time:.1f} us")
+    targets.at_most("4 updates into 8 slots: ours / stock", our_time / mlx_time, 1.5)
 
 
 def chained_steps(targets: Targets) -> None:
@@ -54,6 +54,7 @@ def on_one_thread(work: Workload) -> Contender:
 
 
 def growth_and_memory(targets: Targets) -> None:
+    """Time should be linear in the updates, and scratch memory should be bounded."""
     start_table(
         f"int64 add, median of {ROUNDS}",
         *("Workload", "ns an update", "At 10 times the updates", "On one thread"),
@@ -76,6 +77,7 @@ def growth_and_memory(targets: Targets) -> None:
 
 
 def thread_counts(targets: Targets) -> None:
+    """Results should be right on any number of threads, and after a fork."""
     wrong = 0
     usual = thread_limit()
     for pattern in PATTERNS:

@@ -1,4 +1,4 @@
-"""Time the other dtypes, and `get`, on the CPU beside stock MLX."""
+"""Time dtypes other than int64, and `get`, on the CPU beside MLX's own ops."""
 
 import mlx.core as mx
 from report import print_row, start_table
@@ -6,7 +6,7 @@ from report import print_row, start_table
 import mlx_scatter64 as s64
 from mlx_scatter64._cli.bench.contenders import on_mlx, ours, stock
 from mlx_scatter64._cli.bench.timing import Contender, time_together
-from mlx_scatter64._cli.bench.workloads import Pattern, make_workload, power
+from mlx_scatter64._cli.bench.workloads import Pattern, format_count, make_workload
 
 UPDATES = 2**22
 SLOTS = 2**16
@@ -30,13 +30,13 @@ CALLS = [
 
 
 def contenders(
-    dtype: mx.Dtype, method: str, width: int, in_order: bool
+    dtype: mx.Dtype, method: str, width: int, deterministic: bool
 ) -> list[Contender]:
     work = make_workload(
         Pattern("uniform", SLOTS // width, width), UPDATES, method, dtype
     )
     if method != "get":
-        return [ours(work, deterministic=in_order), stock("stock", work, mx.cpu)]
+        return [ours(work, deterministic=deterministic), stock("stock", work, mx.cpu)]
     work.wanted = work.x[work.index]
     return [
         on_mlx("ours", work, lambda: s64.at(work.x)[work.index].get()),
@@ -47,15 +47,18 @@ def contenders(
 def main() -> None:
     mx.set_default_device(mx.cpu)
     start_table(
-        f"{power(UPDATES)} elements, {power(SLOTS)} slots: median of {ROUNDS} in ms",
+        f"{format_count(UPDATES)} elements, {format_count(SLOTS)} slots: "
+        f"median of {ROUNDS} in ms",
         *("Call", "Ours", "Stock MLX", "Stock / ours"),
     )
-    for dtype, method, width, in_order in CALLS:
-        timings = time_together(contenders(dtype, method, width, in_order), ROUNDS)
-        own, other = (timing.median_ms for timing in timings.values())
+    for dtype, method, width, deterministic in CALLS:
+        timings = time_together(contenders(dtype, method, width, deterministic), ROUNDS)
+        our_time, mlx_time = (timing.median_ms for timing in timings.values())
         name = f"{str(dtype).rpartition('.')[2]} `{method}`"
-        name += f", rows of {width}" * (width > 1) + ", deterministic" * in_order
-        print_row(name, *(f"{n:.1f}" for n in (own, other, other / own)))
+        name += f", rows of {width}" * (width > 1) + ", deterministic" * deterministic
+        print_row(
+            name, *(f"{n:.1f}" for n in (our_time, mlx_time, mlx_time / our_time))
+        )
 
 
 if __name__ == "__main__":

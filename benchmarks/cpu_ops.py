@@ -1,4 +1,7 @@
-"""Time `segment_sum`, `bincount` and their kin on the CPU, beside the peers."""
+"""Time the segment and index ops on the CPU, beside other libraries (the *peers*).
+
+The ops are `segment_sum`, `bincount`, `scatter_elements` and `atomic_add`.
+"""
 
 from collections.abc import Callable, Iterator
 from statistics import geometric_mean
@@ -19,18 +22,19 @@ from mlx_scatter64._cli.bench.workloads import (
     PATTERNS,
     Pattern,
     Workload,
+    format_count,
     make_workload,
-    power,
 )
 
 UPDATES = 2**22
 ROUNDS = 11
 
-# Each library's ways to do a job. The first of the first library is the right answer.
+# For each library, its ways to compute one result. The first library's first call
+# gives the result that all the others are checked against.
 Calls = dict[str, list[Callable[[], Any]]]
 
 
-def timed(ours: Callable[[], mx.array], peers: Calls) -> dict[str, Timing]:
+def time_libraries(ours: Callable[[], mx.array], peers: Calls) -> dict[str, Timing]:
     """A library's time is that of its fastest call."""
     wanted = np.asarray(next(iter(peers.values()))[0]())
 
@@ -62,15 +66,15 @@ def add_at(shape: tuple[int, ...], ids: Any, data: Any) -> Any:
 
 def segment_sum(work: Workload) -> dict[str, Timing]:
     ids, data, shape = np.array(work.index), np.array(work.updates), work.x.shape
-    own_ids, own_data = torch.tensor(ids), torch.tensor(data)
-    wide = own_ids.long().reshape(-1, *[1] * (data.ndim - 1)).expand_as(own_data)
-    return timed(
+    index, source = torch.tensor(ids), torch.tensor(data)
+    expanded = index.long().reshape(-1, *[1] * (data.ndim - 1)).expand_as(source)
+    return time_libraries(
         lambda: s64.segment_sum(work.updates, work.index, shape[0]),
         {
             "NumPy": [lambda: add_at(shape, ids, data)],
             "PyTorch": [
-                lambda: own_data.new_zeros(shape).index_add_(0, own_ids, own_data),
-                lambda: own_data.new_zeros(shape).scatter_add_(0, wide, own_data),
+                lambda: source.new_zeros(shape).index_add_(0, index, source),
+                lambda: source.new_zeros(shape).scatter_add_(0, expanded, source),
             ],
             "JAX": [
                 in_jax(lambda d, i: jax.ops.segment_sum(d, i, shape[0]), data, ids)
@@ -79,39 +83,44 @@ def segment_sum(work: Workload) -> dict[str, Timing]:
     )
 
 
-def bincount(work: Workload, *, finds_length: bool) -> dict[str, Timing]:
-    """JAX, and the scatters that stand in for a count, are always told the length."""
+def bincount(work: Workload, *, infer_length: bool) -> dict[str, Timing]:
+    """Times `bincount`, which finds the number of bins itself if `infer_length`.
+
+    JAX's `bincount` and PyTorch's `scatter_add_` need that number up front, so they
+    are always given it.
+    """
     ids = np.array(work.index)
     size = int(ids.max()) + 1
-    own, wide_ids = torch.tensor(ids), ids.astype(np.int64)
-    wide = torch.tensor(wide_ids)
-    ones = wide.new_ones(1).expand_as(wide)
-    return timed(
-        lambda: s64.bincount(work.index, length=None if finds_length else size),
+    torch_ids, ids64 = torch.tensor(ids), ids.astype(np.int64)
+    torch_ids64 = torch.tensor(ids64)
+    ones = torch_ids64.new_ones(1).expand_as(torch_ids64)
+    return time_libraries(
+        lambda: s64.bincount(work.index, length=None if infer_length else size),
         {
-            "NumPy": [lambda: np.bincount(ids), lambda: np.bincount(wide_ids)],
+            "NumPy": [lambda: np.bincount(ids), lambda: np.bincount(ids64)],
             "PyTorch": [
-                lambda: torch.bincount(own),
-                lambda: wide.new_zeros(size).scatter_add_(0, wide, ones),
+                lambda: torch.bincount(torch_ids),
+                lambda: torch_ids64.new_zeros(size).scatter_add_(0, torch_ids64, ones),
             ],
             "JAX": [in_jax(lambda i: jax.numpy.bincount(i, length=size), ids)],
         },
     )
 
 
-def rows(targets: Targets) -> None:
+def segment_sum_and_bincount(targets: Targets) -> None:
     jobs: dict[str, Callable[[Pattern], dict[str, Timing]]] = {
         "`segment_sum`, int64": lambda p: segment_sum(make_workload(p, UPDATES)),
         "`segment_sum`, float32": lambda p: segment_sum(
             make_workload(p, UPDATES, dtype=mx.float32)
         ),
-        "`bincount`": lambda p: bincount(make_workload(p, UPDATES), finds_length=True),
+        "`bincount`": lambda p: bincount(make_workload(p, UPDATES), infer_length=True),
         "`bincount` with a `length`": lambda p: bincount(
-            make_workload(p, UPDATES), finds_length=False
+            make_workload(p, UPDATES), infer_length=False
         ),
     }
     start_table(
-        f"{power(UPDATES)} updates: best of {', '.join(PEERS)} / ours (ours in ms)",
+        f"{format_count(UPDATES)} updates: "
+        f"best of {', '.join(PEERS)} / ours (ours in ms)",
         *("Call", *map(str, PATTERNS), "Geometric mean"),
     )
     for name, job in jobs.items():
@@ -128,48 +137,49 @@ def rows(targets: Targets) -> None:
 
 @numba.njit
 def _fetch_and_add(size: int, ids: Any) -> Any:
-    counts, found = np.zeros(size, np.int64), np.empty(ids.size, np.int64)
+    counts, old_values = np.zeros(size, np.int64), np.empty(ids.size, np.int64)
     for i in range(ids.size):
-        found[i] = counts[ids[i]]
+        old_values[i] = counts[ids[i]]
         counts[ids[i]] += 1
-    return found
+    return old_values
 
 
-def elements(axis: int) -> dict[str, Timing]:
+def scatter_elements(axis: int) -> dict[str, Timing]:
     work = make_workload(Pattern("uniform", 2**11), UPDATES)
     index, updates = (a.reshape(2**11, -1) for a in (work.index, work.updates))
     mx.eval(index, updates)
-    wide, own = torch.tensor(np.array(index)).long(), torch.tensor(np.array(updates))
-    start = own.clone()
+    torch_index = torch.tensor(np.array(index)).long()
+    torch_updates = torch.tensor(np.array(updates))
+    start = torch_updates.clone()
     x = mx.array(start.numpy())
-    return timed(
+    return time_libraries(
         lambda: s64.scatter_elements(x, index, updates, axis, "add"),
-        {"PyTorch": [lambda: start.scatter_add(axis, wide, own)]},
+        {"PyTorch": [lambda: start.scatter_add(axis, torch_index, torch_updates)]},
     )
 
 
-def ranks(slots: int) -> dict[str, Timing]:
+def atomic_add(slots: int) -> dict[str, Timing]:
     index = make_workload(Pattern("uniform", slots), UPDATES).index
     ids, zeros = np.array(index), mx.zeros(slots, mx.int64)
-    return timed(
+    return time_libraries(
         lambda: s64.atomic_add(zeros, index, 1)[1],
         {"Numba loop": [lambda: _fetch_and_add(slots, ids)]},
     )
 
 
-def others() -> Iterator[tuple[str, dict[str, Timing]]]:
+def other_ops() -> Iterator[tuple[str, dict[str, Timing]]]:
     for axis in (0, 1):
-        yield f"`scatter_elements`, 2,048 by 2,048, axis {axis}", elements(axis)
+        yield f"`scatter_elements`, 2,048 by 2,048, axis {axis}", scatter_elements(axis)
     for slots in (1, 2**8, 2**16, 2**24):
-        yield f"`atomic_add` of 1, {Pattern('uniform', slots)}", ranks(slots)
+        yield f"`atomic_add` of 1, {Pattern('uniform', slots)}", atomic_add(slots)
 
 
 def main() -> None:
     mx.set_default_device(mx.cpu)
     targets = Targets()
-    rows(targets)
+    segment_sum_and_bincount(targets)
     start_table("int64 add in ms", "Call", "Ours", "Peer", "Its time", "Peer / ours")
-    for name, timings in others():
+    for name, timings in other_ops():
         (_, ours), (peer, theirs) = timings.items()
         ratio = theirs.median_ms / ours.median_ms
         print_row(

@@ -1,4 +1,4 @@
-"""Time the CPU backend beside NumPy, PyTorch, JAX and stock MLX."""
+"""Time the CPU backend beside MLX's own scatter and the peers: NumPy, PyTorch, JAX."""
 
 import importlib.metadata
 from statistics import geometric_mean
@@ -10,7 +10,7 @@ from peers import NUMBA, PEERS, READ, STOCK, best_peer_over_ours, compare
 from report import Targets, print_row, start_table, with_spread
 
 from mlx_scatter64._cli.bench.contenders import OURS
-from mlx_scatter64._cli.bench.workloads import PATTERNS, make_workload, power
+from mlx_scatter64._cli.bench.workloads import PATTERNS, format_count, make_workload
 from mlx_scatter64._cli.machine import describe_machine, print_machine
 
 UPDATES = 2**22
@@ -23,8 +23,8 @@ OTHER_REDUCTIONS: dict[str, dict[str, Any]] = {
     "float32 `add`": {"dtype": mx.float32},
     "float64 `add`": {"dtype": mx.float64},
 }
-# These show whether a gain belongs to the kind of workload or to its constants.
-NEARBY: dict[str, dict[str, Any]] = {
+# These show whether a speed-up holds in general, or only at the usual sizes and seed.
+VARIATIONS: dict[str, dict[str, Any]] = {
     "int64 indices": {"index_dtype": mx.int64},
     "0.7 times the sizes, another seed": {"scale": 0.7, "seed": 1},
     "1.3 times the sizes, another seed": {"scale": 1.3, "seed": 2},
@@ -34,7 +34,8 @@ NEARBY: dict[str, dict[str, Any]] = {
 def int64_add(targets: Targets) -> None:
     names = (OURS, STOCK, *PEERS, NUMBA, READ)
     start_table(
-        f"int64 add, {power(UPDATES)} updates: median of {ROUNDS} in ms (spread)",
+        f"int64 add, {format_count(UPDATES)} updates: "
+        f"median of {ROUNDS} in ms (spread)",
         *("Workload", *names, "Best peer / ours", "Stock / ours"),
     )
     rows, over_peer, over_stock = {}, [], []
@@ -58,6 +59,7 @@ def int64_add(targets: Targets) -> None:
 
 
 def over_best_peer(name: str, scale: float = 1, **options: Any) -> float:
+    """Prints the best peer's time over ours for each pattern, and returns the mean."""
     ratios = []
     for pattern in PATTERNS:
         resized = pattern._replace(rows=round(pattern.rows * scale))
@@ -82,7 +84,7 @@ def main() -> None:
     for name, options in OTHER_REDUCTIONS.items():
         mean = over_best_peer(name, **options)
         targets.at_least(f"{name}: best peer / ours, geometric mean", mean, 1)
-    for name, options in NEARBY.items():
+    for name, options in VARIATIONS.items():
         over_best_peer(name, **options)
     targets.print()
 

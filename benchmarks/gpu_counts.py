@@ -1,4 +1,7 @@
-"""Count what int64 scatter does on the simulated GPU. Run with `python -m metalsim`."""
+"""Count the atomics and memory traffic of int64 scatters on the simulated GPU.
+
+Run with `python -m metalsim`.
+"""
 
 import dataclasses
 import re
@@ -10,7 +13,12 @@ from report import Targets, print_row, start_table
 from metalsim import Counters
 from metalsim.bench import UPDATES, count
 from mlx_scatter64._cli.bench.contenders import our_call, ours
-from mlx_scatter64._cli.bench.workloads import Pattern, Workload, make_workload, power
+from mlx_scatter64._cli.bench.workloads import (
+    Pattern,
+    Workload,
+    format_count,
+    make_workload,
+)
 from mlx_scatter64._ext import metal_plan
 
 UNIFORM = Pattern("uniform", 2**16)
@@ -19,41 +27,46 @@ METHODS = ("add", "subtract", "multiply", "maximum", "minimum", "set", *BITWISE)
 
 
 class Table:
+    """Prints a row for each workload, and keeps the figures that targets need."""
+
     def __init__(self) -> None:
         self.add_dispatches: list[int] = []
         self.threadgroups: list[int] = []
         start_table(
-            f"Simulated GPU, {power(UPDATES)} updates, with the operand's copy",
+            f"Simulated GPU, {format_count(UPDATES)} updates, with the operand's copy",
             *("Workload", "Device atomics per update", "Atomics on the hottest word"),
             *("SIMD calls per update", "Device bytes per update"),
             *("Threadgroups", "Dispatches"),
         )
 
     def row(self, name: str, work: Workload) -> Counters:
-        c = count(ours(work))
+        counters = count(ours(work))
         print_row(
             f"`{work.method}`: {name}",
-            f"{c.device_atomics / UPDATES:.4f}",
-            f"{c.hottest_address:,}",
-            f"{c.simd_ops / UPDATES:.2f}",
-            f"{c.device_bytes / UPDATES:.1f}",
-            f"{c.threadgroups:,}",
-            c.dispatches,
+            f"{counters.device_atomics / UPDATES:.4f}",
+            f"{counters.hottest_address:,}",
+            f"{counters.simd_ops / UPDATES:.2f}",
+            f"{counters.device_bytes / UPDATES:.1f}",
+            f"{counters.threadgroups:,}",
+            counters.dispatches,
         )
         if work.method == "add":
-            self.add_dispatches.append(c.dispatches)
-        # The counter sums over passes, so a large copy could hide a starved one.
+            self.add_dispatches.append(counters.dispatches)
+        # Read the threadgroups from the plan. The counter sums over all passes, so a
+        # large copy could hide a pass that has too few to fill the GPU.
         plan = metal_plan(our_call(work))
         self.threadgroups += map(int, re.findall(rf"{UPDATES} sites, (\d+)", plan))
-        return c
+        return counters
 
     def pattern(self, pattern: Pattern, method: str = "add") -> Counters:
         return self.row(str(pattern), make_workload(pattern, UPDATES, method))
 
 
 def contention(targets: Targets) -> None:
-    def atomics(name: str, c: Counters, limit: float) -> None:
-        targets.at_most(f"Atomics an update: {name}", c.device_atomics / UPDATES, limit)
+    def atomics(name: str, counters: Counters, limit: float) -> None:
+        targets.at_most(
+            f"Atomics an update: {name}", counters.device_atomics / UPDATES, limit
+        )
 
     table = Table()
     full = table.pattern(UNIFORM)
@@ -86,7 +99,7 @@ def unique_indices(targets: Targets) -> None:
     total = 0
     for method in METHODS:
         distinct = Workload(method, work.x, index, work.updates)
-        # Stock MLX has no bitwise scatter.
+        # MLX has no bitwise scatter, so our CPU backend gives the expected result.
         distinct.wanted = our_call(distinct, stream=mx.cpu)
         total += count(ours(distinct, unique_indices=True)).device_atomics
     targets.at_most("Atomics with `unique_indices`, every reduction", total, 0)
@@ -97,7 +110,7 @@ def chained_steps(targets: Targets) -> None:
         targets,
         "bytes",
         "Device bytes",
-        lambda pair: [count(c).device_bytes for c in pair],
+        lambda pair: [count(chain).device_bytes for chain in pair],
     )
 
 

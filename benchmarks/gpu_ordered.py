@@ -1,6 +1,6 @@
-"""Count what float64 and the atomics, most of which sort, do on the simulated GPU.
+"""Count the work of float64 scatters and of `atomic_add` on the simulated GPU.
 
-Run with `python -m metalsim`.
+Most of these calls sort their updates first. Run with `python -m metalsim`.
 """
 
 import re
@@ -13,7 +13,12 @@ from report import print_row, start_table
 import mlx_scatter64 as s64
 from metalsim.bench import UPDATES, count
 from mlx_scatter64._cli.bench.contenders import on_mlx, our_call
-from mlx_scatter64._cli.bench.workloads import PATTERNS, Workload, make_workload, power
+from mlx_scatter64._cli.bench.workloads import (
+    PATTERNS,
+    Workload,
+    format_count,
+    make_workload,
+)
 from mlx_scatter64._ext import metal_plan
 
 
@@ -30,7 +35,7 @@ CALLS: list[tuple[str, mx.Dtype, str, Callable[[Workload], mx.array]]] = [
 
 def main() -> None:
     start_table(
-        f"Simulated GPU, {power(UPDATES)} updates, with the operand's copy",
+        f"Simulated GPU, {format_count(UPDATES)} updates, with the operand's copy",
         *("Workload", "Device atomics per update", "SIMD calls per update"),
         *("Device bytes per update", "Scratch bytes per update"),
         *("Dispatches", "Busiest thread"),
@@ -40,13 +45,16 @@ def main() -> None:
             work = make_workload(pattern, UPDATES, method, dtype)
             plan = metal_plan(call(work))
             scratch = sum(map(int, re.findall(r"scratch: (\d+)", plan)))
-            c = count(on_mlx(name, work, partial(call, work)))
+            counters = count(on_mlx(name, work, partial(call, work)))
             print_row(
                 f"{name}: {pattern}",
-                f"{c.device_atomics / UPDATES:.3f}",
-                *(f"{n / UPDATES:.1f}" for n in (c.simd_ops, c.device_bytes, scratch)),
-                c.dispatches,
-                c.busiest_thread,
+                f"{counters.device_atomics / UPDATES:.3f}",
+                *(
+                    f"{n / UPDATES:.1f}"
+                    for n in (counters.simd_ops, counters.device_bytes, scratch)
+                ),
+                counters.dispatches,
+                counters.busiest_thread,
             )
 
 

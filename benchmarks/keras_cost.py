@@ -20,7 +20,10 @@ SLOTS = 2**16
 
 
 def workloads() -> dict[str, tuple[Call, int]]:
-    """Each with its calls in a round. Unpatched, the int64 data become int32 here."""
+    """Each call by its name, with how many times a round repeats it.
+
+    Without the patch, Keras narrows the int64 inputs to int32 as they are made here.
+    """
     rng = np.random.default_rng(0)
     ids = ops.array(rng.integers(0, SLOTS, UPDATES))
     values = ops.array(rng.integers(0, 2**40, UPDATES))
@@ -55,14 +58,14 @@ def workloads() -> dict[str, tuple[Call, int]]:
 
 
 def main() -> None:
-    stock = workloads()
+    unpatched = workloads()
     with s64.keras.patch():
         patched = workloads()
     start_table(
         f"{mx.default_device()}, call and evaluation, median in milliseconds",
         *("Call", "Stock, in 32 bits", "Patched", "Speed-up"),
     )
-    for name, (call, count) in stock.items():
+    for name, (call, count) in unpatched.items():
         seconds = median_seconds(call, patched[name][0], s64.keras.patch, count, ROUNDS)
         before, after = (1e3 * time for time in seconds)
         print_row(name, f"{before:.3g}", f"{after:.3g}", f"{before / after:.2f}")

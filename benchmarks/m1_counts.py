@@ -20,11 +20,12 @@ import metalsim
 import mlx_scatter64 as s64
 from metalsim import stock
 from metalsim.bench import UPDATES
-from mlx_scatter64._cli.bench.workloads import Pattern, make_workload, power
-from mlx_scatter64._cli.check import _mismatch
+from mlx_scatter64._cli.bench.workloads import Pattern, format_count, make_workload
+from mlx_scatter64._cli.check import describe_mismatch
 from mlx_scatter64._cli.check_cases import cases
 
 ROOT = Path(__file__).resolve().parents[1]
+# The counters that are reported per update, each with its heading and number format.
 PER_UPDATE = {
     "instructions": ("Instructions", ".1f"),
     "device_atomics": ("Device atomics", ".3f"),
@@ -44,7 +45,7 @@ class Call(NamedTuple):
     dtype: mx.Dtype = mx.int64
     index_dtype: mx.Dtype = mx.int32
     updates: int = UPDATES
-    # In place of the pattern's indices: sorted runs of this length.
+    # If set, sorted runs of this length replace the pattern's indices.
     run_length: int = 0
 
     def __str__(self) -> str:
@@ -56,7 +57,7 @@ class Call(NamedTuple):
         ]
         parts += [name(self.dtype)] * (self.dtype != mx.int64)
         parts += [f"{name(self.index_dtype)} indices"] * (self.index_dtype != mx.int32)
-        parts += [f"{power(self.updates)} updates"] * (self.updates != UPDATES)
+        parts += [f"{format_count(self.updates)} updates"] * (self.updates != UPDATES)
         return f"`{self.method}`: {', '.join(map(str, parts))}"
 
     def arrays(self) -> tuple[mx.array, mx.array, mx.array]:
@@ -80,7 +81,8 @@ WITH_TARGETS = [
     Call("maximum", Pattern("uniform", 2**14), (80, 0.5)),
     Call("set", UNIFORM, (80, 0.216)),
 ]
-NEARBY = [
+# These have no targets. They show whether a gain holds for other sizes and dtypes.
+VARIATIONS = [
     Call("add", Pattern("uniform", 70_001), updates=1_000_003),
     Call("add", Pattern("uniform", 300), updates=1_000_003),
     Call("add", Pattern("uniform", 4)),
@@ -130,7 +132,7 @@ def count_ours(call: Call) -> Counts:
 
 
 def count_stock(call: Call) -> Counts:
-    """The same indices with int32 values. MLX's copy of the operand is left out."""
+    """Counts MLX's own kernel, on int32 values and without MLX's copy of the input."""
     x, index, updates = (mx.array(np.array(a).astype(np.int32)) for a in call.arrays())
     wanted = with_numpy(call.method, x, index, updates)
     with metalsim.settings(max_threads=stock.THREADS), metalsim.counters() as counters:
@@ -193,11 +195,11 @@ def run_demo() -> None:
 
 
 def run_check() -> None:
-    """Each case of `python -m mlx_scatter64 check`, once."""
+    """Runs each case of `python -m mlx_scatter64 check` once, as M1 machine code."""
     for case in cases():
         problem = case.problem()
-        if fault := _mismatch(problem.scatter(), problem.wanted):
-            sys.exit(f"{case}: {fault}")
+        if failure := describe_mismatch(problem.scatter(), problem.wanted):
+            sys.exit(f"{case}: {failure}")
     print(f"`check` compiles {len(metalsim.take_m1_profile())} kernels.")
 
 
@@ -207,13 +209,13 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="print our counts alone")
     options = parser.parse_args()
     if options.json:
-        print(json.dumps({str(c): count_ours(c) for c in WITH_TARGETS + NEARBY}))
+        print(json.dumps({str(c): count_ours(c) for c in WITH_TARGETS + VARIATIONS}))
         return
     before = counts_at(options.base) if options.base else {}
     run_demo()
     run_check()
     targets = Targets()
-    for calls in (WITH_TARGETS, NEARBY):
+    for calls in (WITH_TARGETS, VARIATIONS):
         report(calls, before, targets)
     targets.print()
 

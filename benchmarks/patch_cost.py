@@ -1,4 +1,4 @@
-"""Time tiny calls that `patch()` leaves to stock MLX, with and without it."""
+"""Time the overhead that `patch()` adds to tiny calls that MLX can do by itself."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ import mlx_scatter64 as s64
 
 CALLS = 100
 ROUNDS = 301
-TARGET = 1.1
+MAX_RATIO = 1.1
 
 
 def main() -> None:
@@ -34,15 +34,15 @@ def main() -> None:
     }
     start_table(
         f"{mx.default_device()}, call and evaluation, median in microseconds",
-        *("Call", "Stock", "Patched", "Ratio", f"At most {TARGET}"),
+        *("Call", "Stock", "Patched", "Ratio", f"At most {MAX_RATIO}"),
     )
     for name, call in calls.items():
         seconds = median_seconds(call, call, s64.patch, CALLS, ROUNDS)
-        stock, patched = (1e6 * time for time in seconds)
-        ratio = patched / stock
-        verdict = "met" if ratio <= TARGET else "MISSED"
+        unpatched, patched = (1e6 * time for time in seconds)
+        ratio = patched / unpatched
+        verdict = "met" if ratio <= MAX_RATIO else "MISSED"
         print_row(
-            f"`{name}`", f"{stock:.1f}", f"{patched:.1f}", f"{ratio:.3f}", verdict
+            f"`{name}`", f"{unpatched:.1f}", f"{patched:.1f}", f"{ratio:.3f}", verdict
         )
 
 

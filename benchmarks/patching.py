@@ -1,4 +1,4 @@
-"""Times a call without and with a patch."""
+"""Times a call without and with a patch, for keras_cost.py and patch_cost.py."""
 
 import contextlib
 import statistics
@@ -13,17 +13,17 @@ Patch = Callable[[], AbstractContextManager[None]]
 
 
 def median_seconds(
-    stock: Call, patched: Call, patch: Patch, calls: int, rounds: int
+    unpatched: Call, patched: Call, patch: Patch, calls: int, rounds: int
 ) -> tuple[float, float]:
-    """Of one call of each, with its evaluation."""
+    """The median time to call and evaluate `unpatched`, and then that of `patched`."""
 
     def seconds(call: Call, scope: Patch) -> float:
         with scope():
             return timeit.timeit(lambda: mx.eval(call()), number=calls) / calls
 
-    # In turn, so that a change in the machine's load reaches both alike.
+    # Alternate the two, so that a change in the machine's load affects both alike.
     times = [
-        (seconds(stock, contextlib.nullcontext), seconds(patched, patch))
+        (seconds(unpatched, contextlib.nullcontext), seconds(patched, patch))
         for _ in range(rounds)
     ]
     before, after = map(statistics.median, zip(*times, strict=True))

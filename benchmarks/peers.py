@@ -1,4 +1,8 @@
-"""The other libraries on the CPU, and two references that are no library's scatter."""
+"""Runs a workload in the *peers*, which are NumPy, PyTorch and JAX on the CPU.
+
+Two references can run beside them: a plain loop compiled with Numba, and a pass that
+only reads the inputs.
+"""
 
 import warnings
 from collections.abc import Callable
@@ -20,13 +24,14 @@ warnings.filterwarnings("ignore", "index_reduce.. is in beta")
 
 STOCK, NUMBA, READ = "Stock MLX", "Numba loop", "Read inputs"
 PEERS = ("NumPy", "PyTorch", "JAX")
-# Longer than the idle threads of PyTorch and JAX spin, at the next one's expense.
+# The threads of PyTorch and JAX keep spinning after a call, which would slow down the
+# next contender. This pause outlasts that.
 PAUSE_SECONDS = 0.02
 
 
 def compare(work: Workload, rounds: int, *, with_references: bool) -> dict[str, Timing]:
-    """PyTorch's time is that of its fastest call."""
-    # Each library has a copy in memory of its own.
+    """Times every library on `work`. PyTorch's time is that of its fastest call."""
+    # Each library gets its own copy of the inputs.
     arrays = [np.array(a) for a in (work.x, work.index, work.updates)]
     wanted = np.array(work.wanted)
 
@@ -41,11 +46,11 @@ def compare(work: Workload, rounds: int, *, with_references: bool) -> dict[str, 
         *torch_calls,
     ]
     if with_references:
-        own = [a.copy() for a in arrays]
+        numba_arrays = [a.copy() for a in arrays]
         loop = _add_rows if work.x.ndim > 1 else _add_elements
         contenders += [
             stock(STOCK, work, mx.cpu),
-            contender(NUMBA, lambda: loop(*own)),
+            contender(NUMBA, lambda: loop(*numba_arrays)),
             _reader([a.copy() for a in arrays]),
         ]
     timings = time_together(contenders, rounds, PAUSE_SECONDS)
@@ -58,8 +63,8 @@ def best_peer_over_ours(timings: dict[str, Timing]) -> float:
 
 
 def in_jax(function: Callable[..., Any], *arrays: Any) -> Callable[[], Any]:
-    jitted, own = jax.jit(function), [jax.numpy.array(a) for a in arrays]
-    return lambda: jitted(*own).block_until_ready()
+    jitted, jax_arrays = jax.jit(function), [jax.numpy.array(a) for a in arrays]
+    return lambda: jitted(*jax_arrays).block_until_ready()
 
 
 def _with_numpy(method: str, x: Any, index: Any, updates: Any) -> Any:
@@ -77,6 +82,7 @@ def _jitted(method: str, arrays: list[Any]) -> Callable[[], Any]:
 
 
 def _reader(arrays: list[Any]) -> Contender:
+    """Reads every input once and scatters nothing."""
     words = [a.reshape(-1).view(np.uint32) for a in arrays]
     wanted = [np.bitwise_xor.reduce(a) for a in words]
     return Contender(READ, lambda: [_xor(a) for a in words], wanted.__eq__)

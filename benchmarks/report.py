@@ -1,4 +1,4 @@
-"""Tables and verdicts. Tables are Markdown, as docs/reference/performance.md has them."""
+"""Prints the benchmarks' results as Markdown tables, ready to paste into the docs."""
 
 from mlx_scatter64._cli.bench.timing import Timing
 
@@ -18,7 +18,7 @@ def with_spread(timing: Timing) -> str:
 
 
 class Targets:
-    """Collects verdicts, to print after the tables that they come from."""
+    """Compares figures with their targets, and prints the verdicts as a last table."""
 
     def __init__(self) -> None:
         self._rows: list[tuple[str, str, str, bool]] = []

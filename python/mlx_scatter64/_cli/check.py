@@ -1,54 +1,57 @@
-"""`python -m mlx_scatter64 check`."""
+"""The `check` command, which tests this machine's kernels against plain Python."""
 
 import time
 from typing import cast
 
 import mlx.core as mx
 
-from .check_cases import Case, cases
+from .check_cases import cases
+from .check_problem import Case
 from .machine import print_machine
 
 # A race may need many tries to show, so each case is repeated for this long.
 _SECONDS_OF_REPEATS = 0.1
 
 
-def _mismatch(result: mx.array, wanted: list[complex]) -> str | None:
-    found = cast(list[complex], result.flatten(stream=mx.cpu).tolist())
-    if found == wanted:
+def describe_mismatch(result: mx.array, wanted: list[complex]) -> str | None:
+    """Says which output elements (slots) are wrong, or returns None if none is."""
+    actual = cast(list[complex], result.flatten(stream=mx.cpu).tolist())
+    if actual == wanted:
         return None
-    wrong = [slot for slot, value in enumerate(wanted) if found[slot] != value]
+    wrong = [slot for slot, value in enumerate(wanted) if actual[slot] != value]
     return (
         f"{len(wrong)} of {len(wanted)} slots are wrong; "
-        f"slot {wrong[0]} is {found[wrong[0]]}, not {wanted[wrong[0]]}"
+        f"slot {wrong[0]} is {actual[wrong[0]]}, not {wanted[wrong[0]]}"
     )
 
 
-def _fault_in(case: Case) -> str | None:
+def _run_case(case: Case) -> str | None:
+    """Returns what went wrong, or None if the case passes."""
     try:
         problem = case.problem()
-        # The first run compiles the kernels, so it is not on the clock.
-        fault = _mismatch(problem.scatter(), problem.wanted)
+        # The first run compiles the kernels, so the repeats are timed from after it.
+        failure = describe_mismatch(problem.scatter(), problem.wanted)
         deadline = time.monotonic() + _SECONDS_OF_REPEATS
-        while not fault and time.monotonic() < deadline:
-            fault = _mismatch(problem.scatter(), problem.wanted)
+        while not failure and time.monotonic() < deadline:
+            failure = describe_mismatch(problem.scatter(), problem.wanted)
     except (RuntimeError, ValueError) as error:
-        # Such as a shader that does not compile. Other cases may still work.
+        # For example, a shader did not compile. The other cases may still work.
         return f"{type(error).__name__}: {error}"
-    return fault
+    return failure
 
 
 def run() -> int:
     """Prints progress and a report, and returns the exit status."""
-    # First, so that it is there to paste even if the process dies.
+    # Print this first, so that a bug report has it even if the process crashes.
     print_machine()
     all_cases = list(cases())
     failures = 0
     started = time.monotonic()
     for number, case in enumerate(all_cases, start=1):
         print(f"[{number:3}/{len(all_cases)}] {case!s:42}", end="", flush=True)
-        fault = _fault_in(case)
-        print(f"FAILED: {fault}" if fault else "ok", flush=True)
-        failures += fault is not None
+        failure = _run_case(case)
+        print(f"FAILED: {failure}" if failure else "ok", flush=True)
+        failures += failure is not None
 
     passed = len(all_cases) - failures
     seconds = time.monotonic() - started

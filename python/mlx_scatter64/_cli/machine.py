@@ -1,4 +1,4 @@
-"""What a bug report needs to know about the machine."""
+"""Describes the machine and the installed versions, to head a command's report."""
 
 import importlib.metadata
 import platform

@@ -1,4 +1,4 @@
-"""`python -m mlx_scatter64 bench`."""
+"""The `bench` command, which times int64 add on this machine and prints a report."""
 
 import functools
 import json
@@ -12,14 +12,16 @@ from ... import _ext
 from ..machine import describe_machine, print_machine
 from .contenders import OURS, on_mlx, our_call, ours, stock
 from .timing import Contender, WrongResult, milliseconds, time_together
-from .workloads import PATTERNS, Pattern, Workload, make_workload, power
+from .workloads import PATTERNS, Pattern, Workload, format_count, make_workload
 
 DEFAULT_UPDATES = 2**22
 UPDATE_COUNTS = range(2**14, 2**26 + 1)
 _ROUNDS = 9
-# On either side of the GPU's threshold between a private copy and a cache.
+# The output sizes on either side of the point where the GPU stops giving each
+# threadgroup a private copy of the output, and gives it a cache instead.
 _BORDERLINE_PATTERNS = (Pattern("uniform", 2**11), Pattern("uniform", 2**12))
-_SHRINKAGES = (256, 32, 1)
+# `--strategies` runs each pattern with the number of updates divided by each of these.
+_SIZE_DIVISORS = (256, 32, 1)
 
 
 def measure(contenders: Sequence[Contender]) -> dict[str, dict[str, float]]:
@@ -48,13 +50,13 @@ def run(as_json: bool, strategies: bool, updates: int) -> int:
 
 
 def _results(strategies: bool, updates: int) -> Iterator[dict[str, Any]]:
-    for count in [updates // n for n in _SHRINKAGES] if strategies else [updates]:
+    for count in [updates // n for n in _SIZE_DIVISORS] if strategies else [updates]:
         for pattern in PATTERNS + _BORDERLINE_PATTERNS * strategies:
-            # Otherwise a short run would time little but the operand's copy.
+            # Cap the array's size, or a short run would mostly time the array's copy.
             rows = min(pattern.rows, 4 * count // pattern.width)
             pattern = pattern._replace(rows=rows)
             work = make_workload(pattern, count)
-            others = _forced(work) if strategies else _rivals(work)
+            others = _forced_strategies(work) if strategies else _baselines(work)
             if strategies and pattern.kind == "sorted":
                 others.append(ours(work, "sorted hint", indices_are_sorted=True))
             yield {
@@ -70,8 +72,8 @@ def _strategy_name(work: Workload) -> str:
     return strategy.name.lower() if strategy else "none"
 
 
-def _forced(work: Workload) -> list[Contender]:
-    """Only those that can run this workload: no other takes their place."""
+def _forced_strategies(work: Workload) -> list[Contender]:
+    """One contender for each strategy that is able to run this workload."""
 
     def call(strategy: _ext.Strategy) -> mx.array:
         return _ext.with_strategy(our_call(work), strategy)
@@ -82,7 +84,8 @@ def _forced(work: Workload) -> list[Contender]:
     ]
 
 
-def _rivals(work: Workload) -> list[Contender]:
+def _baselines(work: Workload) -> list[Contender]:
+    """What to compare ours with. MLX's own GPU scatter gets int32 values."""
     on_cpu = stock("stock MLX, CPU", work, mx.cpu)
     if mx.default_device() == mx.cpu:
         return [on_cpu]
@@ -97,12 +100,13 @@ def _rivals(work: Workload) -> list[Contender]:
 
 
 def _on_mps(work: Workload) -> list[Contender]:
+    """PyTorch's contenders on Apple's GPU, which PyTorch calls MPS."""
     try:
         from . import pytorch
 
         contenders = pytorch.contenders(work, "mps") if pytorch.has_mps() else []
     except (ImportError, RuntimeError):
-        # It is absent, or this Mac cannot run MPS.
+        # PyTorch is not installed, or this Mac cannot run MPS.
         return []
     return [c._replace(name=f"{c.name}, MPS") for c in contenders if _works(c)]
 
@@ -119,7 +123,7 @@ def _works(contender: Contender) -> bool:
 
 def _print(result: dict[str, Any]) -> None:
     print(
-        f"{result['workload']}; {power(result['updates'])} updates; "
+        f"{result['workload']}; {format_count(result['updates'])} updates; "
         f"ours is {result['strategy']}"
     )
     table = result["contenders"]

@@ -1,4 +1,7 @@
-"""Ways to do a workload. Each returns a new array and leaves the operand alone."""
+"""The contenders that run on MLX: this package, and MLX's own scatter.
+
+Each returns a new array, and leaves the workload's array unchanged.
+"""
 
 from collections.abc import Callable
 
@@ -12,6 +15,8 @@ OURS = "ours"
 
 
 def on_mlx(name: str, work: Workload, call: Callable[[], mx.array]) -> Contender:
+    """A contender that evaluates the lazy result of `call`."""
+
     def run() -> mx.array:
         result = call()
         mx.eval(result)
@@ -21,6 +26,7 @@ def on_mlx(name: str, work: Workload, call: Callable[[], mx.array]) -> Contender
 
 
 def our_call(work: Workload, **options: object) -> mx.array:
+    """The workload as a call to this package, not yet evaluated."""
     method: Callable[..., mx.array] = getattr(at(work.x)[work.index], work.method)
     return method(work.updates, **options)
 
@@ -30,4 +36,5 @@ def ours(work: Workload, name: str = OURS, **options: object) -> Contender:
 
 
 def stock(name: str, work: Workload, device: mx.DeviceType) -> Contender:
+    """The contender that uses MLX's own scatter."""
     return on_mlx(name, work, lambda: work.with_stock_mlx(device))

@@ -1,4 +1,7 @@
-"""PyTorch as a contender. Only those who have it import this."""
+"""The contenders that run on PyTorch.
+
+PyTorch is optional, so import this module only where an ImportError is acceptable.
+"""
 
 import functools
 from collections.abc import Callable
@@ -22,16 +25,19 @@ def _tensor(array: mx.array) -> torch.Tensor:
 
 
 def contenders(work: Workload, device: str) -> list[Contender]:
-    """Each of its calls for the job. Indices are widened off the clock."""
+    """One contender for each PyTorch function that can compute the workload.
+
+    Some need int64 indices. That conversion is not timed.
+    """
     x, index, updates = (
         _tensor(array).to(device) for array in (work.x, work.index, work.updates)
     )
     wanted = _tensor(work.wanted)
-    wide = index.long()
-    expanded = wide.reshape(-1, *[1] * (x.ndim - 1)).expand_as(updates)
+    index64 = index.long()
+    expanded = index64.reshape(-1, *[1] * (x.ndim - 1)).expand_as(updates)
     calls: dict[str, Callable[[], torch.Tensor]] = {}
     if work.method == "set":
-        calls["index_copy"] = lambda: x.index_copy(0, wide, updates)
+        calls["index_copy"] = lambda: x.index_copy(0, index64, updates)
         calls["scatter"] = lambda: x.scatter(0, expanded, updates)
     else:
         name = _REDUCTIONS[work.method]

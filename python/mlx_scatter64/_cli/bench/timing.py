@@ -1,4 +1,4 @@
-"""Times contenders side by side, and checks all that they return."""
+"""Times several implementations side by side, and checks every result."""
 
 import random
 import statistics
@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 
 class Contender(NamedTuple):
+    """One way to compute a result, with a check of that result."""
+
     name: str
     # Returns once the result is ready.
     run: Callable[[], Any]
@@ -15,7 +17,7 @@ class Contender(NamedTuple):
 
 
 class WrongResult(RuntimeError):
-    pass
+    """A contender's result failed its check."""
 
 
 class Timing(NamedTuple):
@@ -25,6 +27,7 @@ class Timing(NamedTuple):
 
 
 def milliseconds(contender: Contender) -> float:
+    """Times one run, and then checks its result."""
     start = time.perf_counter()
     result = contender.run()
     elapsed = time.perf_counter() - start
@@ -36,10 +39,11 @@ def milliseconds(contender: Contender) -> float:
 def time_together(
     contenders: Sequence[Contender], rounds: int, pause: float = 0
 ) -> dict[str, Timing]:
-    """Interleaved and shuffled, so that load and leftovers reach all alike.
+    """Runs each contender once a round, in a shuffled order.
 
-    A first round, for compilers and caches, does not count. `pause` is the seconds
-    to wait before each run.
+    That way the machine's load, and whatever the previous run left in the caches,
+    affect them all alike. One extra round comes first as a warm-up, and is not counted.
+    `pause` is the number of seconds to wait before each run.
     """
     samples: dict[str, list[float]] = {contender.name: [] for contender in contenders}
     rng = random.Random(0)

@@ -1,4 +1,7 @@
-"""Seeded inputs, made on the CPU with MLX alone."""
+"""Makes the benchmarks' inputs from a seed, on the CPU and without NumPy.
+
+In a workload's name, a *slot* is one element of the output.
+"""
 
 import functools
 import math
@@ -11,13 +14,14 @@ import mlx.core as mx
 _ZIPF_EXPONENT = 1.2
 
 
-def power(count: int) -> str:
+def format_count(count: int) -> str:
+    """Writes a large power of two as "2^16", and any other count as "1,000"."""
     is_power = count > 1024 and count.bit_count() == 1
     return f"2^{count.bit_length() - 1}" if is_power else f"{count:,}"
 
 
 class Pattern(NamedTuple):
-    """Where the updates go."""
+    """How the indices are distributed over an array of `rows` by `width` elements."""
 
     kind: Literal["uniform", "sorted", "Zipf"]
     rows: int
@@ -25,8 +29,12 @@ class Pattern(NamedTuple):
 
     def __str__(self) -> str:
         if self.width > 1:
-            return f"{self.kind}, {power(self.rows)} rows of {self.width}"
-        return f"{self.kind}, {power(self.rows)} slots" if self.rows > 1 else "one slot"
+            return f"{self.kind}, {format_count(self.rows)} rows of {self.width}"
+        return (
+            f"{self.kind}, {format_count(self.rows)} slots"
+            if self.rows > 1
+            else "one slot"
+        )
 
     def indices(self, count: int, rng: random.Random) -> mx.array:
         words = _random_bits(rng, count, mx.uint32)
@@ -52,6 +60,8 @@ PATTERNS = (
 
 @dataclass
 class Workload:
+    """The arguments of `at(x)[index].<method>(updates)`."""
+
     method: str
     x: mx.array
     index: mx.array
@@ -84,19 +94,19 @@ def make_workload(
     index_dtype: mx.Dtype = mx.int32,
     seed: int = 0,
 ) -> Workload:
-    """`count` updates, whose result is the same in any order."""
+    """A workload of `count` updates, whose result does not depend on their order."""
     row = (pattern.width,) * (pattern.width > 1)
     rng = random.Random(seed)
     with mx.stream(mx.cpu):
         index = pattern.indices(count // pattern.width, rng).astype(index_dtype)
         x = _values(rng, (pattern.rows, *row), dtype)
         if method == "set":
-            # Peers let any duplicate win, so duplicates must agree.
+            # Other libraries let any of the updates to a row win, so make them equal.
             updates = _values(rng, x.shape, dtype)[index]
         else:
             updates = _values(rng, (index.size, *row), dtype)
         if method == "multiply":
-            # Other factors would soon make every product zero, or round.
+            # Use 1 and -1, or odd integers. Other products would round or reach zero.
             is_float = mx.issubdtype(dtype, mx.inexact)
             updates = mx.sign(updates + 0.5) if is_float else updates | 1
     mx.eval(x, index, updates)
@@ -107,7 +117,7 @@ def _random_bits(rng: random.Random, count: int, dtype: mx.Dtype) -> mx.array:
     # mx.random's integers have only 24 random bits, and randbytes has a size limit.
     size = count * dtype.size
     data = b"".join(
-        rng.randbytes(min(size - at, 2**20)) for at in range(0, size, 2**20)
+        rng.randbytes(min(size - done, 2**20)) for done in range(0, size, 2**20)
     )
     return mx.array(memoryview(data)).view(dtype)  # type: ignore[arg-type]
 

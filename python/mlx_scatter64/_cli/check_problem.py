@@ -1,0 +1,149 @@
+"""Builds the inputs of one case of `check`, and computes its result in plain Python.
+
+A *slot* is one element of the output, numbered as if the output were flat.
+"""
+
+import functools
+import math
+import operator
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import mlx.core as mx
+
+from .._core.convert import is_integer
+from .._ops.at import at
+from .._ops.atomics import atomic_add, atomic_cas
+from .check_layouts import Layout
+from .check_values import exact_floats, full_range_float64, integers, wrap
+
+_REAL_THEN_IMAG = operator.attrgetter("real", "imag")
+# How each method of `at` combines a slot's value with an update.
+COMBINE: dict[str, Callable[[Any, Any], Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "maximum": functools.partial(max, key=_REAL_THEN_IMAG),
+    "minimum": functools.partial(min, key=_REAL_THEN_IMAG),
+    "set": lambda _, update: update,
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A call that is ready to run, and the flattened result that it must give."""
+
+    scatter: Callable[[], mx.array]
+    wanted: list[complex]
+
+
+@dataclass(frozen=True)
+class Case:
+    """One line of `check`'s report. Its name seeds its random inputs."""
+
+    method: str
+    dtype: mx.Dtype
+    layout: Layout
+    deterministic: bool = False
+    # Whether to pass float64 updates as float32, so that the device must cast them.
+    float32_updates: bool = False
+
+    def __str__(self) -> str:
+        dtype = str(self.dtype).rpartition(".")[2]
+        order = ", in order" * self.deterministic
+        return f"{self.method}, {dtype}, {self.layout.name}{order}"
+
+    def problem(self) -> Problem:
+        rng = random.Random(str(self))
+        sides, length = self.layout.sides, self.layout.row_length
+        count = self.layout.updates // length
+        indices = [self.layout.draw(rng, side, count) for side in sides]
+        # None marks an update whose index is out of bounds, which is dropped.
+        rows: list[int | None] = [0] * len(indices[0])
+        for side, index in zip(sides, indices, strict=True):
+            rows = [
+                row * side + i % side if row is not None and i < side else None
+                for row, i in zip(rows, index, strict=True)
+            ]
+        slots = [
+            None if row is None else row * length + column
+            for row in rows
+            for column in range(length)
+        ]
+        initial = self._values(rng, length * math.prod(sides))
+        x = self._array(initial, *sides, length)
+        arrays = tuple(mx.array(index, self.layout.index_dtype) for index in indices)
+        if self.method.startswith("atomic"):
+            return self._atomic_problem(
+                x, arrays, slots, initial, self._values(rng, len(slots))
+            )
+        selection = at(x)[arrays]
+        if self.method == "get":
+            gathered = [0 if slot is None else initial[slot] for slot in slots]
+            return Problem(selection.get, gathered)
+
+        updates = self._values(rng, len(slots))
+        wanted = list(initial)
+        combine = COMBINE[self.method]
+        for slot, update in zip(slots, updates, strict=True):
+            if slot is not None:
+                wanted[slot] = combine(wanted[slot], update)
+                if is_integer(self.dtype):
+                    wanted[slot] = wrap(wanted[slot], self.dtype)
+
+        method = getattr(selection, self.method)
+        update_rows = self._array(updates, -1, length)
+        if self.float32_updates:
+            update_rows = update_rows.astype(mx.float32, stream=mx.cpu)
+        options = {self.layout.promise: True} if self.layout.promise else {}
+        options["deterministic"] = self.deterministic
+        return Problem(lambda: method(update_rows, **options), wanted)
+
+    def _atomic_problem(
+        self,
+        x: mx.array,
+        index: tuple[mx.array, ...],
+        slots: list[int | None],
+        current: list[int],
+        updates: list[int],
+    ) -> Problem:
+        """Checks the old values that an atomic returns.
+
+        One compare-and-swap in three is made to fail, by expecting another value.
+        """
+        is_cas = self.method == "atomic_cas"
+        old_values, expected = [], []
+        for slot, update in zip(slots, updates, strict=True):
+            old, should_fail = 0 if slot is None else current[slot], update % 3 == 0
+            old_values.append(old)
+            expected.append(old ^ should_fail)
+            if slot is not None and not (is_cas and should_fail):
+                current[slot] = update if is_cas else wrap(old + update, self.dtype)
+        values, comparands = self._array(updates, -1, 1), self._array(expected, -1, 1)
+        if is_cas:
+            return Problem(
+                lambda: atomic_cas(x, index, comparands, values)[1], [*old_values]
+            )
+        return Problem(lambda: atomic_add(x, index, values)[1], [*old_values])
+
+    def _values(self, rng: random.Random, count: int) -> list[Any]:
+        if is_integer(self.dtype):
+            return integers(rng, count, self.method, self.dtype)
+        if self.dtype == mx.float64 and not self.float32_updates:
+            return full_range_float64(rng, count)
+        return exact_floats(rng, count, self.method, self.dtype)
+
+    def _array(self, values: list[Any], *shape: int) -> mx.array:
+        if self.dtype.size < 8 or not is_integer(self.dtype):
+            return mx.array(values, self.dtype).reshape(*shape, stream=mx.cpu)
+        # Go through bytes, which can be placed at an odd address.
+        padding = bytes(self.layout.is_unaligned)
+        data = b"".join((value % 2**64).to_bytes(8, "little") for value in values)
+        raw = mx.array(list(padding + data), mx.uint8)
+        return raw[len(padding) :].view(self.dtype).reshape(*shape)
