@@ -2,8 +2,11 @@
 
 Each row is diags[j] * x[j] + lowers[j] * x[j - 1] = solves[j], which is to say
 x[j] = a[j] * x[j - 1] + b[j]. A step substitutes these equations into one another, so
-seven steps reach back over 128 unknowns. Pallas cannot lower this, because it
-scatters inside a kernel. On Linux, `python -m metalsim` runs the Metal kernel too.
+seven steps reach back over 128 unknowns.
+
+One way uses `at` under `mx.vmap` and `mx.compile`, and the other is a single Metal
+kernel. JAX's kernel language, Pallas, cannot compile this solver, because it scatters
+inside a kernel. On Linux, run with `python -m metalsim` to include the Metal kernel.
 """
 
 import sys
@@ -32,7 +35,7 @@ def _solve_one(
 
 with_at = mx.compile(mx.vmap(_solve_one, in_axes=(0, 0, None, None)))
 
-# A threadgroup has one system, and a thread one unknown.
+# Each threadgroup solves one system, with one thread for each unknown.
 _kernel: Any = mx.fast.metal_kernel(
     name="bidiagonal",
     input_names=["diags", "solves", "lowers", "indices"],
@@ -48,7 +51,7 @@ _kernel: Any = mx.fast.metal_kernel(
           all_a[j] = a;
           all_b[j] = b;
           threadgroup_barrier(mem_flags::mem_threadgroup);
-          // As `get` does: count from the end, and read 0 outside.
+          // Like `get`: a negative index wraps, and one out of bounds reads 0.
           int earlier = indices[turn * N + j];
           earlier += earlier < 0 ? N : 0;
           bool inside = earlier >= 0 && earlier < N;
@@ -89,7 +92,7 @@ def with_numpy(
 
 def make_inputs() -> tuple[Floats, Floats, Floats, NDArray[np.int32]]:
     rng = np.random.default_rng(0)
-    # Ratios near 1, so that even the last step matters.
+    # Keep |a| near 1, so that distant unknowns, and so the last step, still matter.
     diags = rng.uniform(0.98, 1.04, (SYSTEMS, UNKNOWNS)).astype(np.float32)
     solves = rng.uniform(-1, 1, (SYSTEMS, UNKNOWNS)).astype(np.float32)
     lowers = rng.choice([-1, 1], UNKNOWNS).astype(np.float32)
@@ -107,7 +110,7 @@ def main() -> None:
     for name, solve in solvers.items():
         error = float(mx.abs(solve(*map(mx.array, inputs)) - wanted).max())
         print(f"{name}: within {error:.1e} of NumPy")
-        # A GPU may fuse a multiply with an add.
+        # Allow for rounding, since a GPU may fuse a multiply with an add.
         if not error < 1e-4:
             sys.exit("That is more than rounding explains.")
 

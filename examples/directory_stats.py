@@ -28,7 +28,10 @@ Column = NDArray[np.int64 | np.uint64]
 
 @dataclass
 class Files:
-    """One entry in each list for each regular file."""
+    """The regular files of a tree. Each list has one entry for each file.
+
+    A file's *slot* is the position of its extension in the results.
+    """
 
     slot_of_extension: dict[str, int] = field(default_factory=dict)
     slots: list[int] = field(default_factory=list)
@@ -110,11 +113,12 @@ def print_table(extensions: list[str], columns: list[Column]) -> None:
 
 
 def print_stock_mlx() -> None:
+    """Shows what MLX's own scatter does with int64, without this package."""
     try:
         mx.eval(mx.zeros(1, mx.int64).at[mx.array([0])].add(1))
         print("Stock MLX can scatter int64 on this device.")
-    except ValueError as refusal:
-        print(f"Stock MLX refuses: {refusal}")
+    except ValueError as error:
+        print(f"Stock MLX refuses: {error}")
 
 
 def print_int32_losses(columns: list[Column]) -> None:

@@ -30,7 +30,7 @@ _kernel: Any = mx.fast.metal_kernel(
 
 
 def hashed_totals(keys: mx.array, amounts: mx.array) -> mx.array:
-    """For vectors of uint64 keys and int64 amounts, which are not empty."""
+    """Takes non-empty vectors of uint64 keys and int64 amounts."""
     outputs: list[mx.array] = _kernel(
         inputs=[keys, amounts],
         template=[("BITS", BUCKET_BITS)],
@@ -55,7 +55,7 @@ def main() -> None:
     if not mx.metal.is_available():
         sys.exit("This needs a Metal GPU. On Linux, run it with `python -m metalsim`.")
     rng = np.random.default_rng(0)
-    # A few keys are hot, as in real logs.
+    # A few keys are very frequent, as in real logs.
     keys = rng.zipf(1.2, 100_000).astype(np.uint64)
     amounts = rng.integers(-(2**44), 2**45, keys.size)
     totals = hashed_totals(mx.array(keys), mx.array(amounts))

@@ -61,7 +61,7 @@ def make_events(count: int) -> tuple[dict[str, Column], Column]:
         "size": rng.integers(0, 2**34, count),
         "time": 1_800_000_000 * 10**9 + rng.integers(0, 86_400 * 10**9, count),
     }
-    # All 64 bits of a key decide its label, so a narrowed key could not learn it.
+    # The label depends on all 64 bits of the key, so 32-bit keys could not predict it.
     return events, events["key"] % BUCKETS % CLASSES
 
 
