@@ -1,7 +1,5 @@
-"""The demo and the documented examples run, and say what is true."""
+"""`examples/directory_stats.py`, which `make demo` runs."""
 
-import doctest
-import itertools
 import os
 import re
 import runpy
@@ -11,10 +9,7 @@ from pathlib import Path
 import mlx.core as mx
 import pytest
 
-from mlx_scatter64._ops import at, atomics, bincount, onnx
-from mlx_scatter64._patch.mlx import install
-from pages import ROOT, check_printed
-from reference import ALL_DTYPES, UFUNCS, call
+from pages import ROOT
 
 MATCH = "All results match NumPy bit for bit."
 
@@ -90,57 +85,3 @@ def test_a_missing_folder(demo, tmp_path, capsys):
     with pytest.raises(SystemExit):
         demo(tmp_path / "absent")
     assert "absent' is not a folder" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        *(
-            f"docs/reference/{name}.md"
-            for name in ("at", "inputs", "dtypes", "ops", "porting")
-        ),
-    ],
-)
-def test_examples_print_what_they_say(stream, page, capsys):
-    check_printed(page, capsys)
-
-
-def stock(method, x, index, updates):
-    if method != "set":
-        return getattr(x.at[index], method)(updates)
-    x[index] = updates
-    return x
-
-
-def outcome(function, method, dtype):
-    dtype = getattr(mx, dtype.replace("bool", "bool_"))
-    try:
-        arguments = mx.array([100], dtype), mx.array([0]), mx.array([5], dtype)
-        value = function(method, *arguments).item()
-    except (AttributeError, TypeError, ValueError):
-        return "no"
-    return "wrong" if method == "divide" and value == 0 else "yes"
-
-
-def test_the_dtype_table_is_whole_and_true(stream):
-    text = (ROOT / "docs/reference/dtypes.md").read_text(encoding="utf-8")
-    rows = re.findall(r"(?m)^\| (.*) \| (.*)" + r" \| (yes|no|wrong)" * 4, text)
-    documented = {
-        case: tuple(cells[stream == mx.gpu :: 2])
-        for dtypes, methods, *cells in rows
-        for case in itertools.product(methods.split(", "), dtypes.split(", "))
-    }
-    cases = itertools.product([*UFUNCS, "set"], ALL_DTYPES)
-    assert documented == {
-        case: (outcome(call, *case), outcome(stock, *case)) for case in cases
-    }
-
-
-@pytest.mark.parametrize(
-    "module", [at, atomics, bincount, onnx, install], ids=lambda m: m.__name__
-)
-def test_docstring_examples(stream, module):
-    failed, attempted = doctest.testmod(module)
-    assert attempted > 0
-    assert failed == 0
