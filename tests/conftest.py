@@ -1,4 +1,8 @@
-"""Chooses the streams that the suite runs on.
+"""Chooses the tests that a run includes, and the streams that they run on.
+
+A test that takes the `stream` fixture runs on the CPU and on the GPU. On Linux the GPU
+is simulated, and the test runs once for each *schedule*, or way to interleave threads.
+The markers in pyproject.toml narrow that.
 
 MLX is imported inside functions here, because the simulator has to load first.
 """
@@ -35,7 +39,10 @@ def pytest_addoption(parser):
     parser.addoption(
         "--no-cpu-stream",
         action="store_true",
-        help="run tests that take the stream fixture on the GPU alone",
+        help="leave out the CPU stream, and the tests marked cpu_only",
+    )
+    parser.addoption(
+        "--quick", action="store_true", help="run only the cases marked quick"
     )
     parser.addoption(
         "--m1",
@@ -93,23 +100,53 @@ def pytest_generate_tests(metafunc):
     elif is_simulated(metafunc.config):
         import metalsim
 
-        is_brief = metafunc.definition.get_closest_marker("one_schedule")
-        is_brief = is_brief or metafunc.config.getoption("--m1")
-        schedules = ["random"] if is_brief else metalsim.SCHEDULES
+        one_is_enough = (
+            metafunc.definition.get_closest_marker("one_schedule")
+            or metafunc.config.getoption("--m1")
+            or metafunc.config.getoption("--quick")
+        )
+        schedules = ["random"] if one_is_enough else metalsim.SCHEDULES
         names += [f"gpu-{schedule}" for schedule in schedules]
     metafunc.parametrize("stream", names, indirect=True)
 
 
+def is_quick(item):
+    """The keywords of a `quick` marker choose among the test's parameters."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return any(
+        all(parameters[name] == value for name, value in marker.kwargs.items())
+        for marker in item.iter_markers("quick")
+    )
+
+
+def is_selected(item, config):
+    if item.get_closest_marker("simulator") and not is_simulated(config):
+        return False
+    if item.get_closest_marker("cpu_only") and config.getoption("--no-cpu-stream"):
+        return False
+    return is_quick(item) or not config.getoption("--quick")
+
+
+def check_quick_markers(items):
+    """A marker whose keywords match no case would leave its functions untested."""
+    marked = {item.function for item in items if item.get_closest_marker("quick")}
+    for function in marked - {item.function for item in items if is_quick(item)}:
+        raise pytest.UsageError(f"No case of {function.__name__} is quick.")
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    if not is_simulated(config):
-        absent = [item for item in items if item.get_closest_marker("simulator")]
-        config.hook.pytest_deselected(items=absent)
-        items[:] = [item for item in items if item not in absent]
+    if config.getoption("--quick"):
+        check_quick_markers(items)
+    config.hook.pytest_deselected(
+        items=[item for item in items if not is_selected(item, config)]
+    )
+    items[:] = [item for item in items if is_selected(item, config)]
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
-    """A broken rule fails the test, even if its exception was swallowed."""
+    """Breaking a rule of the simulator fails a test, even if the error was caught."""
     if not is_simulated(item.config):
         return (yield)
     import metalsim

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.quick
+
 PACKAGE = "mlx_scatter64"
 SOURCE = Path(__file__).parents[1] / "python" / PACKAGE
 

@@ -52,6 +52,7 @@ def wanted(name, start, index, values):
 EACH = "uint i = thread_position_in_grid.x; device T* slot = (device T*)out + index[i];"
 
 
+@pytest.mark.quick("metal_header", name="add", dtype="int64")
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(
     ("name", "start"), [("add", -1), ("and", -1), ("or", 0), ("xor", 0)]

@@ -112,6 +112,17 @@ def test_any_call(stream, name, layout, count, dtype, masked, mode, view, seed):
     check(name, rng, *LAYOUTS[layout](rng, count), dtype, masked, mode, VIEWS[view])
 
 
+@pytest.mark.quick(
+    "atomic_add",
+    "atomic_max",
+    "atomic_min",
+    "atomic_and",
+    "atomic_or",
+    "atomic_xor",
+    "atomic_xchg",
+    "atomic_cas",
+    dtype="int64",
+)
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", STEPS)
 def test_runs_that_cross_blocks(stream, name, dtype):

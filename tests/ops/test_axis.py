@@ -18,6 +18,9 @@ from reference import (
 pytestmark = pytest.mark.usefixtures("stream")
 
 
+@pytest.mark.quick(
+    "scatter", "scatter_add", "scatter_prod", "scatter_max", "scatter_min", axis=1
+)
 @pytest.mark.parametrize(
     ("function", "method"),
     [

@@ -50,3 +50,9 @@ def test_bincount_with_a_length_follows_the_mode():
     assert_same(s64.bincount(x, weights, length=3), weights * [0, 1, 0])
     assert_same(s64.bincount(x, weights, length=3, mode="clip"), weights)
     assert s64.bincount([0, 2], length=3, mode="raise").tolist() == [1, 0, 1]
+
+
+@pytest.mark.quick("bincount")
+def test_counts_match_numpy():
+    x = np.random.default_rng(0).integers(0, 9, 300)
+    assert_same(s64.bincount(x), np.bincount(x))

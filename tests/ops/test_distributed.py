@@ -169,9 +169,10 @@ def test_every_rank_gets_the_serial_result(tmp_path, ranks):
             assert_same(of_updates, total[[rank, 0]])
 
 
+@pytest.mark.quick("distributed.scatter")
+@pytest.mark.one_schedule
 def test_one_process_is_a_group_of_one(stream):
-    x = mx.array([[1, 2]], mx.int64)
-    assert s64.distributed.scatter(x, [1, 1], [2**40, 3], axis=1).tolist() == [
-        [1, 2**40 + 5]
-    ]
-    assert s64.distributed.scatter(x, [], [], "set").tolist() == [[1, 2]]
+    x, index, updates = np.array([[1, 2]]), [1, 1], [2**40, 3]
+    found = s64.distributed.scatter(mx.array(x), index, updates, axis=1)
+    assert_same(found, expected("add", x, (ALL, index), updates))
+    assert_same(s64.distributed.scatter(mx.array(x), [], [], "set"), x)

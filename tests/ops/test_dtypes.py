@@ -56,6 +56,7 @@ def test_a_donated_view_that_starts_or_ends_inside_a_word(start, size):
     assert_same(result, expected("add", wanted, [0, -1, -1], 100))
 
 
+@pytest.mark.quick("at.divide", dtype="float32", method="divide", unique=False)
 @pytest.mark.parametrize("unique", [False, True])
 @pytest.mark.parametrize("method", ARITHMETIC)
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -32,6 +32,7 @@ def test_get_from_an_empty_axis(stream, arrays, mode):
     assert_same(s64.at(x)[index].get(fill_value=7, mode=mode), np.float32([[7, 7]]))
 
 
+@pytest.mark.quick("at.get", view="contiguous", dtype="int64")
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
 @pytest.mark.parametrize("view", VIEWS)
 def test_get_from_any_layout(stream, view, dtype):

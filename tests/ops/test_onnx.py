@@ -149,6 +149,7 @@ def test_elements_match_numpy(
     assert_same(found, expected(method, data, tuple(coordinates), updates, mode))
 
 
+@pytest.mark.quick("scatter_elements", axis=0, reduction="add")
 @pytest.mark.parametrize("reduction", ["none", "add", "max", "mul"])
 @pytest.mark.parametrize("axis", [0, 1])
 def test_enough_elements_for_threads_and_tables(axis, reduction):
@@ -219,6 +220,7 @@ def test_gradients_match_pytorch(reduction, include_self):
         np.testing.assert_allclose(to_numpy(ours), theirs.grad.numpy(), rtol=1e-5)
 
 
+@pytest.mark.quick("scatter_nd")
 @pytest.mark.parametrize("convert", [np.array, torch.tensor, lambda a: a.astype(">f8")])
 def test_foreign_float64_data_keeps_its_bits(convert):
     data = np.array([0.1, 1e300])

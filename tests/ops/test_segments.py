@@ -17,16 +17,17 @@ from reference import (
 )
 from segment_data import SEEDS, SHAPES, by_segment
 
-jax = pytest.importorskip("jax")
 pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
 
 METHODS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
 
 
-@pytest.fixture(autouse=True)
-def _jax_in_64_bits():
-    with jax.enable_x64():
-        yield
+@pytest.fixture
+def jax():
+    """JAX, with its 64-bit dtypes turned on."""
+    module = pytest.importorskip("jax")
+    with module.enable_x64():
+        yield module
 
 
 # JAX compiles for each new example.
@@ -39,7 +40,7 @@ def _jax_in_64_bits():
     mode=st.sampled_from(["drop", "clip"]),
     seed=SEEDS,
 )
-def test_sum_prod_max_and_min_match_jax(name, shape, dtype, count, mode, seed):
+def test_sum_prod_max_and_min_match_jax(jax, name, shape, dtype, count, mode, seed):
     rng = np.random.default_rng(seed)
     data = values_for(METHODS[name], rng, shape, dtype, per_slot=16)
     ids = rng.integers(-2, 7, shape[0])
@@ -51,7 +52,7 @@ def test_sum_prod_max_and_min_match_jax(name, shape, dtype, count, mode, seed):
 
 
 @pytest.mark.parametrize("name", [*METHODS, "mean"])
-def test_gradients_match_jax(name):
+def test_gradients_match_jax(jax, name):
     rng = np.random.default_rng(0)
     data, weights = (rng.integers(1, 4, (n, 2)).astype(np.float32) for n in (12, 5))
     ids = np.array([0, 0, 0, 0, 0, 1, 3, 3, 3, -1, 9, 0])
@@ -72,6 +73,31 @@ def test_gradients_match_jax(name):
         lambda d: ours(d, ids, 5), [mx.array(data)], [mx.array(weights)]
     )
     np.testing.assert_allclose(to_numpy(found), wanted, rtol=1e-6)
+
+
+@pytest.mark.quick(
+    "segment_sum",
+    "segment_prod",
+    "segment_max",
+    "segment_min",
+    "segment_mean",
+    "segment_argmax",
+    "segment_argmin",
+)
+@pytest.mark.parametrize("name", [*METHODS, "mean", "argmax", "argmin"])
+def test_int64_matches_numpy(name):
+    rng = np.random.default_rng(0)
+    data = values_for(METHODS.get(name, "maximum"), rng, 200, "int64", per_slot=40)
+    ids = rng.integers(0, 5, 200)
+
+    def reduce(rows, row_numbers):
+        if name == "mean":
+            return sum(rows.tolist()) // len(rows)
+        result = getattr(np, name)(rows)
+        return row_numbers[result] if name.startswith("arg") else result
+
+    found = getattr(s64, f"segment_{name}")(*to_mlx((data, ids)))
+    assert_same(found, by_segment(reduce, data, ids, 5, 0, np.int64))
 
 
 @given(

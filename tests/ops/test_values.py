@@ -10,6 +10,7 @@ import mlx_scatter64 as s64
 from reference import (
     DTYPES,
     METHODS,
+    assert_same,
     check,
     check_random,
 )
@@ -21,6 +22,20 @@ EDGE_WORDS = [0, 1, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1]
 EDGES = np.array([hi << 32 | lo for hi in EDGE_WORDS for lo in EDGE_WORDS], np.uint64)
 
 
+@pytest.mark.quick(
+    "at",
+    "at.add",
+    "at.subtract",
+    "at.multiply",
+    "at.maximum",
+    "at.minimum",
+    "at.set",
+    "at.bitwise_and",
+    "at.bitwise_or",
+    "at.bitwise_xor",
+    dtype="int64",
+    together=True,
+)
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("together", [False, True], ids=["apart", "together"])
@@ -64,7 +79,10 @@ def test_full_range_values(seed, method, dtype):
     check_random(method, rng, (slots,), index, dtype)
 
 
-def test_max_and_min_are_maximum_and_minimum(stream):
-    selection = s64.at(mx.array([5, 5], mx.int64))[[0, 1]]
-    assert selection.max([9, 1]).tolist() == [9, 5]
-    assert selection.min([9, 1]).tolist() == [5, 1]
+@pytest.mark.quick("at.max", "at.min")
+@pytest.mark.one_schedule
+def test_max_and_min_are_maximum_and_minimum():
+    x, updates = np.array([2**40, 2**40]), np.array([2**40 + 1, 1])
+    selection = s64.at(mx.array(x))[[0, 1]]
+    assert_same(selection.max(updates), np.maximum(x, updates))
+    assert_same(selection.min(updates), np.minimum(x, updates))

@@ -73,6 +73,7 @@ def on_the_cpu_with_the_limit_restored():
     s64.set_thread_limit(usual)
 
 
+@pytest.mark.quick("set_thread_limit", workload="small", method="add", dtype="int64")
 @pytest.mark.parametrize("workload", WORKLOADS)
 @pytest.mark.parametrize(
     ("method", "dtype"),

@@ -39,6 +39,7 @@ NARROWED = [
 ]
 
 
+@pytest.mark.quick("keras.patch", dtype="int64")
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(("call", "wanted"), NARROWED)
 def test_what_keras_narrows_keeps_64_bits(stream, call, wanted, dtype):

@@ -39,6 +39,7 @@ def total():
 WIDE, NARROW = ("explicit_x64", BIG + 3), ("off", 4)
 
 
+@pytest.mark.quick("keras.unpatch")
 def test_unpatch_restores_everything_after_two_patches(stream):
     unpatch()
     before = state()

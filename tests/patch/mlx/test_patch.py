@@ -75,16 +75,22 @@ def test_overlapping_scopes():
     check_scopes(s64.patch, s64.unpatch, lambda: replaceable() != originals)
 
 
-def test_mlx_raises_again_after_unpatching(gpu):
+@pytest.mark.quick("unpatch")
+def test_mlx_is_as_before_after_unpatching(stream):
     x, index = mx.zeros(2, mx.int64), mx.array([1])
-    with mx.stream(gpu):
-        with s64.patch():
-            x[index] = BIG
+    s64.patch()
+    try:
+        x[index] = BIG
+    finally:
+        s64.unpatch()
+    assert_same(x, np.array([0, BIG]))
+    assert not hasattr(x.at[index], "bitwise_or")
+    if stream == mx.gpu:
         with pytest.raises(ValueError, match="GPU scatter does not yet support"):
             x[index] = 1
-    assert x.tolist() == [0, BIG]
 
 
+@pytest.mark.quick("patch", method="add", dtype="int64")
 @pytest.mark.usefixtures("patched")
 @pytest.mark.parametrize("dtype", [*UNSUPPORTED, "float64"])
 @pytest.mark.parametrize(
