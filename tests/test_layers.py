@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.quick
+pytestmark = [pytest.mark.quick, pytest.mark.cpu_only]
 
 PACKAGE = "mlx_scatter64"
 SOURCE = Path(__file__).parents[1] / "python" / PACKAGE

@@ -9,6 +9,8 @@ import pytest
 import mlx_scatter64 as s64
 from programs import python
 
+pytestmark = pytest.mark.cpu_only
+
 TESTS = Path(__file__).parent
 
 

@@ -45,6 +45,7 @@ def skewed(rng, size, count):
     return index - size * (rng.random(count) < 0.1)
 
 
+@pytest.mark.one_schedule
 def test_a_forced_strategy_is_the_one_that_runs(stream):
     result = call("add", mx.zeros((9, 16), mx.int64), mx.array([1, 2, 7] * 3), 1)
     on_gpu = [*LOOPS, PRIVATIZED, Strategy.ROWS, Strategy.WALK]
@@ -58,6 +59,7 @@ def test_a_forced_strategy_is_the_one_that_runs(stream):
                 with_strategy(result, strategy)
 
 
+@pytest.mark.one_schedule
 def test_a_call_with_no_choice_cannot_be_forced(stream):
     x = mx.zeros(9, mx.int64)
     for result in [
@@ -70,6 +72,7 @@ def test_a_call_with_no_choice_cannot_be_forced(stream):
             with_strategy(result, PRIVATIZED)
 
 
+@pytest.mark.cpu_only
 def test_a_forced_strategy_that_can_no_longer_run_raises():
     x = mx.zeros(9, mx.int64)
     result = call("add", x, range(9), 1, strategy=PRIVATIZED, stream=mx.cpu)
@@ -117,6 +120,7 @@ def test_layouts_under_each_strategy(stream, method, mode):
             check_random(method, rng, shape, selected, strategy=strategy, **options)
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
 @pytest.mark.parametrize("method", ["maximum", "minimum"])
 def test_a_private_copy_keeps_a_slot_that_holds_the_identity(stream, method, dtype):
@@ -172,6 +176,7 @@ def test_slots_that_differ_only_past_31_bits(gpu, strategy):
     assert (values[0, 5], values[2**16, 5], np.count_nonzero(values)) == (2, 3, 2)
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", ENGINES)
 def test_a_chain_needs_memory_for_its_updates_alone(stream, method):
     wanted = np.arange(2**20)

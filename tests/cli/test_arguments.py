@@ -4,6 +4,8 @@ import pytest
 
 from programs import python
 
+pytestmark = pytest.mark.cpu_only
+
 
 @pytest.mark.parametrize("arguments", [[], ["chekc"], ["check", "now"]])
 def test_a_wrong_command_gets_the_usage(arguments):

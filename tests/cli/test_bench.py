@@ -19,7 +19,7 @@ from reference import ENGINES, assert_same, expected, to_numpy
 FEWEST = command.UPDATE_COUNTS[0]
 
 
-@pytest.fixture(params=["cpu", "gpu"])
+@pytest.fixture(params=[pytest.param("cpu", marks=pytest.mark.cpu_only), "gpu"])
 def device(request, monkeypatch):
     monkeypatch.setattr(command, "_ROUNDS", 2)
     monkeypatch.setitem(sys.modules, "torch", None)
@@ -75,6 +75,7 @@ def test_a_wrong_result_stops_it(device, capsys, monkeypatch):
     assert re.match("ours.* returned a wrong result. Please run `check`", error)
 
 
+@pytest.mark.cpu_only
 def test_what_pytorch_cannot_do_on_mps_is_left_out(capsys, monkeypatch):
     def unsupported():
         raise RuntimeError("not supported for Long")
@@ -103,6 +104,7 @@ def test_the_command_needs_only_mlx(tmp_path):
     assert ("device_atomics" in done.stdout) == is_simulated
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("method", ENGINES)
 @pytest.mark.parametrize("width", [1, 4])
 def test_results_are_checked_against_the_right_values(method, width):
@@ -112,6 +114,7 @@ def test_results_are_checked_against_the_right_values(method, width):
     assert np.array_equal(to_numpy(work.x), x)
 
 
+@pytest.mark.cpu_only
 def test_the_zipf_workload_follows_its_law():
     index = to_numpy(make_workload(Pattern("Zipf", 2**20), 2**18).index)
     weights = np.arange(1, 2**20 + 1) ** -1.2

@@ -35,6 +35,7 @@ def fail_to_compile(result):
     raise RuntimeError("Unable to build metal library")
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize(
     ("fault", "report"),
     [

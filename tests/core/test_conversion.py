@@ -12,7 +12,7 @@ from reference import (
     to_mlx,
 )
 
-pytestmark = pytest.mark.usefixtures("stream")
+pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
 
 
 @pytest.mark.parametrize(

@@ -269,6 +269,7 @@ def test_a_huge_int_beside_a_numpy_scalar_is_named(scalar, dtype):
     )
 
 
+@pytest.mark.cpu_only
 def test_buffers_need_no_numpy():
     program = """
     import array, sys

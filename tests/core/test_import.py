@@ -5,9 +5,12 @@ import shutil
 from pathlib import Path
 
 import mlx.core as mx
+import pytest
 
 import mlx_scatter64 as s64
 from programs import python
+
+pytestmark = pytest.mark.cpu_only
 
 
 def test_importing_beside_another_mlx():

@@ -12,6 +12,8 @@ import mlx_scatter64 as s64
 from bad_input import check_error
 from programs import python
 
+pytestmark = pytest.mark.cpu_only
+
 X = mx.zeros(3, mx.int64)
 HUGE = {
     "range": range(2**40, 2**40 + 2**30),

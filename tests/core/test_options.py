@@ -23,6 +23,7 @@ from reference import (
 )
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("mode", ["drop", "clip"])
 @pytest.mark.parametrize("method", [*ENGINES, "get"])
 @pytest.mark.parametrize("shape", [(), (400, 1), (3,), (400, 3)], ids=str)
@@ -34,6 +35,7 @@ def test_where_skips_updates_by_row_or_by_element(stream, shape, method, mode):
         check_random(method, rng, (rows, 3), index, where=where, mode=mode)
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", ENGINES)
 @pytest.mark.parametrize("arrays", [2, 3, 4, 7])
 def test_where_and_a_mask_beside_many_index_arrays(stream, arrays, method):
@@ -45,6 +47,7 @@ def test_where_and_a_mask_beside_many_index_arrays(stream, arrays, method):
     check("get", x, index, updates, where=where)
 
 
+@pytest.mark.one_schedule
 def test_raise_ignores_the_indices_that_where_skips(stream):
     selection = s64.at(mx.zeros((3, 2), mx.int64))[[1, 99, -99]]
     first = [[True], [False], [False]]
@@ -55,6 +58,7 @@ def test_raise_ignores_the_indices_that_where_skips(stream):
 
 
 # The CPU's loops do not read either hint.
+@pytest.mark.one_schedule
 @pytest.mark.gpu_only
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("method", METHODS)

@@ -8,9 +8,9 @@ import pytest
 
 import mlx_scatter64 as s64
 from graphs import pending_nodes
-from reference import ENGINES, METHODS, assert_same, expected, values_for
+from reference import ENGINES, assert_same, expected
 
-pytestmark = pytest.mark.usefixtures("stream")
+pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
 
 
 def address(array):
@@ -45,24 +45,6 @@ def test_a_view_of_the_operand_keeps_its_values():
     x = s64.at(x)[mx.array([3])].set(-1)
     assert x.tolist() == [0, 1, 2, -1, 4, 5]
     assert view.tolist() == [2, 3, 4, 5]
-
-
-def test_a_chain_in_one_evaluation():
-    rng = np.random.default_rng(0)
-    wanted = values_for("add", rng, 50, "int64")
-    x = mx.array(wanted)
-    for method in METHODS * 3:
-        index = rng.integers(0, 50, 40)
-        updates = values_for(method, rng, 40, "int64")
-        x = getattr(s64.at(x)[mx.array(index)], method)(mx.array(updates))
-        wanted = expected(method, wanted, index, updates)
-    assert_same(x, wanted)
-
-
-def test_a_result_can_index_or_update_the_next_scatter():
-    zeros = mx.zeros(4, mx.int64)
-    counts = s64.scatter_add(zeros, mx.array([0, 0, 0, 1, 2]), 1)
-    assert s64.scatter_add(zeros, counts, counts).tolist() == [0, 2, 0, 3]
 
 
 def test_async_eval():

@@ -8,7 +8,7 @@ import mlx_scatter64 as s64
 from graphs import pending_nodes
 from reference import ENGINES, assert_same, check_random, full_range, to_mlx
 
-pytestmark = pytest.mark.usefixtures("stream")
+pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
 
 SHAPE = (3, 4, 5)
 ROWS = np.array([True, False, True])

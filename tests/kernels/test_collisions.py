@@ -51,6 +51,7 @@ def test_sizes_around_simd_and_threadgroup_widths(width, method):
         check_random(method, rng, (3, 4), (ALL, rng.integers(0, 4, size)))
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", ENGINES)
 @pytest.mark.parametrize(
     "shape", [(5,), (300,), (300_000,), (9, 6), (3000, 40)], ids=str

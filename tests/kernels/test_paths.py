@@ -14,6 +14,7 @@ from reference import ENGINES, check, check_random, full_range, to_mlx
 pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.gpu_only]
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", [*ENGINES, "get"])
 @pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
 @pytest.mark.parametrize("shape", [(50,), (5000,), (50, 40)], ids=str)
@@ -26,6 +27,7 @@ def test_indices_at_the_ends_of_the_axis_and_of_their_dtype(shape, dtype, method
         check_random(method, np.random.default_rng(0), shape, index, mode=mode)
 
 
+@pytest.mark.one_schedule
 def test_one_index_and_updates_of_any_stride():
     rng = np.random.default_rng(1)
     x, updates = full_range(rng, 5000, "int64"), to_mlx(full_range(rng, 3000, "int64"))
@@ -45,6 +47,7 @@ def test_rows_that_fill_no_whole_tile(columns, method):
         check_random(method, rng, (rows, columns), index)
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", [*ENGINES, "get"])
 def test_rows_that_are_a_slice_of_the_output(method):
     rng = np.random.default_rng(2)
@@ -54,6 +57,7 @@ def test_rows_that_are_a_slice_of_the_output(method):
     check_random(method, rng, (90, 70), to_mlx(index)[::-2])
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("words", [1, 3, 4, 5, 6, 7, 1023, 1025, 2**19 + 2])
 def test_every_word_of_the_operand_is_copied(words):
     x = mx.arange(1, words + 2, dtype=mx.uint32)

@@ -76,6 +76,7 @@ def test_each_operation_matches_the_hardware(request, gpu, dtype, method):
         assert_same_bits(found, hardware(method, a, b))
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("method", ARITHMETIC)
 def test_the_pairs_reach_the_hard_cases(method):
     a, b = hard_pairs(np.random.default_rng(0), 20_000, "float64", method)

@@ -139,6 +139,7 @@ def test_one_slot_at_the_edge_of_each_size_of_block(stream, name, count):
     check(name, np.random.default_rng(0), (1,), np.zeros(count, int), "int64")
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("name", STEPS)
 @pytest.mark.parametrize(
     ("shape", "strategy"),
@@ -153,6 +154,7 @@ def test_the_cpu_shares_even_one_slot_among_threads(name, shape, strategy):
         assert strategy_of(call()[0]) == Strategy["SERIAL" if is_serial else strategy]
 
 
+@pytest.mark.cpu_only
 def test_the_cpus_pieces_keep_row_major_order_across_index_dimensions():
     rng = np.random.default_rng(0)
     index = rng.integers(0, 2, (5, 1)), picks(rng, 9, 2**16)
@@ -172,11 +174,13 @@ def test_the_updates_of_one_slot_are_shared_among_gpu_threads(name):
     assert 0 < c.busiest_thread < 400
 
 
+@pytest.mark.one_schedule
 def test_ranks_within_buckets(stream):
     counts, ranks = s64.atomic_add(mx.zeros(3, mx.int32), [2, 0, 2, 2, 0], 1)
     assert (counts.tolist(), ranks.tolist()) == ([2, 0, 3], [0, 0, 1, 2, 1])
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("kept", [0, 1])
 def test_either_output_can_be_used_without_the_other(stream, kept):
     x = mx.zeros(2, mx.int64)
@@ -187,6 +191,7 @@ def test_either_output_can_be_used_without_the_other(stream, kept):
     assert found.tolist() == [[0, 8 * 2**40], [6 * 2**40, 7 * 2**40]][kept]
 
 
+@pytest.mark.one_schedule
 def test_expected_is_cast_and_broadcast(stream):
     x = mx.array([[1, 2], [1, 3]], mx.uint64)
     result, old = s64.atomic_cas(x, [0, 1, 1], mx.array([[[1.0, 3.0]]]), 2**63)

@@ -15,7 +15,7 @@ from reference import (
     to_mlx,
 )
 
-pytestmark = pytest.mark.usefixtures("stream")
+pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
 
 
 @pytest.mark.quick(

@@ -58,6 +58,7 @@ def test_the_bits_are_the_same_under_any_schedule_while_the_default_varies():
     assert len(patterns[False]) > 20
 
 
+@pytest.mark.one_schedule
 def test_a_badly_scaled_sum(stream):
     arguments = badly_scaled_sum()
     assert_same_bits(deterministic("add", *arguments), in_order("add", *arguments))
@@ -72,12 +73,14 @@ def test_counts_near_a_multiple_of_the_group_size(stream, dtype, method):
     check_order(method, rng, (len(counts),), index, dtype)
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("count", [2**15, 2**15 + 1, 2**16 + 1025])
 def test_three_and_four_levels_of_groups(stream, count):
     index = np.append([0] * 5, [1] * count)
     check_order("subtract", np.random.default_rng(2), (2,), index, "float64")
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", ARITHMETIC)
 @pytest.mark.parametrize("dtype", INEXACT[:-1])
 def test_up_to_32_updates_give_the_bits_of_numpy(stream, dtype, method):
@@ -111,6 +114,7 @@ def test_the_streams_agree_on_a_million_updates_to_one_slot(gpu):
     np.testing.assert_allclose(wanted, expected("add", *arguments), rtol=1e-11)
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("dtype", INEXACT)
 @pytest.mark.parametrize("method", ["multiply", "divide"])
 def test_a_partial_product_of_the_updates_does_not_overflow(stream, dtype, method):
@@ -139,6 +143,7 @@ INDICES = {
 
 
 # An example takes several times as long as those of other properties.
+@pytest.mark.one_schedule
 @settings(max_examples=settings().max_examples // 6)
 @given(
     seed=st.integers(0, 2**32),
@@ -166,6 +171,7 @@ def test_any_layout_keeps_the_order(
     assert_same_bits(deterministic(method, x, index, updates, **options), wanted)
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("arrays", [5, 12])
 def test_many_index_arrays(stream, arrays):
     rng = np.random.default_rng(5)
@@ -173,16 +179,19 @@ def test_many_index_arrays(stream, arrays):
     check_order("add", rng, (2,) * arrays + (3,), index, "float32")
 
 
+@pytest.mark.one_schedule
 def test_few_updates_into_many_slots(stream):
     rng = np.random.default_rng(6)
     index = rng.choice([5, 2**17 + 5, 2**20 - 1, 2**20], 300)
     check_order("add", rng, (2**20,), index, "float32")
 
 
+@pytest.mark.one_schedule
 def test_nothing_but_dropped_updates(stream):
     check_order("add", np.random.default_rng(7), (1,), np.full(999, 4), "float32")
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("axes", [(0, 0), (None, 0)], ids=str)
 def test_a_batch_has_the_bits_of_its_items(stream, axes):
     rng = np.random.default_rng(8)
@@ -197,6 +206,7 @@ def test_a_batch_has_the_bits_of_its_items(stream, axes):
     assert_same_bits(mx.compile(add)(*to_mlx((index, updates))), wanted)
 
 
+@pytest.mark.one_schedule
 def test_derivatives_keep_the_order(stream):
     x, index, values = badly_scaled_sum()
     index, values = index[:999], values[:999]
@@ -212,6 +222,7 @@ def test_derivatives_keep_the_order(stream):
     assert_same_bits(mx.jvp(add, [mx.ones(999)], [mx.array(values)])[1][0], wanted)
 
 
+@pytest.mark.one_schedule
 def test_compile_tells_the_two_modes_apart(stream):
     x, index, updates = badly_scaled_sum()
     index, updates = index[:999], updates[:999]

@@ -56,6 +56,7 @@ def test_a_donated_view_that_starts_or_ends_inside_a_word(start, size):
     assert_same(result, expected("add", wanted, [0, -1, -1], 100))
 
 
+@pytest.mark.one_schedule
 @pytest.mark.quick("at.divide", dtype="float32", method="divide", unique=False)
 @pytest.mark.parametrize("unique", [False, True])
 @pytest.mark.parametrize("method", ARITHMETIC)
@@ -91,6 +92,7 @@ def test_many_updates_stay_within_the_rounding_bound(method, slots):
     np.testing.assert_allclose(found, exact, rtol=count * 2.0**-24)
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("slots", [1, 9000])
 @pytest.mark.parametrize("count", [2, 600])
 @pytest.mark.parametrize(

@@ -75,6 +75,7 @@ def test_a_float_mean_sums_in_32_bits_or_more_and_keeps_other_slots(stream, dtyp
     assert_same_bits(found, np.array([49152, -0.0, np.inf, 1.5]).astype(dtype))
 
 
+@pytest.mark.cpu_only
 def test_a_mean_of_more_than_2_to_the_31_terms():
     # The quotient is estimated from the terms' high 32 bits. This is its worst case.
     count, value = (2**16 - 1, 2**16), 2**32 - 1

@@ -39,6 +39,7 @@ def test_a_mean_of_64_bits_needs_under_four_times_its_result(stream, dtype):
     assert peak_over_result(s64.scatter_elements, x, [0], [1], 0, "mean") < 4
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize(
     "dtype", ["int64", "int32", "int8", "float16", "float32", "float64", "complex64"]
 )

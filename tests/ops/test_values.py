@@ -68,6 +68,7 @@ def test_products_of_even_factors_wrap_modulo_2_to_the_64(twos, slots):
     check("multiply", np.full(slots, 5), np.arange(1400) % 2, factors)
 
 
+@pytest.mark.one_schedule
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("seed", range(20))

@@ -7,7 +7,7 @@ import pytest
 import mlx_scatter64 as s64
 from reference import assert_same, call, expected, to_mlx
 
-pytestmark = pytest.mark.usefixtures("stream")
+pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
 
 
 def test_only_equal_calls_are_merged():

@@ -14,6 +14,8 @@ from reference import (
     values_for,
 )
 
+pytestmark = pytest.mark.cpu_only
+
 
 @pytest.fixture(autouse=True)
 def on_the_cpu():

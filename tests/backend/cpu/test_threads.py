@@ -20,6 +20,8 @@ from reference import (
     to_mlx,
 )
 
+pytestmark = pytest.mark.cpu_only
+
 COUNT = 2**19 + 77
 # The operand's shape, an index, the strategy if the updates can go in any order, and
 # the strategy if their order matters.

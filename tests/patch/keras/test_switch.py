@@ -18,6 +18,8 @@ from mlx_scatter64.keras import patch, unpatch
 from programs import python
 from scopes import check_scopes
 
+pytestmark = pytest.mark.one_schedule
+
 
 def state():
     """Every binding in Keras, and what its tables hold."""
@@ -104,6 +106,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("cause", CHANGES)
 def test_changed_internals_are_named_and_nothing_is_touched(cause, monkeypatch):
     unpatch()
@@ -142,6 +145,7 @@ def run(code, tmp_path, **variables):
     return done.stdout.splitlines()
 
 
+@pytest.mark.cpu_only
 def test_before_import_with_the_mode_in_the_environment_and_after_set_backend(tmp_path):
     code = """
     s64.keras.patch()
@@ -154,6 +158,7 @@ def test_before_import_with_the_mode_in_the_environment_and_after_set_backend(tm
     assert lines == [f"{2**40 + 3} explicit_x64", f"{2**40 + 3}"]
 
 
+@pytest.mark.cpu_only
 def test_each_missing_piece_is_named_and_a_later_try_works(tmp_path):
     code = """
     for absent, backend in [("keras", "mlx"), ("keras_mlx", "mlx"), ("tensorflow", "")]:
@@ -171,6 +176,7 @@ def test_each_missing_piece_is_named_and_a_later_try_works(tmp_path):
     assert last == f"None {2**40 + 3} False"
 
 
+@pytest.mark.cpu_only
 def test_another_backend_is_named_and_left_alone(tmp_path):
     code = """
     import keras

@@ -10,6 +10,8 @@ from programs import python
 from reference import DTYPES, assert_same, expected, to_mlx, to_numpy, values_for
 from scopes import check_scopes
 
+pytestmark = pytest.mark.one_schedule
+
 BIG = 2**40 + 1
 # The dtypes that MLX's own GPU scatter rejects.
 UNSUPPORTED = [*DTYPES, "complex64"]
@@ -32,6 +34,7 @@ def patched(stream):
         yield
 
 
+@pytest.mark.cpu_only
 def test_importing_patches_nothing():
     program = """
 import mlx.core as mx
