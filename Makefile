@@ -12,12 +12,9 @@ ifeq ($(shell uname -s),Darwin)
 else
   ON_GPU := $(BIN)/python -m metalsim
   SIMULATOR := simulator
-  # test-linux-build runs the same tests on the CPU stream.
-  STREAMS := --no-cpu-stream
 endif
 
-.PHONY: setup simulator test test-streams test-family test-linux-build demo bench
-.PHONY: test-linux-family test-linux-core
+.PHONY: setup simulator test test-quick demo bench
 .PHONY: lint format clean packages mutants m1-setup m1 macos-link sanitize
 
 setup: .venv/installed $(SIMULATOR)
@@ -32,27 +29,34 @@ $(BIN)/python:
 simulator: .venv/installed
 	@$(BIN)/python tools/metalsim/metalsim/build.py
 
-# The suite runs in two parts, so that --jobs can keep two cores busy.
-FAMILY := tests/ops tests/patch
-CORE := $(addprefix --ignore=,$(FAMILY))
-# Under --jobs, no two runs may share the folder where MLX compiles kernels.
+# The suite runs in parts, the longest first, so that --jobs can keep two cores busy.
+PARTS := rest ops kernels patch transforms
+FOLDERS_ops := tests/ops
+FOLDERS_kernels := tests/kernels tests/backend
+FOLDERS_patch := tests/patch
+FOLDERS_transforms := tests/transforms
+FOLDERS_rest := $(addprefix --ignore=,$(foreach part,$(filter-out rest,$(PARTS)),$(FOLDERS_$(part))))
+TEST_PARTS := $(addprefix test-,$(PARTS))
+.PHONY: $(TEST_PARTS)
+
+# MLX keeps the CPU kernels of mx.compile in TMPDIR. Two runs at once may not share
+# them, but the two runs of one part do, so that each is compiled once.
 PYTEST = mkdir -p build/tmp/$@ && TMPDIR="$(CURDIR)/build/tmp/$@" $(BIN)/python -m pytest
 
-test: test-streams test-family $(if $(SIMULATOR),test-linux-build)
+test: $(TEST_PARTS)
 
-test-streams: setup
-	$(BIN)/python -m pytest $(STREAMS) $(CORE)
+# On Linux, the simulator tests the GPU, and the build that users install tests the CPU.
+$(TEST_PARTS): test-%: setup
+ifdef SIMULATOR
+	$(PYTEST) --no-cpu-stream $(FOLDERS_$*)
+	$(PYTEST) --no-simulator $(FOLDERS_$*)
+else
+	$(PYTEST) $(FOLDERS_$*)
+endif
 
-test-family: setup
-	$(PYTEST) $(STREAMS) $(FAMILY)
-
-test-linux-build: test-linux-family test-linux-core
-
-test-linux-family: setup
-	$(PYTEST) --no-simulator $(FAMILY)
-
-test-linux-core: setup
-	$(PYTEST) --no-simulator $(CORE)
+# A few cases of every public function, on both streams.
+test-quick: setup
+	$(PYTEST) --quick
 
 # Through the environment, so that the shell never parses the folder's name.
 override DIR := $(value DIR)
@@ -66,7 +70,7 @@ demo: setup
 
 bench: setup .venv/peers
 	$(BIN)/python benchmarks/cpu_peers.py
-	$(BIN)/python benchmarks/cpu_family.py
+	$(BIN)/python benchmarks/cpu_ops.py
 	$(BIN)/python benchmarks/cpu_costs.py
 	$(BIN)/python benchmarks/cpu_dtypes.py
 	$(BIN)/python benchmarks/patch_cost.py

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
-from pages import ROOT, check_printed
+from pages import ROOT
 from reference import DTYPES, assert_same, expected, values_for
 
 pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.gpu_only]
@@ -132,7 +132,3 @@ def test_pairs_of_words_beside_other_atomic_outputs():
 
 def test_the_header_is_the_text_that_our_kernels_are_built_from():
     assert s64.metal_header() == (ROOT / "kernels/core/pair_atomics.metal").read_text()
-
-
-def test_the_guide_prints_what_it_says(capsys):
-    check_printed("docs/guide/kernels.md", capsys)

@@ -1,4 +1,4 @@
-"""One rank of test_distributed.py. It saves what it gets in the folder it is given."""
+"""One rank of test_distributed.py. Its arguments are a folder, and device names."""
 
 import pickle
 import sys
@@ -10,12 +10,12 @@ import mlx_scatter64 as s64
 from reference import to_mlx, to_numpy
 
 
-def main(folder):
+def main(folder, devices):
     group = mx.distributed.init(strict=True, backend="ring")
     rank = group.rank()
     problems = pickle.loads((folder / "problems").read_bytes())
     results = {}
-    for device in [mx.cpu] + [mx.gpu] * mx.metal.is_available():
+    for device in (getattr(mx, name) for name in devices):
         for name, (transform, x, shares, options) in problems.items():
 
             def call(x, indices, updates, options=options, device=device):
@@ -37,4 +37,4 @@ TRANSFORMS = {
 }
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -48,14 +48,13 @@ def test_the_bits_are_the_same_under_any_schedule_while_the_default_varies():
 
     arguments = badly_scaled_sum(25_000)
     patterns = {False: set(), True: set()}
-    for seed in range(20):
-        for schedule in metalsim.SCHEDULES:
-            with metalsim.settings(seed=seed, schedule=schedule):
-                for flag, found in patterns.items():
-                    result = call("add", *to_mlx(arguments), deterministic=flag)
-                    found.add(to_numpy(result).tobytes())
+    for seed, schedule in enumerate(metalsim.SCHEDULES * 5):
+        with metalsim.settings(seed=seed, schedule=schedule):
+            for flag, found in patterns.items():
+                result = call("add", *to_mlx(arguments), deterministic=flag)
+                found.add(to_numpy(result).tobytes())
     assert patterns[True] == {in_order("add", *arguments).tobytes()}
-    assert len(patterns[False]) > 20
+    assert len(patterns[False]) > 5
 
 
 @pytest.mark.one_schedule

@@ -25,7 +25,6 @@ from reference import (
 )
 
 HERE = Path(__file__).parent
-DEVICES = ["cpu", "gpu"] if mx.metal.is_available() else ["cpu"]
 
 
 def serial(method, x, shares, axis=0, mode="drop"):
@@ -125,7 +124,7 @@ def first_of_free_ports(count):
             return port
 
 
-def launch(folder, ranks, problems):
+def launch(folder, ranks, problems, devices):
     """Runs rank.py in each of `ranks` processes, and returns their results."""
     (folder / "problems").write_bytes(pickle.dumps(problems))
     simulator = ["-m", "metalsim"] if "metalsim" in sys.modules else []
@@ -134,7 +133,7 @@ def launch(folder, ranks, problems):
         *("--backend", "ring", "--hosts", "127.0.0.1", "-n", str(ranks)),
         *("--starting-port", str(first_of_free_ports(ranks))),
         *("--env", f"PYTHONPATH={HERE.parent / 'support'}"),
-        *("--", sys.executable, *simulator, HERE / "rank.py", folder),
+        *("--", sys.executable, *simulator, HERE / "rank.py", folder, *devices),
     ]
     with (folder / "log").open("w") as log:
         options = {"stdout": log, "stderr": log, "start_new_session": True}
@@ -152,15 +151,18 @@ def launch(folder, ranks, problems):
 
 
 @pytest.mark.parametrize("ranks", [2, 3])
-def test_every_rank_gets_the_serial_result(tmp_path, ranks):
+def test_every_rank_gets_the_serial_result(request, tmp_path, ranks):
+    devices = [] if request.config.getoption("--no-cpu-stream") else ["cpu"]
+    devices += ["gpu"] * mx.metal.is_available()
+    assert devices
     problems = make_problems(ranks)
     sent = {name: problem[:-1] for name, problem in problems.items()}
     shares = [(np.int32([rank, 0]), np.float32([2, 3])) for rank in range(ranks)]
     sent["gradient"] = "grad", np.ones(3, np.float32), shares, {}
     total = serial("add", np.ones(3, np.float32), shares)
 
-    for rank, results in enumerate(launch(tmp_path, ranks, sent)):
-        for device in DEVICES:
+    for rank, results in enumerate(launch(tmp_path, ranks, sent, devices)):
+        for device in devices:
             for name, (*_, wanted) in problems.items():
                 compare = assert_same_bits if "alone" in name else assert_same
                 compare(results[device, name], wanted)

@@ -152,11 +152,13 @@ def test_elements_match_numpy(
 @pytest.mark.quick("scatter_elements", axis=0, reduction="add")
 @pytest.mark.parametrize("reduction", ["none", "add", "max", "mul"])
 @pytest.mark.parametrize("axis", [0, 1])
-def test_enough_elements_for_threads_and_tables(axis, reduction):
+def test_enough_elements_for_threads_and_tables(stream, axis, reduction):
     rng = np.random.default_rng(0)
-    sides = (400, 400)
-    for rows in (3, 5000):
-        shape = np.roll([rows, 401], axis)
+    # The CPU needs more updates than the GPU before it divides them among threads.
+    side = 400 if stream == mx.cpu else 200
+    sides = (side, side)
+    for rows in (3, side * 25 // 2):
+        shape = np.roll([rows, side + 1], axis)
         data, updates = (
             values_for(METHODS[reduction], rng, s, "int64") for s in (shape, sides)
         )

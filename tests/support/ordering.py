@@ -1,4 +1,4 @@
-"""The order that docs/reference/dtypes.md gives for `deterministic=True`, in NumPy."""
+"""The order of `deterministic=True`, in NumPy. See docs/reference/determinism.md."""
 
 import functools
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import mlx_scatter64
-from pages import ROOT, check_printed
+from pages import ROOT
 
 pytestmark = pytest.mark.one_schedule
 TOKENS = np.arange(32).reshape(16, 2) % 8
@@ -92,8 +92,3 @@ def test_the_example(stream, capsys):
     assert "Accuracy after loading: 100%" in output
     assert re.search(r"last_seen of bucket 0: 1,800(,\d{3}){5} \(int64\)", output)
     assert "All results match NumPy bit for bit." in output
-
-
-def test_the_docs_print_what_they_say(stream, capsys):
-    mlx_scatter64.keras.unpatch()
-    check_printed("docs/reference/keras.md", capsys)
