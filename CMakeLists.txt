@@ -62,9 +62,9 @@ if(MLX_BUILD_METAL)
     mlx_scatter64
     shader_source
     shared/params.h
-    shared/operation.h
+    shared/ranking.h
     shared/soft_float.h
-    shared/numbers.h
+    shared/fixed_order.h
     core/elements.metal
     core/site.metal
     core/lanes.metal

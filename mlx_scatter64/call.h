@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "kernels/shared/operation.h"
+#include "kernels/shared/ranking.h"
 #include "mlx/array.h"
 
 namespace mlx_scatter64 {

@@ -4,7 +4,7 @@
 
 #include <metal_stdlib>
 
-#include "kernels/shared/operation.h"
+#include "kernels/shared/ranking.h"
 
 struct Arrays {
   device uchar* target;

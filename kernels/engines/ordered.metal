@@ -11,7 +11,7 @@
 #pragma once
 
 #include "kernels/algorithms/sort.metal"
-#include "kernels/shared/numbers.h"
+#include "kernels/shared/fixed_order.h"
 
 // An entry, and how many before it have its key.
 struct Ranked {

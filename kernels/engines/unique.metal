@@ -4,7 +4,7 @@
 
 #include "kernels/core/monoids.metal"
 #include "kernels/core/site.metal"
-#include "kernels/shared/numbers.h"
+#include "kernels/shared/fixed_order.h"
 
 inline ulong rank_of_element(ulong bits, const constant Operation& operation) {
   if (operation.element_bytes == 8u && is_float(operation.encoding)) {

@@ -20,8 +20,8 @@ DIRECT = "kernels/launch/direct.metal"
 ELEMENTS = "kernels/core/elements.metal"
 FLOAT_PRODUCT = "kernels/core/float_product.metal"
 MONOIDS = "kernels/core/monoids.metal"
-NUMBERS = "kernels/shared/numbers.h"
-OPERATION = "kernels/shared/operation.h"
+NUMBERS = "kernels/shared/fixed_order.h"
+OPERATION = "kernels/shared/ranking.h"
 ORDERED = "kernels/engines/ordered.metal"
 PAIR = "kernels/core/pair_atomics.metal"
 PAIR_ACTIONS = "kernels/engines/pair.metal"
@@ -187,7 +187,7 @@ MUTATIONS = [
     ),
     Mutation(
         "a negative NaN that loses",
-        "kernels/shared/operation.h",
+        "kernels/shared/ranking.h",
         "~sign ^ top",
         "0u & top",
     ),

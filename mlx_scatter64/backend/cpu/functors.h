@@ -9,7 +9,7 @@
 #include <functional>
 #include <stdexcept>
 
-#include "mlx_scatter64/backend/cpu/numbers.h"
+#include "mlx_scatter64/backend/cpu/floats.h"
 
 namespace mlx_scatter64::cpu {
 

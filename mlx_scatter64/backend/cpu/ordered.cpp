@@ -8,7 +8,7 @@
 #include "mlx/backend/cpu/encoder.h"
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/cpu/loops.h"
-#include "mlx_scatter64/backend/cpu/numbers.h"
+#include "mlx_scatter64/backend/cpu/floats.h"
 
 namespace mlx_scatter64::cpu {
 

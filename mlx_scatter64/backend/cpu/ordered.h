@@ -4,7 +4,7 @@
 
 namespace mlx_scatter64::cpu {
 
-/** Reduces floats into `out` in the order of kernels/shared/numbers.h. */
+/** Reduces floats into `out` in the order of kernels/shared/fixed_order.h. */
 void reduce_in_order(
     mx::Stream stream,
     const std::vector<mx::array>& inputs,

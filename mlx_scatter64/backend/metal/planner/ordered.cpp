@@ -3,7 +3,7 @@
 
 #include "mlx_scatter64/backend/metal/planner/ordered.h"
 
-#include "kernels/shared/numbers.h"
+#include "kernels/shared/fixed_order.h"
 #include "mlx_scatter64/backend/metal/planner/tiling.h"
 #include "mlx_scatter64/backend/metal/planner/tuning.h"
 

@@ -5,7 +5,7 @@
 
 #pragma once
 
-#include "kernels/shared/operation.h"
+#include "kernels/shared/ranking.h"
 #include "kernels/shared/soft_float.h"
 
 // The real part is the low word. The formulas are those that NumPy follows.

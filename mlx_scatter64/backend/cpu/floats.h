@@ -1,4 +1,4 @@
-// The Numbers of kernels/shared/numbers.h, with the CPU's own arithmetic.
+// The Numbers of kernels/shared/fixed_order.h, with the CPU's own arithmetic.
 
 #pragma once
 
@@ -6,7 +6,7 @@
 #include <functional>
 #include <stdexcept>
 
-#include "kernels/shared/numbers.h"
+#include "kernels/shared/fixed_order.h"
 #include "mlx_scatter64/backend/common/encoding.h"
 
 namespace mlx_scatter64::cpu {
