@@ -46,3 +46,14 @@ def run(body, words=(0, 0, 0, 0), before="", **sizes):
     dispatch(buffer, **sizes)
     host.synchronize()
     return buffer.tolist()
+
+
+def copy_from_buffer_1(words, index, before):
+    """Binds `words` as buffer 1, and reads them through `[[buffer(index)]]`."""
+    source, target = array(words), array([0] * len(words))
+    argument = f"const device uint* source [[buffer({index})]]"
+    set_kernel("words[member] = source[member];", argument, before=before)
+    host.set_input_array(source, 1)
+    dispatch(target, threads=len(words))
+    host.synchronize()
+    return target.tolist()

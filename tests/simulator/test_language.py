@@ -148,6 +148,30 @@ def test_wrong_arguments(argument, complaint):
         probe.set_kernel("", argument)
 
 
+BINDINGS = "enum Binding { kWords, kExtra, kAlias = kExtra, kTooHigh = 31 };"
+
+
+@pytest.mark.parametrize("index", ["kExtra", "Binding::kExtra", "kWords + 1"])
+def test_an_enumerator_can_name_a_buffer(index):
+    assert probe.copy_from_buffer_1([7], index, before=BINDINGS) == [7]
+
+
+@pytest.mark.parametrize(
+    ("indices", "complaint"),
+    [
+        (["kWords"], "have the same index"),
+        (["kExtra", "kExtra"], "have the same index"),
+        (["kExtra", "kAlias"], "have the same index"),
+        (["kTooHigh"], "Metal binds 31 buffers"),
+        (["kMissing"], "undeclared identifier 'kMissing'"),
+    ],
+)
+def test_wrong_buffer_names(indices, complaint):
+    arguments = [f"device uint* p{n} [[buffer({i})]]" for n, i in enumerate(indices)]
+    with refused(complaint):
+        probe.set_kernel("", *arguments, before=BINDINGS)
+
+
 def test_their_right_forms_compile():
     before = """
     constant uint kTable[] = {5, 6, 7, 8};

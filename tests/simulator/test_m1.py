@@ -58,6 +58,11 @@ def test_the_two_executors_count_alike(slots):
     assert counts(m1=True) == pytest.approx(counts(m1=False), rel=0.02)
 
 
+def test_an_enumerator_can_name_a_buffer():
+    before = "enum { kWords, kExtra };"
+    assert probe.copy_from_buffer_1([7], "kExtra", before=before) == [7]
+
+
 def test_an_access_out_of_bounds_is_an_error():
     with pytest.raises(RuntimeError, match="writes outside the outputs"):
         probe.run("words[member + 4096] = 1;")

@@ -15,8 +15,9 @@ INSTANTIATION = re.compile(
     r"\s*decltype\((.*?)\)\s*\2\s*;",
     re.DOTALL,
 )
+# An index is a constant at global scope, such as `3`, `kTarget` or `kFirst + 1`.
 ATTRIBUTE = re.compile(
-    r"\[\[\s*(?:(buffer|threadgroup)\((\d+)\)|"
+    r"\[\[\s*(?:(buffer|threadgroup)\(([^()\n]+)\)|"
     r"(\w+_(?:in|per)_\w+|thread_execution_width))\s*\]\]"
 )
 
@@ -24,14 +25,11 @@ ATTRIBUTE = re.compile(
 def argument_source(binding: str, index: str, builtin: str) -> str:
     if builtin:
         return f"metalsim::Given<metalsim::{builtin}>"
-    return f"metalsim::Bound<{str(binding != 'buffer').lower()}, {index}>"
+    return f"metalsim::Bound<{str(binding != 'buffer').lower()}, ({index})>"
 
 
 def signature(kernel: re.Match[str]) -> str:
     sources = [argument_source(*a) for a in ATTRIBUTE.findall(kernel["parameters"])]
-    bindings = [source for source in sources if "Bound" in source]
-    if len(set(bindings)) < len(bindings):
-        raise CompileError(f"two arguments of {kernel['name']} have the same index")
     return f"metalsim::Signature<{', '.join(sources)}>"
 
 

@@ -50,6 +50,9 @@ template <bool InThreadgroup, uint Index>
 struct Bound {
   static_assert(Index < kMaxBindings, "Metal binds 31 buffers");
 
+  // Buffers and threadgroup memory are numbered separately.
+  static constexpr ulong kBindingBit = 1ul << (Index % 32 + 32 * InThreadgroup);
+
   template <typename Parameter>
   static constexpr uint kWidthBit = 0;
 
@@ -78,6 +81,7 @@ struct Bound {
 
 template <Builtin Name>
 struct Given {
+  static constexpr ulong kBindingBit = 0;
   static constexpr bool kIsScalar = Name <= thread_index_in_threadgroup;
 
   template <typename Parameter>
@@ -107,6 +111,11 @@ T& variable(const char* name) {
 
 template <typename... Sources>
 struct Signature {
+  // A sum of bits equals their union only if no bit repeats.
+  static_assert(
+      (Sources::kBindingBit + ... + 0) == (Sources::kBindingBit | ... | 0),
+      "two arguments have the same index");
+
   template <typename... Parameters>
   static void call(void (*function)(Parameters...), const ThreadContext& c) {
     constexpr uint widths = (Sources::template kWidthBit<Parameters> | ... | 0);
