@@ -23,9 +23,9 @@ add_library(
   src/encoder.cpp
   src/executor.cpp
   src/launch.cpp
-  src/meetings.cpp
   src/memory.cpp
   src/metal_device.cpp
+  src/synchronization.cpp
   src/virtual_gpu.cpp)
 target_include_directories(metalsim PUBLIC host .)
 target_compile_options(metalsim PRIVATE -Wall -fno-semantic-interposition)

@@ -9,14 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import clang, entry_points, hooks, language, variables
+from . import clang, entry_points, hooks, language, threadgroup_variables
 from .cache import digest
 
 
 def compile_library(source: str, library: Path) -> None:
     expanded = clang.preprocess(source)
     language.check_words(expanded)
-    body, entries = entry_points.split(variables.place(expanded))
+    body, entries = entry_points.split(threadgroup_variables.place(expanded))
     body = language.as_cxx(body)
     ir = clang.unoptimised_ir(body + entries)
     # The slowest step, and the same for every specialisation of one source.

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ..compiler import clang, entry_points, language, variables
+from ..compiler import clang, entry_points, language, threadgroup_variables
 from . import toolchain
 
 INCLUDE = Path(__file__).resolve().parent / "include"
@@ -35,7 +35,7 @@ def llvm_ir(source: str, kernel: str) -> str:
         *(*CLANG, *clang.PREDEFINED, "-E", "-P", "-"),
         text=re.sub(r"#\s*include\s*<.*>", "", source),
     )
-    body, entries = entry_points.split(variables.place(expanded))
+    body, entries = entry_points.split(threadgroup_variables.place(expanded))
     # As static functions, the simulator's entry points leave no second copy.
     entries = entries.replace('extern "C"', "static")
     folders = [INCLUDE, clang.SHADER, clang.SHADER / "include"]
