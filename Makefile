@@ -12,6 +12,7 @@ ifeq ($(shell uname -s),Darwin)
 else
   ON_GPU := $(BIN)/python -m metalsim
   SIMULATOR := simulator
+  SIMULATOR_PACKAGE := --editable tools/metalsim
 endif
 
 .PHONY: setup simulator test test-quick demo bench
@@ -22,12 +23,12 @@ setup: .venv/installed $(SIMULATOR)
 $(BIN)/python:
 	$(or $(PYTHON),$(error Python 3.10 or later is needed: install it, or pass PYTHON=<path>)) -m venv .venv
 
-.venv/installed: pyproject.toml setup.py $(NATIVE) | $(BIN)/python
-	$(PIP_INSTALL) --editable '.[dev]'
+.venv/installed: pyproject.toml setup.py tools/metalsim/pyproject.toml $(NATIVE) | $(BIN)/python
+	$(PIP_INSTALL) --editable '.[dev]' $(SIMULATOR_PACKAGE)
 	@touch $@
 
 simulator: .venv/installed
-	@$(BIN)/python tools/metalsim/metalsim/build.py
+	@$(BIN)/python -m metalsim.build
 
 # The suite runs in parts, the longest first, so that --jobs can keep two cores busy.
 PARTS := rest ops kernels patch transforms

@@ -11,7 +11,7 @@ from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
 from types import ModuleType
 
 from . import mlx_sources
-from .build import BUILD
+from .paths import BUILD
 
 
 class Settings(ctypes.Structure):

@@ -1,6 +1,6 @@
-"""Builds the simulator, and makes `metalsim` importable in this environment.
+"""Builds the simulator. Usage: python -m metalsim.build [CMAKE_OPTION ...].
 
-Arguments go to CMake. METALSIM_BUILD names another folder to build in, and to load
+The environment variable METALSIM_BUILD names another folder to build in, and to load
 the simulator from.
 """
 
@@ -10,16 +10,20 @@ import sys
 import sysconfig
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[1]
-BUILD = Path(
-    os.environ.get("METALSIM_BUILD", SOURCE.parents[1] / "build" / "metalsim")
-).resolve()
+from metalsim.paths import BUILD, SOURCE
+
+# These would tell CMake's make to use the jobserver of a make that called us. It cannot
+# reach that from here, and would warn.
+OUTER_MAKE_VARIABLES = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")
 
 
 def cmake(*arguments: str | Path) -> None:
-    program = Path(sysconfig.get_path("scripts"), "cmake")
+    """Runs CMake, and shows its output only after an error or a warning."""
     done = subprocess.run(
-        [program, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        [Path(sysconfig.get_path("scripts"), "cmake"), *arguments],
+        env={k: v for k, v in os.environ.items() if k not in OUTER_MAKE_VARIABLES},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
     )
     if done.returncode or b"warning:" in done.stdout:
         sys.stderr.buffer.write(done.stdout)
@@ -33,9 +37,6 @@ def main() -> None:
     options = ["-DCMAKE_BUILD_TYPE=Release", f"-DPython_EXECUTABLE={sys.executable}"]
     cmake("-S", SOURCE, "-B", BUILD, *options, *sys.argv[1:])
     cmake("--build", BUILD, "--parallel", str(os.cpu_count() or 1))
-    link = Path(sysconfig.get_path("purelib"), "metalsim")
-    link.unlink(missing_ok=True)
-    link.symlink_to(SOURCE / "metalsim")
 
 
 if __name__ == "__main__":

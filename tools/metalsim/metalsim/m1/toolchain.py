@@ -5,8 +5,9 @@ import subprocess
 from pathlib import Path
 
 from ..compiler.clang import CompileError
+from ..paths import REPOSITORY
 
-FOLDER = Path(__file__).resolve().parents[4] / "build" / "m1"
+FOLDER = REPOSITORY / "build/m1"
 ROOT = FOLDER / "root"
 LIBRARIES = ROOT / "usr/lib/x86_64-linux-gnu"
 LLVM_VERSION = 19
