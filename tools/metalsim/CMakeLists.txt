@@ -42,6 +42,21 @@ set(MLX_BUILD_METAL ON)
 add_subdirectory("${PRODUCT}" product)
 target_link_libraries(mlx_scatter64 PUBLIC metalsim)
 
+# Shaders are compiled at run time, so check now that they will compile.
+file(GLOB_RECURSE shaders CONFIGURE_DEPENDS "${PRODUCT}/kernels/*.h"
+     "${PRODUCT}/kernels/*.metal")
+set(shaders_checked "${PROJECT_BINARY_DIR}/shaders.checked")
+add_custom_command(
+  OUTPUT "${shaders_checked}"
+  COMMAND "${Python_EXECUTABLE}" -m metalsim.compiler.check "${PRODUCT}"
+          ${shaders}
+  COMMAND "${CMAKE_COMMAND}" -E touch "${shaders_checked}"
+  DEPENDS ${shaders}
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+  COMMENT "Checking the shaders"
+  VERBATIM)
+add_custom_target(check_shaders ALL DEPENDS "${shaders_checked}")
+
 option(SANITIZE "Build the extension with AddressSanitizer and UBSan" OFF)
 if(SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)

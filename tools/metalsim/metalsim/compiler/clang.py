@@ -79,6 +79,11 @@ def preprocess(source: str, *options: str) -> str:
     )
 
 
+def check_syntax(source: str) -> None:
+    options = [*LANGUAGE, *KEYWORDS, "-Dthread=", *WARNINGS]
+    run("clang", *options, "-fsyntax-only", "-", text=source)
+
+
 def unoptimised_ir(source: str) -> str:
     return run(
         "clang",
