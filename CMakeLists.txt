@@ -21,76 +21,59 @@ include(cmake/embed_kernels.cmake)
 
 add_library(
   mlx_scatter64 STATIC
-  mlx_scatter64/transforms/vmap.cpp
-  mlx_scatter64/validation.cpp
-  mlx_scatter64/transforms/derivatives.cpp
+  mlx_scatter64/capacity.cpp
+  mlx_scatter64/elementwise.cpp
   mlx_scatter64/float64.cpp
   mlx_scatter64/inspection.cpp
   mlx_scatter64/ops.cpp
   mlx_scatter64/primitives.cpp
-  mlx_scatter64/transforms/scaled.cpp
   mlx_scatter64/selection.cpp
+  mlx_scatter64/validation.cpp
+  mlx_scatter64/transforms/derivatives.cpp
+  mlx_scatter64/transforms/product_derivative.cpp
+  mlx_scatter64/transforms/scaled.cpp
+  mlx_scatter64/transforms/vmap.cpp
   mlx_scatter64/backend/common/layout.cpp
   mlx_scatter64/backend/common/memory.cpp
   mlx_scatter64/backend/cpu/atomic.cpp
   mlx_scatter64/backend/cpu/gather.cpp
   mlx_scatter64/backend/cpu/job.cpp
+  mlx_scatter64/backend/cpu/limits.cpp
   mlx_scatter64/backend/cpu/ordered.cpp
   mlx_scatter64/backend/cpu/reducer.cpp
   mlx_scatter64/backend/cpu/scatter.cpp
   mlx_scatter64/backend/cpu/split.cpp
   mlx_scatter64/backend/cpu/threads.cpp
-  # The planner calls no Metal, so plans can be printed on any machine.
+  # These call no Metal, so plans can be made and tested on any machine.
+  mlx_scatter64/backend/metal/limits.cpp
+  mlx_scatter64/backend/metal/shader_source.cpp
+  mlx_scatter64/backend/metal/planner/addressing.cpp
+  mlx_scatter64/backend/metal/planner/copy.cpp
   mlx_scatter64/backend/metal/planner/kernels.cpp
   mlx_scatter64/backend/metal/planner/ordered.cpp
   mlx_scatter64/backend/metal/planner/plan.cpp
   mlx_scatter64/backend/metal/planner/planner.cpp
-  mlx_scatter64/backend/metal/planner/addressing.cpp
   mlx_scatter64/backend/metal/planner/strategy.cpp
   mlx_scatter64/backend/metal/planner/tiling.cpp)
 target_include_directories(mlx_scatter64 PUBLIC "${PROJECT_SOURCE_DIR}")
 # A fused multiply-add would round complex products unlike the GPU does.
 target_compile_options(mlx_scatter64 PRIVATE -Wall -ffp-contract=off)
+# A reduction that some switch has no case for must stop the build.
+target_compile_options(mlx_scatter64 PRIVATE -Werror=switch)
 # MLX's wheels are release builds, and its classes change shape without this.
 target_compile_definitions(mlx_scatter64 PUBLIC NDEBUG)
 find_package(Threads REQUIRED)
 target_link_libraries(mlx_scatter64 PUBLIC mlx Threads::Threads)
 
-embed_kernels(mlx_scatter64 public_header core/pair_atomics.metal)
+embed_kernels(mlx_scatter64)
 if(MLX_BUILD_METAL)
-  embed_kernels(
+  target_sources(
     mlx_scatter64
-    shader_source
-    shared/params.h
-    shared/ranking.h
-    shared/soft_float.h
-    shared/fixed_order.h
-    core/elements.metal
-    core/site.metal
-    core/lanes.metal
-    launch/walk.metal
-    launch/flat.metal
-    core/pair_atomics.metal
-    core/monoids.metal
-    algorithms/hash_table.metal
-    launch/direct.metal
-    launch/copy.metal
-    launch/private_table.metal
-    launch/sample.metal
-    launch/runs.metal
-    launch/reduce.metal
-    launch/rows.metal
-    engines/pair.metal
-    engines/product.metal
-    core/float_product.metal
-    engines/word.metal
-    engines/ticket.metal
-    engines/unique.metal
-    algorithms/sort.metal
-    engines/ordered.metal
-    engines/prefix.metal
-    engines/widen.metal)
-  target_sources(mlx_scatter64 PRIVATE mlx_scatter64/backend/metal/encoder.cpp)
+    PRIVATE mlx_scatter64/backend/metal/device.cpp
+            mlx_scatter64/backend/metal/encoder.cpp
+            mlx_scatter64/backend/metal/float64.cpp
+            mlx_scatter64/backend/metal/indexing.cpp
+            mlx_scatter64/backend/metal/pipeline.cpp)
 else()
   target_sources(mlx_scatter64
                  PRIVATE mlx_scatter64/backend/no_metal/primitives.cpp)
@@ -103,5 +86,6 @@ nanobind_add_module(
   NOMINSIZE
   NB_DOMAIN
   mlx
-  python/src/bindings.cpp)
+  python/src/bindings.cpp
+  python/src/inspection.cpp)
 target_link_libraries(_ext PRIVATE mlx_scatter64)

@@ -4,7 +4,6 @@ Run with `python -m metalsim`.
 """
 
 import dataclasses
-import re
 
 import chains
 import mlx.core as mx
@@ -55,7 +54,7 @@ class Table:
         # Read the threadgroups from the plan. The counter sums over all passes, so a
         # large copy could hide a pass that has too few to fill the GPU.
         plan = metal_plan(our_call(work))
-        self.threadgroups += map(int, re.findall(rf"{UPDATES} sites, (\d+)", plan))
+        self.threadgroups += [p.threadgroups for p in plan.passes if p.sites == UPDATES]
         return counters
 
     def pattern(self, pattern: Pattern, method: str = "add") -> Counters:

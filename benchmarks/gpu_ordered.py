@@ -3,7 +3,6 @@
 Most of these calls sort their updates first. Run with `python -m metalsim`.
 """
 
-import re
 from collections.abc import Callable
 from functools import partial
 
@@ -44,7 +43,7 @@ def main() -> None:
         for pattern in (p for p in PATTERNS if p.rows <= UPDATES):
             work = make_workload(pattern, UPDATES, method, dtype)
             plan = metal_plan(call(work))
-            scratch = sum(map(int, re.findall(r"scratch: (\d+)", plan)))
+            scratch = sum(plan.scratch_bytes)
             counters = count(on_mlx(name, work, partial(call, work)))
             print_row(
                 f"{name}: {pattern}",

@@ -142,15 +142,21 @@ def count_stock(call: Call) -> Counts:
 
 
 def counts_at(revision: str) -> dict[str, Counts]:
-    """Builds the C++ and the shaders of another commit, and counts with those."""
+    """Builds the package of another commit, and runs today's workloads on it."""
     folder = ROOT / "build/m1/base"
     source = folder / "source"
     shutil.rmtree(source, ignore_errors=True)
     source.mkdir(parents=True)
     files = subprocess.check_output(["git", "archive", revision], cwd=ROOT)
     subprocess.run(["tar", "-xm"], input=files, cwd=source, check=True)
-    env = os.environ | {"METALSIM_BUILD": str(folder / "simulator")}
-    build = [sys.executable, "tools/metalsim/metalsim/build.py", f"-DPRODUCT={source}"]
+    shutil.copy(
+        ROOT / "python/mlx_scatter64/_mlx_version.txt", source / "python/mlx_scatter64"
+    )
+    env = os.environ | {
+        "METALSIM_BUILD": str(folder / "simulator"),
+        "PYTHONPATH": str(source / "python"),
+    }
+    build = [sys.executable, "-m", "metalsim.build", f"-DPRODUCT={source}"]
     subprocess.run(build, cwd=ROOT, env=env, check=True)
     command = [sys.executable, "-m", "metalsim", "--m1", __file__, "--json"]
     return dict(json.loads(subprocess.check_output(command, env=env)))

@@ -4,7 +4,7 @@ namespace mlx_scatter64 {
 
 namespace {
 
-mx::array recoded(std::string_view op, const mx::array& a, mx::Stream s) {
+mx::array add_node(std::string_view op, const mx::array& a, mx::Stream s) {
   bool gives_floats = s.device == mx::Device::cpu && a.dtype() == mx::uint64;
   return mx::array(
       a.shape(),
@@ -18,17 +18,18 @@ mx::array recoded(std::string_view op, const mx::array& a, mx::Stream s) {
 mx::array
 float64_bits(std::string_view op, const mx::array& a, mx::Stream gpu) {
   if (a.dtype() != mx::float64) {
-    return recoded(op, a, gpu);
+    return add_node(op, a, gpu);
   }
-  // Each view is a wait between devices, which a chain of calls can do without.
+  // A view is a CPU node, so each one makes the GPU wait. In a chain of calls,
+  // the view back to float64 and the next view as bits cancel out.
   if (dynamic_cast<Float64Bits*>(a.primitive_ptr().get())) {
     return a.inputs()[0];
   }
-  return recoded(op, a, mx::default_stream(mx::Device::cpu));
+  return add_node(op, a, mx::default_stream(mx::Device::cpu));
 }
 
 mx::array float64_of_bits(std::string_view op, const mx::array& bits) {
-  return recoded(op, bits, mx::default_stream(mx::Device::cpu));
+  return add_node(op, bits, mx::default_stream(mx::Device::cpu));
 }
 
 void Float64Bits::eval_cpu(
@@ -40,14 +41,14 @@ void Float64Bits::eval_cpu(
 std::pair<std::vector<mx::array>, std::vector<int>> Float64Bits::vmap(
     const std::vector<mx::array>& inputs,
     const std::vector<int>& axes) {
-  return {{recoded(op_, inputs[0], stream())}, axes};
+  return {{add_node(op_, inputs[0], stream())}, axes};
 }
 
 std::vector<mx::array> Float64Bits::jvp(
     const std::vector<mx::array>&,
     const std::vector<mx::array>&,
     const std::vector<int>&) {
-  refuse_derivative();
+  reject_derivative();
 }
 
 std::vector<mx::array> Float64Bits::vjp(
@@ -55,10 +56,10 @@ std::vector<mx::array> Float64Bits::vjp(
     const std::vector<mx::array>&,
     const std::vector<int>&,
     const std::vector<mx::array>&) {
-  refuse_derivative();
+  reject_derivative();
 }
 
-void Float64Bits::refuse_derivative() const {
+void Float64Bits::reject_derivative() const {
   throw std::invalid_argument(
       "[" + op_ +
       "] Gradients of float64 need a CPU stream, as MLX has no float64 "

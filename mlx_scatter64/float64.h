@@ -1,4 +1,5 @@
-// MLX allows no float64 array on a GPU primitive, so ours take its bits.
+// MLX allows no float64 array as the input or output of a GPU primitive. So on
+// the GPU, our primitives take the same bits viewed as uint64.
 
 #pragma once
 
@@ -46,7 +47,7 @@ class Float64Bits : public mx::UnaryPrimitive {
   }
 
  private:
-  [[noreturn]] void refuse_derivative() const;
+  [[noreturn]] void reject_derivative() const;
 
   std::string op_;
   bool is_view_;

@@ -1,9 +1,8 @@
 #include "mlx_scatter64/inspection.h"
 
-#include <sstream>
-
 #include "mlx/transforms.h"
 #include "mlx_scatter64/backend/cpu/split.h"
+#include "mlx_scatter64/backend/metal/planner/copy.h"
 #include "mlx_scatter64/backend/metal/planner/planner.h"
 #include "mlx_scatter64/float64.h"
 #include "mlx_scatter64/primitives.h"
@@ -24,36 +23,37 @@ const mx::array& behind_view(const mx::array& result) {
   return is_view ? result.inputs()[0] : result;
 }
 
-// What runs for `node` when `wanted` is forced, if anything does.
-std::optional<Strategy> used_strategy(const mx::array& node, Strategy wanted) {
+// The strategy that `node` would use, if it has one.
+std::optional<Strategy> used_strategy(
+    const mx::array& node,
+    StrategyRequest request) {
   auto* call = primitive_of<Scatter>(node);
   if (!call) {
     return std::nullopt;
   }
   auto& inputs = node.inputs();
-  auto spec = call->spec();
-  spec.strategy = wanted;
-  auto reduction = *call->reduction();
+  auto& spec = call->spec();
   Selection selection(inputs, spec);
   if (node.size() == 0 || selection.is_empty()) {
     return std::nullopt;
   }
   mx::eval(inputs);
   if (call->device() == mx::Device::gpu) {
-    auto plan = metal::plan_scatter(inputs, spec, selection, reduction, true);
-    return plan.strategy == Strategy::Planned ? std::nullopt
-                                              : std::optional(plan.strategy);
+    return metal::plan_scatter(
+               inputs, spec, selection, metal::OperandIs::Donated, request)
+        .strategy;
   }
   cpu::Job job(scatter_layout(inputs, spec, selection), inputs);
-  auto split = cpu::split_scatter(job, inputs[kOperand], spec, reduction);
-  bool has_one_share =
-      split.strategy == Strategy::Partitioned && split.shares(job).size() == 1;
-  return has_one_share ? Strategy::Serial : split.strategy;
+  auto split = cpu::split_scatter(job, inputs[kOperand], spec, request);
+  bool has_one_range =
+      split.strategy == Strategy::Partitioned && split.ranges(job).size() == 1;
+  return has_one_range ? Strategy::Serial : split.strategy;
 }
 
 bool can_force(const mx::array& node, Strategy strategy) {
   try {
-    return node.siblings().empty() && used_strategy(node, strategy) == strategy;
+    return node.siblings().empty() &&
+        used_strategy(node, {strategy}) == strategy;
   } catch (const StrategyError&) {
     return false;
   }
@@ -61,7 +61,7 @@ bool can_force(const mx::array& node, Strategy strategy) {
 
 } // namespace
 
-std::string metal_plan(const mx::array& result) {
+metal::Plan metal_plan(const mx::array& result) {
   auto& node = behind_view(result);
   auto* call = primitive_of<Indexing>(node);
   if (!call) {
@@ -70,27 +70,31 @@ std::string metal_plan(const mx::array& result) {
   }
   auto& inputs = node.inputs();
   auto& spec = call->spec();
-  auto reduction = call->reduction();
   Selection selection(inputs, spec);
-  std::ostringstream text;
+  metal::Plan plan;
+  if (result.size() > 0 && !selection.is_empty()) {
+    auto* scatter = primitive_of<Scatter>(node);
+    plan = scatter ? metal::plan_scatter(
+                         inputs,
+                         spec,
+                         selection,
+                         metal::OperandIs::ToBeCopied,
+                         scatter->request())
+                   : metal::plan_gather(inputs, spec);
+  }
   auto& updates = inputs[kUpdates];
   auto* cast = primitive_of<Float64Bits>(updates);
   if (cast && cast->device() == mx::Device::gpu && updates.size() > 0) {
-    text << metal::Plan{.passes = {metal::plan_widening(updates.inputs()[0])}};
+    plan.passes.insert(
+        plan.passes.begin(), metal::widening_pass(updates.inputs()[0]));
   }
-  if (result.size() > 0 && !selection.is_empty()) {
-    text
-        << (reduction ? metal::plan_scatter(
-                            inputs, spec, selection, *reduction, false)
-                      : metal::plan_gather(inputs, spec));
-  }
-  return text.str();
+  return plan;
 }
 
 std::optional<Strategy> strategy_of(const mx::array& result) {
   auto& node = behind_view(result);
   auto* call = primitive_of<Scatter>(node);
-  return call ? used_strategy(node, call->spec().strategy) : std::nullopt;
+  return call ? used_strategy(node, call->request()) : std::nullopt;
 }
 
 std::vector<Strategy> possible_strategies(const mx::array& result) {
@@ -118,13 +122,11 @@ mx::array with_strategy(const mx::array& result, Strategy strategy) {
         (possible.empty() ? "none" : possible) + ".");
   }
   auto& call = *primitive_of<Scatter>(node);
-  auto spec = call.spec();
-  spec.strategy = strategy;
   mx::array forced(
       node.shape(),
       node.dtype(),
       std::make_shared<Scatter>(
-          call.stream(), call.name(), spec, *call.reduction()),
+          call.stream(), call.name(), call.spec(), StrategyRequest{strategy}),
       node.inputs());
   return &node == &result ? forced : float64_of_bits(call.name(), forced);
 }

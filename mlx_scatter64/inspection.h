@@ -1,11 +1,11 @@
-// For benchmarks and tests. Each takes a result that is not yet evaluated.
+// Shows benchmarks and tests how a call will run, and lets them change that.
+// Each function takes a result that is not yet evaluated.
 
 #pragma once
 
 #include <optional>
-#include <string>
 
-#include "mlx_scatter64/call.h"
+#include "mlx_scatter64/backend/metal/planner/plan.h"
 
 namespace mlx_scatter64 {
 
@@ -22,7 +22,7 @@ constexpr std::pair<Strategy, const char*> kStrategyNames[] = {
     {Strategy::Partitioned, "PARTITIONED"}};
 
 /** The passes that a GPU would run, if it had to copy the operand. */
-std::string metal_plan(const mx::array& result);
+metal::Plan metal_plan(const mx::array& result);
 
 // The rest evaluate the scatter's inputs: their strides decide what can run,
 // and on the CPU so do the indices.

@@ -6,16 +6,20 @@ namespace mlx_scatter64 {
 
 std::vector<mx::Shape> Indexing::output_shapes(
     const std::vector<mx::array>& inputs) {
-  if (spec_.is_shape_bound) {
-    refuse_shapeless(op_);
+  if (spec_.options.has_fixed_shapes) {
+    reject_shapeless(op_);
   }
-  auto selection = checked_selection(op_, inputs, spec_, reduction_, stream());
-  return {reduction_ ? inputs[kOperand].shape() : selection.shape};
+  auto selection = checked_selection(op_, inputs, spec_, stream());
+  return {spec_.is_gather() ? selection.shape : inputs[kOperand].shape()};
 }
 
 bool Indexing::is_equivalent(const mx::Primitive& other) const {
-  auto& that = static_cast<const Indexing&>(other);
-  return spec_ == that.spec_ && reduction_ == that.reduction_;
+  return spec_ == static_cast<const Indexing&>(other).spec_;
+}
+
+bool Scatter::is_equivalent(const mx::Primitive& other) const {
+  return Indexing::is_equivalent(other) &&
+      request_ == static_cast<const Scatter&>(other).request_;
 }
 
 } // namespace mlx_scatter64

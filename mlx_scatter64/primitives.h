@@ -1,9 +1,12 @@
+// The nodes that a call adds to MLX's graph. Their evaluation is in backend/,
+// and their vmap and derivative rules are in transforms/.
+
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "mlx/primitives.h"
+#include "mlx_scatter64/backend/common/strategy.h"
 #include "mlx_scatter64/call.h"
 
 #define SCATTER64_DEFINE_EVALS()                                             \
@@ -38,56 +41,56 @@ class Indexing : public mx::Primitive {
       const std::vector<mx::array>& inputs) override;
   bool is_equivalent(const mx::Primitive& other) const override;
 
-  const char* name() const override {
-    return spec_.is_atomic ? "Atomic64" : reduction_ ? "Scatter64" : "Gather64";
-  }
-
-  const IndexSpec& spec() const {
+  const CallSpec& spec() const {
     return spec_;
   }
 
-  /** None for a gather. */
-  std::optional<Reduction> reduction() const {
-    return reduction_;
-  }
-
  protected:
-  Indexing(
-      mx::Stream stream,
-      std::string_view op,
-      IndexSpec spec,
-      std::optional<Reduction> reduction)
-      : Primitive(stream),
-        op_(op),
-        spec_(std::move(spec)),
-        reduction_(reduction) {}
+  Indexing(mx::Stream stream, std::string_view op, CallSpec spec)
+      : Primitive(stream), op_(op), spec_(std::move(spec)) {}
 
   /** The name that the user called, for the errors of transforms. */
   std::string op_;
-  IndexSpec spec_;
-  std::optional<Reduction> reduction_;
+  CallSpec spec_;
 };
 
+/** Every kind of call but a gather. */
 class Scatter : public Indexing {
  public:
   Scatter(
       mx::Stream stream,
       std::string_view op,
-      IndexSpec spec,
-      Reduction reduction)
-      : Indexing(stream, op, std::move(spec), reduction) {}
+      CallSpec spec,
+      StrategyRequest request = {})
+      : Indexing(stream, op, std::move(spec)), request_(request) {}
 
   SCATTER64_DEFINE_EVALS()
   SCATTER64_DEFINE_GRADS()
+  bool is_equivalent(const mx::Primitive& other) const override;
+
+  const char* name() const override {
+    return spec_.returns_old_values() ? "Atomic64" : "Scatter64";
+  }
+
+  StrategyRequest request() const {
+    return request_;
+  }
+
+ private:
+  StrategyRequest request_;
 };
 
 class Gather : public Indexing {
  public:
-  Gather(mx::Stream stream, std::string_view op, IndexSpec spec)
-      : Indexing(stream, op, std::move(spec), std::nullopt) {}
+  Gather(mx::Stream stream, std::string_view op, CallSpec spec)
+      : Indexing(stream, op, std::move(spec)) {}
 
   SCATTER64_DEFINE_EVALS()
   SCATTER64_DEFINE_GRADS()
+
+  const char* name() const override {
+    return "Gather64";
+  }
 };
 
 } // namespace mlx_scatter64

@@ -13,7 +13,7 @@ struct Window {
 };
 
 // As Python's slice.indices().
-Window resolve(const Entry& slice, int64_t size) {
+Window resolve(const entry::Slice& slice, int64_t size) {
   int64_t back = slice.step < 0;
   auto bound = [&](int64_t at) {
     return std::clamp(at < 0 ? at + size : at, -back, size - back);
@@ -27,6 +27,14 @@ Window resolve(const Entry& slice, int64_t size) {
   // A step that is never taken may be large enough to overflow a stride.
   return {start, count > 1 ? slice.step : 0, count};
 }
+
+template <typename... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+
+template <typename... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
 
 } // namespace
 
@@ -46,41 +54,49 @@ mx::Shape broadcast_index_shape(std::span<const mx::array> indices) {
   return shape;
 }
 
-Selection::Selection(
-    const std::vector<mx::array>& inputs,
-    const IndexSpec& spec)
+Selection::Selection(const std::vector<mx::array>& inputs, const CallSpec& spec)
     : index_shape(broadcast_index_shape(index_arrays(inputs, spec))),
-      index_end(spec.index_dim + index_shape.size()) {
+      index_end(spec.index.index_dim + index_shape.size()) {
   auto& operand = inputs[kOperand];
-  std::vector<Line> index_lines(index_shape.size());
-  auto take = [&](const Entry& entry) {
-    int axis = entry.is_new_axis ? kNoAxis : starts.size();
-    int64_t size = entry.is_new_axis ? 1 : operand.shape(axis);
-    int64_t start = 0;
-    if (entry.kind == Entry::Array) {
-      array_axes.push_back(axis);
-    } else if (entry.kind == Entry::Paired) {
-      index_lines.end()[entry.start] = {axis, 1};
-    } else if (entry.kind == Entry::Int) {
-      start = entry.start < 0 ? entry.start + size : entry.start;
-    } else {
-      auto window = resolve(entry, size);
-      start = window.start;
-      shape.push_back(window.size);
-      lines.push_back({axis, window.step});
-    }
-    if (!entry.is_new_axis) {
-      starts.push_back(start);
-    }
-  };
-  std::for_each(spec.entries.begin(), spec.entries.end(), take);
-  while (starts.size() < operand.ndim()) {
-    take(Entry{});
+  std::vector<Direction> index_directions(index_shape.size());
+  // An entry that takes an axis of the operand adds its start, and so moves on.
+  auto axis = [&]() -> int { return starts.size(); };
+  Overloaded take{
+      [&](entry::Slice slice) {
+        auto window = resolve(slice, operand.shape(axis()));
+        shape.push_back(window.size);
+        directions.push_back({axis(), window.step});
+        starts.push_back(window.start);
+      },
+      [&](entry::Int index) {
+        starts.push_back(
+            index.value + (index.value < 0 ? operand.shape(axis()) : 0));
+      },
+      [&](entry::Array) {
+        array_axes.push_back(axis());
+        starts.push_back(0);
+      },
+      [&](entry::Paired paired) {
+        index_directions.end()[paired.index_dim] = {axis(), 1};
+        starts.push_back(0);
+      },
+      [&](entry::NewAxis) {
+        shape.push_back(1);
+        directions.emplace_back();
+      },
+      [&](entry::IndexedNewAxis) { array_axes.push_back(kNoAxis); }};
+  for (auto& item : spec.index.entries) {
+    std::visit(take, item);
   }
-  shape.insert(
-      shape.begin() + spec.index_dim, index_shape.begin(), index_shape.end());
-  lines.insert(
-      lines.begin() + spec.index_dim, index_lines.begin(), index_lines.end());
+  while (starts.size() < operand.ndim()) {
+    take(entry::Slice{});
+  }
+  int at = spec.index.index_dim;
+  shape.insert(shape.begin() + at, index_shape.begin(), index_shape.end());
+  directions.insert(
+      directions.begin() + at,
+      index_directions.begin(),
+      index_directions.end());
 }
 
 } // namespace mlx_scatter64

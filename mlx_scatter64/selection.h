@@ -1,3 +1,5 @@
+// Resolves an index against the shapes of a call's inputs.
+
 #pragma once
 
 #include "mlx_scatter64/call.h"
@@ -14,23 +16,25 @@ mx::Shape broadcast_index_shape(std::span<const mx::array> indices);
 struct Selection {
   static constexpr int kNoAxis = -1;
 
-  /** How a dimension runs through the operand. */
-  struct Line {
+  /** The axis that a dimension moves along in the operand, and its step. */
+  struct Direction {
     int axis = kNoAxis;
     int64_t step = 0;
   };
 
   mx::Shape shape;
-  std::vector<Line> lines;
+  /** One for each dimension of `shape`. */
+  std::vector<Direction> directions;
+  /** The shape that the index arrays broadcast to. */
   mx::Shape index_shape;
-  /** The dimension after the last of `index_shape`. */
+  /** The dimension of `shape` that comes just after those of `index_shape`. */
   int index_end;
   /** Where it begins on each operand axis. */
   mx::Strides starts;
   /** The operand axis of each index array. */
   std::vector<int> array_axes;
 
-  Selection(const std::vector<mx::array>& inputs, const IndexSpec& spec);
+  Selection(const std::vector<mx::array>& inputs, const CallSpec& spec);
 
   bool is_empty() const {
     return std::find(shape.begin(), shape.end(), 0) != shape.end();

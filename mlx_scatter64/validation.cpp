@@ -3,33 +3,13 @@
 #include <sstream>
 
 #include "mlx/ops.h"
-#include "mlx_scatter64/backend/common/encoding.h"
-#include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/metal/metal.h"
-#include "mlx_scatter64/backend/metal/planner/planner.h"
-#include "mlx_scatter64/primitives.h"
+#include "mlx_scatter64/capacity.h"
+#include "mlx_scatter64/reductions.h"
 
 namespace mlx_scatter64 {
 
 namespace {
-
-// A ticket holds an index position plus one in 32 bits.
-constexpr uint64_t kMaxIndexPositions = UINT32_MAX;
-// Keeps every side of a Metal grid within 32 bits.
-constexpr uint64_t kMaxUpdates = uint64_t{1} << 36;
-
-template <typename... Parts>
-std::string text_of(const Parts&... parts) {
-  using mx::operator<<;
-  std::ostringstream text;
-  (text << ... << parts);
-  return text.str();
-}
-
-template <typename Error = std::invalid_argument, typename... Parts>
-[[noreturn]] void fail(std::string_view op, const Parts&... parts) {
-  throw Error(text_of("[", op, "] ", parts...));
-}
 
 mx::Device device_of(const mx::StreamOrDevice& s) {
   return std::visit(
@@ -45,92 +25,104 @@ mx::Device device_of(const mx::StreamOrDevice& s) {
       s);
 }
 
-void check_dtype(
-    std::string_view op,
-    mx::Dtype dtype,
-    std::optional<Reduction> reduction,
-    bool is_atomic) {
-  auto refuse = [&](const char* reason) {
-    fail<DtypeError>(op, "The array is ", dtype, ", ", reason);
-  };
+void check_dtype(std::string_view op, mx::Dtype dtype, const CallSpec& spec) {
   bool is_float = mx::issubdtype(dtype, mx::inexact);
-  bool is_bitwise = reduction == Reduction::And || reduction == Reduction::Or ||
-      reduction == Reduction::Xor;
-  if (is_atomic && (is_float || dtype.size() < sizeof(uint32_t))) {
-    refuse(
-        "and atomics need integers of 32 or 64 bits. Cast it, or use `at` if "
+  if (spec.returns_old_values() &&
+      (is_float || dtype.size() < sizeof(uint32_t))) {
+    fail<DtypeError>(
+        op,
+        "The array is ",
+        dtype,
+        ", and atomics need integers of 32 or 64 bits. Cast it, or use `at` if "
         "the old values are not needed.");
-  } else if (reduction == Reduction::Divide && !is_float) {
-    refuse(
-        "which cannot hold a quotient. Cast it to a float dtype first, as with "
-        "astype(mx.float32).");
-  } else if (reduction == Reduction::Subtract && dtype == mx::bool_) {
-    refuse("which has no subtraction. Use bitwise_xor, or an integer dtype.");
-  } else if (is_bitwise && is_float) {
-    refuse("which has no bitwise operations. View it as an integer dtype.");
   }
+  auto allowed = traits_of(spec.reduction).dtypes;
+  if (allowed & (is_float ? kFloats : dtype == mx::bool_ ? kBools : kInts)) {
+    return;
+  }
+  auto remedy = is_float ? "View it as an integer dtype."
+      : allowed & kInts
+      ? "Cast it to an integer dtype, or use a bitwise method such as "
+        "bitwise_xor."
+      : "Cast it to a float dtype first, as with astype(mx.float32).";
+  fail<DtypeError>(
+      op,
+      "The array is ",
+      dtype,
+      ", which has no ",
+      names_of(spec.reduction).method,
+      ". ",
+      remedy);
 }
 
-// The parser refuses all this first, in the user's terms. Repeating it keeps
-// the backends memory-safe for any caller.
+// Python's parser rejects all of this first, with messages in the user's terms.
+// Repeating it here keeps the backends memory-safe for any caller.
 bool is_well_formed(
     const std::vector<mx::array>& inputs,
-    const IndexSpec& spec) {
-  int unindexed_axes = inputs[kOperand].ndim();
-  for (auto& entry : spec.entries) {
-    unindexed_axes -= !entry.is_new_axis;
-    if (entry.step == 0 || entry.step == INT64_MIN ||
-        (entry.is_new_axis &&
-         (entry.kind == Entry::Int || entry.kind == Entry::Paired))) {
-      return false;
+    const CallSpec& spec) {
+  auto& index = spec.index;
+  int ndim = inputs[kOperand].ndim();
+  auto has_bad_step = [](const Entry& item) {
+    auto* slice = std::get_if<entry::Slice>(&item);
+    return slice && (slice->step == 0 || slice->step == INT64_MIN);
+  };
+  auto is_index = [](auto& a) {
+    return mx::issubdtype(a.dtype(), mx::integer);
+  };
+  auto is_mask = [](auto& a) { return a.dtype() == mx::bool_; };
+  // Masks cannot be merged as index arrays can, so a kernel must bind them all.
+  int64_t after_indices =
+      std::ssize(inputs) - kFirstIndex - int64_t(index.array_count());
+  return after_indices >= spec.is_compare_and_swap() &&
+      after_indices < kMaxIndices - 1 &&
+      std::ranges::all_of(index_arrays(inputs, spec), is_index) &&
+      std::ranges::all_of(masks(inputs, spec), is_mask) &&
+      std::ranges::none_of(index.entries, has_bad_step) &&
+      std::ranges::count_if(index.entries, takes_operand_axis) <= ndim &&
+      index.index_dim >= 0 && index.index_dim <= index.sliced_ndim(ndim);
+}
+
+// Calls `visit` with each entry of one kind, and the operand axis that it
+// takes.
+template <typename Kind>
+void for_each_entry(const IndexSpec& index, auto visit) {
+  int axis = 0;
+  for (auto& item : index.entries) {
+    if (auto* entry = std::get_if<Kind>(&item)) {
+      visit(*entry, axis);
     }
+    axis += takes_operand_axis(item);
   }
-  size_t first_mask = kFirstIndex + spec.array_count();
-  size_t end = inputs.size() - spec.compares;
-  for (size_t i = kFirstIndex; i < end; ++i) {
-    auto dtype = inputs[i].dtype();
-    if (i < first_mask ? !mx::issubdtype(dtype, mx::integer)
-                       : dtype != mx::bool_) {
-      return false;
-    }
-  }
-  return end >= first_mask && inputs.size() - first_mask < kMaxIndices - 1 &&
-      unindexed_axes >= 0 && spec.index_dim >= 0 &&
-      spec.index_dim <= spec.sliced_ndim(inputs[kOperand].ndim());
 }
 
 void check_ints(
     std::string_view op,
     const mx::Shape& shape,
-    const IndexSpec& spec) {
-  int axis = 0;
-  for (auto& entry : spec.entries) {
-    if (entry.kind == Entry::Int &&
-        (entry.start < -shape[axis] || entry.start >= shape[axis])) {
+    const IndexSpec& index) {
+  for_each_entry<entry::Int>(index, [&](entry::Int item, int axis) {
+    if (item.value < -shape[axis] || item.value >= shape[axis]) {
       fail<std::out_of_range>(
           op,
           "Index ",
-          entry.start,
+          item.value,
           " is out of range for axis ",
           axis,
           " of size ",
           shape[axis],
           ". Correct it, or pass it as an array to have `mode` apply.");
     }
-    axis += !entry.is_new_axis;
-  }
+  });
 }
 
-void check_pairs(
+void check_paired_axes(
     std::string_view op,
     const mx::Shape& shape,
     const mx::Shape& index_shape,
-    const IndexSpec& spec) {
-  int axis = 0;
-  for (auto& entry : spec.entries) {
-    if (entry.kind == Entry::Paired &&
-        (entry.start >= 0 || entry.start < -std::ssize(index_shape) ||
-         index_shape.end()[entry.start] > shape[axis])) {
+    const IndexSpec& index) {
+  for_each_entry<entry::Paired>(index, [&](entry::Paired item, int axis) {
+    int dim = item.index_dim;
+    if (dim >= 0 || dim < -std::ssize(index_shape) ||
+        index_shape.end()[dim] > shape[axis]) {
       fail(
           op,
           "Indices of shape ",
@@ -141,8 +133,7 @@ void check_pairs(
           shape,
           ". Only the scattered axis may be longer.");
     }
-    axis += !entry.is_new_axis;
-  }
+  });
 }
 
 mx::Shape checked_index_shape(
@@ -189,143 +180,8 @@ void check_broadcast(
   }
 }
 
-void check_counts(std::string_view op, const Selection& selection) {
-  if (element_count(selection.index_shape) > kMaxIndexPositions ||
-      element_count(selection.shape) > kMaxUpdates) {
-    fail(
-        op,
-        "Indices of shape ",
-        selection.index_shape,
-        " select shape ",
-        selection.shape,
-        ", past the limit of ",
-        kMaxIndexPositions,
-        " index positions or ",
-        kMaxUpdates,
-        " updates. Split the call.");
-  }
-}
-
-void check_ordering(std::string_view op, const metal::Plan& plan) {
-  auto check = [&](int64_t count, int64_t limit, const char* what) {
-    if (count > limit) {
-      fail(
-          op,
-          "The GPU would have to order ",
-          count,
-          what,
-          ", past its limit of ",
-          limit,
-          ". Split the array or the call, or pass stream=mx.cpu.");
-    }
-  };
-  check(plan.ranked_positions, metal::kMaxRankedPositions, " updates");
-  check(plan.sort_keys, metal::kMaxSortKeys, " destinations");
-}
-
-// Whether `a` has a buffer already, with a place for each of its elements.
-bool is_stored(const mx::array& a) {
-  return a.is_available() && a.data_size() >= a.size();
-}
-
-// Only evaluation can tell if it will. One that an earlier scatter is yet to
-// make was checked by that call.
-bool may_lend_buffer(const mx::array& operand) {
-  return is_stored(operand) ||
-      dynamic_cast<Scatter*>(operand.primitive_ptr().get());
-}
-
-// The bytes of each buffer that a call allocates.
-std::vector<double> buffers_of(
-    std::string_view op,
-    const std::vector<mx::array>& inputs,
-    const IndexSpec& spec,
-    std::optional<Reduction> reduction,
-    const Selection& selection,
-    bool on_gpu) {
-  auto& operand = inputs[kOperand];
-  auto& updates = inputs[kUpdates];
-  double slots = element_count(operand.shape());
-  double sites = element_count(selection.shape);
-  double itemsize = operand.itemsize();
-  std::vector<double> buffers;
-  if (reduction && !may_lend_buffer(operand)) {
-    buffers.push_back(slots * itemsize);
-  }
-  if (!reduction || spec.is_atomic) {
-    buffers.push_back(sites * itemsize);
-  }
-  if (spec.compares) {
-    buffers.push_back(sites * itemsize);
-  }
-  if (updates.dtype() != operand.dtype() && is_stored(updates)) {
-    buffers.push_back(updates.size() * itemsize);
-  }
-  if (!on_gpu) {
-    // The fixed order keeps a count for each slot, at most.
-    if (reduction &&
-        spec.needs_order(*reduction, encoding_of(operand.dtype()))) {
-      buffers.push_back(slots * sizeof(uint32_t));
-    }
-    return buffers;
-  }
-  // Planning is too slow to do for every call.
-  double limit = std::min<double>(metal::max_buffer_bytes(), available_bytes());
-  double sure_to_fit = std::min<double>(
-      limit / metal::kMaxScratchBytesPerElement, metal::kMaxRankedPositions);
-  auto fits = [&](double bytes) { return bytes <= limit; };
-  if (std::max(slots, sites) > sure_to_fit &&
-      std::all_of(buffers.begin(), buffers.end(), fits)) {
-    auto plan = reduction
-        ? metal::plan_scatter(inputs, spec, selection, *reduction, true)
-        : metal::plan_gather(inputs, spec);
-    check_ordering(op, plan);
-    buffers.insert(
-        buffers.end(), plan.scratch_bytes.begin(), plan.scratch_bytes.end());
-  }
-  return buffers;
-}
-
-// Otherwise an allocation would fail during evaluation.
-void check_buffers(
-    std::string_view op,
-    const std::vector<mx::array>& inputs,
-    const IndexSpec& spec,
-    std::optional<Reduction> reduction,
-    const Selection& selection,
-    bool on_gpu) {
-  auto& shape = inputs[kOperand].shape();
-  double elements =
-      std::max(element_count(shape), element_count(selection.shape));
-  if (elements * metal::kMaxScratchBytesPerElement < kUncheckedBytes) {
-    return;
-  }
-  auto call = [&] {
-    return text_of(
-        "Selecting shape ", selection.shape, " from an array of shape ", shape);
-  };
-  double total = 0;
-  for (auto bytes :
-       buffers_of(op, inputs, spec, reduction, selection, on_gpu)) {
-    total += bytes;
-    if (on_gpu && bytes > metal::max_buffer_bytes()) {
-      fail(
-          op,
-          call(),
-          " needs a buffer of ",
-          bytes,
-          " bytes, past this GPU's limit of ",
-          metal::max_buffer_bytes(),
-          ". Split the array or the call.");
-    }
-  }
-  if (total >= kUncheckedBytes) {
-    check_memory(op, call(), total);
-  }
-}
-
-// MLX does not export this fact. But only while it traces for any shapes does a
-// broadcast keep the other operand, whose shape it will need, as an input.
+// MLX has no function for this question, so we probe. In a shapeless trace, and
+// only there, a broadcast keeps the other array as an input, for its shape.
 bool is_shapeless_trace(const std::vector<mx::array>& inputs, mx::Stream s) {
   auto is_traced = [](auto& input) { return input.is_tracer(); };
   if (std::none_of(inputs.begin(), inputs.end(), is_traced)) {
@@ -351,7 +207,7 @@ mx::Stream checked_stream(std::string_view op, mx::StreamOrDevice s) {
   return mx::to_stream(s);
 }
 
-void refuse_shapeless(std::string_view op) {
+void reject_shapeless(std::string_view op) {
   fail(
       op,
       "This call holds for its present shapes alone, as does any with a "
@@ -362,22 +218,22 @@ void refuse_shapeless(std::string_view op) {
 Selection checked_selection(
     std::string_view op,
     const std::vector<mx::array>& inputs,
-    const IndexSpec& spec,
-    std::optional<Reduction> reduction,
+    const CallSpec& spec,
     mx::Stream stream) {
   auto& operand = inputs[kOperand];
   bool on_gpu = stream.device == mx::Device::gpu;
-  check_dtype(op, spec.value_dtype(operand), reduction, spec.is_atomic);
+  check_dtype(op, spec.value_dtype(operand), spec);
   if (!is_well_formed(inputs, spec)) {
     fail(op, "The index is malformed for shape ", operand.shape(), ".");
   }
-  // Now, as MLX's ops around this call would fail first, and not say why.
-  if (spec.is_shape_bound && is_shapeless_trace(inputs, stream)) {
-    refuse_shapeless(op);
+  // output_shapes() would reject it too, but MLX's ops around this call would
+  // fail before that, and not say why.
+  if (spec.options.has_fixed_shapes && is_shapeless_trace(inputs, stream)) {
+    reject_shapeless(op);
   }
-  check_ints(op, operand.shape(), spec);
+  check_ints(op, operand.shape(), spec.index);
   auto index_shape = checked_index_shape(op, index_arrays(inputs, spec));
-  check_pairs(op, operand.shape(), index_shape, spec);
+  check_paired_axes(op, operand.shape(), index_shape, spec.index);
 
   Selection selection(inputs, spec);
   auto check = [&](const char* role, const mx::array& a) {
@@ -393,19 +249,18 @@ Selection checked_selection(
     check_broadcast(op, role, a.shape(), selection.shape, operand.shape());
   };
   check(
-      spec.is_atomic  ? "value"
-          : reduction ? "updates"
-                      : "fill_value",
+      spec.returns_old_values() ? "value"
+          : spec.is_gather()    ? "fill_value"
+                                : "updates",
       inputs[kUpdates]);
   for (auto& mask : masks(inputs, spec)) {
-    check(spec.is_atomic ? "mask" : "where", mask);
+    check(spec.returns_old_values() ? "mask" : "where", mask);
   }
-  if (spec.compares) {
+  if (spec.is_compare_and_swap()) {
     check("expected", inputs.back());
   }
   if (!selection.is_empty()) {
-    check_counts(op, selection);
-    check_buffers(op, inputs, spec, reduction, selection, on_gpu);
+    check_capacity(op, inputs, spec, selection, stream);
   }
   return selection;
 }

@@ -1,32 +1,22 @@
-// Every refusal of a call. Messages begin with `op`, the name that the user
-// called. An int that is out of range throws std::out_of_range.
+// Checks a call while the graph is built, so that evaluation cannot fail.
 
 #pragma once
 
-#include <optional>
-#include <stdexcept>
-#include <string_view>
-
-#include "mlx/utils.h"
+#include "mlx_scatter64/errors.h"
 #include "mlx_scatter64/selection.h"
 
 namespace mlx_scatter64 {
 
-struct DtypeError : std::invalid_argument {
-  using invalid_argument::invalid_argument;
-};
-
 mx::Stream checked_stream(std::string_view op, mx::StreamOrDevice s);
 
-/** For a call that is bound to its shapes, in a shapeless compile. */
-[[noreturn]] void refuse_shapeless(std::string_view op);
+/** For a call with fixed shapes inside a shapeless compile. */
+[[noreturn]] void reject_shapeless(std::string_view op);
 
-/** Checks a scatter, or a gather if there is no reduction. */
+/** Checks the dtypes, shapes and sizes of a call, and returns its selection. */
 Selection checked_selection(
     std::string_view op,
     const std::vector<mx::array>& inputs,
-    const IndexSpec& spec,
-    std::optional<Reduction> reduction,
+    const CallSpec& spec,
     mx::Stream stream);
 
 } // namespace mlx_scatter64

@@ -1,6 +1,7 @@
-// The first half of the ordered engine: a stable sort of entries by key.
+// A stable sort that puts the updates of each slot side by side.
 //
-// An entry is a key, which names a row or a slot, above a position.
+// It sorts 64-bit entries. The high word of an entry is its key, which names a
+// slot or a row. The low word is the position of an update.
 
 #pragma once
 
@@ -11,15 +12,25 @@
 // The key of a dropped update, which sorts last.
 enum : uint { kNoKey = ~0u };
 
+// A pass that reads entries has them bound as its lookup buffer.
 inline ulong entry_at(Arrays arrays, uint index) {
-  return index < arrays.operation->ordering.entry_count
-      ? load_element(arrays.operand, index, 8u)
+  const device uchar* entries = arrays.lookup;
+  return index < arrays.operation->sort.entry_count
+      ? load_element(entries, index, 8u)
       : from_words(0u, kNoKey);
 }
 
-// A direct action.
-struct ListEntry {
-  enum : uint { kSeesDropped = 1 };
+inline uint key_at(Arrays arrays, uint index) {
+  return high_word(entry_at(arrays, index));
+}
+
+inline uint position_at(Arrays arrays, uint index) {
+  return low_word(entry_at(arrays, index));
+}
+
+// A direct action that writes the entry of each update.
+struct MakeEntry {
+  enum : uint { kVisitsDropped = 1 };
 
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
@@ -29,16 +40,16 @@ struct ListEntry {
   }
 };
 
-// A direct action, which sorts a short list in one pass: entries differ, so the
-// place of each is the count of smaller ones.
-struct PlaceEntry {
-  enum : uint { kSeesDropped = 0 };
+// A direct action that sorts a short list in one pass. No two entries are
+// equal, so the place of each is the number of smaller ones.
+struct SortByCounting {
+  enum : uint { kVisitsDropped = 0 };
 
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
     ulong entry = entry_at(arrays, uint(site.slot));
     uint place = 0u;
-    for (uint i = 0; i < arrays.operation->ordering.entry_count; i++) {
+    for (uint i = 0; i < arrays.operation->sort.entry_count; i++) {
       place += entry_at(arrays, i) < entry ? 1u : 0u;
     }
     store_element(arrays.target, place, 8u, entry);
@@ -49,39 +60,32 @@ struct PlaceEntry {
 // takes a tile of entries, and there are as many digits as lanes, so lane d
 // keeps the count of digit d and no threadgroup memory is needed.
 //
-// Counts have a line of 32 for each tile, and a last line of totals.
+// The three are collective actions. They share a buffer of counts, which has 32
+// for each tile, and then the 32 totals.
 
-template <typename Action, typename Path>
-[[kernel]] void collective(ARRAY_ARGUMENTS, CONTEXT_ARGUMENTS) {
-  Path path = Path::start(CONTEXT);
-  // The layout is whole SIMD groups, so no lane leaves without the others.
-  if (path.steps > 0u) {
-    Action::apply(ARRAYS, uint(site_at(path, 0u).slot) / kSimdWidth, lane);
-  }
-}
-
-// A lane's entry, and who holds what among those that are not dropped.
-struct Poll {
+// A lane's entry, and how its digit compares with those of the other lanes.
+// Dropped entries are not counted.
+struct DigitCounts {
   ulong entry;
   uint digit;
-  // Earlier lanes with the same digit.
+  // The number of earlier lanes with the same digit.
   uint ahead;
-  // Lanes whose digit is this lane's number.
+  // The number of lanes whose digit is this lane's number.
   uint tally;
 };
 
-inline Poll poll(Arrays arrays, uint index, uint lane) {
+inline DigitCounts count_digits(Arrays arrays, uint index, uint lane) {
   ulong entry = entry_at(arrays, index);
   uint key = high_word(entry);
-  uint digit = (key >> arrays.operation->ordering.digit_shift) % kSimdWidth;
-  uint with_digit = lanes_where(key != kNoKey);
+  uint digit = (key >> arrays.operation->sort.digit_shift) % kSimdWidth;
+  uint with_digit = ballot(key != kNoKey);
   uint with_lane = with_digit;
   for (uint bit = 1u; bit < kSimdWidth; bit *= 2u) {
-    uint ones = lanes_where((digit & bit) != 0u);
+    uint ones = ballot((digit & bit) != 0u);
     with_digit &= (digit & bit) != 0u ? ones : ~ones;
     with_lane &= (lane & bit) != 0u ? ones : ~ones;
   }
-  Poll result = {
+  DigitCounts result = {
       entry,
       digit,
       metal::popcount(low_bits(with_digit, lane)),
@@ -91,10 +95,10 @@ inline Poll poll(Arrays arrays, uint index, uint lane) {
 
 struct CountDigits {
   static void apply(Arrays arrays, uint tile, uint lane) {
-    uint size = arrays.operation->ordering.tile_size;
+    uint size = arrays.operation->sort.tile_size;
     uint count = 0u;
     for (uint i = lane; i < size; i += kSimdWidth) {
-      count += poll(arrays, tile * size + i, lane).tally;
+      count += count_digits(arrays, tile * size + i, lane).tally;
     }
     store_element(arrays.target, tile * kSimdWidth + lane, 4u, count);
   }
@@ -104,7 +108,7 @@ struct CountDigits {
 struct SumCounts {
   static void apply(Arrays arrays, uint digit, uint lane) {
     device uint* counts = reinterpret_cast<device uint*>(arrays.target) + digit;
-    uint tiles = arrays.operation->ordering.tile_count;
+    uint tiles = arrays.operation->sort.tile_count;
     uint before = 0u;
     for (uint first = 0u; first <= tiles; first += kSimdWidth) {
       uint tile = first + lane;
@@ -123,23 +127,24 @@ struct SumCounts {
 // entries are not moved; the places left over at the end are filled with them.
 struct MoveEntries {
   static void apply(Arrays arrays, uint tile, uint lane) {
-    const constant Ordering& ordering = arrays.operation->ordering;
+    const constant SortParams& sort = arrays.operation->sort;
+    // This pass reads no update, so the counts are bound as its source.
     const device uint* counts =
         reinterpret_cast<const device uint*>(arrays.source) + lane;
-    uint total = counts[ordering.tile_count * kSimdWidth];
+    uint total = counts[sort.tile_count * kSimdWidth];
     uint kept = metal::simd_sum(total);
     uint next = metal::simd_prefix_inclusive_sum(total) - total +
         counts[tile * kSimdWidth];
 
-    for (uint i = lane; i < ordering.tile_size; i += kSimdWidth) {
-      uint index = tile * ordering.tile_size + i;
-      Poll found = poll(arrays, index, lane);
-      uint place = metal::simd_shuffle(next, ushort(found.digit)) + found.ahead;
-      next += found.tally;
-      if (high_word(found.entry) != kNoKey) {
-        store_element(arrays.target, place, 8u, found.entry);
+    for (uint i = lane; i < sort.tile_size; i += kSimdWidth) {
+      uint index = tile * sort.tile_size + i;
+      DigitCounts own = count_digits(arrays, index, lane);
+      uint place = metal::simd_shuffle(next, ushort(own.digit)) + own.ahead;
+      next += own.tally;
+      if (high_word(own.entry) != kNoKey) {
+        store_element(arrays.target, place, 8u, own.entry);
       }
-      if (index >= kept && index < ordering.entry_count) {
+      if (index >= kept && index < sort.entry_count) {
         store_element(arrays.target, index, 8u, from_words(0u, kNoKey));
       }
     }

@@ -1,38 +1,42 @@
-// The arrays of a dispatch, and their elements as bits of any width.
+// The buffers of a dispatch, and loads and stores of their elements. Elements
+// are handled as bits, of a width that is known only at run time.
 
 #pragma once
 
 #include <metal_stdlib>
 
-#include "kernels/shared/ranking.h"
+#include "kernels/shared/params.h"
 
 struct Arrays {
+  // What the pass writes: the output, or a temporary buffer.
   device uchar* target;
+  // A second buffer that it may write, such as a table of tickets.
   device uchar* scratch;
+  // The updates.
   const device uchar* source;
-  // What a gather reads, or a second source.
-  const device uchar* operand;
+  // A second buffer that it only reads, such as the operand of a gather.
+  const device uchar* lookup;
   const constant Operation* operation;
   const constant PositionDim* position_dims;
 };
 
-// The arguments that every kernel begins with, and the Arrays that they give.
+// The arguments that every kernel begins with, and the Arrays made of them.
 // clang-format off
-#define ARRAY_ARGUMENTS                               \
-  device uchar* target [[buffer(0)]],                 \
-  device uchar* scratch [[buffer(1)]],                \
-  const device uchar* source [[buffer(2)]],           \
-  const device uchar* operand [[buffer(9)]],          \
-  const constant Operation& operation [[buffer(10)]], \
-  const constant PositionDim* position_dims [[buffer(11)]]
-#define ARRAYS Arrays{target, scratch, source, operand, &operation, position_dims}
+#define ARRAY_ARGUMENTS                                              \
+  device uchar* target [[buffer(kTargetBinding)]],                   \
+  device uchar* scratch [[buffer(kScratchBinding)]],                 \
+  const device uchar* source [[buffer(kSourceBinding)]],             \
+  const device uchar* lookup [[buffer(kLookupBinding)]],             \
+  const constant Operation& operation [[buffer(kOperationBinding)]], \
+  const constant PositionDim* position_dims [[buffer(kPositionDimsBinding)]]
+#define ARRAYS Arrays{target, scratch, source, lookup, &operation, position_dims}
 // clang-format on
 
 inline device metal::atomic_uint* as_words(device uchar* bytes) {
   return reinterpret_cast<device metal::atomic_uint*>(bytes);
 }
 
-// Extended with zeros.
+// An element narrower than 64 bits is extended with zeros.
 template <typename Offset>
 inline ulong load_element(const device uchar* from, Offset at, uint bytes) {
   switch (bytes) {
@@ -98,7 +102,7 @@ inline ulong load_update64(Arrays arrays, Offset at) {
   return load_element(arrays.source, at, 8u);
 }
 
-// How far the update at `position` lies from the one at position 0. Contiguous
+// The offset of the update at `position` from the one at position 0. Contiguous
 // updates have one dimension, and so need no division.
 template <typename Offset>
 inline Offset update_at(Arrays arrays, uint position) {

@@ -1,10 +1,13 @@
-// A product of floats that cannot overflow or underflow before it meets its
-// slot: 1e-30 * 1e30 * 1e30 is finite even if the updates are combined first.
+// The monoid for products of floats. It keeps the exponent apart, so a product
+// cannot overflow or underflow before it reaches its slot. If a slot of 1e-30
+// is multiplied by 1e30 twice, the result is finite even if the updates meet
+// first.
 //
-// Invariant: a value, and a cell, is fraction * 2^exponent. The low word is the
-// fraction, a float of magnitude in [1, 2), or else a zero, infinity or NaN.
-// The high word is the exponent, a plain sum, to which the thread that swaps
-// the fraction adds what it shifted out. It holds the sum of one threadgroup.
+// Invariant: a value, or a cell, stands for fraction * 2^exponent. The low word
+// is the fraction: a float of magnitude in [1, 2), a zero, an infinity or a
+// NaN. The high word is the exponent. The thread that replaces the fraction
+// then adds to the exponent whatever it took out of the fraction. 32 bits are
+// enough, as a cell holds the updates of one threadgroup.
 
 #pragma once
 
@@ -56,7 +59,7 @@ struct FloatProduct {
     ulong product;
     do {
       product = combine(fraction, factor);
-    } while (!try_swap(cell, fraction, low_word(product)));
+    } while (!compare_exchange(cell, fraction, low_word(product)));
     if (high_word(product) != 0u) {
       AddWords::fetch(cell + 1, high_word(product));
     }

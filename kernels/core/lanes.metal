@@ -1,12 +1,13 @@
-// Passing values between the lanes of a SIMD group. All lanes must take part.
-// Metal's SIMD functions reject 64-bit types, so those go as two words.
+// Passes values between the lanes (threads) of a SIMD group. Every lane must
+// make each call. Metal's SIMD functions reject 64-bit types, so those travel
+// as two 32-bit words.
 
 #pragma once
 
 #include <metal_stdlib>
 
-/** A bit for each lane. */
-inline uint lanes_where(bool vote) {
+/** Bit n of the result is the vote of lane n. */
+inline uint ballot(bool vote) {
   return uint(metal::simd_vote::vote_t(metal::simd_ballot(vote)));
 }
 
@@ -18,9 +19,9 @@ inline bool has_lane(uint lanes, uint lane) {
   return (lanes >> lane & 1u) != 0u;
 }
 
-/** A broadcast. Every lane must pass the same `lane`. */
+/** The value that `lane` holds. Every lane must pass the same `lane`. */
 template <typename T>
-inline T from_lane(T value, uint lane) {
+inline T broadcast_lane(T value, uint lane) {
   if constexpr (sizeof(T) == 8) {
     return as_type<T>(
         metal::simd_broadcast(as_type<uint2>(value), ushort(lane)));
@@ -29,9 +30,9 @@ inline T from_lane(T value, uint lane) {
   }
 }
 
-/** A shuffle down. The top `distance` lanes keep their own values. */
+/** The value `distance` lanes up. The top lanes get their own values. */
 template <typename T>
-inline T from_above(T value, uint distance) {
+inline T shuffle_down(T value, uint distance) {
   if constexpr (sizeof(T) == 8) {
     return as_type<T>(
         metal::simd_shuffle_down(as_type<uint2>(value), ushort(distance)));

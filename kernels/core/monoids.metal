@@ -1,9 +1,11 @@
-// The ways to combine updates in any order. A monoid has a Value, an
-// identity(), combine() for two values and combine_lanes() for a SIMD group.
+// A monoid is a way to combine updates that gives the same result in any order.
+// It has a Value type, an identity(), combine() for two values, and
+// combine_lanes() for the values of a whole SIMD group.
 //
-// A cell is kWords atomic words, in device or threadgroup memory, that holds a
-// running value. Any number of threads may accumulate() into it at once, during
-// which it may be torn; read() is exact after the next barrier or dispatch.
+// A cell holds a running value, in kWords atomic words of device or threadgroup
+// memory. Any number of threads may accumulate() into a cell at once. Its words
+// may disagree meanwhile, but read() is exact after the next barrier or
+// dispatch.
 
 #pragma once
 
@@ -16,7 +18,7 @@ using namespace scatter64::detail;
 
 // On failure, which may be spurious, `expected` becomes the word's value.
 template <typename Cell>
-inline bool try_swap(Cell word, thread uint& expected, uint desired) {
+inline bool compare_exchange(Cell word, thread uint& expected, uint desired) {
   return metal::atomic_compare_exchange_weak_explicit(
       word, &expected, desired, RELAXED, RELAXED);
 }
@@ -24,18 +26,20 @@ inline bool try_swap(Cell word, thread uint& expected, uint desired) {
 // The fraction of the golden ratio, times 2^32.
 enum : uint { kGoldenRatio = 0x9e3779b9u };
 
-// Two rounds, as one alone piles up the slots of some strides.
-inline uint scrambled(uint key) {
+// It multiplies twice. With one multiplication, slots at some regular strides
+// would all collide.
+inline uint hash_key(uint key) {
   key *= kGoldenRatio;
   return (key ^ (key >> 16)) * kGoldenRatio;
 }
 
+// Whether writing `value` to a slot could change that slot.
 template <typename Monoid>
 inline bool needs_commit(Monoid, typename Monoid::Value value) {
   return value != Monoid::identity();
 }
 
-// For what no SIMD function combines.
+// For a monoid that Metal has no SIMD reduction for.
 template <typename Monoid>
 inline ulong combine_by_shuffles(ulong value) {
   for (ushort mask = 1; mask < kSimdWidth; mask *= 2) {
@@ -80,28 +84,24 @@ struct PairMonoid {
   }
 };
 
-// accumulate_pair() tests each word for itself.
+// accumulate_pair() already skips each word that would not change.
 template <typename Op>
 inline bool needs_commit(PairMonoid<Op>, ulong) {
   return true;
 }
 
-typedef PairMonoid<AddWords> Sum;
-typedef PairMonoid<AndWords> BitAnd;
-typedef PairMonoid<OrWords> BitOr;
-typedef PairMonoid<XorWords> BitXor;
-
-// For what no atomic function does in both device and threadgroup memory.
+// For an operation that Metal has no atomic function for, in device memory or
+// in threadgroup memory.
 template <typename Op, typename Cell>
-inline void combine_by_swapping(Cell word, uint value) {
+inline void combine_by_compare_exchange(Cell word, uint value) {
   uint before = load_word(word);
-  while (!try_swap(word, before, Op::combine(before, value))) {
+  while (!compare_exchange(word, before, Op::combine(before, value))) {
   }
 }
 
 struct MultiplyWords {
-  static uint identity() {
-    return 1u;
+  static constexpr uint identity() {
+    return uint(identity_bits(Reduction::Multiply, Encoding::Unsigned, 4u));
   }
 
   static uint combine(uint a, uint b) {
@@ -114,7 +114,7 @@ struct MultiplyWords {
 
   template <typename Cell>
   static void fetch(Cell word, uint value) {
-    combine_by_swapping<MultiplyWords>(word, value);
+    combine_by_compare_exchange<MultiplyWords>(word, value);
   }
 };
 
@@ -135,7 +135,7 @@ struct AddFloatWords {
 
   template <typename Cell>
   static void fetch(Cell word, uint value) {
-    combine_by_swapping<AddFloatWords>(word, value);
+    combine_by_compare_exchange<AddFloatWords>(word, value);
   }
 };
 
@@ -186,7 +186,8 @@ struct MaxWords {
     return metal::simd_max(word);
   }
 
-  // The word only grows, so a value that loses to any load of it has lost.
+  // The word only grows. So if a plain load is already as great as `value`, the
+  // costlier atomic maximum can be skipped.
   template <typename Cell>
   static void fetch(Cell word, uint value) {
     if (value > load_word(word)) {
@@ -195,4 +196,4 @@ struct MaxWords {
   }
 };
 
-typedef WordMonoid<MaxWords> Greatest;
+typedef WordMonoid<MaxWords> MaxMonoid;

@@ -1,9 +1,9 @@
-// Atomics for 64-bit integers, on their two 32-bit words. This file is what
-// mlx_scatter64.metal_header() returns, so it stands alone, and its names
-// outside `detail` are public.
+// Atomics for 64-bit integers, made of atomics on their two 32-bit words.
+// mlx_scatter64.metal_header() returns this file. So it includes none of ours,
+// and its names outside `detail` are public.
 //
-// While threads update a slot it may be torn. It is exact after the dispatch,
-// or after a barrier that all of those threads take.
+// While threads update a slot, its two words may disagree. The slot is exact
+// after the dispatch, or after a barrier that all of those threads pass.
 
 #ifndef SCATTER64_PAIR_ATOMICS
 #define SCATTER64_PAIR_ATOMICS
@@ -36,7 +36,7 @@ inline void store_word(Cell word, uint value) {
 }
 
 struct AddWords {
-  static uint identity() {
+  static constexpr uint identity() {
     return 0u;
   }
 
@@ -70,7 +70,7 @@ struct AddWords {
 
 #define SCATTER64_BITWISE_WORDS(Name, neutral, op, simd_op, atomic_op)   \
   struct Name {                                                          \
-    static uint identity() {                                             \
+    static constexpr uint identity() {                                   \
       return neutral;                                                    \
     }                                                                    \
     static ulong combine(ulong a, ulong b) {                             \
@@ -122,14 +122,16 @@ inline threadgroup metal::atomic<Word>* words_of(threadgroup T* memory) {
   return reinterpret_cast<threadgroup metal::atomic<Word>*>(memory);
 }
 
-// Maximum and minimum take two passes, raise_high() and then raise_low().
+// Maximum and minimum take two passes over the updates: update_high_word(), and
+// then update_low_word().
 //
-// Invariant: after the first a slot's high word is final, and its low word is
-// the one it started with if the high word is too, or else the worst there is.
-// So the second need only look at the updates that share the high word.
+// Invariant: after the first pass, a slot's high word is final. If that word
+// has not changed, neither has the low word. Otherwise the low word is the
+// worst possible. So the second pass need only look at the updates whose high
+// word equals the slot's.
 //
-// Both take ranks: a word recoded so that a better one is a greater uint.
-// Taking the rank of a rank gives the word back.
+// Both take ranks. A rank is a word recoded so that a better one is a greater
+// uint. Taking the rank of a rank gives the word back.
 
 struct Ascending {
   static uint rank(uint word) {
@@ -162,7 +164,7 @@ inline uint high_rank(uint word) {
 }
 
 template <typename Order, typename Word, typename Cell>
-inline void raise_high(Cell cell, uint best) {
+inline void update_high_word(Cell cell, uint best) {
   Word word = Word(high_rank<Order, Word>(best));
   if (best > high_rank<Order, Word>(load_word(cell + 1)) &&
       best > high_rank<Order, Word>(
@@ -178,7 +180,7 @@ inline uint low_rank(ulong candidate, uint high) {
 }
 
 template <typename Order, typename Cell>
-inline void raise_low(Cell cell, uint best) {
+inline void update_low_word(Cell cell, uint best) {
   if (best > Order::rank(load_word(cell))) {
     Order::fetch_best(cell, Order::rank(best));
   }
@@ -186,8 +188,8 @@ inline void raise_low(Cell cell, uint best) {
 
 } // namespace detail
 
-// `settled` is what the slot held after the first pass. Only its high word
-// counts.
+// The public functions. `settled` is what the slot held after the first pass,
+// of which only the high word is used.
 // clang-format off
 #define SCATTER64_ACCUMULATE(name, Op, space, T)                              \
   inline void name(space T* slot, T value) {                                  \
@@ -197,13 +199,13 @@ inline void raise_low(Cell cell, uint best) {
 #define SCATTER64_PASSES(name, Order, space, T, Word)                         \
   inline void name##_high(space T* slot, T value) {                           \
     uint high = detail::high_word(ulong(value));                              \
-    detail::raise_high<detail::Order, Word>(                                  \
+    detail::update_high_word<detail::Order, Word>(                                  \
         detail::words_of<uint>(slot),                                         \
         detail::high_rank<detail::Order, Word>(high));                        \
   }                                                                           \
   inline void name##_low(space T* slot, T value, T settled) {                 \
     uint high = detail::high_word(ulong(settled));                            \
-    detail::raise_low<detail::Order>(                                         \
+    detail::update_low_word<detail::Order>(                                         \
         detail::words_of<uint>(slot),                                         \
         detail::low_rank<detail::Order>(ulong(value), high));                 \
   }

@@ -1,12 +1,13 @@
-// Where an update comes from and where it goes, and the decoding of an index.
+// A site is one update: where it comes from and which slot it goes to. This
+// file defines sites, and decodes the indices that they are made from.
 //
-// A path is one thread's share of the updates. Each kind of path suits one kind
-// of layout, and has:
+// A path is the list of sites that one thread visits. Each kind of path, in
+// kernels/launch, suits one kind of layout and provides:
 //
-//   Offset         int wherever sizes allow, and otherwise long
-//   start()        the path of the calling thread
-//   steps          how many sites the thread visits
-//   site_at(path, step)
+//   Offset               int wherever sizes allow, and otherwise long
+//   start(context)       the path of the calling thread
+//   steps                how many sites the thread visits
+//   site_at(path, step)  the site at one of those steps
 
 #pragma once
 
@@ -18,36 +19,37 @@
 struct Context {
   // Bytes, because their dtype is known only at run time.
   const device uchar* indices[kMaxIndices];
-  const constant Walk* walk;
-  const constant WalkDim* outer_dims;
+  const constant LayoutParams* layout;
+  const constant DimParams* outer_dims;
   uint3 group;
-  uint member;
+  uint thread_index;
   uint simd_group;
   uint lane;
 };
 
-// The arguments that every kernel ends with, and the Context that they give.
+// The arguments that every kernel ends with, and the Context made of them.
 // clang-format off
-#define CONTEXT_ARGUMENTS                               \
-  const device uchar* index0 [[buffer(3)]],             \
-  const device uchar* index1 [[buffer(4)]],             \
-  const device uchar* index2 [[buffer(5)]],             \
-  const device uchar* index3 [[buffer(6)]],             \
-  const constant Walk& walk [[buffer(7)]],              \
-  const constant WalkDim* outer_dims [[buffer(8)]],     \
-  uint3 group [[threadgroup_position_in_grid]],         \
-  uint member [[thread_index_in_threadgroup]],          \
-  uint simd_group [[simdgroup_index_in_threadgroup]],   \
+#define CONTEXT_ARGUMENTS                                             \
+  const device uchar* index0 [[buffer(kIndex0Binding)]],              \
+  const device uchar* index1 [[buffer(kIndex1Binding)]],              \
+  const device uchar* index2 [[buffer(kIndex2Binding)]],              \
+  const device uchar* index3 [[buffer(kIndex3Binding)]],              \
+  const constant LayoutParams& layout [[buffer(kLayoutBinding)]],     \
+  const constant DimParams* outer_dims [[buffer(kOuterDimsBinding)]], \
+  uint3 group [[threadgroup_position_in_grid]],                       \
+  uint thread_index [[thread_index_in_threadgroup]],                  \
+  uint simd_group [[simdgroup_index_in_threadgroup]],                 \
   uint lane [[thread_index_in_simdgroup]]
-#define CONTEXT \
-  Context{{index0, index1, index2, index3}, &walk, outer_dims, group, member, simd_group, lane}
+#define CONTEXT                                                       \
+  Context{{index0, index1, index2, index3}, &layout, outer_dims,      \
+          group, thread_index, simd_group, lane}
 // clang-format on
 
-inline uint threads_in_group(const constant Walk& walk) {
-  return 1u << (walk.inner_bits + walk.middle_bits + walk.outer_bits);
+inline uint threads_in_group(const constant LayoutParams& layout) {
+  return 1u << (layout.inner_bits + layout.middle_bits + layout.outer_bits);
 }
 
-/** One update. Its slot and row mean nothing unless it is kept. */
+/** Offsets are in elements. `slot` and `row` are valid only if `is_kept`. */
 template <typename Offset>
 struct Site {
   Offset update;
@@ -56,16 +58,17 @@ struct Site {
   Offset position;
   // False where an index is out of range or a mask is false.
   bool is_kept;
-  // False for a lane that only keeps in step with its SIMD group.
+  // False for an idle lane, which has no update but must make SIMD calls.
   bool exists;
 };
 
 /**
- * For the calls that all lanes must reach, however short their paths are. Even
- * if the site is not kept, its update and its slot are safe to read.
+ * Like site_at(), but gives an idle site past the end of the path. It is for
+ * loops with SIMD calls, which no lane may leave early. The update and the slot
+ * are safe to read even if the site is not kept.
  */
 template <typename Path>
-inline Site<typename Path::Offset> site_if_any(
+inline Site<typename Path::Offset> site_or_idle(
     const thread Path& path,
     uint step) {
   Site<typename Path::Offset> none = {0, 0, 0, 0, false, false};
@@ -77,7 +80,7 @@ inline uint low_bits(uint value, uint count) {
 }
 
 // The largest long, which is past the end of every axis.
-inline long beyond_any_axis() {
+inline long out_of_range_index() {
   return long(~ulong(0) >> 1);
 }
 
@@ -87,14 +90,14 @@ inline long load_as(const device uchar* indices, Offset at, bool is_signed) {
   if (is_signed) {
     return long(as_type<Signed>(bits));
   }
-  return long(bits) < 0 ? beyond_any_axis() : long(bits);
+  return long(bits) < 0 ? out_of_range_index() : long(bits);
 }
 
 template <typename Offset>
 inline long load_index(
     const device uchar* indices,
     Offset at,
-    const constant WalkAxis& axis) {
+    const constant AxisParams& axis) {
   bool is_signed = axis.index_is_signed != 0;
   switch (axis.index_bytes) {
     case 4:
@@ -108,12 +111,12 @@ inline long load_index(
   }
 }
 
-/** The place along its axis that an index of any dtype names, or -1. */
+/** Loads an index, and wraps or clips it into its axis. -1 means dropped. */
 template <typename Offset>
 inline Offset decode_index(
     const device uchar* indices,
     Offset at,
-    const constant WalkAxis& axis,
+    const constant AxisParams& axis,
     bool clips) {
   // Checked in 64 bits, so that a wide index cannot wrap into range.
   long index = load_index(indices, at, axis);

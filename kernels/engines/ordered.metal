@@ -1,31 +1,34 @@
-// The second half of the ordered engine: reduces sorted entries in the order of
-// numbers.h, with no atomics. A pass joins parts of one span: single updates,
-// then groups of 32, of 32^2 and so on. A thread has one column of the rows and
-// one window of the entries, and joins no more than 63 parts.
+// The ordered engine, for float arithmetic in the order of
+// shared/fixed_order.h. It runs after algorithms/sort.metal, and uses no
+// atomics.
 //
-// Invariant: a group is joined by the one thread whose window it begins in. A
-// key's first group is the slot itself. Any other begins 32 entries or more
-// into its key, so no two begin in the same 32 entries, and that picks its
-// cell.
+// The first pass joins single updates into groups of 32. Each later pass joins
+// the totals of the last into groups 32 times as large. A thread takes one
+// column of the rows and one window (a range of the sorted entries), and joins
+// at most 63 parts.
+//
+// Invariant: a group is joined by one thread, the one whose window it begins
+// in. A key's first group goes straight into the slot. Any other begins at
+// least 32 entries after its key's first, so no two begin in the same block of
+// 32 entries. That block's number therefore picks the cell for the group's
+// total.
 
 #pragma once
 
 #include "kernels/algorithms/sort.metal"
+#include "kernels/shared/complex.h"
 #include "kernels/shared/fixed_order.h"
+#include "kernels/shared/soft_float.h"
 
-// An entry, and how many before it have its key.
-struct Ranked {
+struct SortedEntry {
   uint index;
   uint key;
   uint position;
+  // How many earlier entries have the same key.
   uint rank;
 };
 
-inline uint key_at(Arrays arrays, uint index) {
-  return high_word(entry_at(arrays, index));
-}
-
-inline Ranked ranked_at(Arrays arrays, uint index) {
+inline SortedEntry sorted_entry_at(Arrays arrays, uint index) {
   ulong entry = entry_at(arrays, index);
   uint first = 0u;
   for (uint last = index; first < last;) {
@@ -36,39 +39,41 @@ inline Ranked ranked_at(Arrays arrays, uint index) {
       last = middle;
     }
   }
-  Ranked at = {index, high_word(entry), low_word(entry), index - first};
+  SortedEntry at = {index, high_word(entry), low_word(entry), index - first};
   return at;
 }
 
-inline Ranked ranked_after(Arrays arrays, Ranked at) {
+inline SortedEntry next_sorted_entry(Arrays arrays, SortedEntry at) {
   ulong entry = entry_at(arrays, at.index + 1u);
   uint rank = high_word(entry) == at.key ? at.rank + 1u : 0u;
-  Ranked next = {at.index + 1u, high_word(entry), low_word(entry), rank};
+  SortedEntry next = {at.index + 1u, high_word(entry), low_word(entry), rank};
   return next;
 }
 
-// A direct action. The site's position is a window above a column, and its slot
-// and update are that column's, in row 0 and at position 0.
+// A direct action. The high bits of a site's position are its window, and the
+// low bits are its column. The site's slot is that column of row 0, and its
+// update is that column of the first row of updates.
 template <typename Number>
 struct ReduceInOrder {
-  enum : uint { kSeesDropped = 0 };
+  enum : uint { kVisitsDropped = 0 };
 
-  typedef Steps<Number> Step;
-  typedef typename Step::Bits Bits;
-  typedef typename Step::Total Total;
+  typedef FixedOrder<Number> Order;
+  typedef typename Order::Bits Bits;
+  typedef typename Order::Total Total;
 
   template <typename Offset>
   static Offset slot_of(Arrays arrays, Site<Offset> site, uint key) {
-    Offset pitch = Offset(arrays.operation->ordering.row_pitch);
+    Offset pitch = Offset(arrays.operation->sort.row_pitch);
     return site.slot + Offset(key) * pitch;
   }
 
   template <typename Offset>
   static device ulong* cell_at(Arrays arrays, Site<Offset> site, uint index) {
-    uint bits = arrays.operation->ordering.column_bits;
+    uint bits = arrays.operation->sort.column_bits;
     size_t column = size_t(site.position) & ((size_t(1) << bits) - 1u);
     size_t cell = (size_t(index / kGroupSize) << bits) + column;
-    return reinterpret_cast<device ulong*>(arrays.scratch) + 2u * cell;
+    device ulong* totals = reinterpret_cast<device ulong*>(arrays.scratch);
+    return totals + 2u * cell;
   }
 
   static Total load_total(const device ulong* cell) {
@@ -83,12 +88,12 @@ struct ReduceInOrder {
 
   // One loop serves every group, so that lanes stay in step.
   template <typename Offset>
-  static void join_updates(Arrays arrays, Site<Offset> site, Ranked at) {
+  static void join_updates(Arrays arrays, Site<Offset> site, SortedEntry at) {
     Reduction reduction = arrays.operation->reduction;
     uint bytes = arrays.operation->element_bytes;
-    uint end = at.index + (1u << arrays.operation->ordering.window_bits);
+    uint end = at.index + (1u << arrays.operation->sort.window_bits);
     while (at.rank % kGroupSize != 0u) {
-      at = ranked_after(arrays, at);
+      at = next_sorted_entry(arrays, at);
       if (at.index == end) {
         return;
       }
@@ -103,13 +108,13 @@ struct ReduceInOrder {
       }
       uint place = at.rank % kGroupSize;
       if (at.rank < kGroupSize) {
-        total.value = Step::applied(total.value, update, reduction);
+        total.value = combine_floats<Number>(total.value, update, reduction);
       } else {
-        Total part = Step::total_of(update, reduction);
-        total = place == 0u ? part : Step::joined(total, part, reduction);
+        Total part = Order::total_of(update, reduction);
+        total = place == 0u ? part : Order::join(total, part, reduction);
       }
 
-      Ranked next = ranked_after(arrays, at);
+      SortedEntry next = next_sorted_entry(arrays, at);
       if (next.rank % kGroupSize == 0u && at.rank < kGroupSize) {
         store_element(arrays.target, slot, bytes, total.value);
       } else if (next.rank % kGroupSize == 0u) {
@@ -119,13 +124,13 @@ struct ReduceInOrder {
     }
   }
 
-  // The window is one span. So the only part that can begin in it, other than a
-  // key's first, belongs to the key at its start.
+  // Here a window is as long as one part. So apart from a key's first part, the
+  // only one that can begin in it belongs to the key at the window's start.
   template <typename Offset>
-  static void join_groups(Arrays arrays, Site<Offset> site, Ranked at) {
+  static void join_groups(Arrays arrays, Site<Offset> site, SortedEntry at) {
     Reduction reduction = arrays.operation->reduction;
     uint bytes = arrays.operation->element_bytes;
-    uint span = 1u << arrays.operation->ordering.window_bits;
+    uint span = 1u << arrays.operation->sort.window_bits;
     uint part = (at.rank + span - 1u) / span;
     uint index = at.index - at.rank + part * span;
     if (part == 0u || key_at(arrays, index) != at.key) {
@@ -136,7 +141,7 @@ struct ReduceInOrder {
       Bits value = Bits(load_element(arrays.target, slot, bytes));
       for (; part < kGroupSize && key_at(arrays, index) == at.key; part++) {
         Total group = load_total(cell_at(arrays, site, index));
-        value = Step::absorbed(value, group, reduction);
+        value = Order::apply_total(value, group, reduction);
         index += span;
       }
       store_element(arrays.target, slot, bytes, value);
@@ -147,7 +152,7 @@ struct ReduceInOrder {
              key_at(arrays, index + span) == at.key) {
         index += span;
         Total group = load_total(cell_at(arrays, site, index));
-        total = Step::joined(total, group, reduction);
+        total = Order::join(total, group, reduction);
       }
       store_total(cell, total);
     }
@@ -155,13 +160,13 @@ struct ReduceInOrder {
 
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
-    const constant Ordering& ordering = arrays.operation->ordering;
-    uint window = uint(site.position >> ordering.column_bits);
-    Ranked at = ranked_at(arrays, window << ordering.window_bits);
+    const constant SortParams& sort = arrays.operation->sort;
+    uint window = uint(site.position >> sort.column_bits);
+    SortedEntry at = sorted_entry_at(arrays, window << sort.window_bits);
     if (at.key == kNoKey) {
       return;
     }
-    if (ordering.joins_groups != 0u) {
+    if (sort.joins_groups != 0u) {
       join_groups(arrays, site, at);
     } else {
       join_updates(arrays, site, at);

@@ -1,13 +1,10 @@
-// The pair engine: atomics straight on the two words of a slot.
-//
-// These are reducing actions, which the kernels in launch/ run.
-// An action turns an update into a value() of its Monoid. The kernel combines
-// the values for one slot as far as it can, then has the action commit() them
-// to that slot of the target.
+// The pair engine, for 64-bit integers. It applies 32-bit atomics straight to
+// the two words of each slot. These are reducing actions, and the algorithms
+// behind them are in core/pair_atomics.metal.
 
 #pragma once
 
-#include "kernels/core/monoids.metal"
+#include "kernels/core/fetch_ops.metal"
 #include "kernels/core/site.metal"
 
 // Twice an int fits a uint, which the hardware can add to an address for free.
@@ -19,30 +16,27 @@ inline device metal::atomic_uint* pair_of(Arrays arrays, long slot) {
   return as_words(arrays.target) + 2 * slot;
 }
 
-template <typename M, bool Negates = false>
-struct Accumulate {
-  typedef M Monoid;
+template <Reduction R>
+struct AccumulatePair {
+  typedef PairMonoid<typename FetchOp<R>::Words> Monoid;
 
   template <typename Offset>
   static ulong value(Arrays arrays, Site<Offset> site) {
-    ulong bits = load_update64(arrays, site.update);
-    return Negates ? ulong(0) - bits : bits;
+    return FetchOp<R>::operand(load_update64(arrays, site.update));
   }
 
   template <typename Offset>
   static void commit(Arrays arrays, Offset slot, ulong combined) {
-    M::accumulate(pair_of(arrays, slot), combined);
+    Monoid::accumulate(pair_of(arrays, slot), combined);
   }
 };
 
-typedef Accumulate<Sum, true> SubtractPair;
-
-// Maximum and minimum take two dispatches, RaiseHigh and then RaiseLow. Both
-// combine ranks. See pair_atomics.metal.
+// Maximum and minimum take two dispatches: ExtremumHigh, and then ExtremumLow.
+// The values that they combine are the ranks of words.
 
 template <typename Order, typename Word>
-struct RaiseHigh {
-  typedef Greatest Monoid;
+struct ExtremumHigh {
+  typedef MaxMonoid Monoid;
 
   template <typename Offset>
   static uint value(Arrays arrays, Site<Offset> site) {
@@ -52,13 +46,13 @@ struct RaiseHigh {
 
   template <typename Offset>
   static void commit(Arrays arrays, Offset slot, uint best) {
-    raise_high<Order, Word>(pair_of(arrays, slot), best);
+    update_high_word<Order, Word>(pair_of(arrays, slot), best);
   }
 };
 
 template <typename Order>
-struct RaiseLow {
-  typedef Greatest Monoid;
+struct ExtremumLow {
+  typedef MaxMonoid Monoid;
 
   template <typename Offset>
   static uint value(Arrays arrays, Site<Offset> site) {
@@ -70,6 +64,6 @@ struct RaiseLow {
 
   template <typename Offset>
   static void commit(Arrays arrays, Offset slot, uint best) {
-    raise_low<Order>(pair_of(arrays, slot), best);
+    update_low_word<Order>(pair_of(arrays, slot), best);
   }
 };

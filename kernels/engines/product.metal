@@ -1,13 +1,15 @@
-// Multiplication modulo 2^64 on 32-bit words.
+// The product engine: multiplication of 64-bit integers, modulo 2^64. Factors
+// are multiplied into cells in scratch, and a later pass applies those to the
+// output.
 //
-// Invariant: the product of the factors accumulated in a cell is
+// Invariant: a cell has three words, and the product of its factors is
 //
 //   odd * (1 + 2^32 * excess) * 2^twos.
 //
-// As (1 + 2^32 a)(1 + 2^32 b) = 1 + 2^32 (a + b) modulo 2^64, `excess` is a
-// plain sum. A thread that swaps `odd` knows exactly which bits did not fit in
-// it, and adds those to `excess`. The three words therefore never change
-// together.
+// Modulo 2^64, (1 + 2^32 a)(1 + 2^32 b) = 1 + 2^32 (a + b), so `excess` is a
+// plain sum. A thread that replaces `odd` knows exactly which bits did not fit
+// in it, and adds those to `excess`. So no two words need to change at the same
+// moment.
 
 #pragma once
 
@@ -35,7 +37,7 @@ struct Product {
   enum : uint { kOdd, kExcess, kTwos };
 
   static ulong identity() {
-    return 1;
+    return identity_bits(Reduction::Multiply, Encoding::Unsigned, 8u);
   }
 
   static ulong combine(ulong a, ulong b) {
@@ -59,7 +61,8 @@ struct Product {
     if (twos != 0u) {
       // Counting stops once the product is zero, so the count cannot wrap.
       uint count = load_word(cell + kTwos);
-      while (count < 64u && !try_swap(cell + kTwos, count, count + twos)) {
+      while (count < 64u &&
+             !compare_exchange(cell + kTwos, count, count + twos)) {
       }
       if (count + twos >= 64u) {
         return;
@@ -70,7 +73,7 @@ struct Product {
       return;
     }
     uint odd = load_word(cell + kOdd);
-    while (!try_swap(cell + kOdd, odd, odd * low_word(factor))) {
+    while (!compare_exchange(cell + kOdd, odd, odd * low_word(factor))) {
     }
     ulong full = ulong(odd) * factor;
     uint excess = high_word(full) * inverse_of_odd(low_word(full));
@@ -88,7 +91,7 @@ struct Product {
   }
 };
 
-// A reducing action, into scratch.
+// A reducing action, whose target is the table of products.
 struct AccumulateProduct {
   typedef Product Monoid;
 
@@ -104,18 +107,18 @@ struct AccumulateProduct {
   }
 };
 
-// A direct action, over the entries of scratch.
+// A direct action, whose sites are the entries of that table.
 struct ApplyProduct {
-  enum : uint { kSeesDropped = 0 };
+  enum : uint { kVisitsDropped = 0 };
 
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
+    device uchar* products = arrays.scratch;
     uint bits = arrays.operation->table_bits;
     size_t entry = size_t(site.slot);
-    ulong product =
-        Product::read(entry_at<Product>(arrays.scratch, bits, entry));
+    ulong product = Product::read(table_entry<Product>(products, bits, entry));
     if (product != Product::identity()) {
-      size_t slot = slot_of_entry<Product>(arrays.scratch, bits, entry);
+      size_t slot = slot_of_entry<Product>(products, bits, entry);
       reinterpret_cast<device ulong*>(arrays.target)[slot] *= product;
     }
   }

@@ -1,23 +1,28 @@
 // The ticket engine, for `set` and for the maximum and minimum of 64-bit
-// floats. A ticket is one more than the position of the update that wins a row,
-// or 0 for the operand. If winners can differ within a row, each slot has a
-// ticket.
+// floats.
 //
-// Invariant: a ticket only ever moves to a better update, and updates are never
-// written, so whole values are compared. One thread alone then writes each
-// slot, so no value is torn.
+// These must pick one winning update for each slot, but no atomic can write 64
+// bits. So threads record the position of the winner in a 32-bit ticket, and a
+// second pass copies that update. A ticket is the position plus one, and 0
+// means that the operand wins. A row whose slots all have the same winner
+// shares one ticket.
+//
+// Invariant: a ticket only ever changes to a better update. The updates are
+// only read, so threads compare whole values. In the second pass one thread
+// writes each slot, so no slot gets parts of two values.
 
 #pragma once
 
 #include "kernels/algorithms/hash_table.metal"
 #include "kernels/core/lanes.metal"
-#include "kernels/launch/direct.metal"
+#include "kernels/engines/move.metal"
 #include "kernels/launch/private_table.metal"
+#include "kernels/shared/ranking.h"
 
-// A reducing action, over rows instead of slots. The later update is the
-// better.
-struct ClaimTicket {
-  typedef Greatest Monoid;
+// A reducing action for `set`, where the last update wins. Its target is the
+// table of tickets.
+struct RecordLastUpdate {
+  typedef MaxMonoid Monoid;
 
   template <typename Offset>
   static uint value(Arrays, Site<Offset> site) {
@@ -25,102 +30,103 @@ struct ClaimTicket {
   }
 
   template <typename Offset>
-  static void commit(Arrays arrays, Offset row, uint claim) {
+  static void commit(Arrays arrays, Offset row, uint latest) {
     device metal::atomic_uint* ticket =
-        scratch_cell<Greatest>(arrays, arrays.target, row);
-    Greatest::accumulate(ticket, claim);
+        scratch_cell<MaxMonoid>(arrays, arrays.target, row);
+    MaxMonoid::accumulate(ticket, latest);
   }
 };
 
-struct Contender {
+struct Candidate {
   ulong rank;
   uint ticket;
 };
 
-inline bool beats(Contender a, Contender b) {
+inline bool beats(Candidate a, Candidate b) {
   return a.rank > b.rank || (a.rank == b.rank && a.ticket < b.ticket);
 }
 
-inline bool operator!=(Contender a, Contender b) {
+inline bool operator!=(Candidate a, Candidate b) {
   return a.ticket != b.ticket;
 }
 
-inline Contender from_above(Contender own, uint distance) {
-  Contender other = {
-      from_above(own.rank, distance), from_above(own.ticket, distance)};
+inline Candidate shuffle_down(Candidate own, uint distance) {
+  Candidate other = {
+      shuffle_down(own.rank, distance), shuffle_down(own.ticket, distance)};
   return other;
 }
 
 // A monoid with no cell, as a rank does not fit beside its ticket in a word.
-struct BestContender {
-  typedef Contender Value;
+struct BestCandidate {
+  typedef Candidate Value;
 
-  static Contender identity() {
-    Contender nobody = {0u, ~0u};
-    return nobody;
+  static Candidate identity() {
+    Candidate none = {0u, ~0u};
+    return none;
   }
 
-  static Contender combine(Contender a, Contender b) {
+  static Candidate combine(Candidate a, Candidate b) {
     return beats(a, b) ? a : b;
   }
 
-  static Contender combine_lanes(Contender own) {
+  static Candidate combine_lanes(Candidate own) {
     uint high = metal::simd_max(high_word(own.rank));
     uint low =
         metal::simd_max(high_word(own.rank) == high ? low_word(own.rank) : 0u);
     ulong rank = from_words(low, high);
-    Contender best = {
+    Candidate best = {
         rank, metal::simd_min(own.rank == rank ? own.ticket : ~0u)};
     return best;
   }
 };
 
-// A reducing action. Positions number all the updates, and the operand is the
-// output as it was copied.
-struct ChallengeTicket {
-  typedef BestContender Monoid;
+// A reducing action for maximum and minimum. Its target is the table of
+// tickets, and every update has a position of its own.
+struct RecordBestUpdate {
+  typedef BestCandidate Monoid;
 
-  static Contender contender(Arrays arrays, ulong bits, uint ticket) {
+  static Candidate candidate(Arrays arrays, ulong bits, uint ticket) {
     const constant Operation& operation = *arrays.operation;
-    Contender result = {
+    Candidate result = {
         rank_of_pair(bits, operation.reduction, operation.encoding), ticket};
     return result;
   }
 
   template <typename Offset>
-  static Contender value(Arrays arrays, Site<Offset> site) {
+  static Candidate value(Arrays arrays, Site<Offset> site) {
     ulong bits = load_update64(arrays, site.update);
-    return contender(arrays, bits, uint(site.position) + 1u);
+    return candidate(arrays, bits, uint(site.position) + 1u);
   }
 
-  static Contender update_with(Arrays arrays, uint ticket) {
+  static Candidate update_with(Arrays arrays, uint ticket) {
     ulong bits = load_update64(arrays, update_at<long>(arrays, ticket - 1u));
-    return contender(arrays, bits, ticket);
+    return candidate(arrays, bits, ticket);
   }
 
-  // `first` is the contender to beat while the cell's ticket is still 0.
+  // `first` is the candidate to beat while the cell's ticket is still 0.
   template <typename Cell>
   static void
-  challenge(Arrays arrays, Cell cell, Contender first, Contender best) {
+  record_if_better(Arrays arrays, Cell cell, Candidate first, Candidate best) {
     uint ticket = load_word(cell);
     while (beats(best, ticket == 0u ? first : update_with(arrays, ticket)) &&
-           !try_swap(cell, ticket, best.ticket)) {
+           !compare_exchange(cell, ticket, best.ticket)) {
     }
   }
 
   template <typename Offset>
-  static void commit(Arrays arrays, Offset slot, Contender best) {
-    challenge(
+  static void commit(Arrays arrays, Offset slot, Candidate best) {
+    const device uchar* operand = arrays.lookup;
+    record_if_better(
         arrays,
-        scratch_cell<Greatest>(arrays, arrays.target, slot),
-        contender(arrays, load_element(arrays.operand, slot, 8u), 0u),
+        scratch_cell<MaxMonoid>(arrays, arrays.target, slot),
+        candidate(arrays, load_element(operand, slot, 8u), 0u),
         best);
   }
 };
 
-// In threadgroup memory a cell is a ticket too, and 0 stands for nobody.
+// In threadgroup memory a cell is a ticket too, and 0 means no update yet.
 template <>
-struct PrivateCell<ChallengeTicket> {
+struct PrivateCell<RecordBestUpdate> {
   enum : uint { kWords = kSingleWord };
 
   static void reset(threadgroup metal::atomic_uint* cell) {
@@ -130,27 +136,29 @@ struct PrivateCell<ChallengeTicket> {
   static void accumulate(
       Arrays arrays,
       threadgroup metal::atomic_uint* cell,
-      Contender best) {
-    ChallengeTicket::challenge(arrays, cell, BestContender::identity(), best);
+      Candidate best) {
+    RecordBestUpdate::record_if_better(
+        arrays, cell, BestCandidate::identity(), best);
   }
 
-  static Contender read(Arrays arrays, threadgroup metal::atomic_uint* cell) {
+  static Candidate read(Arrays arrays, threadgroup metal::atomic_uint* cell) {
     uint ticket = load_word(cell);
-    return ticket == 0u ? BestContender::identity()
-                        : ChallengeTicket::update_with(arrays, ticket);
+    return ticket == 0u ? BestCandidate::identity()
+                        : RecordBestUpdate::update_with(arrays, ticket);
   }
 };
 
-// A direct action.
+// The direct action of the second pass.
 struct StoreWinner {
-  enum : uint { kSeesDropped = 0 };
+  enum : uint { kVisitsDropped = 0 };
 
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
     Offset row = arrays.operation->ticket_per_slot != 0u ? site.slot : site.row;
+    device uchar* tickets = arrays.scratch;
     // Nothing writes tickets in this dispatch, so a plain read is safe.
     uint ticket = *reinterpret_cast<const device uint*>(
-        scratch_cell<Greatest>(arrays, arrays.scratch, row));
+        scratch_cell<MaxMonoid>(arrays, tickets, row));
     if (ticket == uint(site.position) + 1u) {
       Store::apply(arrays, site);
     }

@@ -1,82 +1,13 @@
-// The engine for updates that share no slot: load, combine, store.
+// The engine for updates that share no slot. Each thread just loads its slot,
+// combines the update with it, and stores the result.
 
 #pragma once
 
-#include "kernels/core/monoids.metal"
+#include "kernels/core/arithmetic.metal"
 #include "kernels/core/site.metal"
-#include "kernels/shared/fixed_order.h"
 
-inline ulong rank_of_element(ulong bits, const constant Operation& operation) {
-  if (operation.element_bytes == 8u && is_float(operation.encoding)) {
-    return rank_of_pair(bits, operation.reduction, operation.encoding);
-  }
-  ulong top = bits << (64u - 8u * operation.element_bytes);
-  Ranking ranking = ranking_for(operation.reduction, operation.encoding);
-  bool ascends = operation.reduction == Reduction::Maximum;
-  return from_words(
-      ascends ? low_word(top) : ~low_word(top),
-      rank_of(high_word(top), ranking));
-}
-
-template <typename T>
-inline T ring_operation(T a, T b, Reduction reduction) {
-  if (reduction == Reduction::Multiply) {
-    return a * b;
-  }
-  return reduction == Reduction::Add ? a + b : a - b;
-}
-
-struct Natively {
-  static ulong combine(ulong a, ulong b, const constant Operation& operation) {
-    Reduction reduction = operation.reduction;
-    switch (reduction) {
-      case Reduction::Maximum:
-      case Reduction::Minimum:
-        return rank_of_element(b, operation) > rank_of_element(a, operation)
-            ? b
-            : a;
-      case Reduction::And:
-        return a & b;
-      case Reduction::Or:
-        return a | b;
-      case Reduction::Xor:
-        return a ^ b;
-      default:
-        break;
-    }
-    if (!is_float(operation.encoding)) {
-      return ring_operation(a, b, reduction);
-    }
-    float x = decode_float(uint(a), operation.encoding);
-    float y = decode_float(uint(b), operation.encoding);
-    return encode_float(
-        reduction == Reduction::Divide ? x / y
-                                       : ring_operation(x, y, reduction),
-        operation.encoding);
-  }
-};
-
-// For the float arithmetic that would otherwise go to the ordered engine.
-struct InSoftware {
-  static ulong combine(ulong a, ulong b, const constant Operation& operation) {
-    Reduction reduction = operation.reduction;
-    switch (operation.encoding) {
-      case Encoding::Float16:
-        return Steps<Binary16>::applied(uint(a), uint(b), reduction);
-      case Encoding::BFloat16:
-        return Steps<Brain16>::applied(uint(a), uint(b), reduction);
-      case Encoding::Float32:
-        return Steps<Binary32>::applied(uint(a), uint(b), reduction);
-      case Encoding::Float64:
-        return Steps<Binary64>::applied(a, b, reduction);
-      default:
-        return Steps<Complex<Binary32>>::applied(a, b, reduction);
-    }
-  }
-};
-
-// For slots that the shape of the index proves distinct.
-struct Plainly {
+// For an index that cannot repeat a slot, such as a slice.
+struct NonAtomic {
   static ulong load(device uchar* target, size_t slot, uint bytes) {
     return load_element(target, slot, bytes);
   }
@@ -86,9 +17,9 @@ struct Plainly {
   }
 };
 
-// For slots of whole words that the user promised are distinct. If they are
-// not, one holds a wrong value, but there is no data race.
-struct Atomically {
+// For unique_indices=True, with elements of 32 or 64 bits. If the indices
+// repeat after all, a slot may get a wrong value, but there is no data race.
+struct RelaxedAtomic {
   static ulong load(device uchar* target, size_t slot, uint bytes) {
     device metal::atomic_uint* words = as_words(target + slot * bytes);
     return from_words(
@@ -106,8 +37,8 @@ struct Atomically {
 
 // A direct action.
 template <typename Access, typename Arithmetic>
-struct UpdateAlone {
-  enum : uint { kSeesDropped = 0 };
+struct UpdateUnique {
+  enum : uint { kVisitsDropped = 0 };
 
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {

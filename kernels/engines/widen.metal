@@ -1,4 +1,4 @@
-// Casts to float64, which MLX will not do on the GPU.
+// Casts any dtype to the bits of float64. MLX has no such cast on the GPU.
 
 #pragma once
 
@@ -34,7 +34,7 @@ inline ulong widened(ulong bits, const constant Operation& operation) {
     case Encoding::Float16:
       return widened_float<Binary16>(uint(bits));
     case Encoding::BFloat16:
-      return widened_float<Brain16>(uint(bits));
+      return widened_float<BFloat16>(uint(bits));
     case Encoding::Float32:
     case Encoding::Complex64:
       return widened_float<Binary32>(uint(bits));
@@ -47,7 +47,7 @@ inline ulong widened(ulong bits, const constant Operation& operation) {
 
 // A direct action.
 struct Widen {
-  enum : uint { kSeesDropped = 0 };
+  enum : uint { kVisitsDropped = 0 };
 
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {

@@ -1,19 +1,23 @@
-// The word engine, for elements of 32 bits or less. These are reducing actions
-// (see pair.metal). Values are 32 bits wide until they are committed.
+// The word engine, for elements of 32 bits or less. These are reducing actions.
+// Their values stay 32 bits wide until they are committed, even for narrower
+// elements.
 
 #pragma once
 
+#include "kernels/core/fetch_ops.metal"
 #include "kernels/core/float_product.metal"
 #include "kernels/core/site.metal"
+#include "kernels/shared/ranking.h"
 
-// Replaces a slot by Action::applied(), for what no atomic function does. The
-// target begins and ends on a word.
+// Replaces a slot by Action::applied(), where Metal has no atomic function for
+// the job. Narrow slots share a word, so the target must be whole words.
 //
-// Invariant: a swap succeeds only on the word that it was worked out from, and
-// puts back the other slots in that word as it found them. Words are compared
-// as bits, so a NaN cannot keep a thread here.
+// Invariant: the exchange succeeds only if the word still has the value that
+// the new one was computed from, so the other slots in it are unchanged. Words
+// are compared as bits, so a NaN cannot make the loop endless.
 template <typename Action, typename Value>
-inline void swap_in(Arrays arrays, size_t slot, Value value) {
+inline void
+update_by_compare_exchange(Arrays arrays, size_t slot, Value value) {
   uint bytes = arrays.operation->element_bytes;
   device metal::atomic_uint* cell = as_words(arrays.target) + slot * bytes / 4u;
   uint shift = uint(slot) * bytes % 4u * 8u;
@@ -24,20 +28,18 @@ inline void swap_in(Arrays arrays, size_t slot, Value value) {
     uint bits =
         Action::applied((word & field) >> shift, value, *arrays.operation);
     desired = (word & ~field) | (bits << shift & field);
-  } while (desired != word && !try_swap(cell, word, desired));
+  } while (desired != word && !compare_exchange(cell, word, desired));
 }
 
 // Integer sums, products and bitwise reductions, whose low bits do not depend
 // on the high ones.
-template <typename Op>
+template <Reduction R>
 struct AccumulateWord {
-  typedef WordMonoid<Op> Monoid;
+  typedef WordMonoid<typename FetchOp<R>::Words> Monoid;
 
   template <typename Offset>
   static uint value(Arrays arrays, Site<Offset> site) {
-    uint bits = uint(load_update(arrays, site.update));
-    bool negates = arrays.operation->reduction == Reduction::Subtract;
-    return negates ? 0u - bits : bits;
+    return FetchOp<R>::operand(uint(load_update(arrays, site.update)));
   }
 
   static uint applied(uint bits, uint combined, const constant Operation&) {
@@ -49,14 +51,15 @@ struct AccumulateWord {
     if (arrays.operation->element_bytes == 4u) {
       Monoid::accumulate(as_words(arrays.target) + slot, combined);
     } else {
-      swap_in<AccumulateWord>(arrays, size_t(slot), combined);
+      update_by_compare_exchange<AccumulateWord>(
+          arrays, size_t(slot), combined);
     }
   }
 };
 
 // Maximum and minimum, of integers and floats alike, as the greatest rank.
-struct RaiseWord {
-  typedef Greatest Monoid;
+struct Extremum32 {
+  typedef MaxMonoid Monoid;
 
   static Ranking ranking(const constant Operation& operation) {
     return ranking_for(operation.reduction, operation.encoding);
@@ -77,7 +80,7 @@ struct RaiseWord {
 
   static uint
   applied(uint bits, uint best, const constant Operation& operation) {
-    uint winner = Greatest::combine(best, rank(bits, operation));
+    uint winner = MaxMonoid::combine(best, rank(bits, operation));
     return word_of_rank(winner, ranking(operation)) >> spare_bits(operation);
   }
 
@@ -98,7 +101,7 @@ struct RaiseWord {
   static void commit(Arrays arrays, Offset slot, uint best) {
     Encoding encoding = arrays.operation->encoding;
     if (is_float(encoding) || arrays.operation->element_bytes != 4u) {
-      swap_in<RaiseWord>(arrays, size_t(slot), best);
+      update_by_compare_exchange<Extremum32>(arrays, size_t(slot), best);
     } else if (encoding == Encoding::Signed) {
       fetch_best<int>(arrays, slot, best);
     } else {
@@ -106,6 +109,19 @@ struct RaiseWord {
     }
   }
 };
+
+// The two actions below tell their reductions apart by name, so they must learn
+// of any new one that rounds.
+#define SCATTER64_CHECK(name, ...)                   \
+  static_assert(                                     \
+      !rounds(Reduction::name, Encoding::Float32) || \
+          Reduction::name == Reduction::Add ||       \
+          Reduction::name == Reduction::Subtract ||  \
+          Reduction::name == Reduction::Multiply ||  \
+          Reduction::name == Reduction::Divide,      \
+      "No float action has this reduction");
+SCATTER64_REDUCTIONS(SCATTER64_CHECK)
+#undef SCATTER64_CHECK
 
 template <typename Offset>
 inline float load_float_update(Arrays arrays, Offset at) {
@@ -139,7 +155,7 @@ struct AddFloat {
           as_type<float>(sum),
           RELAXED);
     } else {
-      swap_in<AddFloat>(arrays, size_t(slot), sum);
+      update_by_compare_exchange<AddFloat>(arrays, size_t(slot), sum);
     }
   }
 };
@@ -164,6 +180,6 @@ struct ScaleFloat {
 
   template <typename Offset>
   static void commit(Arrays arrays, Offset slot, ulong product) {
-    swap_in<ScaleFloat>(arrays, size_t(slot), product);
+    update_by_compare_exchange<ScaleFloat>(arrays, size_t(slot), product);
   }
 };

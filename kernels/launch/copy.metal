@@ -1,10 +1,11 @@
-// The kernel that copies contiguous words. Its sites are whole pieces, which as
-// packed vectors need only the alignment of a word.
+// The kernel that copies a contiguous array. Each site is a piece of four
+// words. It is moved as a packed vector, which needs only the alignment of one
+// word.
 
 #pragma once
 
 #include "kernels/core/elements.metal"
-#include "kernels/launch/flat.metal"
+#include "kernels/core/site.metal"
 
 template <typename Path>
 [[kernel]] void copy_words(ARRAY_ARGUMENTS, CONTEXT_ARGUMENTS) {
@@ -14,7 +15,7 @@ template <typename Path>
     reinterpret_cast<device packed_uint4*>(target)[piece] =
         reinterpret_cast<const device packed_uint4*>(source)[piece];
   }
-  // The first threads each take one of the words that fill no piece.
+  // Up to three words are left over, and the first threads take one each.
   uint count = operation.word_count;
   if (uint(path.first) < count % kCopyPieceWords) {
     uint word = count - 1u - uint(path.first);

@@ -1,5 +1,6 @@
-// The paths for layouts with one dimension. A SIMD group takes a stretch of it,
-// 32 adjacent sites at each step, so that a run on one slot stays in one group.
+// The paths for layouts with one dimension. A SIMD group takes one stretch of
+// that dimension, 32 adjacent sites at each step. So consecutive updates of one
+// slot mostly stay in one SIMD group, which can combine them.
 
 #pragma once
 
@@ -7,16 +8,16 @@
 
 template <typename Offset>
 inline Offset first_in_stretch(Context context) {
-  const constant Walk& walk = *context.walk;
-  Offset threads_before = (Offset(context.group.y) << walk.middle_bits) +
+  const constant LayoutParams& layout = *context.layout;
+  Offset threads_before = (Offset(context.group.y) << layout.middle_bits) +
       Offset(context.simd_group * kSimdWidth);
-  return threads_before * Offset(walk.steps) + Offset(context.lane);
+  return threads_before * Offset(layout.steps) + Offset(context.lane);
 }
 
 template <typename Offset>
-inline uint steps_from(Offset first, const constant Walk& walk) {
-  Offset left = Offset(walk.middle.size) - first;
-  Offset most = Offset(walk.steps * kSimdWidth);
+inline uint steps_from(Offset first, const constant LayoutParams& layout) {
+  Offset left = Offset(layout.middle.size) - first;
+  Offset most = Offset(layout.steps * kSimdWidth);
   return (uint(metal::clamp(left, Offset(0), most)) + kSimdWidth - 1u) /
       kSimdWidth;
 }
@@ -32,7 +33,8 @@ struct SweepPath {
   static SweepPath start(Context context) {
     Offset first = first_in_stretch<Offset>(context);
     SweepPath path = {
-        Offset(context.walk->origin) + first, steps_from(first, *context.walk)};
+        Offset(context.layout->origin) + first,
+        steps_from(first, *context.layout)};
     return path;
   }
 };
@@ -44,9 +46,9 @@ inline Site<Offset> site_at(const thread SweepPath<Offset>& path, uint step) {
   return site;
 }
 
-// How a flat path reads an index. `wrap` is added to a negative one: it is the
-// axis's size, or 0 for an unsigned dtype. An index that is out of range gives
-// a slot that is at least that size.
+// These two read an index for FlatPath. `wrap` is added to a negative index. It
+// is the size of the axis, or 0 for an unsigned dtype. For an index that is out
+// of range, the result is at least the size of the axis.
 
 struct Index32 {
   static uint slot_at(const device uchar* indices, uint at, uint wrap) {
@@ -77,16 +79,16 @@ struct FlatPath {
   int update_stride;
 
   static FlatPath start(Context context) {
-    const constant Walk& walk = *context.walk;
+    const constant LayoutParams& layout = *context.layout;
     int first = first_in_stretch<int>(context);
-    uint size = uint(walk.axes[0].size);
+    uint size = uint(layout.axes[0].size);
     FlatPath path = {
         context.indices[0],
         first,
-        steps_from(first, walk),
+        steps_from(first, layout),
         size,
-        walk.axes[0].index_is_signed != 0 ? size : 0u,
-        int(walk.middle.update_stride)};
+        layout.axes[0].index_is_signed != 0 ? size : 0u,
+        int(layout.middle.update_stride)};
     return path;
   }
 };
@@ -109,9 +111,9 @@ inline Site<int> site_at(const thread FlatPath<Index>& path, uint step) {
   return flat_site(path, path.first + int(step * kSimdWidth));
 }
 
-// As in site.metal, but with no branch.
+// The same as the general one in core/site.metal, but with no branch.
 template <typename Index>
-inline Site<int> site_if_any(const thread FlatPath<Index>& path, uint step) {
+inline Site<int> site_or_idle(const thread FlatPath<Index>& path, uint step) {
   bool exists = step < path.steps;
   Site<int> site =
       flat_site(path, exists ? path.first + int(step * kSimdWidth) : 0);

@@ -1,14 +1,14 @@
-// A threadgroup's own running values, in threadgroup memory. They are committed
-// to the device once, at the end, however many updates went into them.
+// A threadgroup's own running values, in threadgroup memory. Each is written to
+// device memory once, at the end, however many updates went into it.
 //
-// For a small target the table is a copy, with a cell for every slot. For a
-// large one it is a cache. Each entry of a cache has a key, which names a slot,
-// and a cell. A hash gives each slot two entries to look in, and sample.metal
-// fills in the keys before any update is made.
+// For a small target, the table is a copy with a cell for every slot. For a
+// large one it is a cache. Each entry of a cache has a cell, and a key that
+// says which slot the cell is for. A hash gives each slot two entries to look
+// in. sample.metal fills in the keys before any update is applied.
 //
 // Invariant: once the sample is taken, a key that names a slot never changes.
-// So each update goes either into its own slot's cell or straight to the
-// device.
+// So each update goes either into its own slot's cell or straight to device
+// memory.
 
 #pragma once
 
@@ -19,7 +19,7 @@ enum : uint { kNoSlot = ~0u };
 
 struct PrivateTable {
   Arrays arrays;
-  Privacy kind;
+  TableKind kind;
   threadgroup metal::atomic_uint* keys;
   threadgroup metal::atomic_uint* cells;
   uint slots;
@@ -36,11 +36,11 @@ inline PrivateTable private_table(
     Arrays arrays,
     threadgroup metal::atomic_uint* memory,
     Context context) {
-  const constant Combining& combining = context.walk->combining;
+  const constant Combining& combining = context.layout->combining;
   uint3 group = context.group;
   PrivateTable table = {
       arrays,
-      combining.privacy,
+      combining.table,
       memory + kTallyWords,
       memory + kTallyWords + kCacheEntries,
       combining.slots,
@@ -50,15 +50,15 @@ inline PrivateTable private_table(
   return table;
 }
 
-inline void wait_for_group() {
+inline void group_barrier() {
   metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
 }
 
 inline uint cache_entry(PrivateTable table, uint slot) {
-  return scrambled(slot + table.seed) >> (32u - kCacheBits);
+  return hash_key(slot + table.seed) >> (32u - kCacheBits);
 }
 
-// For a slot whose first entry went to another.
+// Where a slot looks if another slot has its first entry.
 inline uint second_entry(uint first) {
   return first ^ 1u;
 }
@@ -128,7 +128,7 @@ template <typename Action, bool Claims>
 struct CacheSink {
   static bool owns(threadgroup metal::atomic_uint* key, uint slot) {
     uint owner = load_word(key);
-    while (Claims && owner == kNoSlot && !try_swap(key, owner, slot)) {
+    while (Claims && owner == kNoSlot && !compare_exchange(key, owner, slot)) {
     }
     return owner == slot || (Claims && owner == kNoSlot);
   }
@@ -150,9 +150,9 @@ template <typename Action, bool Claims>
 struct AnySink {
   template <typename Offset, typename Value>
   static void put(PrivateTable table, Offset slot, Value value) {
-    if (table.kind == Privacy::Copy) {
+    if (table.kind == TableKind::Copy) {
       CopySink<Action>::put(table, slot, value);
-    } else if (table.kind == Privacy::Cache) {
+    } else if (table.kind == TableKind::Cache) {
       CacheSink<Action, Claims>::put(table, slot, value);
     } else {
       DeviceSink<Action>::put(table, slot, value);
@@ -170,25 +170,26 @@ inline void reduce_each(const thread Path& path, PrivateTable table) {
   }
 }
 
-// All the threads of a threadgroup call these two.
+// Every thread of a threadgroup must call these two.
 
 template <typename Action>
 inline void clear_table(PrivateTable table, Context context) {
-  uint threads = threads_in_group(*context.walk);
+  uint threads = threads_in_group(*context.layout);
   uint entries = table.slots * table.replicas;
-  for (uint entry = context.member; entry < entries; entry += threads) {
+  for (uint entry = context.thread_index; entry < entries; entry += threads) {
     PrivateCell<Action>::reset(private_cell<Action>(table, entry));
   }
-  wait_for_group();
+  group_barrier();
 }
 
 template <typename Action, typename Offset>
 inline void flush_table(PrivateTable table, Context context) {
   typedef typename Action::Monoid Monoid;
-  wait_for_group();
-  uint threads = threads_in_group(*context.walk);
-  if (table.kind == Privacy::Cache) {
-    for (uint entry = context.member; entry < kCacheEntries; entry += threads) {
+  group_barrier();
+  uint threads = threads_in_group(*context.layout);
+  if (table.kind == TableKind::Cache) {
+    for (uint entry = context.thread_index; entry < kCacheEntries;
+         entry += threads) {
       uint slot = load_word(table.keys + entry);
       if (slot != kNoSlot) {
         DeviceSink<Action>::put(
@@ -197,7 +198,7 @@ inline void flush_table(PrivateTable table, Context context) {
     }
     return;
   }
-  for (uint slot = context.member; slot < table.slots; slot += threads) {
+  for (uint slot = context.thread_index; slot < table.slots; slot += threads) {
     typename Monoid::Value total = Monoid::identity();
     uint entry = slot * table.replicas;
     uint end = entry + table.replicas;

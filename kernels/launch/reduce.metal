@@ -1,6 +1,14 @@
-// The kernel for reducing actions (see pair.metal), whose updates may share
-// slots. Each threadgroup samples its updates, and then runs the cheapest loop
-// that keeps them from queueing on one word of device memory.
+// The kernel for reducing actions, whose updates may share slots.
+//
+// A reducing action has a Monoid, value(arrays, site) to turn an update into a
+// value of that monoid, and commit(arrays, slot, value) to apply a value to the
+// target. The kernel combines the values for one slot as far as it can before
+// it commits them.
+//
+// Atomics on one word run one after another, so a slot with many updates (a hot
+// slot) would set the speed of the whole pass. Each threadgroup therefore
+// samples its updates, and then runs the cheapest loop that avoids such a
+// queue.
 
 #pragma once
 
@@ -38,23 +46,24 @@ inline void reduce_with_hot_slot(
 template <typename Action, typename Path>
 [[kernel]] void reduce(
     ARRAY_ARGUMENTS,
-    threadgroup metal::atomic_uint* memory [[threadgroup(0)]],
+    threadgroup metal::atomic_uint* memory
+    [[threadgroup(kPrivateTableBinding)]],
     CONTEXT_ARGUMENTS) {
   typedef typename Path::Offset Offset;
-  // A step of the general path costs so much that two more things are cheap
-  // beside it: claiming free cache entries, and testing the kind of table at
-  // each update. The flat path does neither, and has a loop for each kind.
+  // A step of the general path is so costly that it can afford to claim free
+  // cache entries, and to test the kind of table at each update. The flat path
+  // does neither, and has a separate loop for each kind of table.
   constexpr bool is_general = Path::kIsGeneral != 0;
   Context context = CONTEXT;
   PrivateTable table = private_table(ARRAYS, memory, context);
   Path path = Path::start(context);
 
   // Every branch from here on is the same for the whole threadgroup.
-  Loop loop = walk.combining.loop;
-  if (table.kind != Privacy::None) {
+  Loop loop = layout.combining.loop;
+  if (table.kind != TableKind::None) {
     take_sample(path, table, context);
     if (loop == Loop::Sampled) {
-      loop = sampled_loop(table, threads_in_group(walk));
+      loop = sampled_loop(table, threads_in_group(layout));
     }
   }
   if (loop == Loop::Direct) {
@@ -70,7 +79,7 @@ template <typename Action, typename Path>
   } else if constexpr (is_general) {
     reduce_with_hot_slot<Action, AnySink<Action, true>>(
         path, table, hot_slot, lane);
-  } else if (table.kind == Privacy::Cache) {
+  } else if (table.kind == TableKind::Cache) {
     reduce_with_hot_slot<Action, CacheSink<Action, false>>(
         path, table, hot_slot, lane);
   } else if (hot_slot >= 0) {

@@ -11,7 +11,7 @@
 struct RowPath {
   typedef int Offset;
 
-  // The lane's column of the first step, as if that named row 0.
+  // The lane's site at the first step, as if that step's index were 0.
   Site<int> first;
   // The same in every lane.
   uint steps;
@@ -20,24 +20,25 @@ struct RowPath {
   int update_stride;
   int position_stride;
   int row_pitch;
-  // Rows below it are kept. It is 0 in a lane past the last column.
+  // A site is kept if its row is below this. It is 0 in a lane that is past the
+  // last column.
   uint row_limit;
 
   static RowPath start(Context context) {
-    const constant Walk& walk = *context.walk;
-    const constant WalkDim& rows = walk.middle;
-    const constant WalkDim& columns = walk.inner;
-    uint tile = (context.group.y << walk.middle_bits) + context.simd_group;
-    int top = metal::min(int(tile * walk.steps), int(rows.size));
+    const constant LayoutParams& layout = *context.layout;
+    const constant DimParams& rows = layout.middle;
+    const constant DimParams& columns = layout.inner;
+    uint tile = (context.group.y << layout.middle_bits) + context.simd_group;
+    int top = metal::min(int(tile * layout.steps), int(rows.size));
     int column = int(context.group.x * kSimdWidth + context.lane);
-    uint steps = metal::min(uint(walk.steps), uint(int(rows.size) - top));
+    uint steps = metal::min(uint(layout.steps), uint(int(rows.size) - top));
 
     int own_row = -1;
     if (context.lane < steps) {
       int at = (top + int(context.lane)) * int(rows.index_strides[0]);
-      int index =
-          decode_index(context.indices[0], at, walk.axes[0], walk.clip != 0);
-      own_row = index < 0 ? -1 : index * int(walk.axes[0].row_stride);
+      int index = decode_index(
+          context.indices[0], at, layout.axes[0], layout.clip != 0);
+      own_row = index < 0 ? -1 : index * int(layout.axes[0].row_stride);
     }
     // Offsets past the layout's end could overflow.
     bool exists = column < int(columns.size) && steps > 0u;
@@ -45,7 +46,7 @@ struct RowPath {
     top = exists ? top : 0;
     RowPath path = {
         {top * int(rows.update_stride) + column * int(columns.update_stride),
-         int(walk.origin) + column * int(columns.slot_stride),
+         int(layout.origin) + column * int(columns.slot_stride),
          0,
          top * int(rows.position_stride) +
              column * int(columns.position_stride),
@@ -55,7 +56,7 @@ struct RowPath {
         own_row,
         int(rows.update_stride),
         int(rows.position_stride),
-        int(walk.row_pitch),
+        int(layout.row_pitch),
         exists ? 1u << 31 : 0u};
     return path;
   }
@@ -72,9 +73,9 @@ inline Site<int> site_in_row(const thread RowPath& path, uint step, int row) {
   return site;
 }
 
-/** All lanes call it. */
+/** Every lane must call it. */
 inline Site<int> site_at(const thread RowPath& path, uint step) {
-  return site_in_row(path, step, from_lane(path.own_row, step));
+  return site_in_row(path, step, broadcast_lane(path.own_row, step));
 }
 
 enum : uint { kProbedRows = 4 };
@@ -84,15 +85,15 @@ inline bool rows_repeat(const thread RowPath& path) {
   uint others = 0u;
 #pragma clang loop unroll(full)
   for (uint step = 0; step < kSimdWidth; step += kSimdWidth / kProbedRows) {
-    int row = from_lane(path.own_row, step);
-    others |= lanes_where(path.own_row == row) & ~(1u << step);
+    int row = broadcast_lane(path.own_row, step);
+    others |= ballot(path.own_row == row) & ~(1u << step);
   }
-  return (others & lanes_where(path.own_row >= 0)) != 0u;
+  return (others & ballot(path.own_row >= 0)) != 0u;
 }
 
-// If rows repeat, the steps that name one are combined in registers, in
-// whatever order they come. So a hot slot gets one value from each SIMD group,
-// and needs no cache.
+// If rows repeat, all the steps with the same row are combined in registers,
+// whether or not they are adjacent. So a hot slot gets one value from each SIMD
+// group, and no cache is needed.
 template <typename Action, typename Sink>
 inline void reduce_by_row(const thread RowPath& path, PrivateTable table) {
   typedef typename Action::Monoid Monoid;
@@ -100,10 +101,10 @@ inline void reduce_by_row(const thread RowPath& path, PrivateTable table) {
     reduce_each<Action, Sink>(path, table);
     return;
   }
-  for (uint waiting = lanes_where(path.own_row >= 0); waiting != 0u;) {
+  for (uint waiting = ballot(path.own_row >= 0); waiting != 0u;) {
     uint step = last_lane(waiting);
-    int row = from_lane(path.own_row, step);
-    uint steps = lanes_where(path.own_row == row);
+    int row = broadcast_lane(path.own_row, step);
+    uint steps = ballot(path.own_row == row);
     waiting ^= steps;
     if (path.first.exists) {
       Site<int> site = site_in_row(path, step, row);
@@ -121,12 +122,13 @@ inline void reduce_by_row(const thread RowPath& path, PrivateTable table) {
 template <typename Action, typename Path>
 [[kernel]] void reduce_rows(
     ARRAY_ARGUMENTS,
-    threadgroup metal::atomic_uint* memory [[threadgroup(0)]],
+    threadgroup metal::atomic_uint* memory
+    [[threadgroup(kPrivateTableBinding)]],
     CONTEXT_ARGUMENTS) {
   Context context = CONTEXT;
   PrivateTable table = private_table(ARRAYS, memory, context);
   Path path = Path::start(context);
-  if (table.kind == Privacy::Copy) {
+  if (table.kind == TableKind::Copy) {
     clear_table<Action>(table, context);
     reduce_by_row<Action, CopySink<Action>>(path, table);
     flush_table<Action, int>(table, context);

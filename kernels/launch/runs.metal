@@ -1,16 +1,17 @@
-// The loop for updates that come in runs on one slot, as sorted indices do. A
-// SIMD group combines each run, and passes on one value for it.
+// The loop for updates that come in runs, as they do with sorted indices. A run
+// is consecutive updates of one slot. A SIMD group combines each run, and puts
+// one value for it into the sink.
 //
-// Every lane reaches every SIMD call. A lane with nothing to pass on carries a
-// negative slot instead of leaving.
+// Every lane must reach every SIMD call. So a lane that has no value does not
+// leave the loop, but holds a negative slot.
 
 #pragma once
 
 #include "kernels/core/lanes.metal"
 #include "kernels/launch/private_table.metal"
 
-// Up to this many slots in the middle of a step are each combined by one SIMD
-// reduction. For more, a scan is cheaper.
+// Some runs begin and end within one step. Up to this many are each combined by
+// a SIMD reduction. For any more, a scan is cheaper.
 enum : uint { kReducedSlots = 2 };
 
 /** Some of the updates of one slot, combined. */
@@ -24,7 +25,7 @@ struct Partial {
 
 /** Empties `own` and returns its value, if it is for `slot`. */
 template <typename Monoid, typename Offset>
-inline typename Monoid::Value take_if_in(
+inline typename Monoid::Value take_if_for(
     thread Partial<Monoid, Offset>& own,
     Offset slot) {
   bool is_in = own.slot == slot;
@@ -32,7 +33,7 @@ inline typename Monoid::Value take_if_in(
   return is_in ? own.value : Monoid::identity();
 }
 
-/** All lanes call it, and the chosen one keeps the total of the run. */
+/** Totals `run` across all lanes, and leaves that in the chosen lane alone. */
 template <typename Part>
 inline void park(thread Part& parked, Part run, bool is_chosen) {
   run.value = Part::Monoid::combine_lanes(run.value);
@@ -48,14 +49,14 @@ inline void park(thread Part& parked, Part run, bool is_chosen) {
 // `goes_on` has the lanes whose run extends that far.
 template <typename Part>
 inline void scan_runs(thread Part& own, uint lane, uint neighbor) {
-  auto next_slot = from_above(own.slot, neighbor);
-  uint goes_on = lanes_where(
+  auto next_slot = shuffle_down(own.slot, neighbor);
+  uint goes_on = ballot(
       own.slot >= 0 && own.slot == next_slot && lane + neighbor < kSimdWidth);
   if (has_lane(goes_on << neighbor, lane)) {
     own.slot = -1;
   }
   for (uint reach = neighbor; goes_on != 0u; reach *= 2u) {
-    auto further = from_above(own.value, reach);
+    auto further = shuffle_down(own.value, reach);
     if (has_lane(goes_on, lane)) {
       own.value = Part::Monoid::combine(own.value, further);
     }
@@ -70,9 +71,9 @@ merge_lanes(thread Part& own, uint waiting, uint lane, uint neighbor) {
 #pragma clang loop unroll(disable)
   for (uint i = 0; i < kReducedSlots && waiting != 0u; i++) {
     uint leader = last_lane(waiting);
-    auto slot = from_lane(own.slot, leader);
-    waiting ^= lanes_where(own.slot == slot);
-    Part run = {slot, take_if_in(own, slot)};
+    auto slot = broadcast_lane(own.slot, leader);
+    waiting ^= ballot(own.slot == slot);
+    Part run = {slot, take_if_for(own, slot)};
     park(own, run, lane == leader);
   }
   if (waiting != 0u && neighbor != 0u) {
@@ -80,10 +81,10 @@ merge_lanes(thread Part& own, uint waiting, uint lane, uint neighbor) {
   }
 }
 
-// Invariant: all lanes have the same `open` slot, and between them they hold
-// its run so far. A step that brings any other slot closes that run, and opens
-// that of its last lane. The totals of closed runs are parked in a lane each,
-// so that 32 can be passed on together.
+// Invariant: `open` is the run that is still going on. All lanes have the same
+// slot for it, and each holds a part of its total. A step with any other slot
+// closes that run, and opens the run of the step's last lane. The total of each
+// closed run is parked in a lane of its own, so that 32 go to the sink at once.
 template <typename Action, typename Sink, typename Path>
 inline void
 reduce_runs(const thread Path& path, PrivateTable table, Context context) {
@@ -91,7 +92,7 @@ reduce_runs(const thread Path& path, PrivateTable table, Context context) {
   typedef typename Path::Offset Offset;
   typedef Partial<Monoid, Offset> Part;
   uint lane = context.lane;
-  uint steps = context.walk->steps;
+  uint steps = context.layout->steps;
 
   for (uint step = 0; step < steps;) {
     Part open = {-1, Monoid::identity()};
@@ -100,19 +101,19 @@ reduce_runs(const thread Path& path, PrivateTable table, Context context) {
     for (uint closed = 0; step < end; closed++) {
       Part own;
       do {
-        Site<Offset> site = site_if_any(path, step);
+        Site<Offset> site = site_or_idle(path, step);
         own.slot = site.is_kept ? site.slot : -1;
         own.value = Action::value(table.arrays, site);
-        open.value = Monoid::combine(open.value, take_if_in(own, open.slot));
+        open.value = Monoid::combine(open.value, take_if_for(own, open.slot));
         step++;
-      } while (lanes_where(own.slot >= 0) == 0u && step < end);
+      } while (ballot(own.slot >= 0) == 0u && step < end);
 
       park(parked, open, lane == closed);
-      open.slot = from_lane(own.slot, kSimdWidth - 1u);
-      open.value = take_if_in(own, open.slot);
-      uint waiting = lanes_where(own.slot >= 0);
+      open.slot = broadcast_lane(own.slot, kSimdWidth - 1u);
+      open.value = take_if_for(own, open.slot);
+      uint waiting = ballot(own.slot >= 0);
       if (waiting != 0u) {
-        merge_lanes(own, waiting, lane, context.walk->neighbor);
+        merge_lanes(own, waiting, lane, context.layout->neighbor);
         if (own.slot >= 0) {
           Sink::put(table, own.slot, own.value);
         }

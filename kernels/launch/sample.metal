@@ -1,9 +1,10 @@
-// What a threadgroup learns of its updates before it reduces them. The host
-// cannot see the indices, so this is where the loop is chosen.
+// A threadgroup samples its updates before it reduces them, to choose its loop
+// and the slots to cache. The host cannot choose, as it never reads the
+// indices.
 //
-// Each thread looks at one update, at a pseudo-random step of its path. The
-// sample so covers the whole of the threadgroup's share, and a slot that turns
-// hot only late is seen as well as any. It affects speed and never a result.
+// Each thread looks at one update, at a pseudo-random step of its path. So the
+// sample covers all of the threadgroup's updates, and notices a slot that
+// becomes hot late. The sample affects the speed, and never the result.
 
 #pragma once
 
@@ -27,8 +28,9 @@ enum : uint { kRepeatBits = 10 };
 template <typename Path>
 inline uint sampled_slot(const thread Path& path, Context context, uint seed) {
   // Multiples of the golden ratio fall evenly between 0 and 1.
-  uint fraction = (seed + context.member / kSampleCluster * kGoldenRatio) >> 16;
-  auto site = site_if_any(path, fraction * context.walk->steps >> 16);
+  uint fraction =
+      (seed + context.thread_index / kSampleCluster * kGoldenRatio) >> 16;
+  auto site = site_or_idle(path, fraction * context.layout->steps >> 16);
   return site.is_kept ? uint(site.slot) : uint(kNoSlot);
 }
 
@@ -41,16 +43,17 @@ inline uint samples_of_hot_slot(PrivateTable table, uint threads) {
 // `eighths` / 8 of the samples continue a run. A copy takes updates cheaply, so
 // it needs longer runs before combining them pays.
 inline int vote_for_runs(PrivateTable table, bool continues_run) {
-  int eighths = table.kind == Privacy::Copy ? 5 : 3;
+  int eighths = table.kind == TableKind::Copy ? 5 : 3;
   return continues_run ? 8 - eighths : -eighths;
 }
 
-/** All threads call it. It fills the tallies, and gives the cache its keys. */
+/** Every thread must call it. It fills the tallies, and gives the cache its
+ * keys. */
 template <typename Path>
 inline void
 take_sample(const thread Path& path, PrivateTable table, Context context) {
-  uint threads = threads_in_group(*context.walk);
-  uint neighbor = context.walk->neighbor;
+  uint threads = threads_in_group(*context.layout);
+  uint neighbor = context.layout->neighbor;
   threadgroup metal::atomic_uint* tallies = table.keys - kTallyWords;
   // The cells are not in use yet, so they hold a count of the samples that
   // arrive at each cache entry, and then each thread's sampled slot.
@@ -60,24 +63,26 @@ take_sample(const thread Path& path, PrivateTable table, Context context) {
   // The keys and the arrivals adjoin, and both start at -1.
   threadgroup packed_uint4* quads =
       reinterpret_cast<threadgroup packed_uint4*>(tallies);
-  for (uint i = context.member; i < 2u * kCacheEntries / 4u; i += threads) {
+  for (uint i = context.thread_index; i < 2u * kCacheEntries / 4u;
+       i += threads) {
     quads[1u + i] = uint4(uint(kNoSlot));
   }
-  if (context.member == 0u) {
+  if (context.thread_index == 0u) {
     quads[0] = uint4(0u);
   }
   uint slot = sampled_slot(path, context, table.seed);
   uint entry = cache_entry(table, slot);
-  store_word(samples + context.member, slot);
-  wait_for_group();
+  store_word(samples + context.thread_index, slot);
+  group_barrier();
 
   uint arrival = AddWords::fetch(arrivals + entry, 1u) + 1u;
   uint next_slot =
-      load_word(samples + ((context.member + neighbor) & (threads - 1u)));
-  wait_for_group();
+      load_word(samples + ((context.thread_index + neighbor) & (threads - 1u)));
+  group_barrier();
 
-  // An entry goes to the middle one of its arrivals. That is most likely its
-  // commonest slot, whether the others come first, last or at random.
+  // Of the samples that hash to an entry, the one that arrived in the middle
+  // gets it. That is most likely the commonest of their slots, whether the
+  // rarer ones come first, last or at random.
   uint count = load_word(arrivals + entry) + 1u;
   bool is_owner = arrival == count / 2u;
   bool is_hot = count >= samples_of_hot_slot(table, threads);
@@ -88,7 +93,7 @@ take_sample(const thread Path& path, PrivateTable table, Context context) {
           tallies + kBusiestEntry, count << kCacheBits | entry, RELAXED);
     }
   }
-  wait_for_group();
+  group_barrier();
 
   bool is_cached = load_word(table.keys + entry) == slot;
   threadgroup metal::atomic_uint* second = table.keys + second_entry(entry);
@@ -107,7 +112,7 @@ take_sample(const thread Path& path, PrivateTable table, Context context) {
   if (context.lane == 0u) {
     AddWords::fetch(tallies + kVotes, votes);
   }
-  wait_for_group();
+  group_barrier();
 }
 
 inline Loop sampled_loop(PrivateTable table, uint threads) {
@@ -117,10 +122,11 @@ inline Loop sampled_loop(PrivateTable table, uint threads) {
     return Loop::Runs;
   }
   bool repeats = low_bits(votes, kRepeatBits) > threads / kSamplesPerRepeat;
-  return repeats || table.kind == Privacy::Copy ? Loop::Private : Loop::Direct;
+  return repeats || table.kind == TableKind::Copy ? Loop::Private
+                                                  : Loop::Direct;
 }
 
-/** The slot with much of the threadgroup's updates, or -1. */
+/** The slot that has a large part of the threadgroup's updates, or -1. */
 template <typename Offset>
 inline Offset hot_slot_of(PrivateTable table) {
   uint busiest = load_word(table.keys - kTallyWords + kBusiestEntry);

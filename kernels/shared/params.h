@@ -1,26 +1,25 @@
-// What the host and the shaders must agree on. Compiled as C++ and as Metal.
+// The arguments that the host passes to the shaders, and the constants that
+// both must agree on. The terms are defined in docs/dev/architecture.md.
 
 #pragma once
 
-#ifdef __METAL_VERSION__
-#include <metal_stdlib>
-#else
-#include <cstdint>
-#endif
+#include "kernels/shared/reductions.h"
 
-// Enumerators, as a constant would need an address space in Metal alone.
+// These are enumerators because Metal would want an address space on a
+// constant, and C++ would not.
 enum : uint32_t {
   // The same on every Apple GPU. MLX's own kernels rely on it too.
   kSimdWidth = 32,
   kSimdBits = 5,
-  // Index arrays and masks that a kernel reads. The planner folds any more.
+  // The index arrays and masks that one kernel can read. The planner merges any
+  // further index arrays in a pass of their own.
   kMaxIndices = 4,
-  // The bits of a slot that a key holds. See table.metal.
+  // The bits of a slot's number that fit in a key. See hash_table.metal.
   kKeyBits = 31,
 };
 
-// The parts of threadgroup memory, in words. It holds the tallies of a sample,
-// then the keys of a cache, then cells. See launch/private_table.metal.
+// The parts of threadgroup memory, in 32-bit words. It holds the results of a
+// sample, then the keys of a cache, then cells. See launch/private_table.metal.
 enum : uint32_t {
   // Two tallies, padded to 16 bytes.
   kTallyWords = 4,
@@ -31,28 +30,34 @@ enum : uint32_t {
 // The words that a thread of launch/copy.metal moves at once.
 enum : uint32_t { kCopyPieceWords = 4 };
 
-// 32-bit words in a cell of each monoid.
+// The words in a cell of each kind of monoid.
 enum : uint32_t {
   kSingleWord = 1,
   kPairWords = 2,
   kProductWords = 3,
 };
 
-// The [[buffer(n)]] of each kernel argument.
+// The n in [[buffer(n)]] of each kernel argument.
 enum : uint32_t {
-  kTargetBinding = 0,
-  kScratchBinding = 1,
-  kSourceBinding = 2,
-  kIndexBinding = 3,
-  kWalkBinding = 7,
-  kOuterDimsBinding = 8,
-  kOperandBinding = 9,
-  kOperationBinding = 10,
-  kPositionDimsBinding = 11,
+  kTargetBinding,
+  kScratchBinding,
+  kSourceBinding,
+  kIndex0Binding,
+  kIndex1Binding,
+  kIndex2Binding,
+  kIndex3Binding,
+  kLayoutBinding,
+  kOuterDimsBinding,
+  kLookupBinding,
+  kOperationBinding,
+  kPositionDimsBinding,
 };
 
-// See Dim and IndexedAxis in backend/common/layout.h.
-struct WalkDim {
+// The n in [[threadgroup(n)]].
+enum : uint32_t { kPrivateTableBinding };
+
+// A Dim of backend/common/layout.h.
+struct DimParams {
   int64_t size;
   int64_t update_stride;
   int64_t slot_stride;
@@ -60,7 +65,8 @@ struct WalkDim {
   int64_t index_strides[kMaxIndices];
 };
 
-struct WalkAxis {
+// An IndexedAxis of backend/common/layout.h.
+struct AxisParams {
   int64_t size;
   int64_t row_stride;
   uint32_t index_bytes;
@@ -68,69 +74,94 @@ struct WalkAxis {
   uint16_t is_mask;
 };
 
-// A dimension that positions count through, for finding the update at one.
+// A dimension of the indices, for finding an update from its position.
 struct PositionDim {
   int64_t size;
   int64_t update_stride;
 };
 
-// What a pass of the ordered engine needs. See sort.metal and those that
-// include it.
-struct Ordering {
+// For algorithms/sort.metal, and the engines that read its result.
+struct SortParams {
+  // The distance between the slots of consecutive keys.
   int64_t row_pitch;
   uint32_t entry_count;
+  // The entries that one SIMD group sorts, and the number of such tiles.
   uint32_t tile_size;
   uint32_t tile_count;
+  // The lowest bit of the digit that this pass sorts by.
   uint32_t digit_shift;
+  // A row has at most 2^column_bits slots.
   uint32_t column_bits;
+  // A thread takes 2^window_bits entries.
   uint32_t window_bits;
+  // Whether this pass combines the totals of groups instead of single updates.
   uint32_t joins_groups;
-  uint32_t compares;
+  uint32_t is_compare_and_swap;
 };
 
-// What a threadgroup keeps of the target in its own memory.
-enum class Privacy : uint32_t { None, Copy, Cache };
+// What a pass does to the elements. The dtype is a run-time argument: all
+// threads branch on it alike, while a template argument would multiply the
+// kernels to compile.
+struct Operation {
+  Reduction reduction;
+  Encoding encoding;
+  uint32_t element_bytes;
+  // Whether each slot has a ticket, instead of each row.
+  uint32_t ticket_per_slot;
+  // The size of the hash table in scratch. See hash_table.metal.
+  uint32_t table_bits;
+  uint32_t position_ndim;
+  // The words that launch/copy.metal copies.
+  uint32_t word_count;
+  SortParams sort;
+};
+
+// What a threadgroup keeps of the target in its own memory: nothing, every
+// slot, or the slots that it updates most.
+enum class TableKind : uint32_t { None, Copy, Cache };
 
 // How a threadgroup goes through its updates. See launch/reduce.metal.
 enum class Loop : uint32_t {
-  // One of the others, as its sample suggests.
+  // It samples its updates, and then picks one of the others.
   Sampled,
-  // Each by itself, straight to the device.
+  // Each update goes straight to device memory.
   Direct,
-  // Each by itself, through the threadgroup's own memory.
+  // Each update goes to the threadgroup's own table.
   Private,
-  // Each run on one slot is combined first.
+  // Consecutive updates of one slot are combined first.
   Runs,
 };
 
-// How a reducing pass combines updates before they reach the device.
+// How a reducing pass combines updates before they reach device memory.
 struct Combining {
   Loop loop;
-  Privacy privacy;
-  // The slots that the threadgroup has cells for. Each has `replicas`, which is
-  // a power of two.
+  TableKind table;
+  // The slots that the table has room for.
   uint32_t slots;
+  // The cells for each of those slots, a power of two.
   uint32_t replicas;
 };
 
-// A layout as a box with three sides: inner, middle and outer, the last being
-// all remaining dimensions. A threadgroup is a tile whose sides are powers of
-// two, and it takes `steps` steps along the middle side.
-struct Walk {
-  WalkDim inner;
-  WalkDim middle;
-  WalkAxis axes[kMaxIndices];
+// A layout as a box with three sides: inner, middle and outer. The outer side
+// is all the remaining dimensions. A threadgroup covers a tile of the box whose
+// sides are powers of two, and moves `steps` times along the middle side.
+struct LayoutParams {
+  DimParams inner;
+  DimParams middle;
+  AxisParams axes[kMaxIndices];
   int64_t outer_size;
   int64_t origin;
   int64_t row_pitch;
   uint32_t outer_ndim;
   uint32_t axis_count;
   uint32_t clip;
+  // The base-2 logarithms of a tile's sides.
   uint32_t inner_bits;
   uint32_t middle_bits;
   uint32_t outer_bits;
   uint32_t steps;
-  // Lanes to the thread most likely to share a slot, or 0 not to look.
+  // How many lanes away the thread most likely to share a slot is, or 0 if it
+  // is in another SIMD group.
   uint32_t neighbor;
   Combining combining;
 };

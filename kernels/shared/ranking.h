@@ -1,71 +1,22 @@
-// What is done to elements, and how they are ordered. Compiled as C++ and as
-// Metal, so that both backends pick the same bits.
+// How maximum and minimum compare elements. Both backends use it, so that they
+// pick the same bits.
+//
+// An element's rank is an unsigned integer that is greater if the element is
+// the better maximum, or for a minimum the better minimum.
 
 #pragma once
 
-#include "kernels/shared/params.h"
+#include "kernels/shared/reductions.h"
 
-enum class Reduction : uint32_t {
-  Set,
-  Add,
-  Subtract,
-  Multiply,
-  Divide,
-  Maximum,
-  Minimum,
-  And,
-  Or,
-  Xor,
-};
-
-// A bool is an unsigned byte.
-enum class Encoding : uint32_t {
-  Unsigned,
-  Signed,
-  Float16,
-  BFloat16,
-  Float32,
-  Float64,
-  Complex64,
-};
-
-// Kernels take the dtype at run time. It is a branch that a whole dispatch
-// takes alike, where a template argument would multiply the kernels to compile.
-struct Operation {
-  Reduction reduction;
-  Encoding encoding;
-  uint32_t element_bytes;
-  // Whether there is a ticket for each slot instead of each row.
-  uint32_t ticket_per_slot;
-  // Of the table in scratch. See table.metal.
-  uint32_t table_bits;
-  uint32_t position_ndim;
-  // What launch/copy.metal copies.
-  uint32_t word_count;
-  Ordering ordering;
-};
-
-inline bool is_float(Encoding encoding) {
-  return encoding != Encoding::Unsigned && encoding != Encoding::Signed;
-}
-
-inline bool is_sum(Reduction reduction) {
-  return reduction == Reduction::Add || reduction == Reduction::Subtract;
-}
-
-// Whether the result depends on the order of the updates.
-inline bool rounds(Reduction reduction, Encoding encoding) {
-  return is_float(encoding) && reduction != Reduction::Set &&
-      reduction != Reduction::Maximum && reduction != Reduction::Minimum;
-}
-
-// A one-to-one map from a word, with an element at its top, to a rank: a uint
-// that is greater if the element is the better maximum or minimum. So the
-// winner never depends on the order of updates. -0 is less than +0, and `bias`
-// wraps the NaNs of the losing sign round to the top, so that any NaN wins.
+// Maps a word with an element in its top bits to a rank, and back. No two
+// elements have the same rank, so the order of updates cannot change the
+// winner. -0 is less than +0, and any NaN wins.
 struct Ranking {
+  // The bits to invert in every word.
   uint32_t flip;
+  // The bits to invert in a negative float as well.
   uint32_t magnitude;
+  // Subtracted last. It wraps the NaNs that would rank lowest round to the top.
   uint32_t bias;
 };
 
@@ -73,7 +24,7 @@ inline Ranking ranking_for(Reduction reduction, Encoding encoding) {
   uint32_t sign = encoding == Encoding::Unsigned ? 0u : 0x80000000u;
   uint32_t top = encoding == Encoding::Float16 ? 0x7c000000u : 0x7f800000u;
   Ranking ranking = {
-      reduction == Reduction::Maximum ? sign : ~sign,
+      keeps_greatest(reduction) ? sign : ~sign,
       is_float(encoding) ? ~sign : 0u,
       is_float(encoding) ? ~sign ^ top : 0u};
   return ranking;
@@ -91,11 +42,12 @@ inline uint32_t word_of_rank(uint32_t rank, Ranking ranking) {
   return flip_if_negative((rank + ranking.bias) ^ ranking.flip, ranking);
 }
 
-// Ranks for 64-bit floats. Of two with one rank, the earlier wins.
+// The rank of a float64 or a complex64. Complex numbers can tie, and the caller
+// must then keep the earlier one.
 inline uint64_t
 rank_of_pair(uint64_t bits, Reduction reduction, Encoding encoding) {
   uint64_t sign = uint64_t(1) << 63;
-  uint64_t flip = reduction == Reduction::Maximum ? sign : ~sign;
+  uint64_t flip = keeps_greatest(reduction) ? sign : ~sign;
   if (encoding == Encoding::Float64) {
     // As rank_of(), twice as wide.
     uint64_t nans = (uint64_t(1) << 52) - 1u;

@@ -1,10 +1,10 @@
-// IEEE 754 arithmetic in integers, rounded to nearest even. Metal has no
-// binary64, and may flush subnormals, truncate or fuse in the formats that it
-// has. Compiled as C++ and as Metal.
+// IEEE 754 arithmetic done with integers, rounded to nearest even. Metal has no
+// binary64. In the formats that it does have, it may flush subnormals to zero,
+// truncate, or fuse operations.
 
 #pragma once
 
-#include "kernels/shared/params.h"
+#include "kernels/shared/encoding.h"
 
 #ifndef __METAL_VERSION__
 #include <bit>
@@ -220,6 +220,6 @@ struct SoftFloat {
 };
 
 typedef SoftFloat<uint32_t, 5, 10> Binary16;
-typedef SoftFloat<uint32_t, 8, 7> Brain16;
+typedef SoftFloat<uint32_t, 8, 7> BFloat16;
 typedef SoftFloat<uint32_t, 8, 23> Binary32;
 typedef SoftFloat<uint64_t, 11, 52> Binary64;

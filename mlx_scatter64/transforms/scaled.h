@@ -1,8 +1,10 @@
-// Floats whose exponents are kept apart, so that products of them neither
-// overflow nor underflow. They are graph code, with derivatives of any order.
+// Floats with their exponents kept apart, so that products of them neither
+// overflow nor underflow. They are made of MLX's ops, and so have derivatives
+// of any order.
 
 #pragma once
 
+#include "mlx/stream.h"
 #include "mlx_scatter64/call.h"
 
 namespace mlx_scatter64 {
@@ -12,6 +14,7 @@ namespace mlx_scatter64 {
  * fixed point, and has no derivative.
  */
 struct Scaled {
+  /** The exponent of a factor of 2. */
   static constexpr int kOctave = 1 << 22;
 
   mx::array mantissa;

@@ -1,5 +1,7 @@
-// The vmap rule. The batch becomes the operand's first axis. That axis is taken
-// whole if the batch shares its indices, and otherwise by one more index array.
+// The vmap rule, which turns a batch of calls into one call. The batch becomes
+// the operand's first axis. If all items have the same indices, that axis is
+// taken whole. Otherwise one more index array gives each item its own place on
+// it.
 
 #include "mlx/ops.h"
 #include "mlx_scatter64/ops.h"
@@ -30,15 +32,7 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
     const std::vector<mx::array>& inputs,
     const std::vector<int>& axes) {
   auto s = stream();
-  auto again = [&](auto& operand, const Index& index, const auto& updates) {
-    if (spec_.is_atomic) {
-      return atomic(op_, operand, index, updates, *reduction_, s);
-    }
-    return std::vector{
-        reduction_ ? scatter(op_, operand, index, updates, *reduction_, s)
-                   : gather(op_, operand, index, updates, s)};
-  };
-  int first_mask = kFirstIndex + spec_.array_count();
+  int first_mask = kFirstIndex + spec_.index.array_count();
   int batch_size = -1;
   int index_ndim = 0;
   bool shares_indices = true;
@@ -52,8 +46,7 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
   }
   // MLX still asks when an earlier rule has found that nothing is batched.
   if (batch_size < 0) {
-    Index index{spec_, {inputs.begin() + kFirstIndex, inputs.end()}};
-    auto outputs = again(inputs[kOperand], index, inputs[kUpdates]);
+    auto outputs = build_call(op_, spec_, inputs, s);
     return {outputs, std::vector(outputs.size(), -1)};
   }
 
@@ -62,36 +55,36 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
   shape[0] = batch_size;
   operand = mx::broadcast_to(operand, shape, s);
 
-  Index index{spec_, {}};
-  index.spec.is_shape_bound = true;
-  auto& entries = index.spec.entries;
+  auto spec = spec_;
+  spec.options.has_fixed_shapes = true;
+  auto& entries = spec.index.entries;
   entries.insert(
-      entries.begin(), {shares_indices ? Entry::Slice : Entry::Array});
-  index.spec.index_dim += shares_indices;
+      entries.begin(), shares_indices ? Entry(entry::Slice{}) : entry::Array{});
+  spec.index.index_dim += shares_indices;
+
+  // Where the batch lies in the selection, and so in the updates and masks.
+  int batch_dim = shares_indices ? 0 : spec_.index.index_dim;
+  int item_ndim = spec_.index.sliced_ndim(operand.ndim() - 1) + index_ndim;
+  auto batch_of = [&](int i, int ndim) {
+    return with_item_ndim(batch_first(inputs[i], axes[i], s), ndim, s);
+  };
+  auto on_selection = [&](int i) {
+    return mx::moveaxis(batch_of(i, item_ndim), 0, batch_dim, s);
+  };
+
+  std::vector batched{operand, on_selection(kUpdates)};
   if (!shares_indices) {
-    auto items = mx::arange(batch_size, s);
-    index.arrays.push_back(with_item_ndim(items, index_ndim, s));
+    batched.push_back(with_item_ndim(mx::arange(batch_size, s), index_ndim, s));
   }
   for (int i = kFirstIndex; i < first_mask; ++i) {
-    index.arrays.push_back(
-        axes[i] < 0 ? inputs[i]
-                    : with_item_ndim(
-                          batch_first(inputs[i], axes[i], s), index_ndim, s));
+    batched.push_back(axes[i] < 0 ? inputs[i] : batch_of(i, index_ndim));
   }
-
-  int batch_dim = shares_indices ? 0 : spec_.index_dim;
-  int item_ndim = spec_.sliced_ndim(operand.ndim() - 1) + index_ndim;
-  auto on_selection = [&](int i) {
-    auto batch =
-        with_item_ndim(batch_first(inputs[i], axes[i], s), item_ndim, s);
-    return mx::moveaxis(batch, 0, batch_dim, s);
-  };
   for (int i = first_mask; i < std::ssize(inputs); ++i) {
-    index.arrays.push_back(on_selection(i));
+    batched.push_back(on_selection(i));
   }
-  auto outputs = again(operand, index, on_selection(kUpdates));
-  if (!reduction_ || spec_.is_atomic) {
-    // Here, as MLX could not move the axis of a float64 result on the GPU.
+  auto outputs = build_call(op_, std::move(spec), std::move(batched), s);
+  if (spec_.is_gather() || spec_.returns_old_values()) {
+    // vmap would move the axis for us, but cannot for float64 on the GPU.
     outputs.back() = mx::moveaxis(outputs.back(), batch_dim, 0, s);
   }
   return {outputs, std::vector(outputs.size(), 0)};

@@ -1,68 +1,139 @@
+// The module mlx_scatter64._ext. _ext.pyi describes it as Python sees it.
+
 #include <nanobind/nanobind.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <cctype>
+
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
-#include "mlx_scatter64/backend/metal/metal.h"
+#include "mlx_scatter64/backend/metal/shader_source.h"
 #include "mlx_scatter64/float64.h"
-#include "mlx_scatter64/inspection.h"
 #include "mlx_scatter64/ops.h"
+#include "mlx_scatter64/reductions.h"
 #include "mlx_scatter64/validation.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
 using namespace mlx_scatter64;
 
+void bind_inspection(nb::module_& m);
+
 namespace {
 
-// See Index in _ext.pyi.
-Index make_index(
-    nb::list items,
-    int index_dim,
-    const std::vector<mx::array>& masks,
-    bool clip,
-    bool is_unique,
-    bool is_sorted,
-    bool is_shape_bound,
-    bool is_deterministic,
-    bool omits_operand) {
-  Index index{
-      {.index_dim = index_dim,
-       .mode = clip ? Mode::Clip : Mode::Drop,
-       .is_unique = is_unique,
-       .is_sorted = is_sorted,
-       .is_shape_bound = is_shape_bound,
-       .is_deterministic = is_deterministic,
-       .omits_operand = omits_operand}};
-  for (nb::handle item : items) {
-    auto& entry = index.spec.entries.emplace_back();
-    if (nb::isinstance<nb::tuple>(item)) {
-      entry.is_new_axis = true;
-      item = PyTuple_GetItem(item.ptr(), 0);
+// In Python an entry holds its own array.
+struct IndexedNewAxis {
+  mx::array indices;
+};
+
+// Appends any index array to `inputs`.
+Entry entry_of(nb::handle item, std::vector<mx::array>& inputs) {
+  if (nb::isinstance<nb::slice>(item)) {
+    Py_ssize_t start, stop, step;
+    if (PySlice_Unpack(item.ptr(), &start, &stop, &step) < 0) {
+      throw nb::python_error();
     }
-    if (item.is_none()) {
-      entry.kind = Entry::Paired;
-      entry.start = std::ssize(index.spec.entries) - 1 - int64_t(items.size());
-    } else if (nb::isinstance<nb::int_>(item)) {
-      entry.kind = Entry::Int;
-      entry.start = nb::cast<int64_t>(item);
-    } else if (nb::isinstance<nb::slice>(item)) {
-      Py_ssize_t start, stop, step;
-      if (PySlice_Unpack(item.ptr(), &start, &stop, &step) < 0) {
-        throw nb::python_error();
-      }
-      entry = {Entry::Slice, entry.is_new_axis, start, stop, step};
-    } else {
-      entry.kind = Entry::Array;
-      index.arrays.push_back(nb::cast<mx::array>(item));
-    }
+    return entry::Slice{start, stop, step};
+  } else if (nb::isinstance<nb::int_>(item)) {
+    return entry::Int{nb::cast<int64_t>(item)};
+  } else if (nb::isinstance<mx::array>(item)) {
+    inputs.push_back(nb::cast<mx::array>(item));
+    return entry::Array{};
+  } else if (nb::isinstance<IndexedNewAxis>(item)) {
+    inputs.push_back(nb::cast<IndexedNewAxis&>(item).indices);
+    return entry::IndexedNewAxis{};
+  } else if (nb::isinstance<entry::Paired>(item)) {
+    return nb::cast<entry::Paired>(item);
   }
-  index.arrays.insert(index.arrays.end(), masks.begin(), masks.end());
-  return index;
+  return nb::cast<entry::NewAxis>(item);
+}
+
+// Python checks the indices for mode="raise", so here that mode drops.
+Options options_of(nb::handle options) {
+  auto flag = [&](const char* name) {
+    return nb::cast<bool>(options.attr(name));
+  };
+  nb::object mode = options.attr("mode");
+  return {
+      .mode =
+          nb::cast<std::string_view>(mode) == "clip" ? Mode::Clip : Mode::Drop,
+      .unique_indices = flag("unique_indices"),
+      .indices_are_sorted = flag("indices_are_sorted"),
+      .deterministic = flag("deterministic"),
+      .include_self = flag("include_self"),
+      .has_fixed_shapes = flag("has_fixed_shapes")};
+}
+
+std::vector<mx::array> call(
+    CallKind kind,
+    Reduction reduction,
+    const mx::array& operand,
+    nb::handle index,
+    const mx::array& updates,
+    const mx::array* expected,
+    nb::handle options) {
+  CallSpec spec{
+      .kind = kind,
+      .reduction = reduction,
+      .index = {.index_dim = nb::cast<int>(index.attr("index_dim"))},
+      .options = options_of(options)};
+  std::vector inputs{operand, updates};
+  for (nb::handle item : nb::cast<nb::list>(index.attr("entries"))) {
+    spec.index.entries.push_back(entry_of(item, inputs));
+  }
+  for (nb::handle mask : nb::cast<nb::list>(index.attr("conditions"))) {
+    inputs.push_back(nb::cast<mx::array>(mask));
+  }
+  if (expected) {
+    inputs.push_back(*expected);
+  }
+  nb::object op = options.attr("op");
+  return build_call(
+      nb::cast<std::string_view>(op),
+      std::move(spec),
+      std::move(inputs),
+      nb::cast<mx::StreamOrDevice>(options.attr("stream")));
+}
+
+void bind_reductions(nb::module_& m) {
+  nb::enum_<Reduction> reductions(m, "Reduction");
+  for (auto& row : kReductions) {
+    std::string name = row.method;
+    std::ranges::transform(
+        name, name.begin(), [](char c) { return std::toupper(c); });
+    reductions.value(name.c_str(), row.reduction);
+  }
+  reductions
+      .def_prop_ro("method", [](Reduction r) { return names_of(r).method; })
+      .def_prop_ro(
+          "short_name", [](Reduction r) { return names_of(r).short_name; })
+      .def_prop_ro("merge", [](Reduction r) { return traits_of(r).merge; })
+      .def("identity", &identity_of);
+}
+
+void bind_calls(nb::module_& m) {
+  nb::enum_<CallKind>(m, "CallKind")
+      .value("GATHER", CallKind::Gather)
+      .value("SCATTER", CallKind::Scatter)
+      .value("ATOMIC", CallKind::Atomic)
+      .value("COMPARE_AND_SWAP", CallKind::CompareAndSwap);
+  nb::class_<entry::NewAxis>(m, "NewAxis").def(nb::init<>());
+  nb::class_<entry::Paired>(m, "PairedAxis").def(nb::init<int>());
+  nb::class_<IndexedNewAxis>(m, "IndexedNewAxis")
+      .def(nb::init<mx::array>())
+      .def_ro("indices", &IndexedNewAxis::indices);
+  m.def(
+      "build_call",
+      &call,
+      "kind"_a,
+      "reduction"_a,
+      "operand"_a,
+      "index"_a,
+      "updates"_a,
+      "expected"_a.none(),
+      "options"_a);
 }
 
 } // namespace
@@ -84,73 +155,16 @@ NB_MODULE(_ext, m) {
     }
   });
 
-  nb::enum_<Reduction>(m, "Reduction")
-      .value("SET", Reduction::Set)
-      .value("ADD", Reduction::Add)
-      .value("SUBTRACT", Reduction::Subtract)
-      .value("MULTIPLY", Reduction::Multiply)
-      .value("DIVIDE", Reduction::Divide)
-      .value("MAXIMUM", Reduction::Maximum)
-      .value("MINIMUM", Reduction::Minimum)
-      .value("AND", Reduction::And)
-      .value("OR", Reduction::Or)
-      .value("XOR", Reduction::Xor);
-
-  nb::class_<Index>(m, "Index").def(nb::new_(&make_index));
-  m.def(
-      "scatter",
-      &scatter,
-      "op"_a,
-      "operand"_a,
-      "index"_a,
-      "updates"_a,
-      "reduction"_a,
-      "stream"_a.none());
-  m.def(
-      "gather",
-      &gather,
-      "op"_a,
-      "operand"_a,
-      "index"_a,
-      "fill"_a,
-      "stream"_a.none());
-  m.def(
-      "atomic",
-      &atomic,
-      "op"_a,
-      "operand"_a,
-      "index"_a,
-      "updates"_a,
-      "reduction"_a,
-      "stream"_a.none());
-  m.def(
-      "compare_and_swap",
-      &compare_and_swap,
-      "op"_a,
-      "operand"_a,
-      "index"_a,
-      "expected"_a,
-      "updates"_a,
-      "stream"_a.none());
-  m.def("metal_header", &metal::public_header);
+  bind_reductions(m);
+  bind_calls(m);
+  bind_inspection(m);
+  m.def("metal_header", [] {
+    return metal::shader_file("kernels/core/pair_atomics.metal");
+  });
   m.def("checked_stream", &checked_stream, "op"_a, "stream"_a.none());
   m.def("check_memory", &check_memory);
   m.def("float64_bits", &float64_bits);
   m.def("float64_of_bits", &float64_of_bits);
   m.def("thread_limit", &cpu::thread_limit);
   m.def("set_thread_limit", &cpu::set_thread_limit);
-
-  nb::enum_<Strategy> strategies(m, "Strategy");
-  for (auto& [strategy, name] : kStrategyNames) {
-    strategies.value(name, strategy);
-  }
-  m.def("possible_strategies", &possible_strategies);
-  m.def("strategy_of", &strategy_of);
-  m.def("with_strategy", &with_strategy);
-  m.def("metal_plan", &metal_plan);
-
-  nb::class_<metal::Kernel>(m, "MetalKernel")
-      .def_prop_ro("name", &metal::Kernel::name)
-      .def("build", &metal::build);
-  m.def("metal_kernels", &metal::all_kernels);
 }

@@ -12,14 +12,15 @@ import pytest
 from mlx_scatter64 import atomic_add, atomic_cas
 from mlx_scatter64._cli import check_cases
 from mlx_scatter64._ext import metal_kernels, metal_plan
+from pages import ROOT
 from reference import DTYPES, INEXACT, call, check, check_random, methods_of, to_mlx
 
 KERNELS = {kernel.name: kernel for kernel in metal_kernels()}
-WIDE = {name for name in KERNELS if "Path<long>" in name}
+WIDE = {name for name, kernel in KERNELS.items() if kernel.is_wide}
 
 
 def planned(result):
-    return set(re.findall(r"^(.*>):", metal_plan(result), re.MULTILINE))
+    return {p.kernel.name for p in metal_plan(result).passes}
 
 
 def plannable(names):
@@ -32,6 +33,23 @@ def plannable(names):
 @pytest.mark.parametrize("name", KERNELS)
 def test_every_kernel_builds(name):
     assert KERNELS[name].build() is None
+
+
+def files_in(kernel):
+    return re.findall(r'(?m)^#line 1 "(.*)"$', kernel.source())
+
+
+def test_a_kernel_compiles_one_engine_at_most_and_each_file_once():
+    for kernel in KERNELS.values():
+        files = files_in(kernel)
+        assert len(files) == len(set(files))
+        # The ticket engine stores its winners with an action of move.metal.
+        assert sum("engines/" in f and "move" not in f for f in files) <= 1
+
+
+def test_every_shader_file_is_part_of_some_kernel():
+    used = {ROOT / file for kernel in KERNELS.values() for file in files_in(kernel)}
+    assert used == {*ROOT.glob("kernels/*/*.h"), *ROOT.glob("kernels/*/*.metal")}
 
 
 def test_the_check_command_runs_every_kernel_with_32_bit_offsets():

@@ -8,7 +8,7 @@ GATHER = "mlx_scatter64/backend/cpu/gather.cpp"
 INDICES = "mlx_scatter64/backend/cpu/indices.h"
 JOB = "mlx_scatter64/backend/cpu/job.cpp"
 ORDERED = "mlx_scatter64/backend/cpu/ordered.cpp"
-REDUCTIONS = "mlx_scatter64/backend/cpu/functors.h"
+FUNCTORS = "mlx_scatter64/backend/cpu/functors.h"
 SCATTER = "mlx_scatter64/backend/cpu/scatter.cpp"
 SPLIT = "mlx_scatter64/backend/cpu/split.cpp"
 
@@ -33,9 +33,9 @@ CPU_MUTATIONS = [
     ),
     Mutation(
         "private differences that are subtracted again",
-        REDUCTIONS,
-        "std::minus<>, 0, std::plus<>>",
-        "std::minus<>>",
+        FUNCTORS,
+        "OnIntegers<traits_of(reduction).merge>",
+        "OnIntegers<reduction>",
     ),
     Mutation(
         "a piece that starts at the first step",
@@ -56,7 +56,7 @@ CPU_MUTATIONS = [
         "place < 0 ? kDropped : std::max<int64_t>(slots[i], 0) + place * stride",
     ),
     Mutation("the last targets left unvisited", JOB, "  visit({targets, end});\n", ""),
-    Mutation("shares that overlap", SPLIT, "shares.back().end = boundary;", ""),
+    Mutation("ranges that overlap", SPLIT, "ranges.back().end = boundary;", ""),
     Mutation(
         "atomics split along an inner dimension",
         SPLIT,
@@ -66,7 +66,7 @@ CPU_MUTATIONS = [
     Mutation(
         "a compare-and-swap that is split like an exchange",
         SPLIT,
-        "split || spec.compares ?",
+        "split || spec.is_compare_and_swap() ?",
         "split ?",
     ),
     Mutation(

@@ -2,52 +2,53 @@
 
 from mutations import Mutation
 
-BATCHING = "mlx_scatter64/transforms/vmap.cpp"
-CHECKS = "mlx_scatter64/validation.cpp"
+VMAP = "mlx_scatter64/transforms/vmap.cpp"
+VALIDATION = "mlx_scatter64/validation.cpp"
 DERIVATIVES = "mlx_scatter64/transforms/derivatives.cpp"
-OPS = "mlx_scatter64/ops.cpp"
+ELEMENTWISE = "mlx_scatter64/elementwise.cpp"
+PRODUCTS = "mlx_scatter64/transforms/product_derivative.cpp"
 SCALED = "mlx_scatter64/transforms/scaled.cpp"
 
 CHECK_MUTATIONS = [
     Mutation(
         "an int index one past the end",
-        CHECKS,
-        "entry.start >= shape[axis]",
-        "entry.start > shape[axis]",
+        VALIDATION,
+        "item.value >= shape[axis]",
+        "item.value > shape[axis]",
     ),
     Mutation(
         "an int index one before the start",
-        CHECKS,
-        "entry.start < -shape[axis] ||",
-        "entry.start < -shape[axis] - 1 ||",
+        VALIDATION,
+        "item.value < -shape[axis] ||",
+        "item.value < -shape[axis] - 1 ||",
     ),
     Mutation(
         "indices one longer than the data",
-        CHECKS,
-        "[entry.start] > shape[axis]",
-        "[entry.start] > shape[axis] + 1",
+        VALIDATION,
+        "[dim] > shape[axis]",
+        "[dim] > shape[axis] + 1",
     ),
     Mutation(
         "updates with an axis too many",
-        CHECKS,
+        VALIDATION,
         "back > to.size() || size",
         "back <= to.size() && size",
     ),
     Mutation(
         "an expected value of any shape",
-        CHECKS,
+        VALIDATION,
         'check("expected", inputs.back());',
         "",
     ),
     Mutation(
         "atomics on 16 bits",
-        CHECKS,
+        VALIDATION,
         "dtype.size() < sizeof(uint32_t)",
         "dtype.size() < sizeof(uint16_t)",
     ),
     Mutation(
         "one index position too many",
-        CHECKS,
+        "mlx_scatter64/capacity.cpp",
         "kMaxIndexPositions = UINT32_MAX",
         "kMaxIndexPositions = UINT32_MAX + 1ull",
     ),
@@ -56,31 +57,31 @@ CHECK_MUTATIONS = [
 VMAP_MUTATIONS = [
     Mutation(
         "a batch taken to be the first axis",
-        BATCHING,
+        VMAP,
         "mx::moveaxis(a, axis, 0, s)",
         "a",
     ),
     Mutation(
         "a batch counted as an axis of its indices",
-        BATCHING,
+        VMAP,
         "inputs[i].ndim() - is_batched",
         "inputs[i].ndim()",
     ),
     Mutation(
         "a batch of updates that is never behind a slice",
-        BATCHING,
-        "shares_indices ? 0 : spec_.index_dim",
+        VMAP,
+        "shares_indices ? 0 : spec_.index.index_dim",
         "0",
     ),
     Mutation(
         "a batch of old values left where it was gathered",
-        BATCHING,
-        "!reduction_ || spec_.is_atomic",
-        "!reduction_",
+        VMAP,
+        "spec_.is_gather() || spec_.returns_old_values()",
+        "spec_.is_gather()",
     ),
     Mutation(
-        "stock bitwise ops given one batched input",
-        OPS,
+        "MLX's bitwise ops given one batched input",
+        ELEMENTWISE,
         "!a.is_tracer() && !b.is_tracer()",
         "!a.is_tracer() || !b.is_tracer()",
     ),
@@ -95,14 +96,14 @@ DERIVATIVE_MUTATIONS = [
     ),
     Mutation(
         "a dropped update that is a factor",
-        DERIVATIVES,
+        "mlx_scatter64/transforms/linear.h",
         "mx::where(is_kept(), updates, number(1), s)",
         "mx::where(is_kept(), updates, updates, s)",
     ),
     Mutation(
         "a tie shared with an operand that is left out",
         DERIVATIVES,
-        "if (call.index.spec.omits_operand)",
+        "if (!call.spec.options.include_self)",
         "if (false)",
     ),
     Mutation(
@@ -112,11 +113,11 @@ DERIVATIVE_MUTATIONS = [
         "!scales ? mx::conjugate",
     ),
     Mutation(
-        "mantissas left to drift", DERIVATIVES, "kMaxDrift = 32", "kMaxDrift = 1 << 20"
+        "mantissas left to drift", PRODUCTS, "kMaxDrift = 32", "kMaxDrift = 1 << 20"
     ),
     Mutation(
         "an infinite factor that loses its sign",
-        DERIVATIVES,
+        PRODUCTS,
         "is_negative, number(-1), number(1)",
         "is_negative, number(1), number(1)",
     ),

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from commands import ROOT, attempt
 from cpu_mutations import CPU_MUTATIONS
 from graph_mutations import CHECK_MUTATIONS, DERIVATIVE_MUTATIONS, VMAP_MUTATIONS
-from mutations import FAMILY_MUTATIONS, FLOAT_MUTATIONS, MUTATIONS, Mutation
+from mutations import OLD_VALUE_MUTATIONS, FLOAT_MUTATIONS, MUTATIONS, Mutation
 from path_mutations import CONTENTION_MUTATIONS, PATH_MUTATIONS, TILING_MUTATIONS
 from python_mutations import INPUT_MUTATIONS, OP_MUTATIONS
 
@@ -47,7 +47,7 @@ GROUPS = [
     (CONTENTION_MUTATIONS, Suite("simulator/contention", ON_GPU)),
     (MUTATIONS, Suite(f"{RESULTS} {FLOATS}", ON_GPU)),
     (FLOAT_MUTATIONS, Suite(f"{FLOATS} {RESULTS}", ON_GPU)),
-    (FAMILY_MUTATIONS, Suite("family/atomics family/onnx", ON_GPU)),
+    (OLD_VALUE_MUTATIONS, Suite("family/atomics family/onnx", ON_GPU)),
     (
         CPU_MUTATIONS,
         Suite("cpu options strategies dtypes family/atomics deterministic", ON_CPU),
@@ -96,9 +96,7 @@ class Copy:
 
     def _build_and_test(self, suite: Suite) -> str | None:
         """A copy that does not build proves nothing."""
-        status, log = self._python(
-            "tools/metalsim/metalsim/build.py", f"-DPRODUCT={self.source}"
-        )
+        status, log = self._python("-m", "metalsim.build", f"-DPRODUCT={self.source}")
         if not status:
             options = ["-qx", "--tb=no", "-p", "no:cacheprovider", "-k", suite.chosen]
             status, log = self._python("-m", "pytest", *options, *suite.files)

@@ -16,12 +16,12 @@ LAYOUT = "mlx_scatter64/backend/common/layout.cpp"
 PLANNER = "mlx_scatter64/backend/metal/planner/planner.cpp"
 ORDERED_PLANNER = "mlx_scatter64/backend/metal/planner/ordered.cpp"
 STRATEGY = "mlx_scatter64/backend/metal/planner/strategy.cpp"
-DIRECT = "kernels/launch/direct.metal"
+MOVE = "kernels/engines/move.metal"
 ELEMENTS = "kernels/core/elements.metal"
 FLOAT_PRODUCT = "kernels/core/float_product.metal"
 MONOIDS = "kernels/core/monoids.metal"
-NUMBERS = "kernels/shared/fixed_order.h"
-OPERATION = "kernels/shared/ranking.h"
+FIXED_ORDER = "kernels/shared/fixed_order.h"
+RANKING = "kernels/shared/ranking.h"
 ORDERED = "kernels/engines/ordered.metal"
 PAIR = "kernels/core/pair_atomics.metal"
 PAIR_ACTIONS = "kernels/engines/pair.metal"
@@ -31,7 +31,7 @@ SOFT_FLOAT = "kernels/shared/soft_float.h"
 SORT = "kernels/algorithms/sort.metal"
 TABLE = "kernels/algorithms/hash_table.metal"
 TICKET = "kernels/engines/ticket.metal"
-UNIQUE = "kernels/engines/unique.metal"
+ARITHMETIC = "kernels/core/arithmetic.metal"
 WORD = "kernels/engines/word.metal"
 WIDEN = "kernels/engines/widen.metal"
 WALK = "kernels/launch/walk.metal"
@@ -58,10 +58,10 @@ MUTATIONS = [
         "Order::fetch_best(words_of<int>(cell), int(Order::rank(best)));",
     ),
     Mutation(
-        "a subtraction that borrows one too many",
-        PAIR_ACTIONS,
-        "ulong(0) - bits",
-        "~bits",
+        "a subtraction that negates only the low word",
+        "kernels/core/fetch_ops.metal",
+        "T(0) - update",
+        "T(0u - uint(update))",
     ),
     Mutation(
         "pairs one word apart under wide offsets",
@@ -80,7 +80,7 @@ MUTATIONS = [
     Mutation(
         "a one-pass maximum",
         PLANNER,
-        "    reduce_into_output(low);\n",
+        "      reduce_into_result(MaxLow);\n",
         "",
     ),
     Mutation(
@@ -101,15 +101,15 @@ MUTATIONS = [
     Mutation(
         "the last claim to arrive wins",
         TICKET,
-        "Greatest::accumulate(ticket, claim);",
-        "store_word(ticket, claim);",
+        "MaxMonoid::accumulate(ticket, latest);",
+        "store_word(ticket, latest);",
     ),
     Mutation("uncleared cells", TABLE, "Monoid::reset(cell);", ""),
     Mutation("uncleared keys", TABLE, "store_word(cell + Monoid::kWords, 0u);", ""),
     Mutation(
         "a key claimed without a swap",
         TABLE,
-        "!try_swap(cell + Monoid::kWords, owner, key)",
+        "!compare_exchange(cell + Monoid::kWords, owner, key)",
         "(store_word(cell + Monoid::kWords, key), false)",
     ),
     Mutation(
@@ -125,23 +125,21 @@ MUTATIONS = [
     Mutation(
         "no retry after a spurious failure",
         PRODUCT,
-        "while (!try_swap(cell + kOdd, odd, odd * low_word(factor))) {",
-        "for (uint seen = odd; !try_swap(cell + kOdd, odd, odd * low_word(factor)) &&"
+        "while (!compare_exchange(cell + kOdd, odd, odd * low_word(factor))) {",
+        "for (uint seen = odd;"
+        " !compare_exchange(cell + kOdd, odd, odd * low_word(factor)) &&"
         " odd != seen; seen = odd) {",
     ),
     Mutation("a short inverse", PRODUCT, "i < 3", "i < 2"),
-    Mutation("a dropped row folded to the last", DIRECT, "beyond_any_axis()", "-1"),
+    Mutation("a dropped row merged into the last", MOVE, "out_of_range_index()", "-1"),
     Mutation(
         "no barrier between dispatches",
         ENCODER,
-        "encoder.set_output_array(buffers[pass.target], kTargetBinding);\n"
-        "  // An argument that the kernel will not touch repeats another one.\n"
-        "  int scratch = pass.scratch == kNoBuffer ? pass.target : pass.scratch;\n"
-        "  encoder.set_output_array(buffers[scratch], kScratchBinding);",
+        "encoder.set_output_array(arrays[pass.target], kTargetBinding);\n"
+        "  encoder.set_output_array(arrays[scratch], kScratchBinding);",
         "if (pass.kernel.action != Action::MaxLow) {\n"
-        "  encoder.set_output_array(buffers[pass.target], kTargetBinding);\n"
-        "  int scratch = pass.scratch == kNoBuffer ? pass.target : pass.scratch;\n"
-        "  encoder.set_output_array(buffers[scratch], kScratchBinding);\n}",
+        "  encoder.set_output_array(arrays[pass.target], kTargetBinding);\n"
+        "  encoder.set_output_array(arrays[scratch], kScratchBinding);\n}",
     ),
     Mutation(
         "scratch that nothing keeps alive",
@@ -164,7 +162,7 @@ MUTATIONS = [
     ),
     Mutation(
         "one library name for every kernel",
-        ENCODER,
+        "mlx_scatter64/backend/metal/pipeline.cpp",
         "get_library(name,",
         'get_library("scatter64",',
     ),
@@ -172,11 +170,11 @@ MUTATIONS = [
     Mutation(
         "a swap that is never retried",
         WORD,
-        "!try_swap(cell, word, desired))",
-        "!try_swap(cell, word, desired) && false)",
+        "!compare_exchange(cell, word, desired))",
+        "!compare_exchange(cell, word, desired) && false)",
     ),
     Mutation(
-        "padding left unwritten", PLANNER, "!alone && operand_", "false && operand_"
+        "padding left unwritten", PLANNER, "!unique && operand_", "false && operand_"
     ),
     Mutation("bfloat16 ties rounded up", ELEMENTS, "(bits >> 16 & 1u)", "1u"),
     Mutation(
@@ -187,7 +185,7 @@ MUTATIONS = [
     ),
     Mutation(
         "a negative NaN that loses",
-        "kernels/shared/ranking.h",
+        RANKING,
         "~sign ^ top",
         "0u & top",
     ),
@@ -201,19 +199,19 @@ MUTATIONS = [
     ),
     Mutation(
         "a unique minimum with an ascending low word",
-        UNIQUE,
+        ARITHMETIC,
         "~low_word(top)",
         "low_word(top)",
     ),
     Mutation(
-        "a promise taken as proof",
+        "unique_indices taken as proof",
         PLANNER,
-        ": Action::UpdatePromised",
-        ": Action::UpdateDistinct",
+        ": Action::UpdateUnique;",
+        ": Action::UpdateSlice;",
     ),
     Mutation(
         "a gather from a backwards operand",
-        ENCODER,
+        "mlx_scatter64/backend/metal/indexing.cpp",
         "return s < 0;",
         "return s < INT32_MIN;",
     ),
@@ -241,11 +239,13 @@ FLOAT_MUTATIONS = [
     ),
     Mutation(
         "a complex quotient that overflows",
-        NUMBERS,
+        "kernels/shared/complex.h",
         "if (Real::magnitude(re(b)) < Real::magnitude(im(b))) {",
         "if (Real::magnitude(re(b)) == 0u && Real::magnitude(im(b)) != 0u) {",
     ),
-    Mutation("a lost exponent", NUMBERS, "+= a.exponent + b.exponent", "+= a.exponent"),
+    Mutation(
+        "a lost exponent", FIXED_ORDER, "+= a.exponent + b.exponent", "+= a.exponent"
+    ),
     Mutation(
         "an unstable sort",
         SORT,
@@ -268,7 +268,7 @@ FLOAT_MUTATIONS = [
         "shift < std::max(bits - 1, 1);",
     ),
     Mutation(
-        "groups that are never joined",
+        "groups that are never join",
         ORDERED_PLANNER,
         "bits < bits_to_cover(count); bits += kGroupBits) {\n    reduce",
         "bits + 1 < bits_to_cover(count); bits += kGroupBits) {\n    reduce",
@@ -294,22 +294,22 @@ FLOAT_MUTATIONS = [
     Mutation(
         "a ticket taken without a swap",
         TICKET,
-        "!try_swap(cell, ticket, best.ticket)",
+        "!compare_exchange(cell, ticket, best.ticket)",
         "(store_word(cell, best.ticket), false)",
     ),
     Mutation(
-        "complex zeros that differ", OPERATION, "part << 1 == 0u ? 0u : part", "part"
+        "complex zeros that differ", RANKING, "part << 1 == 0u ? 0u : part", "part"
     ),
     Mutation(
-        "a float64 NaN that loses", OPERATION, "^ flip) - nans;", "^ flip) - nans / 2u;"
+        "a float64 NaN that loses", RANKING, "^ flip) - nans;", "^ flip) - nans / 2u;"
     ),
     Mutation("a cast that forgets the sign", WIDEN, "2u * top - bits", "bits - top"),
     Mutation(
-        "a deterministic sum by atomics", PLANNER, "spec_.is_deterministic || ", ""
+        "a deterministic sum by atomics", PLANNER, "spec_.options.deterministic || ", ""
     ),
 ]
 
-FAMILY_MUTATIONS = [
+OLD_VALUE_MUTATIONS = [
     Mutation(
         "a ticket for a row that paired axes split",
         LAYOUT,
@@ -317,10 +317,10 @@ FAMILY_MUTATIONS = [
         "? false",
     ),
     Mutation(
-        "totals joined backwards",
+        "totals join backwards",
         PREFIX,
-        "followed_by(arrays, part, total)",
-        "followed_by(arrays, total, part)",
+        "combine_in_order(arrays, part, total)",
+        "combine_in_order(arrays, total, part)",
     ),
     Mutation(
         "a total that takes in the run before",
@@ -331,8 +331,8 @@ FAMILY_MUTATIONS = [
     Mutation(
         "a total that reaches before its block",
         PREFIX,
-        "arrays.target, block << bits,",
-        "arrays.target, 0u,",
+        "totals, block << bits,",
+        "totals, 0u,",
     ),
     Mutation(
         "sizes of block that share their totals",
@@ -359,7 +359,7 @@ FAMILY_MUTATIONS = [
         "uint(held) == uint(expected)",
     ),
     Mutation(
-        "a dropped update that finds a value",
+        "a dropped update with an old value",
         PREFIX,
         "at, bytes) : 0u;",
         "at, bytes) : 1u;",

@@ -1,6 +1,6 @@
 """Faults in the ways that kernels find their updates and share them out."""
 
-from mutations import PLANNER, Mutation
+from mutations import Mutation
 
 ADDRESSING = "mlx_scatter64/backend/metal/planner/addressing.cpp"
 PLAN = "mlx_scatter64/backend/metal/planner/plan.cpp"
@@ -20,7 +20,7 @@ PATH_MUTATIONS = [
     Mutation(
         "a huge uint64 index taken as negative",
         SITE,
-        "long(bits) < 0 ? beyond_any_axis() : long(bits)",
+        "long(bits) < 0 ? out_of_range_index() : long(bits)",
         "long(bits)",
     ),
     Mutation(
@@ -71,7 +71,7 @@ PATH_MUTATIONS = [
     ),
     Mutation(
         "a copy of words that are not aligned",
-        PLANNER,
+        "mlx_scatter64/backend/metal/planner/copy.cpp",
         "(input.nbytes() | input.offset()) % kWordBytes",
         "input.nbytes() % kWordBytes",
     ),
@@ -85,10 +85,10 @@ PATH_MUTATIONS = [
     Mutation(
         "a dropped row that is combined",
         ROWS,
-        "waiting = lanes_where(path.own_row >= 0)",
-        "waiting = lanes_where(path.own_row >= -1)",
+        "waiting = ballot(path.own_row >= 0)",
+        "waiting = ballot(path.own_row >= -1)",
     ),
-    Mutation("rows that ignore their first column", ROWS, "int(walk.origin) + ", ""),
+    Mutation("rows that ignore their first column", ROWS, "int(layout.origin) + ", ""),
     Mutation(
         "a hot slot that one lane keeps",
         REDUCE,
@@ -155,19 +155,19 @@ PATH_MUTATIONS = [
     Mutation(
         "no barrier after clearing threadgroup memory",
         TABLE,
-        "  }\n  wait_for_group();\n",
+        "  }\n  group_barrier();\n",
         "  }\n",
     ),
     Mutation(
         "no barrier before flushing threadgroup memory",
         TABLE,
-        "Monoid;\n  wait_for_group();\n",
+        "Monoid;\n  group_barrier();\n",
         "Monoid;\n",
     ),
     Mutation(
         "votes read before all are in",
         SAMPLE,
-        "votes);\n  }\n  wait_for_group();\n",
+        "votes);\n  }\n  group_barrier();\n",
         "votes);\n  }\n",
     ),
     Mutation(
@@ -189,13 +189,13 @@ TILING_MUTATIONS = [
     Mutation(
         "a grid that leaves out the last outer tile",
         TILING,
-        "tiles_to_cover(walk.outer_size, 1 << walk.outer_bits)",
-        "tiles_to_cover(\nstd::max<int64_t>(walk.outer_size >> walk.outer_bits, 1), 1)",
+        "tiles_to_cover(params.outer_size, 1 << params.outer_bits)",
+        "std::max<int64_t>(params.outer_size >> params.outer_bits, 1)",
     ),
     Mutation(
         "a tile with more bits than a thread's number",
         TILING,
-        "bits - middle_bits - walk.inner_bits",
+        "bits - middle_bits - params.inner_bits",
         "bits - middle_bits",
     ),
 ]
@@ -206,7 +206,7 @@ CONTENTION_MUTATIONS = [
     Mutation(
         "a sample of the first step alone",
         SAMPLE,
-        "fraction * context.walk->steps >> 16",
+        "fraction * context.layout->steps >> 16",
         "fraction >> 16",
     ),
     Mutation(

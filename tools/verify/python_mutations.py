@@ -14,7 +14,10 @@ SEGMENTS = "python/mlx_scatter64/_ops/segments.py"
 
 INPUT_MUTATIONS = [
     Mutation(
-        "bool bytes taken as they are", CONVERT, "if own == mx.bool_:", "if False:"
+        "bool bytes taken as they are",
+        CONVERT,
+        "if own_dtype == mx.bool_:",
+        "if False:",
     ),
     Mutation(
         "a list checked at its greatest alone",
@@ -45,6 +48,24 @@ INPUT_MUTATIONS = [
 ]
 
 OP_MUTATIONS = [
+    Mutation(
+        "an identity of the wrong end",
+        "kernels/shared/encoding.h",
+        "return greatest ^ all_bits(bytes);",
+        "return 0u;",
+    ),
+    Mutation(
+        "an option that does not cross the bindings",
+        "python/src/bindings.cpp",
+        '== "clip"',
+        '== "raise"',
+    ),
+    Mutation(
+        "a counted mask moved to the first axes",
+        "python/mlx_scatter64/_indexing/nonzero.py",
+        "index.entries += _nonzero",
+        "index.entries[:0] = _nonzero",
+    ),
     Mutation(
         "separated index arrays left in place",
         INDEX,

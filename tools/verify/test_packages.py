@@ -21,7 +21,7 @@ def packages():
     """The wheel is built from the sdist. Both stay in dist/."""
     dist = ROOT / "dist"
     shutil.rmtree(dist, ignore_errors=True)
-    run(sys.executable, "-m", "build", "--outdir", dist, ROOT, cwd=ROOT / "verify")
+    run(sys.executable, "-m", "build", "--outdir", dist, ROOT, cwd=ROOT / "tools")
     (sdist,), (wheel,) = dist.glob("*.tar.gz"), dist.glob("*.whl")
     # Unlike the other two, this installs the last commit.
     return {"sdist": sdist, "wheel": wheel, "git": f"git+{ROOT.as_uri()}"}

@@ -19,7 +19,7 @@ def sanitized():
     folder = {"METALSIM_BUILD": str(ROOT / "build" / "sanitize")}
     # nanobind strips a release build, and reports would then name no source line.
     options = ["-DSANITIZE=ON", "-DCMAKE_BUILD_TYPE=", "-DCMAKE_CXX_FLAGS=-O2 -DNDEBUG"]
-    run(sys.executable, "tools/metalsim/metalsim/build.py", *options, **folder)
+    run(sys.executable, "-m", "metalsim.build", *options, **folder)
     # Python links neither, and the sanitizer has to find C++ exceptions at start.
     libraries = [
         run("c++", f"-print-file-name={name}.so").strip()

@@ -37,7 +37,7 @@ void append_dim(Layout& layout, Dim dim) {
 
 Layout selection_layout(
     const std::vector<mx::array>& inputs,
-    const IndexSpec& spec,
+    const CallSpec& spec,
     const Selection& selection,
     const mx::Strides& slot_strides,
     const mx::Strides& position_strides) {
@@ -48,8 +48,8 @@ Layout selection_layout(
 
   Layout layout;
   // An empty axis has no end to clip to.
-  layout.mode = operand.size() == 0 ? Mode::Drop : spec.mode;
-  layout.is_sorted = spec.is_sorted;
+  layout.mode = operand.size() == 0 ? Mode::Drop : spec.options.mode;
+  layout.is_sorted = spec.options.indices_are_sorted;
   for (size_t axis = 0; axis < operand.ndim(); ++axis) {
     layout.origin += selection.starts[axis] * slot_strides[axis];
   }
@@ -57,8 +57,7 @@ Layout selection_layout(
   axes.resize(axes.size() + masks(inputs, spec).size(), Selection::kNoAxis);
   for (int input = kFirstIndex; int axis : axes) {
     layout.axes.push_back(
-        {.input = input,
-         .dtype = inputs[input].dtype(),
+        {.dtype = inputs[input].dtype(),
          .size = axis == Selection::kNoAxis ? 1 : operand.shape(axis),
          .row_stride = stride_of(axis)});
     ++input;
@@ -66,15 +65,15 @@ Layout selection_layout(
 
   int ndim = selection.shape.size();
   for (int d = 0; d < ndim; ++d) {
-    auto& line = selection.lines[d];
+    auto& direction = selection.directions[d];
     Dim dim{
         .size = selection.shape[d],
         .update_stride = broadcast_stride(inputs[kUpdates], d, ndim),
-        .slot_stride = line.step * stride_of(line.axis),
+        .slot_stride = direction.step * stride_of(direction.axis),
         .position_stride = position_strides[d]};
-    for (auto& axis : layout.axes) {
+    for (int input = kFirstIndex; auto& axis : layout.axes) {
       int end = axis.is_mask() ? ndim : selection.index_end;
-      dim.index_strides.push_back(broadcast_stride(inputs[axis.input], d, end));
+      dim.index_strides.push_back(broadcast_stride(inputs[input++], d, end));
     }
     append_dim(layout, std::move(dim));
   }
@@ -116,11 +115,11 @@ Dim Layout::pop_dim() {
 
 Layout scatter_layout(
     const std::vector<mx::array>& inputs,
-    const IndexSpec& spec,
+    const CallSpec& spec,
     const Selection& selection) {
   auto slot_strides = mx::make_contiguous_strides(inputs[kOperand].shape());
   auto position_strides = mx::make_contiguous_strides(selection.index_shape);
-  position_strides.insert(position_strides.begin(), spec.index_dim, 0);
+  position_strides.insert(position_strides.begin(), spec.index.index_dim, 0);
   position_strides.resize(selection.shape.size(), 0);
   auto layout =
       selection_layout(inputs, spec, selection, slot_strides, position_strides);
@@ -137,7 +136,7 @@ Layout scatter_layout(
 
 Layout gather_layout(
     const std::vector<mx::array>& inputs,
-    const IndexSpec& spec) {
+    const CallSpec& spec) {
   Selection selection(inputs, spec);
   return selection_layout(
       inputs,

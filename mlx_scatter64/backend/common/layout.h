@@ -1,3 +1,6 @@
+// A layout reduces an index and the strides of a call's arrays to a few
+// numbers. Both backends run from it, and nothing is expanded to broadcast.
+
 #pragma once
 
 #include <functional>
@@ -31,10 +34,11 @@ struct Dim {
   }
 };
 
-/** A mask counts as an axis too: it moves no slot, and drops where false. */
+/**
+ * An axis of the operand with an index array. A mask counts as one too: it
+ * moves to no other slot, and drops an update where it is false.
+ */
 struct IndexedAxis {
-  /** Which input holds the indices. */
-  int input;
   mx::Dtype dtype;
   int64_t size;
   int64_t row_stride;
@@ -56,7 +60,7 @@ struct IndexedAxis {
  */
 struct Layout {
   std::vector<Dim> dims;
-  /** Masks come last. */
+  /** In the order of the call's inputs, so masks come last. */
   std::vector<IndexedAxis> axes;
   int64_t origin = 0;
   int64_t row_pitch = 1;
@@ -66,7 +70,10 @@ struct Layout {
   int64_t update_count() const;
   /** One more than the highest row. */
   int64_t row_count() const;
-  /** Whether a position can take part of a row: by a mask, or a paired axis. */
+  /**
+   * Whether one position may update only part of a row, because of a mask that
+   * varies within the row or a paired axis.
+   */
   bool splits_rows() const;
   /** Removes the last dimension, or returns one of size 1 if none is left. */
   Dim pop_dim();
@@ -75,13 +82,13 @@ struct Layout {
 /** The layout of a scatter into a row-contiguous copy of the operand. */
 Layout scatter_layout(
     const std::vector<mx::array>& inputs,
-    const IndexSpec& spec,
+    const CallSpec& spec,
     const Selection& selection);
 
 /** The layout of a gather, whose slots are where the operand has them. */
 Layout gather_layout(
     const std::vector<mx::array>& inputs,
-    const IndexSpec& spec);
+    const CallSpec& spec);
 
 /** A scatter with no indices, from a strided array to a row-contiguous one. */
 Layout copy_layout(const mx::Shape& shape, const mx::Strides& strides);
@@ -102,8 +109,8 @@ Layout numbered_layout(Layout layout);
 Layout halves_layout(Layout layout);
 
 /**
- * Visits each column of row 0, which is one of its slots, `count` times. The
- * position is the visit's number above `column_bits` bits of the column's.
+ * Visits each slot of row 0 `count` times. The low `column_bits` bits of the
+ * position are the slot's column in the row, and the rest number the visit.
  */
 Layout windows_layout(const Layout& layout, int64_t count, int column_bits);
 

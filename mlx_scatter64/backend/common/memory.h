@@ -1,6 +1,6 @@
-// On Linux, MLX's allocator gives a null buffer when it fails, and its ops then
-// crash. So large calls are checked when they are made, and our own buffers
-// when they are allocated.
+// On Linux, MLX's allocator returns a null buffer when it fails, and MLX's ops
+// then crash. So we check large calls when they are made, and check each buffer
+// of our own when we allocate it.
 
 #pragma once
 

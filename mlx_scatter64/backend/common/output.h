@@ -1,3 +1,5 @@
+// How the result of a scatter gets its buffer.
+
 #pragma once
 
 #include "mlx/backend/common/utils.h"
@@ -6,7 +8,7 @@
 
 namespace mlx_scatter64 {
 
-/** A view of a byte array can start between two of its own elements. */
+/** A view of a byte array as a wider dtype can start at any address. */
 inline bool is_aligned(const mx::array& a) {
   return a.offset() % a.itemsize() == 0;
 }

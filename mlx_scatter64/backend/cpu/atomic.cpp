@@ -13,21 +13,22 @@ namespace mlx_scatter64::cpu {
 namespace {
 
 template <typename Op, typename T>
-class AtomicRun {
+class AtomicTask {
  public:
-  AtomicRun(
+  AtomicTask(
       Job job,
       Split split,
       const std::vector<mx::array>& inputs,
       std::vector<mx::array>& outputs,
-      bool compares)
+      bool is_compare_and_swap)
       : job_(std::move(job)),
         split_(split),
         source_(inputs[kUpdates].data<std::byte>()),
-        expected_(compares ? inputs.back().data<std::byte>() : nullptr),
-        out_(outputs[0].data<T>()),
-        found_(outputs[1].data<T>()),
-        size_(outputs[0].size()) {}
+        expected_(
+            is_compare_and_swap ? inputs.back().data<std::byte>() : nullptr),
+        out_(outputs[kResult].data<T>()),
+        old_values_(outputs[kOldValues].data<T>()),
+        size_(outputs[kResult].size()) {}
 
   void operator()() const {
     if (split_.strategy == Strategy::Privatized) {
@@ -41,7 +42,7 @@ class AtomicRun {
   void for_each_update(const Job& job, const T* slots, auto visit) const {
     bool misses_cache = size_ * sizeof(T) > tuning::kPrefetchBytes;
     job.for_each_block([&](const Cursor& at, auto* starts, int64_t count) {
-      // Copies, which no store into an output can be thought to change.
+      // Captured by value, so the compiler knows that no store changes them.
       auto loop = [visit,
                    starts,
                    count,
@@ -49,14 +50,15 @@ class AtomicRun {
                    ahead = misses_cache ? count - tuning::kSlotsAhead : 0,
                    first = at.position,
                    pitch = job.dim().position_stride,
-                   rows = Run<T>(source_, at.update, job.dim().update_stride),
+                   rows =
+                       Strided<T>(source_, at.update, job.dim().update_stride),
                    slot_stride = job.row().slot_stride,
                    update_stride = job.row().update_stride](auto width) {
         for (int64_t i = 0; i < count; ++i) {
           if (i < ahead) {
             prefetch<T, true>(slots, starts[i + tuning::kSlotsAhead]);
           }
-          Run<T> row(rows.from(i).data, 0, update_stride);
+          Strided<T> row(rows.from(i).data, 0, update_stride);
           int64_t start = starts[i];
           for (int64_t j = 0; j < width; ++j) {
             auto slot = start == kDropped ? start : start + j * slot_stride;
@@ -71,28 +73,31 @@ class AtomicRun {
   void run(const Job& job, T* slots) const {
     auto with = [&](auto next) {
       for_each_update(
-          job, slots, [=, found = found_](int64_t slot, int64_t at, T update) {
+          job,
+          slots,
+          [=, old_values = old_values_](int64_t slot, int64_t at, T update) {
             T held = 0;
             if (slot >= 0) {
               held = slots[slot];
               slots[slot] = next(held, update, at);
             }
-            found[at] = held;
+            old_values[at] = held;
           });
     };
     if constexpr (std::is_same_v<Op, Replace>) {
       if (expected_) {
-        return with(
-            [expected = Run<T>(expected_, 0, 1)](T held, T update, int64_t at) {
-              return held == expected[at] ? update : held;
-            });
+        return with([expected = Strided<T>(expected_, 0, 1)](
+                        T held, T update, int64_t at) {
+          return held == expected[at] ? update : held;
+        });
       }
     }
     with([](T held, T update, int64_t) { return Op{}(held, update); });
   }
 
-  // While the first piece runs, the middle ones are only totalled. That gives
-  // each later piece the slots that it starts from, and then all run at once.
+  // A parallel prefix scan. While the first piece runs, other threads only
+  // total the middle pieces. The totals give each later piece the slots that it
+  // starts from, and then those pieces all run at once.
   void run_consecutive_pieces() const {
     int threads = split_.threads;
     auto piece = [&](int64_t number) {
@@ -146,7 +151,7 @@ class AtomicRun {
   const std::byte* source_;
   const std::byte* expected_;
   T* out_;
-  T* found_;
+  T* old_values_;
   int64_t size_;
 };
 
@@ -157,18 +162,19 @@ void run_atomics(
     const std::vector<mx::array>& inputs,
     std::vector<mx::array>& outputs,
     Layout layout,
-    const IndexSpec& spec,
-    Reduction reduction) {
-  auto& out = outputs[0];
-  auto& found = outputs[1];
-  found.set_data(allocate(found.nbytes()));
-  advise_huge_pages(found.data<void>(), found.nbytes());
+    const CallSpec& spec,
+    StrategyRequest request) {
+  auto& out = outputs[kResult];
+  auto& old_values = outputs[kOldValues];
+  old_values.set_data(allocate(old_values.nbytes()));
+  advise_huge_pages(old_values.data<void>(), old_values.nbytes());
   Job job(numbered_layout(std::move(layout)), inputs);
-  auto split = split_scatter(job, out, spec, reduction);
+  auto split = split_scatter(job, out, spec, request);
   bool is_signed = encoding_of(out.dtype()) == Encoding::Signed;
-  with_integer_functor(reduction, is_signed, [&]<typename Op>(Op) {
+  with_integer_functor(spec.reduction, is_signed, [&]<typename Op>(Op) {
     auto run = [&]<typename T>(T) {
-      AtomicRun<Op, T> task(job, split, inputs, outputs, spec.compares);
+      AtomicTask<Op, T> task(
+          job, split, inputs, outputs, spec.is_compare_and_swap());
       dispatch(stream, inputs, out, std::move(task));
     };
     out.itemsize() == 4 ? run(uint32_t{}) : run(uint64_t{});

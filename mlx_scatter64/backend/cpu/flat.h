@@ -21,12 +21,12 @@ class FlatLoop {
 
   void operator()(
       const std::byte* index_data,
-      Run<T> updates,
+      Strided<T> updates,
       int64_t count,
       bool misses_cache) const {
-    // A copy, which no store into the output can be thought to change.
+    // A local copy, so the compiler knows that no store changes it.
     const auto loop = *this;
-    Run<Word> indices(index_data, 0, 1);
+    Strided<Word> indices(index_data, 0, 1);
     while (count >= kGroup + tuning::kSlotsAhead) {
       prefetch_adjacent<Word, false>(
           indices.data, tuning::kInputsAhead, kGroup);
@@ -56,7 +56,7 @@ class FlatLoop {
  private:
   static constexpr int64_t kGroup = tuning::kGroup;
 
-  bool is_one_slot(Run<Word> indices) const {
+  bool is_one_slot(Strided<Word> indices) const {
     Word first = indices[0];
     if (first != indices[kGroup - 1] || uint64_t(first) >= size_) [[likely]] {
       return false;
@@ -71,8 +71,8 @@ class FlatLoop {
   }
 
   // In registers, where a load need not wait for the last store.
-  void reduce_into_one(Word slot, Run<T> updates) const {
-    auto fold = [&](Run<T> run) {
+  void reduce_into_one(Word slot, Strided<T> updates) const {
+    auto fold = [&](Strided<T> run) {
       T total = out_[slot];
 #pragma GCC unroll 1
       for (int64_t i = 0; i < kGroup; ++i) {
@@ -83,14 +83,15 @@ class FlatLoop {
     updates.stride == 1 ? fold({updates.data, 0, 1}) : fold(updates);
   }
 
-  void prefetch_slots(Run<Word> indices) const {
+  void prefetch_slots(Strided<Word> indices) const {
     for (int64_t i = 0; i < kGroup; ++i) {
       prefetch<T, true>(out_, wrap(indices[i], size_));
     }
   }
 
   // A branch that is never taken costs less than wrapping a negative index.
-  int64_t reduce_while_in_range(Run<Word> indices, Run<T> updates) const {
+  int64_t reduce_while_in_range(Strided<Word> indices, Strided<T> updates)
+      const {
 #pragma GCC unroll 16
     for (int64_t i = 0; i < kGroup; ++i) {
       uint64_t slot = indices[i];
@@ -102,8 +103,10 @@ class FlatLoop {
     return kGroup;
   }
 
-  [[gnu::noinline]] void
-  reduce_any(const std::byte* index_data, Run<T> updates, int64_t count) const {
+  [[gnu::noinline]] void reduce_any(
+      const std::byte* index_data,
+      Strided<T> updates,
+      int64_t count) const {
     auto loop =
         [out = out_, size = size_, mode = mode_, updates, count](auto indices) {
           for (int64_t i = 0; i < count; ++i) {
@@ -112,8 +115,8 @@ class FlatLoop {
             }
           }
         };
-    is_signed_ ? loop(Run<Word>(index_data, 0, 1))
-               : loop(Run<std::make_unsigned_t<Word>>(index_data, 0, 1));
+    is_signed_ ? loop(Strided<Word>(index_data, 0, 1))
+               : loop(Strided<std::make_unsigned_t<Word>>(index_data, 0, 1));
   }
 
   T* out_;

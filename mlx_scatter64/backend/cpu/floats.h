@@ -1,4 +1,4 @@
-// The Numbers of kernels/shared/fixed_order.h, with the CPU's own arithmetic.
+// The CPU's own float arithmetic, as the Numbers that kernels/shared takes.
 
 #pragma once
 
@@ -6,7 +6,8 @@
 #include <functional>
 #include <stdexcept>
 
-#include "kernels/shared/fixed_order.h"
+#include "kernels/shared/complex.h"
+#include "kernels/shared/soft_float.h"
 #include "mlx_scatter64/backend/common/encoding.h"
 
 namespace mlx_scatter64::cpu {
@@ -19,9 +20,9 @@ To same_bits(From from) {
   return to;
 }
 
-/** Gives the same bits as `Soft`, but for the sign and payload of a NaN. */
+/** Gives the same bits as `Soft`, except in the sign and payload of a NaN. */
 template <typename Float, typename Soft>
-struct HardFloat : Soft {
+struct HardwareFloat : Soft {
   using Bits = typename Soft::Bits;
   using Element = std::conditional_t<sizeof(Float) == 2, uint16_t, Bits>;
 
@@ -38,16 +39,16 @@ struct HardFloat : Soft {
   static constexpr auto multiply = compute<std::multiplies<>>;
   static constexpr auto divide = compute<std::divides<>>;
 
-  static Bits with_plain_nans(Bits a) {
+  static Bits with_canonical_nans(Bits a) {
     return Soft::is_nan(a) ? Soft::nan() : a;
   }
 };
 
-struct HardComplex : Complex<HardFloat<float, Binary32>> {
+struct HardwareComplex : Complex<HardwareFloat<float, Binary32>> {
   using Element = Bits;
 
-  static Bits with_plain_nans(Bits z) {
-    auto plain = HardFloat<float, Binary32>::with_plain_nans;
+  static Bits with_canonical_nans(Bits z) {
+    auto plain = HardwareFloat<float, Binary32>::with_canonical_nans;
     return of(plain(re(z)), plain(im(z)));
   }
 };
@@ -61,33 +62,36 @@ void with_number(Encoding encoding, F&& f) {
   using enum Encoding;
   switch (encoding) {
     case Float16:
-      return f(HardFloat<mx::float16_t, Binary16>{}, Constant<Float16>{});
+      return f(HardwareFloat<mx::float16_t, Binary16>{}, Constant<Float16>{});
     case BFloat16:
-      return f(HardFloat<mx::bfloat16_t, Brain16>{}, Constant<BFloat16>{});
+      return f(
+          HardwareFloat<mx::bfloat16_t, ::BFloat16>{}, Constant<BFloat16>{});
     case Float32:
-      return f(HardFloat<float, Binary32>{}, Constant<Float32>{});
+      return f(HardwareFloat<float, Binary32>{}, Constant<Float32>{});
     case Float64:
-      return f(HardFloat<double, Binary64>{}, Constant<Float64>{});
-    default:
-      return f(HardComplex{}, Constant<Complex64>{});
+      return f(HardwareFloat<double, Binary64>{}, Constant<Float64>{});
+    case Complex64:
+      return f(HardwareComplex{}, Constant<Complex64>{});
+    case Unsigned:
+    case Signed:
+      throw std::logic_error("[Scatter64] Not an encoding of floats.");
   }
 }
 
-/** Calls `f` with a `reduction` that rounds, as a Constant. */
+/** Calls `f` with `reduction` as a Constant. */
 template <typename F>
-void with_arithmetic(Reduction reduction, F&& f) {
+void with_reduction(Reduction reduction, F&& f) {
   switch (reduction) {
-    case Reduction::Add:
-      return f(Constant<Reduction::Add>{});
-    case Reduction::Subtract:
-      return f(Constant<Reduction::Subtract>{});
-    case Reduction::Multiply:
-      return f(Constant<Reduction::Multiply>{});
-    case Reduction::Divide:
-      return f(Constant<Reduction::Divide>{});
-    default:
-      throw std::logic_error("[Scatter64] Not a reduction of floats.");
+#define SCATTER64_CASE(name, ...) \
+  case Reduction::name:           \
+    return f(Constant<Reduction::name>{});
+    SCATTER64_REDUCTIONS(SCATTER64_CASE)
+#undef SCATTER64_CASE
   }
+}
+
+[[noreturn]] inline void throw_wrong_dtype() {
+  throw std::logic_error("[Scatter64] This reduction lacks this dtype.");
 }
 
 } // namespace mlx_scatter64::cpu

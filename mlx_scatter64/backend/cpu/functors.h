@@ -1,14 +1,15 @@
-// Every functor works on an element's bits as an unsigned T, where overflow
-// wraps. One that can reduce into a private copy has an identity() to start it
-// with, and the functor to Merge it with.
+// A functor combines a slot with an update, for one reduction and one dtype. It
+// works on their bits as an unsigned T, so integer overflow wraps.
+//
+// If the order of updates does not matter, threads can reduce into private
+// copies. Such a functor has an identity() to fill a copy with, and a Merge
+// functor.
 
 #pragma once
 
 #include <algorithm>
-#include <cmath>
-#include <functional>
-#include <stdexcept>
 
+#include "kernels/shared/ranking.h"
 #include "mlx_scatter64/backend/cpu/floats.h"
 
 namespace mlx_scatter64::cpu {
@@ -20,19 +21,21 @@ struct Replace {
   }
 };
 
-template <typename Op, int neutral = 0, typename MergeOp = Op>
+template <Reduction reduction>
 struct OnIntegers {
-  using Merge = OnIntegers<MergeOp>;
+  using Merge = OnIntegers<traits_of(reduction).merge>;
 
   template <typename T>
-  static T identity() {
-    return neutral;
+    requires(!depends_on_order(reduction, Encoding::Unsigned))
+  static constexpr T identity() {
+    return identity_bits(reduction, Encoding::Unsigned, sizeof(T));
   }
 
   template <typename T>
   T operator()(T slot, T update) const {
     // A narrow T would be promoted to int, whose overflow is undefined.
-    return Op{}(std::common_type_t<T, unsigned>{slot}, update);
+    return combine_integers<std::common_type_t<T, unsigned>>(
+        slot, update, reduction);
   }
 };
 
@@ -40,7 +43,7 @@ template <typename Number, Reduction reduction>
 struct OnFloats {
   template <typename T>
   T operator()(T slot, T update) const {
-    return Steps<Number>::applied(slot, update, reduction);
+    return combine_floats<Number>(slot, update, reduction);
   }
 };
 
@@ -48,21 +51,13 @@ template <Reduction reduction, Encoding encoding>
 struct Extremum {
   using Merge = Extremum;
 
-  // Of complex numbers that rank alike the first wins, so their order matters.
   template <typename T>
-    requires(encoding != Encoding::Complex64)
-  static T identity() {
-    constexpr bool is_maximum = reduction == Reduction::Maximum;
-    if constexpr (encoding == Encoding::Float64) {
-      return same_bits<T>(is_maximum ? -HUGE_VAL : HUGE_VAL);
-    } else {
-      // The element of the lowest rank, from the top of a word or of a pair.
-      auto top = word_of_rank(0, ranking_for(reduction, encoding));
-      return (uint64_t{top} << 32 | (is_maximum ? 0 : ~0u)) >>
-          (64 - 8 * sizeof(T));
-    }
+    requires(!depends_on_order(reduction, encoding))
+  static constexpr T identity() {
+    return identity_bits(reduction, encoding, sizeof(T));
   }
 
+  // Orders elements from least to greatest, with any NaN at the winning end.
   template <typename T>
   static auto key(T bits) {
     if constexpr (encoding == Encoding::Unsigned) {
@@ -71,17 +66,17 @@ struct Extremum {
       return static_cast<std::make_signed_t<T>>(bits);
     } else if constexpr (sizeof(T) == 8) {
       auto rank = rank_of_pair(bits, reduction, encoding);
-      return reduction == Reduction::Maximum ? rank : ~rank;
+      return keeps_greatest(reduction) ? rank : ~rank;
     } else {
       auto word = uint32_t{bits} << (32 - 8 * sizeof(T));
       auto rank = rank_of(word, ranking_for(reduction, encoding));
-      return reduction == Reduction::Maximum ? rank : ~rank;
+      return keeps_greatest(reduction) ? rank : ~rank;
     }
   }
 
   template <typename T>
   T operator()(T slot, T update) const {
-    constexpr bool is_maximum = reduction == Reduction::Maximum;
+    constexpr bool is_maximum = keeps_greatest(reduction);
     auto own = key(slot);
     auto other = key(update);
     if constexpr (
@@ -110,50 +105,40 @@ void with_bits(mx::Dtype dtype, F&& f) {
 }
 
 template <typename F>
-void with_integer_functor(Reduction reduction, bool is_signed, F&& f) {
-  constexpr auto kMax = Reduction::Maximum;
-  constexpr auto kMin = Reduction::Minimum;
-  switch (reduction) {
-    case Reduction::Set:
-      return f(Replace{});
-    case Reduction::Add:
-      return f(OnIntegers<std::plus<>>{});
-    case Reduction::Subtract:
-      return f(OnIntegers<std::minus<>, 0, std::plus<>>{});
-    case Reduction::Multiply:
-      return f(OnIntegers<std::multiplies<>, 1>{});
-    case kMax:
-      return is_signed ? f(Extremum<kMax, Encoding::Signed>{})
-                       : f(Extremum<kMax, Encoding::Unsigned>{});
-    case kMin:
-      return is_signed ? f(Extremum<kMin, Encoding::Signed>{})
-                       : f(Extremum<kMin, Encoding::Unsigned>{});
-    case Reduction::And:
-      return f(OnIntegers<std::bit_and<>, -1>{});
-    case Reduction::Or:
-      return f(OnIntegers<std::bit_or<>>{});
-    case Reduction::Xor:
-      return f(OnIntegers<std::bit_xor<>>{});
-    default:
-      throw std::logic_error("[Scatter64] Not a reduction of integers.");
-  }
+void with_integer_functor(Reduction wanted, bool is_signed, F&& f) {
+  with_reduction(
+      wanted,
+      [&]<Reduction reduction>(std::integral_constant<Reduction, reduction>) {
+        constexpr auto traits = traits_of(reduction);
+        if constexpr (reduction == Reduction::Set) {
+          f(Replace{});
+        } else if constexpr (traits.engine == Engine::Extremum) {
+          is_signed ? f(Extremum<reduction, Encoding::Signed>{})
+                    : f(Extremum<reduction, Encoding::Unsigned>{});
+        } else if constexpr (traits.dtypes != kFloats) {
+          f(OnIntegers<reduction>{});
+        } else {
+          throw_wrong_dtype();
+        }
+      });
 }
 
 template <typename Number, Encoding encoding, typename F>
-void with_float_functor(Reduction reduction, F&& f) {
+void with_float_functor(Reduction wanted, F&& f) {
   typename Number::Element bits{};
-  switch (reduction) {
-    case Reduction::Set:
-      return f(Replace{}, bits);
-    case Reduction::Maximum:
-      return f(Extremum<Reduction::Maximum, encoding>{}, bits);
-    case Reduction::Minimum:
-      return f(Extremum<Reduction::Minimum, encoding>{}, bits);
-    default:
-      return with_arithmetic(reduction, [&](auto constant) {
-        f(OnFloats<Number, decltype(constant)::value>{}, bits);
+  with_reduction(
+      wanted,
+      [&]<Reduction reduction>(std::integral_constant<Reduction, reduction>) {
+        if constexpr (reduction == Reduction::Set) {
+          f(Replace{}, bits);
+        } else if constexpr (traits_of(reduction).engine == Engine::Extremum) {
+          f(Extremum<reduction, encoding>{}, bits);
+        } else if constexpr (rounds(reduction, encoding)) {
+          f(OnFloats<Number, reduction>{}, bits);
+        } else {
+          throw_wrong_dtype();
+        }
       });
-  }
 }
 
 /** Calls `f` with the functor for `reduction` on `dtype`, and a zero of T. */

@@ -20,11 +20,11 @@ void run(
     const auto& row = job.row();
     T* __restrict out = result + at.position;
     auto pitch = job.dim().position_stride;
-    Run<T> fills(fill, at.update, job.dim().update_stride);
+    Strided<T> fills(fill, at.update, job.dim().update_stride);
     auto row_of = [&](int64_t i) {
       return slots[i] == kDropped
-          ? Run<T>(fills.from(i).data, 0, row.update_stride)
-          : Run<T>(operand, slots[i], row.slot_stride);
+          ? Strided<T>(fills.from(i).data, 0, row.update_stride)
+          : Strided<T>(operand, slots[i], row.slot_stride);
     };
     if (row.size == 1) {
       for (int64_t i = 0; i < count; ++i) {

@@ -16,14 +16,14 @@ constexpr int64_t kDropped = INT64_MIN;
 
 /** Strided elements. They may be unaligned, so they are read as bytes. */
 template <typename T>
-struct Run {
+struct Strided {
   const std::byte* data;
   int64_t stride;
 
-  Run(const std::byte* base, int64_t offset, int64_t stride)
+  Strided(const std::byte* base, int64_t offset, int64_t stride)
       : data(base + offset * int64_t{sizeof(T)}), stride(stride) {}
 
-  Run from(int64_t i) const {
+  Strided from(int64_t i) const {
     return {data, i * stride, stride};
   }
 

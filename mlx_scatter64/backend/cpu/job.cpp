@@ -14,7 +14,7 @@ template <typename Index>
 void apply_axis(
     int64_t* slots,
     int64_t count,
-    Run<Index> indices,
+    Strided<Index> indices,
     int64_t size,
     int64_t stride,
     Mode mode) {
@@ -26,24 +26,25 @@ void apply_axis(
 }
 
 // In arithmetic, as a branch on a mask cannot be predicted.
-void apply_mask(int64_t* slots, int64_t count, Run<uint8_t> mask) {
+void apply_mask(int64_t* slots, int64_t count, Strided<uint8_t> mask) {
   for (int64_t i = 0; i < count; ++i) {
     slots[i] ^= (slots[i] ^ kDropped) & -int64_t{mask[i] == 0};
   }
 }
 
-// Every step is written, and the unwanted overwritten, so nothing branches.
+// It writes a target for every step, but moves on only from those that are
+// kept. So there is no branch to mispredict.
 [[gnu::noinline]] Target* append_kept(
     Target* next,
     int64_t first_update,
     int64_t update_stride,
     int64_t count,
-    Share share,
+    SlotRange range,
     auto slot_of) {
   for (int64_t i = 0; i < count; ++i) {
     int64_t slot = slot_of(i);
     *next = {first_update + i * update_stride, slot};
-    next += share.owns(slot);
+    next += range.owns(slot);
   }
   return next;
 }
@@ -76,8 +77,8 @@ Job::Job(Layout layout)
 
 Job::Job(Layout layout, const std::vector<mx::array>& inputs)
     : Job(std::move(layout)) {
-  for (auto& axis : layout_.axes) {
-    indices_.push_back(inputs[axis.input].data<std::byte>());
+  for (size_t k = 0; k < layout_.axes.size(); ++k) {
+    indices_.push_back(inputs[kFirstIndex + k].data<std::byte>());
   }
 }
 
@@ -90,7 +91,7 @@ Job Job::slice(size_t dimension, int64_t number, int64_t count) const {
   return piece;
 }
 
-void Job::for_each_run(const std::function<void(const Cursor&)>& visit) const {
+void Job::for_each_line(const std::function<void(const Cursor&)>& visit) const {
   auto dims = std::span(layout_.dims).first(layout_.dims.size() - 2);
   auto at = start_;
   mx::Strides point(dims.size(), 0);
@@ -109,7 +110,7 @@ void Job::for_each_run(const std::function<void(const Cursor&)>& visit) const {
 
 void Job::for_each_stretch(
     const std::function<void(const Cursor&, int64_t)>& visit) const {
-  for_each_run([&](Cursor at) {
+  for_each_line([&](Cursor at) {
     for (int64_t left = dim().size; left > 0; left -= kBlock) {
       auto count = std::min(kBlock, left);
       visit(at, count);
@@ -128,11 +129,11 @@ void Job::for_each_block(const BlockVisitor& visit) const {
 
 void Job::for_each_target(
     const std::function<void(std::span<const Target>)>& visit,
-    Share share) const {
+    SlotRange range) const {
   Target targets[2 * kBlock];
   auto* end = targets;
   for_each_stretch([&](auto& at, auto count) {
-    end = select(at, count, share, end);
+    end = select(at, count, range, end);
     if (end - targets >= kBlock) {
       visit({targets, std::exchange(end, targets)});
     }
@@ -157,11 +158,14 @@ std::vector<int64_t> Job::sample() const {
   return slots;
 }
 
-Target* Job::select(const Cursor& at, int64_t count, Share share, Target* next)
-    const {
+Target* Job::select(
+    const Cursor& at,
+    int64_t count,
+    SlotRange range,
+    Target* next) const {
   auto append = [&](auto slot_of) {
     next = append_kept(
-        next, at.update, dim().update_stride, count, share, slot_of);
+        next, at.update, dim().update_stride, count, range, slot_of);
   };
   auto& axes = layout_.axes;
   int64_t slots[kBlock];

@@ -1,4 +1,5 @@
-// Takes a layout in row-major order, and resolves its indices to slots.
+// A job goes through a layout in row-major order, and turns its indices into
+// slots.
 
 #pragma once
 
@@ -10,7 +11,7 @@
 
 namespace mlx_scatter64::cpu {
 
-/** The offsets at which a run starts. */
+/** A point in a layout, as its offset into each array. */
 struct Cursor {
   int64_t update = 0;
   int64_t slot = 0;
@@ -27,7 +28,7 @@ struct Target {
 };
 
 /** A range of slots. By default it has every one, but not kDropped. */
-struct Share {
+struct SlotRange {
   int64_t begin = 0;
   int64_t end = INT64_MAX;
 
@@ -35,12 +36,13 @@ struct Share {
     return uint64_t(slot) - uint64_t(begin) < uint64_t(end - begin);
   }
 
-  bool operator==(const Share&) const = default;
+  bool operator==(const SlotRange&) const = default;
 };
 
 /**
- * A layout as runs along `dim()`, each step of which is a whole `row()`. It
- * holds raw pointers, since MLX keeps the arrays alive until the task has run.
+ * A job sees its layout as lines along `dim()`, and each step of a line updates
+ * one whole `row()`. It holds raw pointers, since MLX keeps the arrays alive
+ * until the task has run.
  */
 class Job {
  public:
@@ -48,25 +50,25 @@ class Job {
   using BlockVisitor = std::function<
       void(const Cursor& at, const int64_t* slots, int64_t count)>;
 
-  /** It can be sized up and sliced, but not yet visited. */
+  /** Without its index arrays, a job can be measured but not visited. */
   explicit Job(Layout layout);
   Job(Layout layout, const std::vector<mx::array>& inputs);
 
   /** Piece `number` of `count` along one of the layout's dimensions. */
   Job slice(size_t dimension, int64_t number, int64_t count) const;
 
-  void for_each_run(const std::function<void(const Cursor&)>& visit) const;
+  void for_each_line(const std::function<void(const Cursor&)>& visit) const;
   void for_each_block(const BlockVisitor& visit) const;
-  /** Leaves out the steps that are dropped, or begin outside `share`. */
+  /** Leaves out the steps that are dropped, or begin outside `range`. */
   void for_each_target(
       const std::function<void(std::span<const Target>)>& visit,
-      Share share = {}) const;
+      SlotRange range = {}) const;
 
   /** The slots of a few short stretches from all over the job, in order. */
   std::vector<int64_t> sample() const;
 
   template <typename Index>
-  Run<Index> indices(size_t axis, const Cursor& at) const {
+  Strided<Index> indices(size_t axis, const Cursor& at) const {
     return {indices_[axis], at.index[axis], dim().index_strides[axis]};
   }
 
@@ -96,7 +98,7 @@ class Job {
       size_t axis_count,
       int64_t* slots,
       int64_t count) const;
-  Target* select(const Cursor& at, int64_t count, Share share, Target* next)
+  Target* select(const Cursor& at, int64_t count, SlotRange range, Target* next)
       const;
 
   Layout layout_;

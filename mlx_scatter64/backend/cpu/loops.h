@@ -25,8 +25,7 @@ void prefetch_adjacent(const void* base, uint64_t offset, int64_t count) {
   }
 }
 
-/** Calls `apply` for each target, and `fetch` for it `ahead` earlier, if not 0.
- */
+/** Calls `apply` for each target, and `fetch` for the one `ahead` places on. */
 void pipeline(
     std::span<const Target> targets,
     size_t ahead,
@@ -49,10 +48,10 @@ template <typename Op, typename T>
 void reduce_row(
     T* __restrict out,
     int64_t out_stride,
-    Run<T> updates,
+    Strided<T> updates,
     int64_t count) {
   auto loop = [&](int64_t out_step, int64_t update_step) {
-    Run<T> row(updates.data, 0, update_step);
+    Strided<T> row(updates.data, 0, update_step);
     for (int64_t i = 0; i < count; ++i) {
       out[i * out_step] = Op{}(out[i * out_step], row[i]);
     }
@@ -77,7 +76,7 @@ void reduce_slots(
       misses_cache ? tuning::kSlotsAhead : 0,
       [=](Target to) { prefetch<T, true>(out, to.slot); },
       [=](Target to) {
-        out[to.slot] = Op{}(out[to.slot], Run<T>(source, to.update, 0)[0]);
+        out[to.slot] = Op{}(out[to.slot], Strided<T>(source, to.update, 0)[0]);
       });
 }
 
@@ -100,7 +99,7 @@ void reduce_rows(
             source, to.update, update_stride == 1 ? head : 1);
       },
       [=](Target to) {
-        Run<T> updates(source, to.update, update_stride);
+        Strided<T> updates(source, to.update, update_stride);
         reduce_row<Op>(out + to.slot, slot_stride, updates, size);
       });
 }

@@ -1,14 +1,15 @@
-// The order needs no sort here. Updates arrive in row-major order, so a slot
-// need only count them, and keep one open group of each size.
+// On the CPU, the fixed order needs no sort. Updates arrive in row-major order,
+// so a slot need only count them, and keep one unfinished group of each size.
 
 #include "mlx_scatter64/backend/cpu/ordered.h"
 
 #include <bit>
 
+#include "kernels/shared/fixed_order.h"
 #include "mlx/backend/cpu/encoder.h"
 #include "mlx_scatter64/backend/common/memory.h"
-#include "mlx_scatter64/backend/cpu/loops.h"
 #include "mlx_scatter64/backend/cpu/floats.h"
+#include "mlx_scatter64/backend/cpu/loops.h"
 
 namespace mlx_scatter64::cpu {
 
@@ -24,13 +25,13 @@ T* temporary(int64_t count, mx::Stream stream) {
   return count > 0 ? bytes.data<T>() : nullptr;
 }
 
-// The slots of one of the job's rows share a count, and so go in step. A row
-// that is past its first group gets a tree: a count, and a line of totals for
-// each size of group.
+// The slots of a row are always updated together, so they share one count. A
+// row with more than one group of updates gets a tree. That is a wider count,
+// and a row of totals for each size of group.
 template <typename Number, Reduction reduction>
-class OrderedRun {
+class OrderedTask {
  public:
-  OrderedRun(Job job, const mx::array& updates, mx::array& out, mx::Stream s)
+  OrderedTask(Job job, const mx::array& updates, mx::array& out, mx::Stream s)
       : job_(std::move(job)),
         source_(updates.data<std::byte>()),
         out_(out.data<T>()),
@@ -61,8 +62,8 @@ class OrderedRun {
 
  private:
   using T = typename Number::Element;
-  using Step = Steps<Number>;
-  using Total = typename Step::Total;
+  using Order = FixedOrder<Number>;
+  using Total = typename Order::Total;
 
   struct Tree {
     int64_t slot;
@@ -74,7 +75,8 @@ class OrderedRun {
 
   struct Apply {
     T operator()(T slot, T update) const {
-      return Number::with_plain_nans(Step::applied(slot, update, reduction));
+      return Number::with_canonical_nans(
+          combine_floats<Number>(slot, update, reduction));
     }
   };
 
@@ -90,14 +92,15 @@ class OrderedRun {
     });
   }
 
-  // Constants, for single elements, take the loops and the division away.
+  // For rows of one slot both are Constants, which removes loops and a
+  // division.
   void reduce(auto width, auto pitch) {
     auto fetch = [=, this](Target to) {
       prefetch<uint32_t, true>(states_, to.slot / pitch);
       prefetch<T, true>(out_, to.slot);
     };
     auto apply = [=, this](Target to) {
-      Run<T> updates(source_, to.update, job_.row().update_stride);
+      Strided<T> updates(source_, to.update, job_.row().update_stride);
       auto& state = states_[to.slot / pitch];
       if (state >= kGroupSize) {
         join(tree_for(state, to.slot), updates, width);
@@ -121,7 +124,7 @@ class OrderedRun {
     return state - kFirstTree;
   }
 
-  void join(uint32_t tree, Run<T> updates, auto width) {
+  void join(uint32_t tree, Strided<T> updates, auto width) {
     auto rank = trees_[tree].count;
     bool begins = rank % kGroupSize == 0;
     if (begins && rank > kGroupSize) {
@@ -129,14 +132,14 @@ class OrderedRun {
     }
     auto* totals = totals_ + tree * width;
     for (int64_t j = 0; j < width; ++j) {
-      auto part = Step::total_of(updates[j], reduction);
-      totals[j] = begins ? part : Step::joined(totals[j], part, reduction);
+      auto part = Order::total_of(updates[j], reduction);
+      totals[j] = begins ? part : Order::join(totals[j], part, reduction);
     }
     trees_[tree].count = rank + 1;
   }
 
-  // Ends the group that has the latest update, and any larger one that this
-  // fills. At the last, it ends those that are short too.
+  // Finishes the group that has the latest update, and any larger group that
+  // this completes. With `is_last`, it finishes incomplete groups too.
   void close_groups(uint32_t tree, bool is_last) {
     auto* totals = totals_ + tree * width_;
     auto group = (trees_[tree].count - 1) / kGroupSize;
@@ -145,7 +148,7 @@ class OrderedRun {
       auto* above = totals + level_size_;
       for (int64_t j = 0; j < width_; ++j) {
         above[j] = place == 0 ? totals[j]
-                              : Step::joined(above[j], totals[j], reduction);
+                              : Order::join(above[j], totals[j], reduction);
       }
       if (!is_last && place != kGroupSize - 1) {
         return;
@@ -153,8 +156,8 @@ class OrderedRun {
     }
     for (int64_t j = 0; j < width_; ++j) {
       auto& slot = out_[trees_[tree].slot + j * job_.row().slot_stride];
-      slot =
-          Number::with_plain_nans(Step::absorbed(slot, totals[j], reduction));
+      slot = Number::with_canonical_nans(
+          Order::apply_total(slot, totals[j], reduction));
     }
   }
 
@@ -183,9 +186,15 @@ void reduce_in_order(
     const Job& job,
     Reduction reduction) {
   with_number(encoding_of(out.dtype()), [&]<typename Number>(Number, auto) {
-    with_arithmetic(reduction, [&](auto constant) {
-      using Task = OrderedRun<Number, decltype(constant)::value>;
-      dispatch(stream, inputs, out, Task(job, inputs[kUpdates], out, stream));
+    with_reduction(reduction, [&](auto constant) {
+      constexpr auto kReduction = decltype(constant)::value;
+      if constexpr (rounds(kReduction, Encoding::Float32)) {
+        OrderedTask<Number, kReduction> task(
+            job, inputs[kUpdates], out, stream);
+        dispatch(stream, inputs, out, std::move(task));
+      } else {
+        throw_wrong_dtype();
+      }
     });
   });
 }

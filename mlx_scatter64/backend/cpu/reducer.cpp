@@ -8,10 +8,10 @@ namespace mlx_scatter64::cpu {
 namespace {
 
 // The width of the indices if the flat loop can take them, and otherwise 0.
-size_t flat_index_bytes(const Job& job, Share share) {
+size_t flat_index_bytes(const Job& job, SlotRange range) {
   auto& axes = job.layout().axes;
-  bool is_flat = share == Share{} && job.row().size == 1 && axes.size() == 1 &&
-      axes[0].row_stride * job.layout().row_pitch == 1 &&
+  bool is_flat = range == SlotRange{} && job.row().size == 1 &&
+      axes.size() == 1 && axes[0].row_stride * job.layout().row_pitch == 1 &&
       job.dim().slot_stride == 0 && job.dim().index_strides[0] == 1;
   return is_flat ? axes[0].dtype.size() : 0;
 }
@@ -19,7 +19,7 @@ size_t flat_index_bytes(const Job& job, Share share) {
 template <typename Op, typename T>
 void reduce(
     const Job& job,
-    Share share,
+    SlotRange range,
     const std::byte* source,
     std::byte* bytes) {
   auto* out = reinterpret_cast<T*>(bytes);
@@ -27,16 +27,16 @@ void reduce(
       job.layout().row_count() * job.layout().row_pitch * sizeof(T) >
       tuning::kPrefetchBytes;
   auto reduce_flat = [&]<typename Word>(Word) {
-    job.for_each_run([&](const Cursor& at) {
+    job.for_each_line([&](const Cursor& at) {
       FlatLoop<Op, T, Word> loop(
           out + at.slot, job.layout().axes[0], job.layout().mode);
-      Run<T> updates(source, at.update, job.dim().update_stride);
+      Strided<T> updates(source, at.update, job.dim().update_stride);
       loop(
           job.indices<Word>(0, at).data, updates, job.dim().size, misses_cache);
     });
   };
   // Narrower indices are too rare to repay a loop for every functor.
-  switch (flat_index_bytes(job, share)) {
+  switch (flat_index_bytes(job, range)) {
     case 4:
       return reduce_flat(int32_t{});
     case 8:
@@ -48,7 +48,7 @@ void reduce(
                 ? reduce_slots<Op>(out, source, targets, misses_cache)
                 : reduce_rows<Op>(out, source, targets, job.row());
           },
-          share);
+          range);
   }
 }
 
@@ -59,7 +59,7 @@ void clear(std::byte* copy, int64_t count) {
 
 template <typename Op, typename T>
 void merge(const std::byte* copy, int64_t count, std::byte* out) {
-  reduce_row<Op>(reinterpret_cast<T*>(out), 1, Run<T>(copy, 0, 1), count);
+  reduce_row<Op>(reinterpret_cast<T*>(out), 1, Strided<T>(copy, 0, 1), count);
 }
 
 } // namespace

@@ -8,13 +8,13 @@
 namespace mlx_scatter64::cpu {
 
 struct Reducer {
-  /** Applies, in order, the updates of `job` that fall in `share`. */
+  /** Applies, in order, the updates of `job` that fall in `range`. */
   void (*reduce)(
       const Job& job,
-      Share share,
+      SlotRange range,
       const std::byte* updates,
       std::byte* out);
-  /** Start a private copy, and add it to `out`. Null if order matters. */
+  /** These fill a private copy and merge it. They are null if order matters. */
   void (*clear)(std::byte* copy, int64_t count) = nullptr;
   void (*merge)(const std::byte* copy, int64_t count, std::byte* out) = nullptr;
 };

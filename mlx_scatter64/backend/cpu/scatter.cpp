@@ -33,9 +33,9 @@ class Task {
     if (split_.strategy == Strategy::Privatized) {
       reduce_privately();
     } else if (split_.strategy == Strategy::Partitioned) {
-      auto shares = split_.shares(job_);
-      parallel_for(shares.size(), split_.threads, [&](int64_t number, int) {
-        reducer_.reduce(job_, shares[number], source_, out_);
+      auto ranges = split_.ranges(job_);
+      parallel_for(ranges.size(), split_.threads, [&](int64_t number, int) {
+        reducer_.reduce(job_, ranges[number], source_, out_);
       });
     } else {
       split_.for_each_piece(job_, [&](auto& piece, int) {
@@ -51,7 +51,8 @@ class Task {
     // A page apart, so that no core prefetches another's.
     auto pitch = size_ * itemsize_ + tuning::kPageBytes;
     auto bytes = (split_.threads - 1) * pitch;
-    // Not a temporary of the encoder: those of a whole chain are held at once.
+    // The encoder's temporaries would all be held until a whole chain of calls
+    // had run. This is freed at once.
     auto memory = try_allocate(bytes);
     if (!memory) {
       return reducer_.reduce(job_, {}, source_, out_);
@@ -95,7 +96,7 @@ class Task {
 void Scatter::eval_cpu(
     const std::vector<mx::array>& inputs,
     std::vector<mx::array>& outputs) {
-  auto& out = outputs[0];
+  auto& out = outputs[kResult];
   Selection selection(inputs, spec_);
   if (share_if_unchanged(inputs, selection, out)) {
     return;
@@ -109,16 +110,16 @@ void Scatter::eval_cpu(
     cpu::dispatch(stream(), inputs, out, std::move(copy));
   }
   auto layout = scatter_layout(inputs, spec_, selection);
-  if (spec_.is_atomic) {
+  if (spec_.returns_old_values()) {
     return cpu::run_atomics(
-        stream(), inputs, outputs, std::move(layout), spec_, *reduction_);
+        stream(), inputs, outputs, std::move(layout), spec_, request_);
   }
   cpu::Job job(std::move(layout), inputs);
-  auto split = cpu::split_scatter(job, out, spec_, *reduction_);
-  if (spec_.needs_order(*reduction_, encoding_of(out.dtype()))) {
-    return cpu::reduce_in_order(stream(), inputs, out, job, *reduction_);
+  auto split = cpu::split_scatter(job, out, spec_, request_);
+  if (spec_.needs_fixed_order(encoding_of(out.dtype()))) {
+    return cpu::reduce_in_order(stream(), inputs, out, job, spec_.reduction);
   }
-  cpu::Task task(std::move(job), split, *reduction_, inputs[kUpdates], out);
+  cpu::Task task(std::move(job), split, spec_.reduction, inputs[kUpdates], out);
   cpu::dispatch(stream(), inputs, out, std::move(task));
 }
 

@@ -4,14 +4,14 @@
 #include <optional>
 
 #include "mlx_scatter64/backend/common/encoding.h"
-#include "mlx_scatter64/backend/cpu/reducer.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
 
 namespace mlx_scatter64::cpu {
 
 namespace {
 
-// Each strategy, if it is possible, and if it pays or is forced.
+// Each method gives a split by one strategy, if that is possible and either
+// pays or is forced.
 class Splitter {
  public:
   Splitter(const Job& job, const mx::array& out, bool is_forced)
@@ -23,7 +23,7 @@ class Splitter {
     }
   }
 
-  bool has_helpers() const {
+  bool has_workers() const {
     return threads_ > 1;
   }
 
@@ -70,7 +70,8 @@ class Splitter {
         std::min(longest->size, threads * tuning::kPiecesPerThread)};
   }
 
-  // Likewise, but in pieces that follow one another for every slot.
+  // Like privatized(), but each piece's updates all come after the last
+  // piece's, as old values require.
   std::optional<Split> consecutive() const {
     auto& dims = job_.layout().dims;
     auto outermost = std::find_if(dims.begin(), dims.end(), [](auto& dim) {
@@ -114,8 +115,9 @@ class Splitter {
   int threads_;
 };
 
-// About the width of an even spread with the same typical gap. It is small for
-// indices that repeat or are sorted, whose slots are mostly in the cache.
+// Estimates how many slots the indices are spread over, from the typical gap in
+// a sorted sample. It is small if they repeat or ascend, and the slots are then
+// mostly in the cache.
 int64_t spread_of(std::vector<int64_t> sample) {
   std::adjacent_difference(sample.begin(), sample.end(), sample.begin());
   auto median = sample.begin() + sample.size() / 2;
@@ -127,26 +129,27 @@ int64_t spread_of(std::vector<int64_t> sample) {
 Split choose_split(
     const Job& job,
     const mx::array& out,
-    const IndexSpec& spec,
-    Reduction reduction) {
+    const CallSpec& spec,
+    StrategyRequest request) {
   auto encoding = encoding_of(out.dtype());
-  Splitter splitter(job, out, spec.strategy != Strategy::Planned);
-  if (!splitter.has_helpers() || spec.needs_order(reduction, encoding)) {
+  Splitter splitter(job, out, request.is_forced());
+  if (!splitter.has_workers() || spec.needs_fixed_order(encoding)) {
     return {};
   }
   std::optional<Split> split;
-  if (spec.allows(Strategy::Sliced)) {
+  if (request.allows(Strategy::Sliced)) {
     split = splitter.sliced(&Dim::slot_stride);
   }
-  if (spec.is_atomic) {
-    split = split || spec.compares ? split : splitter.consecutive();
+  if (spec.returns_old_values()) {
+    split =
+        split || spec.is_compare_and_swap() ? split : splitter.consecutive();
     return split.value_or(Split{});
   }
-  if (!split && spec.allows(Strategy::Privatized) &&
-      reducer_for(reduction, out.dtype()).merge) {
+  if (!split && request.allows(Strategy::Privatized) &&
+      !depends_on_order(spec.reduction, encoding)) {
     split = splitter.privatized();
   }
-  if (!split && spec.allows(Strategy::Partitioned)) {
+  if (!split && request.allows(Strategy::Partitioned)) {
     split = splitter.partitioned();
   }
   return split.value_or(Split{});
@@ -154,20 +157,20 @@ Split choose_split(
 
 } // namespace
 
-std::vector<Share> Split::shares(const Job& job) const {
+std::vector<SlotRange> Split::ranges(const Job& job) const {
   auto sample = job.sample();
-  std::vector<Share> shares(1);
+  std::vector<SlotRange> ranges(1);
   if (sample.empty() || spread_of(sample) < least_spread) {
-    return shares;
+    return ranges;
   }
   for (int thread = 1; thread < threads; ++thread) {
     auto boundary = sample[sample.size() * thread / threads];
-    if (boundary > shares.back().begin) {
-      shares.back().end = boundary;
-      shares.push_back({boundary});
+    if (boundary > ranges.back().begin) {
+      ranges.back().end = boundary;
+      ranges.push_back({boundary});
     }
   }
-  return shares;
+  return ranges;
 }
 
 void Split::for_each_piece(
@@ -186,17 +189,17 @@ Split split_writes(
     const mx::array& out,
     int64_t Dim::* stride) {
   Splitter splitter(job, out, false);
-  return splitter.has_helpers() ? splitter.sliced(stride).value_or(Split{})
+  return splitter.has_workers() ? splitter.sliced(stride).value_or(Split{})
                                 : Split{};
 }
 
 Split split_scatter(
     const Job& job,
     const mx::array& out,
-    const IndexSpec& spec,
-    Reduction reduction) {
-  auto split = choose_split(job, out, spec, reduction);
-  spec.check_strategy(split.strategy);
+    const CallSpec& spec,
+    StrategyRequest request) {
+  auto split = choose_split(job, out, spec, request);
+  request.check(split.strategy);
   return split;
 }
 

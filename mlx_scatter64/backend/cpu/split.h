@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "mlx_scatter64/backend/common/strategy.h"
 #include "mlx_scatter64/backend/cpu/job.h"
 
 namespace mlx_scatter64::cpu {
@@ -10,14 +11,14 @@ namespace mlx_scatter64::cpu {
 struct Split {
   Strategy strategy = Strategy::Serial;
   int threads = 1;
-  /** The job is cut along this dimension, but for a partition. */
+  /** The dimension that the job is cut along, unless it is partitioned. */
   size_t dimension = 0;
   int64_t pieces = 1;
   /** A partition pays only if the indices are spread over this many slots. */
   int64_t least_spread = 0;
 
   /** Ranges with about as many updates each. This reads some of the indices. */
-  std::vector<Share> shares(const Job& job) const;
+  std::vector<SlotRange> ranges(const Job& job) const;
 
   /** Calls `run` with each piece of `job`, and the number of its thread. */
   void for_each_piece(
@@ -31,7 +32,7 @@ Split split_writes(const Job& job, const mx::array& out, int64_t Dim::* stride);
 Split split_scatter(
     const Job& job,
     const mx::array& out,
-    const IndexSpec& spec,
-    Reduction reduction);
+    const CallSpec& spec,
+    StrategyRequest request);
 
 } // namespace mlx_scatter64::cpu

@@ -21,7 +21,7 @@ namespace {
 
 int core_count() {
 #ifdef __APPLE__
-  // The fastest kind alone: a partition waits for its slowest thread.
+  // Only the performance cores, since a partition waits for its slowest thread.
   int count = 0;
   size_t size = sizeof(count);
   if (sysctlbyname("hw.perflevel0.logicalcpu", &count, &size, nullptr, 0) ==
@@ -36,20 +36,20 @@ int core_count() {
   return std::max<int>(std::thread::hardware_concurrency(), 1);
 }
 
-std::atomic<int> the_limit = core_count();
+std::atomic<int> current_limit = core_count();
 
 // A thread can take milliseconds to start, and only tens of microseconds to
 // wake, so they are kept.
-class Helpers {
+class Workers {
  public:
   // Never destroyed: at exit a stream may still be using them, and in a forked
   // child their threads are gone and their locks may be held.
-  static Helpers& get() {
-    static Helpers* helpers = [] {
-      pthread_atfork(nullptr, nullptr, [] { helpers = new Helpers; });
-      return new Helpers;
+  static Workers& get() {
+    static Workers* workers = [] {
+      pthread_atfork(nullptr, nullptr, [] { workers = new Workers; });
+      return new Workers;
     }();
-    return *helpers;
+    return *workers;
   }
 
   void start(int count, const std::function<void(int)>& help) {
@@ -74,7 +74,7 @@ class Helpers {
 };
 
 // Invariant: only a thread that has taken a piece touches `run_`, and the
-// caller waits for every piece. So a helper that wakes after the call does no
+// caller waits for every piece. So a worker that wakes after the call does no
 // harm.
 class Work {
  public:
@@ -118,11 +118,11 @@ class Work {
 } // namespace
 
 int thread_limit() {
-  return the_limit;
+  return current_limit;
 }
 
 int set_thread_limit(int limit) {
-  return the_limit.exchange(limit);
+  return current_limit.exchange(limit);
 }
 
 void parallel_for(
@@ -130,7 +130,7 @@ void parallel_for(
     int threads,
     const std::function<void(int64_t, int)>& run) {
   auto work = std::make_shared<Work>(pieces, run);
-  Helpers::get().start(
+  Workers::get().start(
       std::min<int64_t>(threads, pieces) - 1,
       [work](int thread) { work->take_pieces(thread); });
   work->take_pieces(0);

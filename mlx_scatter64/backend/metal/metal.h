@@ -1,3 +1,6 @@
+// What the rest of the library asks of Metal. In a build without Metal,
+// backend/no_metal defines these instead.
+
 #pragma once
 
 #include "mlx_scatter64/backend/metal/planner/kernels.h"
@@ -9,9 +12,6 @@ bool is_available();
 
 /** The size of the largest buffer that the GPU can allocate. */
 size_t max_buffer_bytes();
-
-/** The text of kernels/core/pair_atomics.metal, which the build embeds. */
-const char* public_header();
 
 /** Compiles a kernel and its pipeline now instead of on first use. */
 void build(const Kernel& kernel);

@@ -1,3 +1,5 @@
+// Takes the place of the Metal backend when MLX was built without Metal.
+
 #include <stdexcept>
 
 #include "mlx_scatter64/backend/metal/metal.h"

@@ -23,6 +23,7 @@ from .check_values import EXACT_COMPLEX
 # A method and two dtypes, which alternate over the layouts of KERNEL_PATHS. A 32-bit
 # element is updated with its own atomics, while smaller elements share a 32-bit word.
 _NARROW_CASES = [
+    ("add", mx.int16, mx.uint32),
     ("subtract", mx.int32, mx.int8),
     ("multiply", mx.uint16, mx.int32),
     ("bitwise_and", mx.uint32, mx.int32),

@@ -13,7 +13,7 @@ from typing import Any
 
 import mlx.core as mx
 
-from .._core.convert import is_integer
+from .._core.dtypes import is_integer
 from .._ops.at import at
 from .._ops.atomics import atomic_add, atomic_cas
 from .check_layouts import Layout

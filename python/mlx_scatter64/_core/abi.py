@@ -1,4 +1,4 @@
-"""Refuses, on import, an MLX other than the one the extension was built against.
+"""Checks on import that MLX is the version which the extension was built against.
 
 MLX's C++ ABI changes between patch releases, so loading the extension could crash.
 """

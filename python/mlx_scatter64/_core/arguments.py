@@ -1,38 +1,41 @@
-"""Checks of the arguments that several public functions have."""
+"""Checks and converts the arguments that several public functions have."""
 
 import operator
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import mlx.core as mx
 
-from .convert import MAX_LENGTH, Converter, ShapeCheck, is_integer
+from .convert import Converter, ShapeCheck
+from .dtypes import is_integer
 from .messages import describe
-from .types import StreamOrDevice
+from .options import Options
+from .shapes import MAX_LENGTH
 
-_Choice = TypeVar("_Choice")
+
+def checked_operand(op: str, x: object) -> mx.array:
+    if not isinstance(x, mx.array):
+        raise TypeError(
+            f"[{op}] Cannot index into {describe(x)}. Convert it with mx.array."
+        )
+    return x
 
 
-def as_data(
-    op: str,
-    role: str,
-    value: object,
-    stream: StreamOrDevice,
-    check_shape: ShapeCheck | None = None,
+def as_array(
+    name: str, value: object, options: Options, check_shape: ShapeCheck | None = None
 ) -> mx.array:
-    """For a value whose dtype the result takes."""
-    return Converter(op, role, None, stream).array(value, check_shape)
+    """Converts the argument `name`, which keeps its own dtype."""
+    return Converter(name, None, options).array(value, check_shape)
 
 
-def as_integers(op: str, role: str, value: object, stream: StreamOrDevice) -> mx.array:
-    array = Converter(op, role, None, stream).array(value)
+def as_integers(name: str, value: object, options: Options) -> mx.array:
+    array = as_array(name, value, options)
     if not is_integer(array.dtype):
         raise IndexError(
-            f"[{op}] {role} must hold integers, not "
+            f"[{options.op}] {name} must hold integers, not "
             f"{getattr(value, 'dtype', array.dtype)}. Cast it to int64 with astype."
         )
     # MLX sends gradients through integers too, and some of its ops have none.
-    return mx.stop_gradient(array, stream=stream)
+    return mx.stop_gradient(array, stream=options.stream)
 
 
 def checked_axis(op: str, axis: int, shape: tuple[int, ...]) -> int:
@@ -55,15 +58,6 @@ def checked_size(op: str, name: str, size: int) -> int:
             f"{MAX_LENGTH}."
         )
     return value
-
-
-def checked_reduction(op: str, name: object, known: Mapping[str, _Choice]) -> _Choice:
-    if not isinstance(name, str) or name not in known:
-        raise ValueError(
-            f"[{op}] Unknown reduction: {describe(name)}. Use one of "
-            f"{', '.join(map(repr, known))}."
-        )
-    return known[name]
 
 
 def _checked_int(op: str, role: str, value: Any) -> int:

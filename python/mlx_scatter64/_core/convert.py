@@ -1,4 +1,4 @@
-"""Makes MLX arrays of scalars, sequences and other arrays, and loses no bit."""
+"""Turns scalars, sequences and other libraries' arrays into MLX arrays, exactly."""
 
 import collections
 import functools
@@ -6,64 +6,48 @@ import itertools
 import math
 import numbers
 import operator
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import mlx.core as mx
 
-from .float64 import rearranged
+from .dtypes import INTEGER_RANGES, is_bool, is_inexact, is_integer, is_numpy
+from .float64 import cast_and_move
 from .foreign import Unusable, dtype_name, export
 from .memory import check_memory
 from .messages import describe
+from .options import Options
+from .shapes import MAX_LENGTH
 from .types import StreamOrDevice
 
-# Raises if an array of this shape would be refused. It is given one that costs nothing.
+# Takes a placeholder with a value's shape, and raises if that shape is wrong. So a
+# large value is rejected before time and memory are spent on converting it.
 ShapeCheck = Callable[[mx.array], object]
 
-# The longest axis of an MLX array.
-MAX_LENGTH = 2**31 - 1
 # NumPy's limit. It also ends a list that contains itself.
 _MAX_NESTING = 64
 # From this many elements on, a value is checked before it is built.
 _COSTLY_SIZE = 2**17
-# An item of a list is held in two more lists, then in two arrays.
+# While a list is converted, each item is held in two more lists and two arrays.
 _BYTES_PER_LISTED_ITEM = 32
 SEQUENCES = (list, tuple, range, collections.deque, collections.UserList)
-_INTEGER_RANGES = {
-    dtype: range(mx.iinfo(dtype).min, mx.iinfo(dtype).max + 1)
-    for bits in (8, 16, 32, 64)
-    for dtype in (getattr(mx, f"int{bits}"), getattr(mx, f"uint{bits}"))
-}
-
-
-def is_integer(dtype: mx.Dtype) -> bool:
-    return dtype in _INTEGER_RANGES
-
-
-def is_bool(value: object) -> bool:
-    return isinstance(value, bool) or _is_numpy(value, "bool_")
-
-
-def _is_numpy(value: object, class_name: str) -> bool:
-    numpy = sys.modules.get("numpy")
-    return numpy is not None and isinstance(value, getattr(numpy, class_name))
 
 
 class Converter(NamedTuple):
-    op: str
-    # What the value is for, as errors put it.
+    """Converts one argument of a call."""
+
+    # What errors call the argument, such as "updates".
     role: str
     # The dtype that the value will be cast to, or None to infer one.
     dtype: mx.Dtype | None
-    stream: StreamOrDevice
+    options: Options
     # How many lists the value is inside of.
     depth: int = 0
 
     def array(self, value: Any, check_shape: ShapeCheck | None = None) -> mx.array:
-        """The result may still need that cast, which is then exact.
+        """The result may still need a cast to `self.dtype`.
 
-        `check_shape` is called before a large value is built.
+        An `mx.array` is returned as it is.
         """
         if isinstance(value, mx.array):
             return value
@@ -76,13 +60,21 @@ class Converter(NamedTuple):
         return self._from_foreign_array(value, check_shape)
 
     @property
+    def op(self) -> str:
+        return self.options.op
+
+    @property
+    def stream(self) -> StreamOrDevice:
+        return self.options.stream
+
+    @property
     def _allows_complex(self) -> bool:
         return self.dtype is None or self.dtype == mx.complex64
 
     def _is_number(self, value: Any) -> bool:
         if isinstance(value, int | float):
             return True
-        if _is_numpy(value, "generic"):
+        if is_numpy(value, "generic"):
             return value.dtype.kind in ("biufc" if self._allows_complex else "biuf")
         return isinstance(value, numbers.Complex) and (
             self._allows_complex or isinstance(value, numbers.Real)
@@ -90,14 +82,14 @@ class Converter(NamedTuple):
 
     def _from_numbers(self, values: list[Any], is_scalar: bool = False) -> mx.array:
         dtype = self.dtype or _inferred_dtype(values)
-        items, read_as = self._numbers(values, dtype)
+        items, read_as = self._checked_numbers(values, dtype)
         array = mx.array(items[0] if is_scalar else items, read_as)
         return array if self.dtype else array.astype(dtype, stream=self.stream)
 
-    def _numbers(
+    def _checked_numbers(
         self, values: list[Any], dtype: mx.Dtype
     ) -> tuple[list[Any], mx.Dtype]:
-        """Python numbers, and a dtype that MLX reads them into unharmed."""
+        """Returns Python numbers, and a dtype that MLX reads them into exactly."""
         if dtype == mx.bool_:
             return list(map(bool, values)), dtype
         if not is_integer(dtype):
@@ -105,8 +97,8 @@ class Converter(NamedTuple):
             return self._cast_each(values, kind, dtype), dtype
         integers = self._cast_each(values, int, dtype)
         for extreme in (min(integers), max(integers)) if values else ():
-            if extreme not in _INTEGER_RANGES[dtype]:
-                raise self._misfit(values[integers.index(extreme)], dtype)
+            if extreme not in INTEGER_RANGES[dtype]:
+                raise self._out_of_range_error(values[integers.index(extreme)], dtype)
         if dtype == mx.uint64:
             # MLX reads a Python int as int64.
             return [i - (i >> 63 << 64) for i in integers], mx.int64
@@ -118,10 +110,10 @@ class Converter(NamedTuple):
             done.extend(map(kind, values))
         except (OverflowError, ValueError):
             # An infinity or NaN for an integer, or an int past every float.
-            raise self._misfit(values[len(done)], dtype) from None
+            raise self._out_of_range_error(values[len(done)], dtype) from None
         return done
 
-    def _misfit(self, value: object, dtype: mx.Dtype) -> ValueError:
+    def _out_of_range_error(self, value: object, dtype: mx.Dtype) -> ValueError:
         limits = mx.iinfo(dtype) if is_integer(dtype) else mx.finfo(dtype)
         return ValueError(
             f"[{self.op}] Cannot use {describe(value)} in {self.role}: it does not "
@@ -150,7 +142,7 @@ class Converter(NamedTuple):
         return self._reshaped(mx.reshape, flat, (*shape, *flat.shape[1:]))
 
     def _first_items(self, nested: Sequence[Any]) -> tuple[list[int], Any]:
-        """The shape going by first items alone, and the innermost of those."""
+        """Follows `nested[0][0]...`, and returns the lengths and the last item."""
         shape: list[int] = []
         first: Any = nested
         while isinstance(first, SEQUENCES):
@@ -159,7 +151,7 @@ class Converter(NamedTuple):
             shape.append(MAX_LENGTH + 1 if is_endless else len(first))
             first = first[0] if first else None
             if self.depth + len(shape) > _MAX_NESTING or math.prod(shape) > MAX_LENGTH:
-                raise self._refusal(
+                raise self._error(
                     nested,
                     f"the limit is {MAX_LENGTH} items in {_MAX_NESTING} levels. "
                     "Pass an mx.array",
@@ -167,65 +159,65 @@ class Converter(NamedTuple):
         return shape, first
 
     def _arange(self, items: range) -> mx.array | None:
-        """None if it is empty, or is for floats and goes past 64 bits."""
+        """A lazy array of the range, or None if it has to be converted as a list."""
         if not items:
             return None
-        ends, on = [items[0], items[-1]], self.stream
-        self._numbers(ends, self.dtype or mx.int64)
+        ends, stream = [items[0], items[-1]], self.stream
+        self._checked_numbers(ends, self.dtype or mx.int64)
         is_exact = self.dtype is not None and is_integer(self.dtype)
-        if not is_exact and not all(end in _INTEGER_RANGES[mx.int64] for end in ends):
+        if not is_exact and not all(end in INTEGER_RANGES[mx.int64] for end in ends):
             return None
         self._check_memory(items, len(items) * mx.int64.size)
         if max(map(abs, (*ends, items.step))) <= MAX_LENGTH:
             stop = items[-1] + items.step
-            return mx.arange(items[0], stop, items.step, mx.int64, stream=on)
+            return mx.arange(items[0], stop, items.step, mx.int64, stream=stream)
         # MLX's arange computes in floating point. This wraps to the exact values.
         first, step = ((n + 2**63) % 2**64 - 2**63 for n in (items[0], items.step))
-        counted = mx.arange(len(items), dtype=mx.int64, stream=on)
-        return mx.add(mx.multiply(counted, step, stream=on), first, stream=on)
+        counted = mx.arange(len(items), dtype=mx.int64, stream=stream)
+        return mx.add(mx.multiply(counted, step, stream=stream), first, stream=stream)
 
     def _stack(self, nested: object, leaves: list[Any]) -> mx.array:
         arrays = [self.array(leaf) for leaf in leaves]
         if len({array.shape for array in arrays}) > 1:
-            raise self._refusal(
+            raise self._error(
                 nested,
                 "its items differ in shape. Make them alike, or pass an mx.array",
             )
         dtypes = {array.dtype for array in arrays}
         dtype = self.dtype or mx.result_type(*arrays)
         if self.dtype is None and len(dtypes) > 1:
-            if not is_integer(dtype) and not any(map(_is_inexact, dtypes)):
-                raise self._refusal(
+            if not is_integer(dtype) and not any(map(is_inexact, dtypes)):
+                raise self._error(
                     nested,
                     "no integer dtype holds both uint64 and signed items. Cast them to "
                     "one dtype with astype",
                 )
-            # Afresh, as a Python float has been rounded to float32.
+            # Start again, since any Python float has been rounded to float32.
             return self._replace(dtype=dtype)._stack(nested, leaves)
 
         def stack(*items: mx.array) -> mx.array:
             return mx.stack(list(items), stream=self.stream)
 
-        return rearranged(self.op, stack, arrays, dtype, self.stream)
+        return cast_and_move(stack, arrays, dtype, self.options)
 
     def _from_foreign_array(
         self, value: Any, check_shape: ShapeCheck | None
     ) -> mx.array:
         self._check_shape(value, getattr(value, "shape", ()), check_shape)
         try:
-            source, own, is_listed, shape = export(value)
+            source, own_dtype, is_listed, shape = export(value)
         except Unusable as cause:
-            raise self._refusal(value, str(cause), TypeError) from cause.__cause__
-        if own == mx.complex64 and not self._allows_complex:
+            raise self._error(value, str(cause), TypeError) from cause.__cause__
+        if own_dtype == mx.complex64 and not self._allows_complex:
             reason = f"it is complex, and {self.dtype} is real. Pass its real part"
-            raise self._refusal(value, reason, TypeError)
-        dtype = self.dtype or own
+            raise self._error(value, reason, TypeError)
+        dtype = self.dtype or own_dtype
         size = math.prod(getattr(source, "shape", shape))
         self._check_memory(value, size * dtype.size)
         if is_listed:
             items = self._replace(dtype=dtype).array(source)
             return self._reshaped(mx.reshape, items, shape, dtype)
-        if own == mx.bool_:
+        if own_dtype == mx.bool_:
             # Any byte but 0 is true, and MLX's ops count on its being 1.
             as_bytes = mx.array(source).view(mx.uint8, stream=self.stream)
             array = mx.not_equal(as_bytes, 0, stream=self.stream)
@@ -243,14 +235,14 @@ class Converter(NamedTuple):
         if array.shape == shape and dtype is None:
             return array
         to_shape = functools.partial(function, shape=shape, stream=self.stream)
-        return rearranged(self.op, to_shape, [array], dtype or array.dtype, self.stream)
+        return cast_and_move(to_shape, [array], dtype or array.dtype, self.options)
 
     def _check_shape(
         self, value: object, shape: tuple[int, ...], check: ShapeCheck | None
     ) -> None:
         if max(shape, default=0) > MAX_LENGTH:
             reason = f"its shape is {shape}, and MLX's longest axis is {MAX_LENGTH}"
-            raise self._refusal(value, f"{reason}. Split the call")
+            raise self._error(value, f"{reason}. Split the call")
         if check and math.prod(shape) >= _COSTLY_SIZE:
             check(mx.broadcast_to(mx.array(False), shape, stream=self.stream))
 
@@ -259,7 +251,7 @@ class Converter(NamedTuple):
             what = f"Converting the {type(value).__name__} for {self.role}"
             check_memory(self.op, what, size_in_bytes)
 
-    def _refusal(
+    def _error(
         self, value: object, reason: str, kind: type[Exception] = ValueError
     ) -> Exception:
         return kind(
@@ -267,8 +259,13 @@ class Converter(NamedTuple):
         )
 
 
-def _is_inexact(dtype: mx.Dtype) -> bool:
-    return mx.issubdtype(dtype, mx.inexact)
+def filled(
+    shape: tuple[int, ...], value: complex, dtype: mx.Dtype, options: Options
+) -> mx.array:
+    """Like `mx.full`, but only a broadcast. A scatter copies its operand anyway."""
+    scalar = Converter("a fill", dtype, options).array(value)
+    broadcast = functools.partial(mx.broadcast_to, shape=shape, stream=options.stream)
+    return cast_and_move(broadcast, [scalar], dtype, options)
 
 
 def _one_of_each_type(values: list[Any]) -> list[Any]:

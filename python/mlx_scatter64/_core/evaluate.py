@@ -1,9 +1,10 @@
-"""For the few kinds of call that need a value before they can return."""
+"""Evaluates arrays for the few calls whose shapes or errors depend on values."""
 
 import mlx.core as mx
 
 
 def evaluate(op: str, arrays: list[mx.array], need: str, remedy: str) -> None:
+    """`need` and `remedy` explain the error that MLX raises for a traced array."""
     try:
         mx.eval(arrays)
     except ValueError as error:

@@ -1,45 +1,49 @@
-"""Gets float64 arrays past MLX, whose ops refuse them on a GPU stream."""
+"""Works on float64 arrays on a GPU stream, where MLX's own ops reject them."""
 
 from collections.abc import Callable
 
 import mlx.core as mx
 
 from .. import _ext
-from .types import StreamOrDevice
+from .options import Options
 
 
-def rearranged(
-    op: str,
-    function: Callable[..., mx.array],
+def cast_and_move(
+    move: Callable[..., mx.array],
     arrays: list[mx.array],
     dtype: mx.Dtype,
-    stream: StreamOrDevice,
+    options: Options,
 ) -> mx.array:
-    """Casts `arrays` to `dtype` and applies `function`, which only moves elements."""
+    """Casts `arrays` to `dtype`, and returns `move(*arrays)`.
+
+    `move` may only move elements, as a reshape or a stack does. For float64 on the
+    GPU, it is given the same bits as uint64.
+    """
+    op, stream = options.op, options.stream
     dtypes = {dtype, *[array.dtype for array in arrays]}
     if mx.float64 in dtypes:
-        on = _ext.checked_stream(op, stream)
-        if on.device == mx.gpu and dtype == mx.float64:
-            bits = (_ext.float64_bits(op, array, on) for array in arrays)
-            return _ext.float64_of_bits(op, function(*bits))
-        if on.device == mx.gpu:
+        stream = _ext.checked_stream(op, stream)
+        if stream.device == mx.gpu and dtype == mx.float64:
+            bits = (_ext.float64_bits(op, array, stream) for array in arrays)
+            return _ext.float64_of_bits(op, move(*bits))
+        if stream.device == mx.gpu:
             raise ValueError(
                 f"[{op}] MLX cannot cast float64 items on the GPU. Cast first, with "
                 f"astype({dtype}, stream=mx.cpu)."
             )
     if len(dtypes) > 1:
         arrays = [array.astype(dtype, stream=stream) for array in arrays]
-    return function(*arrays)
+    return move(*arrays)
 
 
-def cast(op: str, array: mx.array, dtype: mx.Dtype, stream: StreamOrDevice) -> mx.array:
-    return rearranged(op, lambda same: same, [array], dtype, stream)
+def cast(array: mx.array, dtype: mx.Dtype, options: Options) -> mx.array:
+    return cast_and_move(lambda same: same, [array], dtype, options)
 
 
-def signed_bits(op: str, floats: mx.array, stream: StreamOrDevice) -> mx.array:
+def signed_bits(floats: mx.array, options: Options) -> mx.array:
     """Real floats of any width, viewed as signed integers with no gradient."""
-    on = _ext.checked_stream(op, stream)
-    if floats.dtype == mx.float64 and on.device == mx.gpu:
-        floats = _ext.float64_bits(op, floats, on)
+    stream = _ext.checked_stream(options.op, options.stream)
+    if floats.dtype == mx.float64 and stream.device == mx.gpu:
+        floats = _ext.float64_bits(options.op, floats, stream)
     dtype = getattr(mx, f"int{8 * floats.itemsize}")
-    return mx.stop_gradient(floats, stream=on).view(dtype, stream=on)
+    return mx.stop_gradient(floats, stream=stream).view(dtype, stream=stream)

@@ -1,4 +1,4 @@
-"""Gets at another library's array, through the standard protocols."""
+"""Reads another library's array through the standard protocols."""
 
 import re
 from collections.abc import Callable
@@ -34,36 +34,37 @@ class Unusable(Exception):
 
 
 class Exported(NamedTuple):
-    # What `mx.array` takes, or else a number or nested lists. An axis along which
-    # the array only repeats may have length 1 here.
+    # Something that `mx.array` takes. An axis along which the array is only
+    # broadcast may have length 1 here.
     source: Any
     dtype: mx.Dtype
+    # Whether `source` is instead a Python number or nested lists.
     is_listed: bool = False
     shape: tuple[int, ...] = ()
 
 
 def dtype_name(value: object) -> str:
-    """Without any library's prefix."""
+    """Such as "int64", without a prefix like "torch."."""
     return str(getattr(value, "dtype", "")).rpartition(".")[2]
 
 
 def export(value: Any) -> Exported:
-    """By the first protocol that the value does not refuse."""
-    refusals = []
+    """Tries each protocol in turn, and uses the first that the value supports."""
+    failures = []
     for protocol in _PROTOCOLS:
         try:
             return protocol(value)
         except Unusable:
             raise
-        except Exception as refusal:
-            refusals.append(refusal)
-    if "sparse" in f"{type(value)} {refusals[0]}".lower():
+        except Exception as failure:
+            failures.append(failure)
+    if "sparse" in f"{type(value)} {failures[0]}".lower():
         raise Unusable("it is sparse. Make it dense, as with toarray or to_dense")
     if hasattr(value, "__array__"):
         raise Unusable(
-            f"it refuses to become an array ({refusals[0]}). Pass a copy on the CPU, "
+            f"it refuses to become an array ({failures[0]}). Pass a copy on the CPU, "
             "in a dtype that MLX has"
-        ) from refusals[0]
+        ) from failures[0]
     raise Unusable(
         "it is no array. Pass an mx.array, a NumPy array, a list or a number"
     )
@@ -98,7 +99,7 @@ def _by_numpy(value: Any) -> Exported:
 
 
 def _declares_integers(value: Any) -> bool:
-    """Under any of the names that arrays, columns and tables have for it."""
+    """Whether an array, a column or a table says that it holds integers."""
     for name in ("dtype", "type"):
         if (declared := getattr(value, name, None)) is not None:
             return _has_integers([declared])
@@ -119,8 +120,8 @@ class _Capsule(NamedTuple):
 def _by_dlpack(value: Any) -> Exported:
     """For a dtype or a device that NumPy lacks.
 
-    Only a copy is sure to hold the values of a lazy view. Given the value itself, MLX
-    would read its memory even if it refuses.
+    We ask for a copy, since the memory behind a lazy view, such as a negated tensor,
+    holds other values. Given the value itself, MLX would read that memory.
     """
     dtype, shape = _DTYPES[dtype_name(value)], tuple(value.shape)
     return Exported(_Capsule(value.__dlpack__(copy=True)), dtype, shape=shape)
@@ -135,7 +136,7 @@ def _by_buffer(value: Any) -> Exported:
 
 
 def _by_items(value: Any) -> Exported:
-    """Slow, but the one way into a view that shares no memory with anybody."""
+    """Slow, but the only way to read a view that will not export its memory."""
     dtype, shape = _DTYPES[dtype_name(value)], tuple(value.shape)
     return Exported(value.tolist(), dtype, True, shape)
 

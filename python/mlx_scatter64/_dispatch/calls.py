@@ -1,180 +1,141 @@
-"""The one route from every public call to the primitives."""
+"""The four kinds of call, which all take one route to the extension.
 
-from functools import partial
-from typing import get_args
+An index here is anything that can stand between the brackets of `at(x)[...]`, or a
+ParsedIndex. Updates and `where` are anything that users may pass.
+"""
+
+from typing import NamedTuple
 
 import mlx.core as mx
 
 from .. import _ext
-from .._core.arguments import as_data
-from .._core.convert import Converter, ShapeCheck, is_bool
-from .._core.messages import describe
-from .._core.types import Mode, StreamOrDevice
+from .._core.convert import Converter, ShapeCheck
+from .._core.options import Options
+from .._ext import CallKind, Reduction
 from .._indexing import masks
 from .._indexing.bounds import check_bounds
-from .._indexing.parser import parse_index
+from .._indexing.nonzero import masks_to_arrays
+from .._indexing.parser import ParsedIndex, parse_index
 
-_MODES = get_args(Mode)
-_FLAGS = ("unique_indices", "indices_are_sorted", "deterministic")
-_STREAM_TYPES = get_args(StreamOrDevice)
-
-
-def checked_operand(op: str, x: object) -> mx.array:
-    if not isinstance(x, mx.array):
-        raise TypeError(
-            f"[{op}] Cannot index into {describe(x)}. Convert it with mx.array."
-        )
-    return x
+# What errors call the updates and the `where` of each kind of call.
+_ARGUMENT_NAMES = {
+    CallKind.GATHER: ("fill_value", "where"),
+    CallKind.SCATTER: ("updates", "where"),
+    CallKind.ATOMIC: ("value", "mask"),
+    CallKind.COMPARE_AND_SWAP: ("value", "mask"),
+}
 
 
-def canonical_call(
-    op: str,
-    reduction: _ext.Reduction | None,
+class _Call(NamedTuple):
+    kind: CallKind
+    reduction: Reduction
+    operand: mx.array
+    brackets: object
+    updates: object
+    options: Options
+    where: object
+    # Only a compare-and-swap reads this.
+    expected: object = 0
+
+
+def scatter(
+    reduction: Reduction,
     operand: mx.array,
     index: object,
     updates: object,
-    mode: Mode = "drop",
+    options: Options,
     where: object = None,
-    unique_indices: bool = False,
-    indices_are_sorted: bool = False,
-    deterministic: bool = False,
-    stream: StreamOrDevice = None,
-    *,
-    is_shape_bound: bool = False,
-    omits_operand: bool = False,
 ) -> mx.array:
-    """Scatter, or with no reduction gather with `updates` as the fill.
-
-    `op` is the name that errors begin with. `is_shape_bound` is for a caller that
-    made the index from shapes, which a shapeless compile would then leave stale.
-    `omits_operand` is for one whose operand has the identity wherever it is updated.
-    """
-    check_options(op, mode, stream, (unique_indices, indices_are_sorted, deterministic))
-    parsed = parse_index(op, index, operand, stream)
-    if not isinstance(updates, mx.array):
-        role = "updates" if reduction is not None else "fill_value"
-        fits = partial(canonical_call, op, reduction, operand, parsed, stream=stream)
-        updates = Converter(op, role, operand.dtype, stream).array(updates, fits)
-    if where is not None:
-        fits = partial(
-            canonical_call,
-            op,
-            reduction,
-            operand,
-            parsed,
-            updates,
-            "drop",
-            stream=stream,
-        )
-        parsed.conditions.append(_condition(op, "where", where, stream, fits))
-    if parsed.has_masks:
-        masks.check_masks(op, parsed, operand.shape)
-        if reduction is not None and masks.can_stay_lazy(parsed, updates):
-            updates = masks.mask_to_condition(op, parsed, updates, stream)
-        else:
-            masks.masks_to_arrays(op, parsed, stream)
-
-    canonical = _ext.Index(
-        parsed.entries,
-        parsed.index_dim,
-        parsed.conditions,
-        mode == "clip",
-        bool(unique_indices) or parsed.is_unique,
-        bool(indices_are_sorted),
-        is_shape_bound or parsed.is_shape_bound or mode == "raise",
-        bool(deterministic),
-        omits_operand,
-    )
-    if reduction is None:
-        result = _ext.gather(op, operand, canonical, updates, stream)
-    else:
-        result = _ext.scatter(op, operand, canonical, updates, reduction, stream)
-    if mode == "raise":
-        check_bounds(op, parsed, operand.shape, stream)
-    return result
+    kind = CallKind.SCATTER
+    return _run(_Call(kind, reduction, operand, index, updates, options, where))[0]
 
 
-def canonical_atomic(
-    op: str,
-    reduction: _ext.Reduction,
-    x: object,
+def gather(
+    operand: mx.array,
     index: object,
-    value: object,
-    mask: object,
-    mode: Mode,
-    stream: StreamOrDevice,
-    expected: tuple[object, ...] = (),
-) -> tuple[mx.array, mx.array]:
-    """Scatter, and give what each update found. `expected` has one item or none."""
-    check_options(op, mode, stream)
-    operand = as_data(op, "x", x, stream)
-    parsed = parse_index(op, index, operand, stream)
-    again = partial(
-        canonical_atomic, op, reduction, operand, parsed, mode="drop", stream=stream
-    )
-    updates = Converter(op, "value", operand.dtype, stream).array(
-        value, partial(again, mask=None)
-    )
-    if expected:
-        wanted = Converter(op, "expected", operand.dtype, stream).array(
-            expected[0], lambda like: again(updates, None, expected=(like,))
-        )
-    if mask is not None:
-        fits = partial(again, updates)
-        parsed.conditions.append(_condition(op, "mask", mask, stream, fits))
-    if parsed.has_masks:
-        masks.check_masks(op, parsed, operand.shape)
-        masks.masks_to_arrays(op, parsed, stream)
+    fill_value: object,
+    options: Options,
+    where: object = None,
+) -> mx.array:
+    kind, copy = CallKind.GATHER, Reduction.SET
+    return _run(_Call(kind, copy, operand, index, fill_value, options, where))[0]
 
-    canonical = _ext.Index(
-        parsed.entries, parsed.index_dim, parsed.conditions, mode == "clip",
-        parsed.is_unique, False, True, False, False,
-    )  # fmt: skip
-    if expected:
-        result, old = _ext.compare_and_swap(
-            op, operand, canonical, wanted, updates, stream
-        )
-    else:
-        result, old = _ext.atomic(op, operand, canonical, updates, reduction, stream)
-    if mode == "raise":
-        check_bounds(op, parsed, operand.shape, stream)
+
+def atomic(
+    reduction: Reduction,
+    operand: mx.array,
+    index: object,
+    updates: object,
+    options: Options,
+    where: object = None,
+) -> tuple[mx.array, mx.array]:
+    """Returns the result of the scatter, and the old value of each update."""
+    kind = CallKind.ATOMIC
+    result, old = _run(_Call(kind, reduction, operand, index, updates, options, where))
     return result, old
 
 
-def check_options(
-    op: str, mode: Mode, stream: StreamOrDevice, flags: tuple[object, ...] = ()
-) -> None:
-    if not isinstance(mode, str) or mode not in _MODES:
-        raise ValueError(
-            f"[{op}] Unknown mode: {describe(mode)}. Use 'drop', 'clip' or 'raise'."
-        )
-    for place, flag in enumerate(flags):
-        if flag is not False:
-            check_flag(op, _FLAGS[place], flag)
-    if stream is not None:
-        if not isinstance(stream, _STREAM_TYPES):
-            raise TypeError(
-                f"[{op}] Cannot use {describe(stream)} as a stream. "
-                "Pass mx.cpu, mx.gpu, an mx.Stream or None."
-            )
-        # Before any stock op meets it.
-        _ext.checked_stream(op, stream)
+def compare_and_swap(
+    operand: mx.array,
+    index: object,
+    expected: object,
+    updates: object,
+    options: Options,
+    where: object = None,
+) -> tuple[mx.array, mx.array]:
+    kind, swap = CallKind.COMPARE_AND_SWAP, Reduction.SET
+    call = _Call(kind, swap, operand, index, updates, options, where, expected)
+    result, old = _run(call)
+    return result, old
 
 
-def check_flag(op: str, name: str, flag: object) -> None:
-    if not is_bool(flag):
+def _run(call: _Call) -> list[mx.array]:
+    kind, reduction, operand, brackets, updates, options, where, _ = call
+    index = parse_index(brackets, operand, options)
+
+    if not isinstance(updates, mx.array):
+        converter = Converter(_ARGUMENT_NAMES[kind][0], operand.dtype, options)
+        updates = converter.array(updates, _shape_check(call, index, "updates"))
+    expected = None
+    if kind is CallKind.COMPARE_AND_SWAP:
+        converter = Converter("expected", operand.dtype, options)
+        expected = converter.array(call.expected, _shape_check(call, index, "expected"))
+    if where is not None:
+        index.conditions.append(_checked_where(call, index))
+
+    if index.has_masks:
+        masks.check_masks(index, operand.shape, options)
+        if kind is CallKind.SCATTER and masks.can_stay_lazy(index, updates):
+            updates, options = masks.mask_to_condition(index, updates, options)
+        else:
+            options = masks_to_arrays(index, options, scatter)
+
+    outputs = _ext.build_call(
+        kind, reduction, operand, index, updates, expected, options
+    )
+    if options.mode == "raise":
+        check_bounds(index, operand.shape, options)
+    return outputs
+
+
+def _shape_check(call: _Call, index: ParsedIndex, argument: str) -> ShapeCheck:
+    """Tries the call with one argument of some shape, and scalars for the others."""
+
+    def check(placeholder: mx.array) -> None:
+        options = call.options.without_raise()
+        trial = _Call(call.kind, call.reduction, call.operand, index, 0, options, None)
+        _run(trial._replace(**{argument: placeholder}))  # type: ignore[arg-type]
+
+    return check
+
+
+def _checked_where(call: _Call, index: ParsedIndex) -> mx.array:
+    name = _ARGUMENT_NAMES[call.kind][1]
+    converter = Converter(name, None, call.options)
+    where = converter.array(call.where, _shape_check(call, index, "where"))
+    if where.dtype != mx.bool_:
         raise TypeError(
-            f"[{op}] Cannot use {describe(flag)} as {name}. Pass True or False."
-        )
-
-
-def _condition(
-    op: str, role: str, where: object, stream: StreamOrDevice, check_shape: ShapeCheck
-) -> mx.array:
-    condition = Converter(op, role, None, stream).array(where, check_shape)
-    if condition.dtype != mx.bool_:
-        raise TypeError(
-            f"[{op}] {role} must hold bools, not {condition.dtype}. "
+            f"[{call.options.op}] {name} must hold bools, not {where.dtype}. "
             "Pass a comparison, or cast it with astype(mx.bool_)."
         )
-    return condition
+    return where

@@ -1,33 +1,31 @@
-"""`mode="raise"`."""
+"""The check of `mode="raise"`, which evaluates the extremes of each index array."""
 
 import functools
 
 import mlx.core as mx
 
 from .._core.evaluate import evaluate
+from .._core.options import Options
 from .._core.types import StreamOrDevice
-from .parser import ParsedIndex
+from .._ext import IndexedNewAxis
+from .parser import ParsedIndex, axes_of
 
 
 def check_bounds(
-    op: str,
-    index: ParsedIndex,
-    shape: tuple[int, ...],
-    stream: StreamOrDevice,
-    *,
-    wraps: bool = True,
+    index: ParsedIndex, shape: tuple[int, ...], options: Options, *, wraps: bool = True
 ) -> None:
-    """For an index with no Mask. What its conditions rule out is not checked.
+    """Raises IndexError for an index out of range, unless a condition skips it.
 
-    `wraps` says whether a negative index counts from the end.
+    `index` must have no Mask. With `wraps`, a negative index counts from the end.
     """
-    on_axes = [entry for entry in index.entries if not isinstance(entry, tuple)]
+    op, stream = options.op, options.stream
+    on_axes = [entry for entry in index.entries if axes_of(entry)]
     arrays = {
         axis: entry for axis, entry in enumerate(on_axes) if isinstance(entry, mx.array)
     }
-    new_axes = [entry[0] for entry in index.entries if isinstance(entry, tuple)]
+    new_axes = [e.indices for e in index.entries if isinstance(e, IndexedNewAxis)]
     inputs = [*arrays.values(), *index.conditions, *new_axes]
-    if not arrays or any(isinstance(a, mx.array) and a.size == 0 for a in inputs):
+    if not arrays or any(array.size == 0 for array in inputs):
         return
     used = _used_positions(index, stream)
     extremes = {axis: _extremes(array, used, stream) for axis, array in arrays.items()}
@@ -50,7 +48,7 @@ def check_bounds(
 
 
 def _used_positions(index: ParsedIndex, stream: StreamOrDevice) -> mx.array | None:
-    """The conditions, reduced to broadcast with the index arrays."""
+    """Whether each index has an update that is not skipped, or None if all have."""
     if not index.conditions:
         return None
     both = functools.partial(mx.logical_and, stream=stream)
@@ -62,7 +60,7 @@ def _used_positions(index: ParsedIndex, stream: StreamOrDevice) -> mx.array | No
 def _extremes(
     array: mx.array, used: mx.array | None, stream: StreamOrDevice
 ) -> tuple[mx.array, mx.array]:
-    """The least and greatest index in use. They cross if none is."""
+    """The least and greatest index in use. If none is, the first is the greater."""
     for_min = for_max = array
     if used is not None:
         least = mx.array(mx.iinfo(array.dtype).min, array.dtype)

@@ -1,7 +1,7 @@
-"""The one index parser: from what stands in brackets to the canonical index.
+"""The index parser.
 
-Each item becomes a typed entry, the entries are matched to the operand's axes,
-and the dimensions of the index arrays are placed. Masks are left for `_masks`.
+Each item between the brackets becomes a typed entry. The entries are then matched to
+the operand's axes, following NumPy. Boolean masks are left for `masks` and `nonzero`.
 """
 
 import numbers
@@ -12,14 +12,14 @@ from typing import Any, TypeAlias
 
 import mlx.core as mx
 
-from .._core.convert import SEQUENCES, Converter, is_bool, is_integer
+from .._core.convert import SEQUENCES, Converter
+from .._core.dtypes import is_bool, is_integer
 from .._core.messages import describe
-from .._core.types import StreamOrDevice
+from .._core.options import Options
+from .._ext import IndexedNewAxis, NewAxis, PairedAxis
 
 WHOLE = slice(None)
-NEW_AXIS = (WHOLE,)
-# For an axis whose coordinate is the position on the same axis of the indices.
-PAIRED = None
+NEW_AXIS = NewAxis()
 # Before Python 3.12, only its length tells a buffer from an int.
 _ARRAY_PROTOCOLS = (
     "__len__",
@@ -35,30 +35,29 @@ class Mask:
     array: mx.array
 
 
-# An entry in a tuple applies to a new axis of size 1.
-Entry: TypeAlias = int | slice | mx.array | Mask | tuple[slice | mx.array] | None
+Entry: TypeAlias = int | slice | mx.array | Mask | NewAxis | IndexedNewAxis | PairedAxis
 
 
 @dataclass(slots=True)
 class ParsedIndex:
-    # One for each axis of the operand, except that a Mask covers its own.
+    """What an index takes from each axis. The elements it selects are the selection."""
+
+    # Together they cover every axis of the operand.
     entries: list[Entry]
-    # The sliced dimensions of the selection before those of the arrays.
-    index_dim: int
+    # Where the index arrays' dimensions begin, among those of the selection.
+    index_dim: int = 0
     has_masks: bool = False
-    # Broadcast to the selection, and false where nothing is to happen.
+    # Bools that broadcast to the selection, and skip an update where they are false.
     conditions: list[mx.array] = field(default_factory=list)
-    is_unique: bool = False
-    # Whether it holds for the present shapes alone.
-    is_shape_bound: bool = False
 
     @property
     def trailing_dims(self) -> int:
-        """The sliced dimensions of the selection after those of the arrays."""
+        """How many dimensions of the selection follow those of the index arrays."""
         return sliced_dims(self.entries) - self.index_dim
 
 
 def sliced_dims(entries: list[Entry]) -> int:
+    """How many dimensions of the selection come from slices and new axes."""
     return sum(type(entry) is slice or entry is NEW_AXIS for entry in entries)
 
 
@@ -66,21 +65,20 @@ def axes_of(entry: Entry | EllipsisType) -> int:
     """How many of the operand's axes it covers."""
     if isinstance(entry, Mask):
         return entry.array.ndim
-    return 0 if isinstance(entry, tuple | EllipsisType) else 1
+    return 0 if isinstance(entry, NewAxis | IndexedNewAxis | EllipsisType) else 1
 
 
-def parse_index(
-    op: str, index: object, operand: mx.array, stream: StreamOrDevice
-) -> ParsedIndex:
-    ndim = operand.ndim
+def parse_index(index: object, operand: mx.array, options: Options) -> ParsedIndex:
+    """Always returns a new object, which the caller may change."""
+    op, ndim = options.op, operand.ndim
     if ndim and isinstance(index, mx.array) and is_integer(index.dtype):
-        return ParsedIndex([index] + [WHOLE] * (ndim - 1), 0)
+        return ParsedIndex([index] + [WHOLE] * (ndim - 1))
 
     if isinstance(index, ParsedIndex):
         return ParsedIndex(list(index.entries), index.index_dim, index.has_masks)
 
     items = index if isinstance(index, tuple) else (index,)
-    typed = [_entry(op, item, stream) for item in items]
+    typed = [_entry(item, options) for item in items]
     ellipses = sum(entry is ... for entry in typed)
     if ellipses > 1:
         raise IndexError(
@@ -95,7 +93,7 @@ def parse_index(
         )
 
     entries: list[Entry] = []
-    # Beside an array, NumPy places an int as it does an array.
+    # The places of the arrays. For this rule, NumPy counts an int as an array too.
     places: list[int] = []
     index_dim = 0
     for place, entry in enumerate(typed if ellipses else [*typed, ...]):
@@ -106,14 +104,15 @@ def parse_index(
             index_dim = index_dim if places else sliced_dims(entries)
             places.append(place)
         entries.append(entry)
-    # Adjacent arrays stay in place, and separated ones go first.
+    # The dimensions of adjacent arrays stay in place, and of separated ones go first.
     if places and places[-1] - places[0] >= len(places):
         index_dim = 0
     has_masks = any(isinstance(entry, Mask) for entry in entries)
     return ParsedIndex(entries, index_dim, has_masks)
 
 
-def _entry(op: str, item: Any, stream: StreamOrDevice) -> Entry | EllipsisType:
+def _entry(item: Any, options: Options) -> Entry | EllipsisType:
+    op = options.op
     if item is None:
         return NEW_AXIS
     if item is ...:
@@ -122,7 +121,7 @@ def _entry(op: str, item: Any, stream: StreamOrDevice) -> Entry | EllipsisType:
         return _slice(op, item)
     if not is_bool(item) and not _is_array(item):
         return _int(op, item)
-    array = Converter(op, "an index", None, stream).array(item)
+    array = Converter("an index", None, options).array(item)
     if array.dtype == mx.bool_:
         return Mask(array)
     if not is_integer(array.dtype):

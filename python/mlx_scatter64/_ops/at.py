@@ -4,9 +4,11 @@ from typing import Protocol, cast
 
 import mlx.core as mx
 
+from .._core.arguments import checked_operand
+from .._core.options import checked_options
+from .._core.reductions import BY_METHOD
 from .._core.types import Index, Mode, StreamOrDevice, Values
-from .._dispatch.calls import canonical_call, checked_operand
-from .._ext import Reduction
+from .._dispatch.calls import gather, scatter
 
 
 def at(x: mx.array) -> "Indexer":
@@ -48,7 +50,7 @@ class Indexer:
     __iter__ = None
 
     def __init__(self, operand: mx.array) -> None:
-        # A handle of its own, which a later `x[i] = v` leaves alone, as in MLX.
+        # A new handle to the same data, so a later `x[i] = v` does not affect it.
         self._operand = operand[...]
 
     def __getitem__(self, index: Index) -> "Selection":
@@ -71,8 +73,9 @@ class _Update(Protocol):
     ) -> mx.array: ...
 
 
-def _update(name: str, reduction: Reduction, doc: str) -> _Update:
-    op = f"at.{name}"
+def _update(name: str, doc: str, alias_of: str | None = None) -> _Update:
+    """Makes the method for the reduction of that name in the table."""
+    op, reduction = f"at.{name}", BY_METHOD[alias_of or name]
 
     def method(
         self: "Selection",
@@ -85,10 +88,15 @@ def _update(name: str, reduction: Reduction, doc: str) -> _Update:
         deterministic: bool = False,
         stream: StreamOrDevice = None,
     ) -> mx.array:
-        return canonical_call(
-            op, reduction, self._operand, self._index, updates,
-            mode, where, unique_indices, indices_are_sorted, deterministic, stream,
-        )  # fmt: skip
+        options = checked_options(
+            op,
+            stream=stream,
+            mode=mode,
+            unique_indices=unique_indices,
+            indices_are_sorted=indices_are_sorted,
+            deterministic=deterministic,
+        )
+        return scatter(reduction, self._operand, self._index, updates, options, where)
 
     method.__name__, method.__qualname__, method.__doc__ = name, op, doc
     return cast(_Update, method)
@@ -103,18 +111,18 @@ class Selection:
         self._operand = operand
         self._index = index
 
-    add = _update("add", Reduction.ADD, "Add the updates. Integers wrap.")
-    subtract = _update("subtract", Reduction.SUBTRACT, "Subtract the updates.")
-    multiply = _update("multiply", Reduction.MULTIPLY, "Multiply by the updates.")
-    divide = _update("divide", Reduction.DIVIDE, "Divide floats by the updates.")
-    maximum = _update("maximum", Reduction.MAXIMUM, "Keep the greatest, or any NaN.")
-    minimum = _update("minimum", Reduction.MINIMUM, "Keep the least, or any NaN.")
-    max = _update("max", Reduction.MAXIMUM, "JAX's name for `maximum`.")
-    min = _update("min", Reduction.MINIMUM, "JAX's name for `minimum`.")
-    set = _update("set", Reduction.SET, "Assign. The last in row-major order wins.")
-    bitwise_and = _update("bitwise_and", Reduction.AND, "Combine with `&`.")
-    bitwise_or = _update("bitwise_or", Reduction.OR, "Combine with `|`.")
-    bitwise_xor = _update("bitwise_xor", Reduction.XOR, "Combine with `^`.")
+    add = _update("add", "Add the updates. Integers wrap.")
+    subtract = _update("subtract", "Subtract the updates.")
+    multiply = _update("multiply", "Multiply by the updates.")
+    divide = _update("divide", "Divide floats by the updates.")
+    maximum = _update("maximum", "Keep the greatest, or any NaN.")
+    minimum = _update("minimum", "Keep the least, or any NaN.")
+    max = _update("max", "JAX's name for `maximum`.", alias_of="maximum")
+    min = _update("min", "JAX's name for `minimum`.", alias_of="minimum")
+    set = _update("set", "Assign. The last in row-major order wins.")
+    bitwise_and = _update("bitwise_and", "Combine with `&`.")
+    bitwise_or = _update("bitwise_or", "Combine with `|`.")
+    bitwise_xor = _update("bitwise_xor", "Combine with `^`.")
 
     def get(
         self,
@@ -133,7 +141,10 @@ class Selection:
             >>> at(mx.array([5, 6]))[[1, 9]].get(fill_value=-1).tolist()
             [6, -1]
         """
-        return canonical_call(
-            "at.get", None, self._operand, self._index, fill_value,
-            mode, where, deterministic=deterministic, stream=stream,
-        )  # fmt: skip
+        options = checked_options(
+            "at.get",
+            stream=stream,
+            mode=mode,
+            deterministic=deterministic,
+        )
+        return gather(self._operand, self._index, fill_value, options, where)

@@ -1,15 +1,20 @@
-"""Pallas's atomics, as array ops and for kernels of the user's own."""
+"""Scatters that also return each update's old value, and the Metal header.
+
+The names are those of Pallas, JAX's language for kernels.
+"""
 
 from typing import Protocol
 
 import mlx.core as mx
 
 from .. import _ext
+from .._core.arguments import as_array
+from .._core.options import checked_options
 from .._core.types import Index, Mode, StreamOrDevice, Values
-from .._dispatch.calls import canonical_atomic
+from .._dispatch.calls import atomic, compare_and_swap
 from .._ext import Reduction
 
-_DOC = """`at(x)[index].{method}(value)`, and what each update found in its slot.
+_DOC = """`at(x)[index].{method}(value)`, with the old value of each update.
 
 Args:
     x: Integers of 32 or 64 bits.
@@ -18,8 +23,9 @@ Args:
 See `at` for the other arguments.
 
 Returns:
-    `(result, old)`. `old` has the shape of `x[index]`, and is as if the updates
-    ran one by one in row-major order. One that is skipped or dropped finds 0.
+    `(result, old)`. `old` has the shape of `x[index]`. It holds what each update's
+    slot had just before it, as if the updates ran one by one in row-major order. It
+    is 0 for an update that is skipped or dropped.
 """
 
 
@@ -36,7 +42,7 @@ class _Atomic(Protocol):
     ) -> tuple[mx.array, mx.array]: ...
 
 
-def _define(op: str, reduction: Reduction, method: str) -> _Atomic:
+def _define(op: str, reduction: Reduction) -> _Atomic:
     def function(
         x: Values,
         index: Index,
@@ -46,20 +52,26 @@ def _define(op: str, reduction: Reduction, method: str) -> _Atomic:
         mode: Mode = "drop",
         stream: StreamOrDevice = None,
     ) -> tuple[mx.array, mx.array]:
-        return canonical_atomic(op, reduction, x, index, value, mask, mode, stream)
+        options = checked_options(
+            op,
+            stream=stream,
+            mode=mode,
+        )
+        operand = as_array("x", x, options)
+        return atomic(reduction, operand, index, value, options, where=mask)
 
     function.__name__ = function.__qualname__ = op
-    function.__doc__ = _DOC.format(method=method)
+    function.__doc__ = _DOC.format(method=reduction.method)
     return function
 
 
-atomic_add = _define("atomic_add", Reduction.ADD, "add")
-atomic_max = _define("atomic_max", Reduction.MAXIMUM, "maximum")
-atomic_min = _define("atomic_min", Reduction.MINIMUM, "minimum")
-atomic_and = _define("atomic_and", Reduction.AND, "bitwise_and")
-atomic_or = _define("atomic_or", Reduction.OR, "bitwise_or")
-atomic_xor = _define("atomic_xor", Reduction.XOR, "bitwise_xor")
-atomic_xchg = _define("atomic_xchg", Reduction.SET, "set")
+atomic_add = _define("atomic_add", Reduction.ADD)
+atomic_max = _define("atomic_max", Reduction.MAXIMUM)
+atomic_min = _define("atomic_min", Reduction.MINIMUM)
+atomic_and = _define("atomic_and", Reduction.BITWISE_AND)
+atomic_or = _define("atomic_or", Reduction.BITWISE_OR)
+atomic_xor = _define("atomic_xor", Reduction.BITWISE_XOR)
+atomic_xchg = _define("atomic_xchg", Reduction.SET)
 
 
 def atomic_cas(
@@ -72,19 +84,23 @@ def atomic_cas(
     mode: Mode = "drop",
     stream: StreamOrDevice = None,
 ) -> tuple[mx.array, mx.array]:
-    """`atomic_xchg`, where an update applies only if it finds `expected`.
+    """Like `atomic_xchg`, but an update applies only if its slot holds `expected`.
 
-    `expected` is cast and broadcast as `value` is. One thread takes all the updates
-    of a slot.
+    `expected` is cast and broadcast as `value` is. The updates of one slot cannot run
+    in parallel.
 
     Example:
         >>> result, old = atomic_cas([-1], [0, 0], -1, [7, 8])
         >>> result.tolist(), old.tolist()
         ([7], [-1, 7])
     """
-    return canonical_atomic(
-        "atomic_cas", Reduction.SET, x, index, value, mask, mode, stream, (expected,)
+    options = checked_options(
+        "atomic_cas",
+        stream=stream,
+        mode=mode,
     )
+    operand = as_array("x", x, options)
+    return compare_and_swap(operand, index, expected, value, options, where=mask)
 
 
 def metal_header() -> str:
@@ -93,7 +109,7 @@ def metal_header() -> str:
     In `namespace scatter64` it has `atomic_add`, `atomic_and`, `atomic_or` and
     `atomic_xor`, and the two passes `atomic_max_high` and `atomic_max_low`, and
     likewise for `min`. Each takes a pointer to a `long` or a `ulong` in device or
-    threadgroup memory, and returns nothing. A slot may be torn while threads update
-    it, and is exact after the dispatch.
+    threadgroup memory, and returns nothing. A slot's two halves may disagree while
+    threads update it, but it is exact after the dispatch.
     """
     return _ext.metal_header()

@@ -4,9 +4,10 @@ from typing import Protocol
 
 import mlx.core as mx
 
-from .._core.arguments import checked_axis
+from .._core.arguments import checked_axis, checked_operand
+from .._core.options import checked_options
 from .._core.types import Index, Mode, StreamOrDevice, Values
-from .._dispatch.calls import canonical_call, checked_operand
+from .._dispatch import calls
 from .._ext import Reduction
 
 _DOC = """`at(x)[:, ..., indices].{method}(updates)`, with `indices` at `axis`.
@@ -50,13 +51,18 @@ def _define(op: str, reduction: Reduction) -> _AxisScatter:
         operand = checked_operand(op, x)
         before = (slice(None),) * checked_axis(op, axis, operand.shape)
         index = before + (indices if isinstance(indices, tuple) else (indices,))
-        return canonical_call(
-            op, reduction, operand, index, updates,
-            mode, where, unique_indices, indices_are_sorted, deterministic, stream,
-        )  # fmt: skip
+        options = checked_options(
+            op,
+            stream=stream,
+            mode=mode,
+            unique_indices=unique_indices,
+            indices_are_sorted=indices_are_sorted,
+            deterministic=deterministic,
+        )
+        return calls.scatter(reduction, operand, index, updates, options, where)
 
     function.__name__ = function.__qualname__ = op
-    function.__doc__ = _DOC.format(method=reduction.name.lower())
+    function.__doc__ = _DOC.format(method=reduction.method)
     return function
 
 

@@ -2,11 +2,14 @@
 
 import mlx.core as mx
 
-from .._core.arguments import as_data, as_integers, checked_size
+from .._core.arguments import as_array, as_integers, checked_size
+from .._core.convert import filled
+from .._core.dtypes import is_inexact
+from .._core.options import checked_options
 from .._core.types import Mode, StreamOrDevice, Values
-from .._dispatch.calls import check_options
+from .._dispatch.calls import scatter
 from .._ext import Reduction
-from .bins import route_to_bins, size_to_hold
+from .bins import ids_to_index, size_to_hold
 
 
 def bincount(
@@ -37,11 +40,13 @@ def bincount(
         [1, 0, 9007199254740993]
     """
     op = "bincount"
-    check_options(op, mode, stream)
-    bins = as_data(op, "x", x, stream)
+    options = checked_options(
+        op, stream=stream, mode=mode, deterministic=deterministic, has_fixed_shapes=True
+    )
+    bins = as_array("x", x, options)
     if bins.dtype == mx.bool_:
         bins = bins.astype(mx.int32, stream=stream)
-    bins = as_integers(op, "x", bins, stream)
+    bins = as_integers("x", bins, options)
     if bins.ndim != 1:
         raise ValueError(f"[{op}] x has shape {bins.shape}. Flatten it to a vector.")
 
@@ -54,16 +59,14 @@ def bincount(
         return values
 
     given = 1 if weights is None else weights
-    values = checked(as_data(op, "weights", given, stream, checked))
+    values = checked(as_array("weights", given, options, checked))
     size = checked_size(op, "minlength", minlength)
     if length is None:
-        size = max(
-            size, size_to_hold(op, bins, "length", stream, allows_negatives=False)
-        )
+        size = max(size, size_to_hold(bins, "length", options, allows_negatives=False))
     else:
         size = checked_size(op, "length", length)
 
-    is_narrow = not mx.issubdtype(values.dtype, mx.inexact) and values.itemsize < 8
-    route = route_to_bins(op, bins, size, mode, stream, False, False, deterministic)
-    zeros = route.filled((size,), 0, mx.int64 if is_narrow else values.dtype)
-    return route.call(Reduction.ADD, zeros, values)
+    is_narrow = not is_inexact(values.dtype) and values.itemsize < 8
+    index = ids_to_index(bins, size, options)
+    zeros = filled((size,), 0, mx.int64 if is_narrow else values.dtype, options)
+    return scatter(Reduction.ADD, zeros, index, values, options.without_raise())

@@ -1,27 +1,26 @@
-"""Ids of bins or segments: indices that do not count from the end."""
+"""The ids of `bincount` and the segment ops.
+
+Unlike an index, a negative id does not count from the end. It is out of range.
+"""
 
 import mlx.core as mx
 
-from .._core.convert import MAX_LENGTH
 from .._core.evaluate import evaluate
-from .._core.types import Mode, StreamOrDevice
-from .._dispatch.route import Route
+from .._core.options import Options
+from .._core.shapes import MAX_LENGTH
+from .._core.types import StreamOrDevice
 from .._indexing.bounds import check_bounds
 from .._indexing.parser import ParsedIndex
 
 
 def size_to_hold(
-    op: str,
-    ids: mx.array,
-    name: str,
-    stream: StreamOrDevice,
-    *,
-    allows_negatives: bool = True,
+    ids: mx.array, name: str, options: Options, *, allows_negatives: bool = True
 ) -> int:
-    """One more than the greatest id. `name` is the argument that spares this."""
+    """One more than the greatest id, for a user who did not pass the size as `name`."""
     if ids.size == 0:
         return 0
-    # One pass finds both the size and any negative.
+    op, stream = options.op, options.stream
+    # As unsigned, a negative id is the greatest. So one pass finds that too.
     checked = ids if allows_negatives else _unsigned(ids, stream)
     greatest = mx.max(checked, stream=stream)
     evaluate(
@@ -44,14 +43,14 @@ def size_to_hold(
     )
 
 
-def route_to_bins(
-    op: str, ids: mx.array, size: int, mode: Mode, stream: StreamOrDevice, *flags: bool
-) -> Route:
-    if mode == "clip":
-        return Route(op, mx.maximum(ids, 0, stream=stream), mode, stream, *flags)
-    if mode == "raise":
-        check_bounds(op, ParsedIndex([ids], 0), (size,), stream, wraps=False)
-    return Route(op, _unsigned(ids, stream), "drop", stream, *flags)
+def ids_to_index(ids: mx.array, size: int, options: Options) -> mx.array:
+    """An index array with no negatives. This does the check of mode="raise"."""
+    stream = options.stream
+    if options.mode == "clip":
+        return mx.maximum(ids, 0, stream=stream)
+    if options.mode == "raise":
+        check_bounds(ParsedIndex([ids]), (size,), options, wraps=False)
+    return _unsigned(ids, stream)
 
 
 def _unsigned(ids: mx.array, stream: StreamOrDevice) -> mx.array:

@@ -1,9 +1,10 @@
-"""Matrices that are zero but for one diagonal."""
+"""Matrices that are zero except on one diagonal. Both patches use them."""
 
 import mlx.core as mx
 
+from .._core.options import checked_options
 from .._core.types import StreamOrDevice
-from .._dispatch.calls import canonical_call
+from .._dispatch.calls import scatter
 from .._ext import Reduction
 
 
@@ -18,10 +19,10 @@ def diagonal_matrix(
     length = min(shape[0] - row, shape[1] - column)
     diagonal = range(row, row + length), range(column, column + length)
     zeros = mx.zeros(shape, values.dtype, stream=stream)
-    return canonical_call(
-        op, Reduction.SET, zeros, diagonal, values,
-        unique_indices=True, stream=stream, is_shape_bound=True,
-    )  # fmt: skip
+    options = checked_options(
+        op, stream=stream, unique_indices=True, has_fixed_shapes=True
+    )
+    return scatter(Reduction.SET, zeros, diagonal, values, options)
 
 
 def diag(a: mx.array, k: int = 0, *, stream: StreamOrDevice = None) -> mx.array:

@@ -1,9 +1,14 @@
-"""Compares floats as integers, which a GPU neither refuses nor flushes to zero."""
+"""Maps floats to integers in the same order, for `segment_argmax` to compare.
+
+Comparing the floats themselves would not do on a GPU, where MLX rejects float64 and
+subnormals may be flushed to zero.
+"""
 
 import mlx.core as mx
 
+from .._core.dtypes import is_inexact
 from .._core.float64 import signed_bits
-from .._core.types import StreamOrDevice
+from .._core.options import Options
 
 _INFINITY = {
     mx.float16: 0x1F << 10,
@@ -14,36 +19,37 @@ _INFINITY = {
 
 
 def ordered_integers(
-    op: str, values: mx.array, is_nan_greatest: bool, stream: StreamOrDevice
+    values: mx.array, options: Options, *, is_nan_greatest: bool
 ) -> mx.array:
     """Integers in NumPy's order of `values`: zeros are equal, and so are NaNs."""
-    if not mx.issubdtype(values.dtype, mx.inexact):
+    stream = options.stream
+    if not is_inexact(values.dtype):
         return mx.stop_gradient(values, stream=stream)
     if values.dtype == mx.complex64:
-        real, real_is_nan = _of_reals(op, mx.real(values, stream=stream), stream)
-        imag, imag_is_nan = _of_reals(op, mx.imag(values, stream=stream), stream)
+        real, real_is_nan = _real_keys(mx.real(values, stream=stream), options)
+        imag, imag_is_nan = _real_keys(mx.imag(values, stream=stream), options)
         high = mx.multiply(real.astype(mx.int64, stream=stream), 2**32, stream=stream)
         keys = mx.add(high, imag, stream=stream)
         is_nan = mx.logical_or(real_is_nan, imag_is_nan, stream=stream)
     else:
-        keys, is_nan = _of_reals(op, values, stream)
+        keys, is_nan = _real_keys(values, options)
     extreme = mx.iinfo(keys.dtype).max * (1 if is_nan_greatest else -1)
     return mx.where(is_nan, mx.array(extreme, keys.dtype), keys, stream=stream)
 
 
 def bytes_to_order(values: mx.array) -> int:
     """The most memory that `ordered_integers` and its result take at once."""
-    if not mx.issubdtype(values.dtype, mx.inexact):
+    if not is_inexact(values.dtype):
         return 0
     copies = 6 if values.dtype == mx.complex64 else 3
     return copies * values.nbytes + 2 * values.size
 
 
-def _of_reals(
-    op: str, values: mx.array, stream: StreamOrDevice
-) -> tuple[mx.array, mx.array]:
-    bits = signed_bits(op, values, stream)
-    # From sign and magnitude. MLX's bitwise ops would be wrong under vmap.
+def _real_keys(values: mx.array, options: Options) -> tuple[mx.array, mx.array]:
+    """Returns the keys, and whether each value is a NaN."""
+    bits, stream = signed_bits(values, options), options.stream
+    # Turns sign and magnitude into two's complement. It avoids MLX's bitwise ops,
+    # which give wrong results under vmap.
     sign = mx.array(mx.iinfo(bits.dtype).min, bits.dtype)
     is_negative = mx.less(bits, 0, stream=stream)
     negated = mx.subtract(sign, bits, stream=stream)

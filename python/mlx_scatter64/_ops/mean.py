@@ -1,66 +1,73 @@
-"""The mean of what reaches each slot: a sum, a count and a quotient."""
+"""The mean of the updates of each slot, from a sum, a count and a division."""
 
 import math
 
 import mlx.core as mx
 
-from .._core.convert import is_integer
+from .._core.convert import filled
+from .._core.dtypes import is_integer
 from .._core.float64 import cast
 from .._core.memory import check_memory
+from .._core.options import Options
 from .._core.types import StreamOrDevice
-from .._dispatch.route import Route
+from .._dispatch.calls import scatter
 from .._ext import Reduction
 
 _WORD = 2**32
 
 
 def mean(
-    route: Route,
     start: mx.array,
+    index: object,
     updates: mx.array,
-    axes: int,
+    options: Options,
+    *,
+    indexed_axes: int,
     counts_start: bool,
     most_updates: int,
 ) -> mx.array:
-    """The sums begin at `start`, whose first `axes` the route indexes.
+    """Adds the updates to `start`, and divides each slot by its number of terms.
 
-    No slot gets more than `most_updates`.
+    Args:
+        indexed_axes: How many axes `index` covers. It takes the rest whole.
+        counts_start: Whether a slot's value in `start` is one of its terms.
+        most_updates: No slot gets more updates than this.
     """
-    dtype, on = start.dtype, route.stream
+    dtype, stream = start.dtype, options.stream
     if dtype == mx.bool_:
         raise TypeError(
-            f"[{route.op}] The array is bool, which cannot hold a mean. Cast it "
+            f"[{options.op}] The array is bool, which cannot hold a mean. Cast it "
             "first, as with astype(mx.float32)."
         )
-    wide = _dtype_of_sums(dtype, most_updates + 1)
-    rows = start.shape[:axes] + (1,) * (start.ndim - axes)
-    # The counts, with a cast of them and a mask. The start, the sums and the result.
-    # A widened copy of the updates.
-    check_memory(
-        route.op,
-        f"A mean of shape {start.shape}",
-        math.prod(rows) * (wide.size if is_integer(dtype) else 8 + wide.size + 1)
-        + start.size * (wide.size + 2 * dtype.size)
-        + updates.size * wide.size * (wide != dtype or is_integer(dtype)),
-    )
-    updates = cast(route.op, updates, dtype, on)
-    counts = route.filled(rows, counts_start, wide if is_integer(dtype) else mx.uint64)
-    count = route.call(Reduction.ADD, counts, 1)
-    route = route.checked()
-    if is_integer(dtype):
-        count = mx.maximum(count, 1, stream=on)
-        start, updates = (mx.stop_gradient(a, stream=on) for a in (start, updates))
-        if dtype == wide:
-            return _mean_of_64_bits(route, start, updates, count, most_updates + 1)
+    most_terms = most_updates + 1
+    wide = _dtype_of_sums(dtype, most_terms)
+    rows = start.shape[:indexed_axes] + (1,) * (start.ndim - indexed_axes)
+    # For floats, the counts also need a cast and a mask.
+    count_bytes = math.prod(rows) * (wide.size if is_integer(dtype) else 9 + wide.size)
+    slot_bytes = start.size * (wide.size + 2 * dtype.size)
+    update_bytes = updates.size * wide.size * (wide != dtype or is_integer(dtype))
+    purpose = f"A mean of shape {start.shape}"
+    check_memory(options.op, purpose, count_bytes + slot_bytes + update_bytes)
 
-    total = route.call(Reduction.ADD, cast(route.op, start, wide, on), updates)
+    updates = cast(updates, dtype, options)
+    count = filled(
+        rows, counts_start, wide if is_integer(dtype) else mx.uint64, options
+    )
+    count = scatter(Reduction.ADD, count, index, 1, options)
+    options = options.without_raise()
     if is_integer(dtype):
-        return mx.floor_divide(total, count, stream=on).astype(dtype, stream=on)
-    # Our division, as MLX has none for float64 on the GPU.
-    everywhere = route._replace(destination=...)
-    several = mx.greater(count, 1, stream=on)
-    quotient = everywhere.call(Reduction.DIVIDE, total, count, several)
-    return cast(route.op, quotient, dtype, on)
+        count = mx.maximum(count, 1, stream=stream)
+        start, updates = (mx.stop_gradient(a, stream=stream) for a in (start, updates))
+        if dtype == wide:
+            return _mean_of_64_bits(start, index, updates, count, most_terms, options)
+
+    total = scatter(Reduction.ADD, cast(start, wide, options), index, updates, options)
+    if is_integer(dtype):
+        return mx.floor_divide(total, count, stream=stream).astype(dtype, stream=stream)
+    # Our own division, as MLX has none for float64 on the GPU.
+    has_several = mx.greater(count, 1, stream=stream)
+    quotient = scatter(Reduction.DIVIDE, total, ..., count, options, where=has_several)
+    return cast(quotient, dtype, options)
 
 
 def _dtype_of_sums(dtype: mx.Dtype, most_terms: int) -> mx.Dtype:
@@ -73,40 +80,48 @@ def _dtype_of_sums(dtype: mx.Dtype, most_terms: int) -> mx.Dtype:
 
 
 def _mean_of_64_bits(
-    route: Route, start: mx.array, updates: mx.array, count: mx.array, most_terms: int
+    start: mx.array,
+    index: object,
+    updates: mx.array,
+    count: mx.array,
+    most_terms: int,
+    options: Options,
 ) -> mx.array:
-    """Exact, however far the sum is past the dtype. No count is over 2^32.
+    """The exact mean, even if the sum overflows 64 bits. No count is over 2^32.
 
-    The mean of the high words gives an estimate that is low by less than 2^33. So the
-    terms exceed it by less than count * 2^33 in all, and a sum that wraps finds that
-    excess exactly. Three arrays of the result's size are alive at a time.
+    First, the mean of the terms' high words gives an estimate, which is too low by
+    less than 2^33. So the terms together exceed it by less than count * 2^33. That
+    excess fits in 64 bits, and a sum that wraps finds it exactly. The mean is then
+    the estimate plus excess / count.
+
+    At most three arrays of the result's size are alive at a time.
     """
-    on = route.stream
+    stream = options.stream
 
     def unsigned(array: mx.array) -> mx.array:
-        return array.view(mx.uint64, stream=on)
+        return array.view(mx.uint64, stream=stream)
 
-    high_start = _high_words(start, on).astype(start.dtype, stream=on)
-    highs = route.call(Reduction.ADD, high_start, _high_words(updates, on))
-    quotient = unsigned(mx.floor_divide(highs, count, stream=on))
-    estimate = mx.multiply(quotient, _WORD, stream=on)
+    highs = _high_words(start, stream).astype(start.dtype, stream=stream)
+    highs = scatter(Reduction.ADD, highs, index, _high_words(updates, stream), options)
+    quotient = unsigned(mx.floor_divide(highs, count, stream=stream))
+    estimate = mx.multiply(quotient, _WORD, stream=stream)
     terms = unsigned(count)
     if most_terms > _WORD // 2:
         # The excess could pass 2^64, so the estimate is brought within 2^32.
-        rest = mx.multiply(
-            unsigned(mx.remainder(highs, count, stream=on)), _WORD, stream=on
-        )
-        estimate = mx.add(estimate, mx.floor_divide(rest, terms, stream=on), stream=on)
+        remainder = unsigned(mx.remainder(highs, count, stream=stream))
+        rest = mx.multiply(remainder, _WORD, stream=stream)
+        correction = mx.floor_divide(rest, terms, stream=stream)
+        estimate = mx.add(estimate, correction, stream=stream)
 
-    covered = mx.multiply(estimate, terms, stream=on)
-    excess = mx.subtract(unsigned(start), covered, stream=on)
-    excess = route.call(Reduction.ADD, excess, unsigned(updates))
-    exact = mx.add(mx.floor_divide(excess, terms, stream=on), estimate, stream=on)
-    return exact.view(start.dtype, stream=on)
+    covered = mx.multiply(estimate, terms, stream=stream)
+    excess = mx.subtract(unsigned(start), covered, stream=stream)
+    excess = scatter(Reduction.ADD, excess, index, unsigned(updates), options)
+    mean_excess = mx.floor_divide(excess, terms, stream=stream)
+    return mx.add(mean_excess, estimate, stream=stream).view(start.dtype, stream=stream)
 
 
-def _high_words(array: mx.array, on: StreamOrDevice) -> mx.array:
-    """A view, as MLX's shifts would be wrong under vmap."""
+def _high_words(array: mx.array, stream: StreamOrDevice) -> mx.array:
+    """Takes them through a view, as MLX's shifts give wrong results under vmap."""
     word = mx.int32 if array.dtype == mx.int64 else mx.uint32
-    pairs = mx.expand_dims(array, -1, stream=on).view(word, stream=on)
-    return mx.unstack(pairs, axis=-1, stream=on)[1]
+    pairs = mx.expand_dims(array, -1, stream=stream).view(word, stream=stream)
+    return mx.unstack(pairs, axis=-1, stream=stream)[1]

@@ -5,24 +5,18 @@ from typing import Literal, TypeAlias
 
 import mlx.core as mx
 
-from .._core.arguments import as_data, as_integers, checked_axis, checked_reduction
+from .._core.arguments import as_array, as_integers, checked_axis
 from .._core.convert import Converter
+from .._core.options import Options, checked_flag, checked_options
+from .._core.reductions import BY_SHORT_NAME, checked_reduction, identity
 from .._core.types import Mode, StreamOrDevice, Values
-from .._dispatch.calls import check_flag, check_options
-from .._dispatch.route import Route, identity
-from .._ext import Reduction
-from .._indexing.parser import PAIRED, WHOLE, Entry, ParsedIndex
+from .._dispatch.calls import scatter
+from .._ext import IndexedNewAxis, PairedAxis, Reduction
+from .._indexing.parser import WHOLE, Entry, ParsedIndex
 from .mean import mean
 
 _Name: TypeAlias = Literal["none", "add", "mul", "max", "min", "mean"]
-_REDUCTIONS = {
-    "none": Reduction.SET,
-    "add": Reduction.ADD,
-    "mul": Reduction.MULTIPLY,
-    "max": Reduction.MAXIMUM,
-    "min": Reduction.MINIMUM,
-    "mean": Reduction.ADD,
-}
+_REDUCTIONS = {"none": Reduction.SET, **BY_SHORT_NAME, "mean": Reduction.ADD}
 
 
 def scatter_elements(
@@ -38,11 +32,15 @@ def scatter_elements(
     deterministic: bool = False,
     stream: StreamOrDevice = None,
 ) -> mx.array:
-    """Send each update to its own position, but along `axis` to its index.
+    """Scatter single elements, with `indices` giving their coordinate along `axis`.
+
+    On every other axis, an update keeps its own coordinate. For a matrix and `axis=1`,
+    `updates[i, j]` goes to `data[i, indices[i, j]]`.
 
     Args:
         data: The array to start from.
-        indices: Integers with the rank of `data`, and no longer on any other axis.
+        indices: Integers with as many axes as `data`. Only along `axis` may they be
+            longer than `data` is.
         updates: Values in the shape of `indices`, or one scalar.
         axis: The axis that `indices` are for.
         reduction: "none" keeps the last update. An integer "mean" rounds down.
@@ -55,31 +53,36 @@ def scatter_elements(
         [[2, 9]]
     """
     op = "scatter_elements"
-    check_options(op, mode, stream)
-    check_flag(op, "include_self", include_self)
-    operand = as_data(op, "data", data, stream)
+    options = checked_options(
+        op,
+        stream=stream,
+        mode=mode,
+        unique_indices=unique_indices,
+        deterministic=deterministic,
+        has_fixed_shapes=True,
+    )
+    include_self = checked_flag(op, "include_self", include_self)
+    operand = as_array("data", data, options)
     along = checked_axis(op, axis, operand.shape)
-    index = as_integers(op, "indices", indices, stream)
+    index = as_integers("indices", indices, options)
     if index.ndim != operand.ndim:
         raise ValueError(
             f"[{op}] Indices of shape {index.shape} do not have the rank of data of "
             f"shape {operand.shape}. Reshape them, or use scatter_add and its "
             "siblings to index whole slices."
         )
-    entries: list[Entry] = [PAIRED] * operand.ndim
+    entries: list[Entry] = [PairedAxis(dim) for dim in range(-index.ndim, 0)]
     entries[along] = index
-    route = Route(
-        op, ParsedIndex(entries, 0), mode, stream, unique_indices, False, deterministic
-    )
-    values = _checked_updates(route, operand, updates, index.shape)
+    values = _checked_updates(updates, index.shape, operand.dtype, options)
     return _reduce(
-        route,
         reduction,
         operand,
+        ParsedIndex(entries),
         values,
-        operand.ndim,
-        bool(include_self),
-        index.shape[along],
+        options,
+        indexed_axes=operand.ndim,
+        include_self=include_self,
+        most_updates=index.shape[along],
     )
 
 
@@ -104,9 +107,16 @@ def scatter_nd(
         [[1, 2], [33, 4]]
     """
     op = "scatter_nd"
-    check_options(op, mode, stream)
-    operand = as_data(op, "data", data, stream)
-    index = as_integers(op, "indices", indices, stream)
+    options = checked_options(
+        op,
+        stream=stream,
+        mode=mode,
+        unique_indices=unique_indices,
+        deterministic=deterministic,
+        has_fixed_shapes=True,
+    )
+    operand = as_array("data", data, options)
+    index = as_integers("indices", indices, options)
     if index.ndim == 0 or index.shape[-1] > operand.ndim:
         raise ValueError(
             f"[{op}] Indices of shape {index.shape} do not suit data of shape "
@@ -119,43 +129,59 @@ def scatter_nd(
         entries[:depth] = mx.unstack(index, axis=-1, stream=stream)
     else:
         # Each position selects the whole array, as row 0 of a new axis.
-        entries.insert(0, (mx.zeros(positions, mx.int32, stream=stream),))
-    route = Route(
-        op, ParsedIndex(entries, 0), mode, stream, unique_indices, False, deterministic
-    )
+        entries.insert(0, IndexedNewAxis(mx.zeros(positions, mx.int32, stream=stream)))
     shape = positions + operand.shape[depth:]
-    values = _checked_updates(route, operand, updates, shape)
-    return _reduce(route, reduction, operand, values, depth, True, math.prod(positions))
+    values = _checked_updates(updates, shape, operand.dtype, options)
+    return _reduce(
+        reduction,
+        operand,
+        ParsedIndex(entries),
+        values,
+        options,
+        indexed_axes=depth,
+        include_self=True,
+        most_updates=math.prod(positions),
+    )
 
 
 def _checked_updates(
-    route: Route, data: mx.array, updates: Values, shape: tuple[int, ...]
+    updates: Values, shape: tuple[int, ...], dtype: mx.Dtype, options: Options
 ) -> mx.array:
     def checked(values: mx.array) -> mx.array:
         if values.shape not in (shape, ()):
             raise ValueError(
-                f"[{route.op}] Updates of shape {values.shape} do not match the "
+                f"[{options.op}] Updates of shape {values.shape} do not match the "
                 f"indices. Give them shape {shape}, or pass one scalar."
             )
         return values
 
-    converter = Converter(route.op, "updates", data.dtype, route.stream)
-    return checked(converter.array(updates, checked))
+    return checked(Converter("updates", dtype, options).array(updates, checked))
 
 
 def _reduce(
-    route: Route,
     name: _Name,
     data: mx.array,
+    index: ParsedIndex,
     updates: mx.array,
-    axes: int,
+    options: Options,
+    *,
+    indexed_axes: int,
     include_self: bool,
     most_updates: int,
 ) -> mx.array:
-    reduction = checked_reduction(route.op, name, _REDUCTIONS)
+    reduction = checked_reduction(options.op, name, _REDUCTIONS)
     if not include_self and reduction != Reduction.SET:
-        data = route.call(Reduction.SET, data, identity(reduction, data.dtype))
-        route = route.checked()._replace(omits_operand=True)
+        start = identity(reduction, data.dtype)
+        data = scatter(Reduction.SET, data, index, start, options)
+        options = options.without_raise()._replace(include_self=False)
     if name == "mean":
-        return mean(route, data, updates, axes, include_self, most_updates)
-    return route.call(reduction, data, updates)
+        return mean(
+            data,
+            index,
+            updates,
+            options,
+            indexed_axes=indexed_axes,
+            counts_start=include_self,
+            most_updates=most_updates,
+        )
+    return scatter(reduction, data, index, updates, options)

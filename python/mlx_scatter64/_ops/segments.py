@@ -1,4 +1,4 @@
-"""Reductions by segment, as JAX has them."""
+"""Reduces the rows of an array that have the same id. The names are JAX's."""
 
 import math
 from collections.abc import Callable
@@ -7,14 +7,16 @@ from typing import Protocol
 
 import mlx.core as mx
 
-from .._core.arguments import as_data, as_integers, checked_size
+from .._core.arguments import as_array, as_integers, checked_size
+from .._core.convert import filled
 from .._core.memory import check_memory
+from .._core.options import Options, checked_options
+from .._core.reductions import identity
 from .._core.shapes import with_new_axes
 from .._core.types import Mode, StreamOrDevice, Values
-from .._dispatch.calls import check_options
-from .._dispatch.route import Route, identity
+from .._dispatch.calls import gather, scatter
 from .._ext import Reduction
-from .bins import route_to_bins, size_to_hold
+from .bins import ids_to_index, size_to_hold
 from .float_keys import bytes_to_order, ordered_integers
 from .mean import mean
 
@@ -29,13 +31,14 @@ Args:
 See `at` for the other arguments.
 """
 
-# With this many segments for each row, and a result of this size, it pays to leave the
-# empty segments out.
+# It pays to leave the empty segments out once there are this many segments for each
+# row of data, and the result has this many elements.
 _SPARSE_RATIO = 8
 _SPARSE_SIZE = 2**16
 
-# From a route, the data, and the shape of the result.
-_Reduce = Callable[[Route, mx.array, tuple[int, ...]], mx.array]
+_Shape = tuple[int, ...]
+# Takes the data, its index, the shape of the result and the options.
+_Reduce = Callable[[mx.array, mx.array, _Shape, Options], mx.array]
 
 
 class _BySegment(Protocol):
@@ -65,17 +68,24 @@ def _define(op: str, reduce: _Reduce, summary: str) -> _BySegment:
         deterministic: bool = False,
         stream: StreamOrDevice = None,
     ) -> mx.array:
-        flags = unique_indices, indices_are_sorted, deterministic
-        check_options(op, mode, stream, flags)
-        ids = as_integers(op, "segment_ids", segment_ids, stream)
+        options = checked_options(
+            op,
+            stream=stream,
+            mode=mode,
+            unique_indices=unique_indices,
+            indices_are_sorted=indices_are_sorted,
+            deterministic=deterministic,
+            has_fixed_shapes=True,
+        )
+        ids = as_integers("segment_ids", segment_ids, options)
         suits_ids = partial(_checked_rows, op, ids)
-        values = suits_ids(as_data(op, "data", data, stream, suits_ids))
+        values = suits_ids(as_array("data", data, options, suits_ids))
         if num_segments is None:
-            size = size_to_hold(op, ids, "num_segments", stream)
+            size = size_to_hold(ids, "num_segments", options)
         else:
             size = checked_size(op, "num_segments", num_segments)
-        route = route_to_bins(op, ids, size, mode, stream, *flags)
-        return reduce(route, values, (size, *values.shape[1:]))
+        index = ids_to_index(ids, size, options)
+        return reduce(values, index, (size, *values.shape[1:]), options.without_raise())
 
     function.__name__ = function.__qualname__ = op
     function.__doc__ = _DOC.format(summary=summary)
@@ -91,77 +101,108 @@ def _checked_rows(op: str, ids: mx.array, data: mx.array) -> mx.array:
     return data
 
 
-def _fold(
-    reduction: Reduction, route: Route, data: mx.array, shape: tuple[int, ...]
+def _reduce(
+    reduction: Reduction,
+    data: mx.array,
+    index: mx.array,
+    shape: _Shape,
+    options: Options,
 ) -> mx.array:
-    empty = route.filled(shape, identity(reduction, data.dtype), data.dtype)
-    return route._replace(omits_operand=True).call(reduction, empty, data)
+    start = filled(shape, identity(reduction, data.dtype), data.dtype, options)
+    return scatter(reduction, start, index, data, options._replace(include_self=False))
 
 
-def _mean(route: Route, data: mx.array, shape: tuple[int, ...]) -> mx.array:
-    return mean(route, route.filled(shape, 0, data.dtype), data, 1, False, len(data))
+def _mean(data: mx.array, index: mx.array, shape: _Shape, options: Options) -> mx.array:
+    zeros = filled(shape, 0, data.dtype, options)
+    return mean(
+        zeros,
+        index,
+        data,
+        options,
+        indexed_axes=1,
+        counts_start=False,
+        most_updates=len(data),
+    )
 
 
-def _first_best(
-    reduction: Reduction, route: Route, data: mx.array, shape: tuple[int, ...]
+def _arg_extremum(
+    reduction: Reduction,
+    data: mx.array,
+    index: mx.array,
+    shape: _Shape,
+    options: Options,
 ) -> mx.array:
-    on = route.stream
-    # A slot has its best value, and its row twice. A value has the best of its slot.
+    """Finds each segment's extreme value, and then the first row that equals it."""
+    stream = options.stream
+    # A slot holds its extreme and its row, as uint32 and as int64. Each value of the
+    # data gets a copy of its slot's extreme, and a comparison with that.
     size_in_bytes = math.prod(shape) * (data.itemsize + 12) + 4 * len(data)
     size_in_bytes += data.size * (data.itemsize + 1) + bytes_to_order(data)
-    check_memory(route.op, f"A result of shape {shape}", size_in_bytes)
-    keys = ordered_integers(route.op, data, reduction == Reduction.MAXIMUM, on)
-    best = route.call(None, _fold(reduction, route, keys, shape), 0)
-    rows = mx.arange(len(data), dtype=mx.uint32, stream=on)
-    rows = with_new_axes(rows, -1, data.ndim - 1, on)
-    # Unsigned, -1 loses to any row.
-    none = route.filled(shape, 2**32 - 1, mx.uint32)
-    first = route.call(Reduction.MINIMUM, none, rows, mx.equal(keys, best, stream=on))
-    return first.view(mx.int32, stream=on).astype(mx.int64, stream=on)
+    check_memory(options.op, f"A result of shape {shape}", size_in_bytes)
+
+    keys = ordered_integers(
+        data, options, is_nan_greatest=reduction == Reduction.MAXIMUM
+    )
+    extremes = _reduce(reduction, keys, index, shape, options)
+    is_extreme = mx.equal(keys, gather(extremes, index, 0, options), stream=stream)
+    rows = mx.arange(len(data), dtype=mx.uint32, stream=stream)
+    rows = with_new_axes(rows, -1, data.ndim - 1, stream)
+    # The bits of -1, which as unsigned is greater than any row.
+    no_row = filled(shape, 2**32 - 1, mx.uint32, options)
+    first = scatter(Reduction.MINIMUM, no_row, index, rows, options, where=is_extreme)
+    return first.view(mx.int32, stream=stream).astype(mx.int64, stream=stream)
 
 
 def _skipping_empty(
-    reduce: _Reduce, empty: int, route: Route, data: mx.array, shape: tuple[int, ...]
+    reduce: _Reduce,
+    if_empty: int,
+    data: mx.array,
+    index: mx.array,
+    shape: _Shape,
+    options: Options,
 ) -> mx.array:
-    """Runs `reduce`, which needs scratch for each segment, on those in use alone.
+    """Runs `reduce` only on the segments that have data, if most have none.
 
-    Each of them is numbered by one of its own rows, which is called its leader.
+    That saves the scratch which `reduce` needs for every segment. One row of each
+    segment is picked as its leader, and that row's number serves as a compact id.
     """
-    on, count = route.stream, len(data)
+    stream, count = options.stream, len(data)
     if shape[0] < _SPARSE_RATIO * count or math.prod(shape) < _SPARSE_SIZE:
-        return reduce(route, data, shape)
+        return reduce(data, index, shape, options)
     dtype = next(t for t in (mx.uint8, mx.uint16, mx.uint32) if count < 256**t.size)
-    rows = mx.arange(count, dtype=dtype, stream=on)
-    leaders = route.call(Reduction.SET, route.filled(shape[:1], 0, dtype), rows)
-    # A row that is dropped stays so.
-    numbers = route.call(None, leaders, count)
-    by_number = route._replace(
-        destination=numbers, mode="drop", indices_are_sorted=False
-    )
-    used = reduce(by_number, data, data.shape)
-    leads = with_new_axes(mx.equal(numbers, rows, stream=on), -1, data.ndim - 1, on)
-    result = route.filled(shape, empty, used.dtype)
-    return route._replace(unique_indices=True).call(Reduction.SET, result, used, leads)
+    rows = mx.arange(count, dtype=dtype, stream=stream)
+    zeros = filled(shape[:1], 0, dtype, options)
+    leaders = scatter(Reduction.SET, zeros, index, rows, options)
+    # A dropped row gets `count`, which is out of range too.
+    compact_ids = gather(leaders, index, count, options)
+    unsorted = options._replace(mode="drop", indices_are_sorted=False)
+    compact = reduce(data, compact_ids, data.shape, unsorted)
+
+    is_leader = mx.equal(compact_ids, rows, stream=stream)
+    is_leader = with_new_axes(is_leader, -1, data.ndim - 1, stream)
+    result = filled(shape, if_empty, compact.dtype, options)
+    unique = options._replace(unique_indices=True)
+    return scatter(Reduction.SET, result, index, compact, unique, where=is_leader)
 
 
 segment_sum = _define(
     "segment_sum",
-    partial(_fold, Reduction.ADD),
+    partial(_reduce, Reduction.ADD),
     "The sum of each segment, or 0 if it is empty.",
 )
 segment_prod = _define(
     "segment_prod",
-    partial(_fold, Reduction.MULTIPLY),
+    partial(_reduce, Reduction.MULTIPLY),
     "The product of each segment, or 1 if it is empty.",
 )
 segment_max = _define(
     "segment_max",
-    partial(_fold, Reduction.MAXIMUM),
+    partial(_reduce, Reduction.MAXIMUM),
     "The maximum of each segment, or the dtype's least value if it is empty.",
 )
 segment_min = _define(
     "segment_min",
-    partial(_fold, Reduction.MINIMUM),
+    partial(_reduce, Reduction.MINIMUM),
     "The minimum of each segment, or the dtype's greatest value if it is empty.",
 )
 segment_mean = _define(
@@ -171,11 +212,11 @@ segment_mean = _define(
 )
 segment_argmax = _define(
     "segment_argmax",
-    partial(_skipping_empty, partial(_first_best, Reduction.MAXIMUM), -1),
+    partial(_skipping_empty, partial(_arg_extremum, Reduction.MAXIMUM), -1),
     "The first row with each segment's maximum, as int64, or -1 if it is empty.",
 )
 segment_argmin = _define(
     "segment_argmin",
-    partial(_skipping_empty, partial(_first_best, Reduction.MINIMUM), -1),
+    partial(_skipping_empty, partial(_arg_extremum, Reduction.MINIMUM), -1),
     "The first row with each segment's minimum, as int64, or -1 if it is empty.",
 )

@@ -1,13 +1,11 @@
 """What the GPU is asked to do. Plans need no data, so large sizes cost nothing."""
 
-import re
-
 import mlx.core as mx
 import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
-from mlx_scatter64._ext import Strategy, metal_plan, strategy_of
+from mlx_scatter64._ext import Addressing, Strategy, metal_plan, strategy_of
 from reference import ENGINES, call, check_random
 
 
@@ -15,10 +13,6 @@ def plan(method, shape, count, dtype=mx.int64):
     selection = s64.at(mx.zeros(shape, dtype))[mx.zeros(count, mx.int32)]
     # A GPU stream would refuse the largest of these.
     return metal_plan(getattr(selection, method)(1, stream=mx.cpu))
-
-
-def last_pass(*arguments):
-    return plan(*arguments).splitlines()[-1]
 
 
 @pytest.mark.parametrize(
@@ -40,52 +34,59 @@ def test_threadgroup_memory_is_for_many_updates(gpu, shape, count, strategy):
 @pytest.mark.parametrize("method", ENGINES)
 @pytest.mark.parametrize("slots", [1, 256, 1024, 2048, 4096, 2**16])
 def test_a_million_updates_fill_the_gpu(method, slots):
-    groups = re.findall(rf"{2**20} sites, (\d+) thr", plan(method, slots, 2**20))
-    assert min(map(int, groups)) >= 64
+    passes = plan(method, slots, 2**20).passes
+    assert min(p.threadgroups for p in passes if p.sites == 2**20) >= 64
 
 
 @pytest.mark.parametrize("method", ENGINES)
 def test_offsets_widen_only_when_sizes_need_it(method):
     # Bytes, as a result that no memory could hold is refused.
-    assert "<long>" not in last_pass(method, (2**15, 2**15), 1, mx.int8)
-    assert "<long>" in last_pass(method, (2**16, 2**15 + 1), 1, mx.int8)
-    assert "<long>" in plan(method, 4, (2**16, 2**15 + 1))
+    assert not plan(method, (2**15, 2**15), 1, mx.int8).passes[-1].kernel.is_wide
+    assert plan(method, (2**16, 2**15 + 1), 1, mx.int8).passes[-1].kernel.is_wide
+    assert any(p.kernel.is_wide for p in plan(method, 4, (2**16, 2**15 + 1)).passes)
 
 
 @pytest.mark.parametrize("method", ENGINES)
 def test_few_updates_cost_little_beyond_the_copy(method):
-    text = plan(method, 2**24, 10)
-    copy, *rest = map(int, re.findall(r"(\d+) sites", text))
+    planned = plan(method, 2**24, 10)
+    copy, *rest = (p.sites for p in planned.passes)
     assert copy == 2**24 * 8 // 16
     assert max(rest) <= 40
-    assert sum(map(int, re.findall(r"scratch: (\d+)", text))) <= 640
+    assert sum(planned.scratch_bytes) <= 640
 
 
 @pytest.mark.parametrize(("size", "pieces"), [(4096, 256), (4094, 2047), (4095, 4095)])
 def test_narrow_elements_are_copied_in_the_widest_pieces(size, pieces):
     result = s64.at(mx.zeros(size, mx.int8))[0].set(1)
-    assert re.match(rf".*>: {pieces} sites", metal_plan(result))
+    assert metal_plan(result).passes[0].sites == pieces
 
 
 @pytest.mark.parametrize(
     ("shape", "index", "options", "path"),
     [
-        (999, mx.zeros(50, mx.int32), {}, "FlatPath<Index32>"),
-        (999, mx.zeros((5, 10), mx.uint64), {}, "FlatPath<Index64>"),
-        ((999, 64), mx.zeros(50, mx.int16), {"mode": "clip"}, "RowPath"),
-        ((999, 3), mx.zeros(50, mx.int32), {}, "WalkPath<int>"),
-        (999, mx.zeros(50, mx.int32), {"mode": "clip"}, "WalkPath<int>"),
-        ((9, 9), (mx.zeros(50, mx.int32),) * 2, {}, "WalkPath<int>"),
+        (999, mx.zeros(50, mx.int32), {}, Addressing.FLAT32),
+        (999, mx.zeros((5, 10), mx.uint64), {}, Addressing.FLAT64),
+        ((999, 64), mx.zeros(50, mx.int16), {"mode": "clip"}, Addressing.ROWS),
+        ((999, 3), mx.zeros(50, mx.int32), {}, Addressing.WALK),
+        (999, mx.zeros(50, mx.int32), {"mode": "clip"}, Addressing.WALK),
+        ((9, 9), (mx.zeros(50, mx.int32),) * 2, {}, Addressing.WALK),
     ],
 )
 @pytest.mark.parametrize("method", ["add", "maximum", "set", "get"])
-def test_ordinary_layouts_take_a_lean_path(method, shape, index, options, path):
+def test_ordinary_layouts_take_their_fastest_path(method, shape, index, options, path):
     result = call(method, mx.zeros(shape, mx.int64), index, 1, stream=mx.cpu, **options)
-    assert f", {path}>:" in metal_plan(result).splitlines()[-1]
+    kernel = metal_plan(result).passes[-1].kernel
+    assert (kernel.addressing, kernel.is_wide) == (path, False)
 
 
 def test_rows_share_a_ticket():
-    assert plan("set", (1000, 64), 5000).startswith("scratch: 4000 bytes\n")
+    assert plan("set", (1000, 64), 5000).scratch_bytes == [4 * 1000]
+
+
+def test_a_printed_plan_names_each_kernel():
+    planned = plan("set", 1000, 5000)
+    assert len(planned.passes) > 1
+    assert all(p.kernel.name in str(planned) for p in planned.passes)
 
 
 @pytest.mark.simulator
@@ -144,8 +145,8 @@ def ordered_plan(method, shape, index, **options):
 def test_scratch_is_at_most_24_bytes_an_update_and_4_a_slot(row, arrays, count, method):
     index = (mx.zeros(count, mx.int32),) * arrays
     for where in (None, mx.ones(row, mx.bool_)):
-        text = ordered_plan(method, (2,) * arrays + (row,), index, where=where)
-        scratch = sum(map(int, re.findall(r"scratch: (\d+)", text)))
+        planned = ordered_plan(method, (2,) * arrays + (row,), index, where=where)
+        scratch = sum(planned.scratch_bytes)
         assert 0 < scratch <= (24 * count + 4 * 2**arrays) * row
 
 

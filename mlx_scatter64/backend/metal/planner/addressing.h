@@ -9,10 +9,10 @@ namespace mlx_scatter64::metal {
 
 bool fits_32_bits(const Layout& layout);
 
-/** The leanest kernel of `action` that can run `layout`. */
+/** The fastest kernel of `action` that can run `layout`. */
 Kernel kernel_for(Action action, const Layout& layout);
 
-/** Likewise, of those that suit any layout. */
+/** The kernel of `action` that can run any layout of this size. */
 Kernel general_kernel_for(Action action, const Layout& layout);
 
 } // namespace mlx_scatter64::metal

@@ -4,182 +4,259 @@
 #include <span>
 #include <stdexcept>
 
-#include "kernels/shared/params.h"
+#include "mlx_scatter64/reductions.h"
 
 namespace mlx_scatter64::metal {
 
 namespace {
 
+// A template in the shaders, and the file that defines it.
+struct Symbol {
+  const char* name;
+  const char* file;
+};
+
+constexpr Symbol kDirect{"direct", "kernels/launch/direct.metal"};
+constexpr Symbol kCopy{"copy_words", "kernels/launch/copy.metal"};
+constexpr Symbol kCollective{"collective", "kernels/launch/collective.metal"};
+constexpr Symbol kReduce{"reduce", "kernels/launch/reduce.metal"};
+constexpr Symbol kReduceRows{"reduce_rows", "kernels/launch/rows.metal"};
+
 struct Path {
   Addressing addressing;
   bool is_wide;
-  const char* name;
+  Symbol symbol;
 };
 
-// Arrays that need 64-bit offsets are rare, so they have no lean paths.
-constexpr Path kPathNames[] = {
-    {Addressing::Sweep, false, "SweepPath<int>"},
-    {Addressing::Sweep, true, "SweepPath<long>"},
-    {Addressing::Walk, false, "WalkPath<int>"},
-    {Addressing::Walk, true, "WalkPath<long>"},
-    {Addressing::Flat32, false, "FlatPath<Index32>"},
-    {Addressing::Flat64, false, "FlatPath<Index64>"},
-    {Addressing::Rows, false, "RowPath"},
-};
-constexpr auto kSweeps = std::span(kPathNames).first(2);
-constexpr auto kNarrowSweep = kSweeps.first(1);
-// All those that visit updates, as a sweep does not.
-constexpr auto kAllPaths = std::span(kPathNames).subspan(2);
-constexpr auto kWalks = kAllPaths.first(2);
-constexpr auto kAllButRows = kAllPaths.first(4);
+constexpr auto kFlatFile = "kernels/launch/flat.metal";
+constexpr auto kWalkFile = "kernels/launch/walk.metal";
+constexpr Path kSweep{Addressing::Sweep, false, {"SweepPath<int>", kFlatFile}};
+constexpr Path kWideSweep{
+    Addressing::Sweep,
+    true,
+    {"SweepPath<long>", kFlatFile}};
+constexpr Path kWalk{Addressing::Walk, false, {"WalkPath<int>", kWalkFile}};
+constexpr Path kWideWalk{Addressing::Walk, true, {"WalkPath<long>", kWalkFile}};
+// Arrays that need 64-bit offsets are rare, so these have no wide form.
+constexpr Path kFlat32{
+    Addressing::Flat32,
+    false,
+    {"FlatPath<Index32>", kFlatFile}};
+constexpr Path kFlat64{
+    Addressing::Flat64,
+    false,
+    {"FlatPath<Index64>", kFlatFile}};
+constexpr Path kRows{Addressing::Rows, false, {"RowPath", kReduceRows.file}};
 
-struct Spelling {
-  const char* kernel;
-  // Null for a kernel that has only one.
-  const char* action;
+constexpr Path kNarrowSweep[] = {kSweep};
+constexpr Path kSweeps[] = {kSweep, kWideSweep};
+constexpr Path kWalks[] = {kWalk, kWideWalk};
+constexpr Path kAllButRows[] = {kWalk, kWideWalk, kFlat32, kFlat64};
+constexpr Path kAllPaths[] = {kWalk, kWideWalk, kFlat32, kFlat64, kRows};
+
+constexpr auto kHashTable = "kernels/algorithms/hash_table.metal";
+constexpr auto kSort = "kernels/algorithms/sort.metal";
+constexpr auto kMove = "kernels/engines/move.metal";
+constexpr auto kOrdered = "kernels/engines/ordered.metal";
+constexpr auto kPair = "kernels/engines/pair.metal";
+constexpr auto kPrefix = "kernels/engines/prefix.metal";
+constexpr auto kProduct = "kernels/engines/product.metal";
+constexpr auto kTicket = "kernels/engines/ticket.metal";
+constexpr auto kUnique = "kernels/engines/unique.metal";
+constexpr auto kWiden = "kernels/engines/widen.metal";
+constexpr auto kWord = "kernels/engines/word.metal";
+
+struct Definition {
+  Symbol kernel;
+  // Its name is null for a kernel that takes no action as an argument.
+  Symbol action;
   std::span<const Path> paths;
   int private_words = 0;
 };
 
-Spelling spelling(Action action) {
+Definition direct(Symbol action, std::span<const Path> paths) {
+  return {kDirect, action, paths};
+}
+
+Definition reducing(Symbol action, int cell_words) {
+  return {kReduce, action, kAllPaths, cell_words};
+}
+
+Definition definition_of(Action action) {
+  using enum Action;
   switch (action) {
-    case Action::Store:
-      return {"direct", "Store", kWalks};
-    case Action::CopyWords:
-      return {"copy_words", nullptr, kNarrowSweep};
-    case Action::Fetch:
-      return {"direct", "Fetch", kAllPaths};
-    case Action::FoldIndices:
-      return {"direct", "Fold", kWalks};
-    case Action::UpdateDistinct:
-      return {"direct", "UpdateAlone<Plainly, Natively>", kWalks};
-    case Action::UpdatePromised:
-      return {"direct", "UpdateAlone<Atomically, Natively>", kAllPaths};
-    case Action::ComputeDistinct:
-      return {"direct", "UpdateAlone<Plainly, InSoftware>", kWalks};
-    case Action::ComputePromised:
-      return {"direct", "UpdateAlone<Atomically, InSoftware>", kWalks};
-    case Action::Widen:
-      return {"direct", "Widen", kWalks};
-    case Action::Add:
-      return {"reduce", "Accumulate<Sum>", kAllPaths, kPairWords};
-    case Action::Subtract:
-      return {"reduce", "SubtractPair", kAllPaths, kPairWords};
-    case Action::And:
-      return {"reduce", "Accumulate<BitAnd>", kAllPaths, kPairWords};
-    case Action::Or:
-      return {"reduce", "Accumulate<BitOr>", kAllPaths, kPairWords};
-    case Action::Xor:
-      return {"reduce", "Accumulate<BitXor>", kAllPaths, kPairWords};
-    case Action::MaxHighSigned:
-      return {"reduce", "RaiseHigh<Ascending, int>", kAllPaths, kSingleWord};
-    case Action::MaxHighUnsigned:
-      return {"reduce", "RaiseHigh<Ascending, uint>", kAllPaths, kSingleWord};
-    case Action::MaxLow:
-      return {"reduce", "RaiseLow<Ascending>", kAllPaths, kSingleWord};
-    case Action::MinHighSigned:
-      return {"reduce", "RaiseHigh<Descending, int>", kAllPaths, kSingleWord};
-    case Action::MinHighUnsigned:
-      return {"reduce", "RaiseHigh<Descending, uint>", kAllPaths, kSingleWord};
-    case Action::MinLow:
-      return {"reduce", "RaiseLow<Descending>", kAllPaths, kSingleWord};
-    case Action::ResetProducts:
-      return {"direct", "Reset<Product>", kSweeps};
-    case Action::Multiply:
-      return {"reduce", "AccumulateProduct", kAllPaths, kProductWords};
-    case Action::ApplyProducts:
-      return {"direct", "ApplyProduct", kSweeps};
-    case Action::AddWord:
-      return {"reduce", "AccumulateWord<AddWords>", kAllPaths, kSingleWord};
-    case Action::MultiplyWord:
-      return {
-          "reduce", "AccumulateWord<MultiplyWords>", kAllPaths, kSingleWord};
-    case Action::AndWord:
-      return {"reduce", "AccumulateWord<AndWords>", kAllPaths, kSingleWord};
-    case Action::OrWord:
-      return {"reduce", "AccumulateWord<OrWords>", kAllPaths, kSingleWord};
-    case Action::XorWord:
-      return {"reduce", "AccumulateWord<XorWords>", kAllPaths, kSingleWord};
-    case Action::RaiseWord:
-      return {"reduce", "RaiseWord", kAllPaths, kSingleWord};
-    case Action::AddFloat:
-      return {"reduce", "AddFloat", kAllPaths, kSingleWord};
-    case Action::ScaleFloat:
-      return {"reduce", "ScaleFloat", kAllPaths, kPairWords};
-    case Action::ZeroWords:
-      return {"direct", "Reset<Greatest>", kSweeps};
-    case Action::ClaimTickets:
-      return {"reduce", "ClaimTicket", kAllButRows, kSingleWord};
-    case Action::ChallengeTickets:
-      return {"reduce", "ChallengeTicket", kAllPaths, kSingleWord};
-    case Action::StoreWinners:
-      return {"direct", "StoreWinner", kAllPaths};
-    case Action::ListEntries:
-      return {"direct", "ListEntry", kWalks};
-    case Action::PlaceEntries:
-      return {"direct", "PlaceEntry", kNarrowSweep};
-    case Action::CountDigits:
-      return {"collective", "CountDigits", kNarrowSweep};
-    case Action::SumCounts:
-      return {"collective", "SumCounts", kNarrowSweep};
-    case Action::MoveEntries:
-      return {"collective", "MoveEntries", kNarrowSweep};
-    case Action::ReduceFloat16:
-      return {"direct", "ReduceInOrder<Binary16>", kWalks};
-    case Action::ReduceBFloat16:
-      return {"direct", "ReduceInOrder<Brain16>", kWalks};
-    case Action::ReduceFloat32:
-      return {"direct", "ReduceInOrder<Binary32>", kWalks};
-    case Action::ReduceFloat64:
-      return {"direct", "ReduceInOrder<Binary64>", kWalks};
-    case Action::ReduceComplex64:
-      return {"direct", "ReduceInOrder<Complex<Binary32>>", kWalks};
-    case Action::ListAndSeed:
-      return {"direct", "ListAndSeed", kWalks};
-    case Action::TotalBlocks:
-      return {"direct", "TotalBlock", kNarrowSweep};
-    case Action::CarryIntoBlocks:
-      return {"direct", "CarryIntoBlock", kNarrowSweep};
-    case Action::ScanBlocks:
-      return {"direct", "ScanBlock", kNarrowSweep};
-    case Action::SwapRuns:
-      return {"direct", "SwapRuns", kNarrowSweep};
-    case Action::Count:
+    case Store:
+      return direct({"Store", kMove}, kWalks);
+    case CopyWords:
+      return {kCopy, {nullptr, kCopy.file}, kNarrowSweep};
+    case Gather:
+      return direct({"Gather", kMove}, kAllPaths);
+    case MergeIndices:
+      return direct({"MergeIndices", kMove}, kWalks);
+    case Widen:
+      return direct({"Widen", kWiden}, kWalks);
+    case UpdateSlice:
+      return direct(
+          {"UpdateUnique<NonAtomic, HardwareArithmetic>", kUnique}, kWalks);
+    case UpdateSliceInSoftware:
+      return direct(
+          {"UpdateUnique<NonAtomic, SoftwareArithmetic>", kUnique}, kWalks);
+    case UpdateUnique:
+      return direct(
+          {"UpdateUnique<RelaxedAtomic, HardwareArithmetic>", kUnique},
+          kAllPaths);
+    case UpdateUniqueInSoftware:
+      return direct(
+          {"UpdateUnique<RelaxedAtomic, SoftwareArithmetic>", kUnique}, kWalks);
+    case AccumulatePair:
+      return reducing({"AccumulatePair", kPair}, kPairWords);
+    case MaxHighSigned:
+      return reducing({"ExtremumHigh<Ascending, int>", kPair}, kSingleWord);
+    case MaxHighUnsigned:
+      return reducing({"ExtremumHigh<Ascending, uint>", kPair}, kSingleWord);
+    case MaxLow:
+      return reducing({"ExtremumLow<Ascending>", kPair}, kSingleWord);
+    case MinHighSigned:
+      return reducing({"ExtremumHigh<Descending, int>", kPair}, kSingleWord);
+    case MinHighUnsigned:
+      return reducing({"ExtremumHigh<Descending, uint>", kPair}, kSingleWord);
+    case MinLow:
+      return reducing({"ExtremumLow<Descending>", kPair}, kSingleWord);
+    case ResetProducts:
+      return direct({"Reset<Product>", kProduct}, kSweeps);
+    case AccumulateProduct:
+      return reducing({"AccumulateProduct", kProduct}, kProductWords);
+    case ApplyProducts:
+      return direct({"ApplyProduct", kProduct}, kSweeps);
+    case AccumulateWord:
+      return reducing({"AccumulateWord", kWord}, kSingleWord);
+    case MultiplyWord:
+      return reducing(
+          {"AccumulateWord<Reduction::Multiply>", kWord}, kSingleWord);
+    case Extremum32:
+      return reducing({"Extremum32", kWord}, kSingleWord);
+    case AddFloat:
+      return reducing({"AddFloat", kWord}, kSingleWord);
+    case ScaleFloat:
+      return reducing({"ScaleFloat", kWord}, kPairWords);
+    case ZeroWords:
+      return direct({"Reset<MaxMonoid>", kHashTable}, kSweeps);
+    case RecordLastUpdate:
+      return {kReduce, {"RecordLastUpdate", kTicket}, kAllButRows, kSingleWord};
+    case RecordBestUpdate:
+      return reducing({"RecordBestUpdate", kTicket}, kSingleWord);
+    case StoreWinners:
+      return direct({"StoreWinner", kTicket}, kAllPaths);
+    case MakeEntries:
+      return direct({"MakeEntry", kSort}, kWalks);
+    case SortByCounting:
+      return direct({"SortByCounting", kSort}, kNarrowSweep);
+    case CountDigits:
+      return {kCollective, {"CountDigits", kSort}, kNarrowSweep};
+    case SumCounts:
+      return {kCollective, {"SumCounts", kSort}, kNarrowSweep};
+    case MoveEntries:
+      return {kCollective, {"MoveEntries", kSort}, kNarrowSweep};
+    case ReduceFloat16:
+      return direct({"ReduceInOrder<Binary16>", kOrdered}, kWalks);
+    case ReduceBFloat16:
+      return direct({"ReduceInOrder<BFloat16>", kOrdered}, kWalks);
+    case ReduceFloat32:
+      return direct({"ReduceInOrder<Binary32>", kOrdered}, kWalks);
+    case ReduceFloat64:
+      return direct({"ReduceInOrder<Binary64>", kOrdered}, kWalks);
+    case ReduceComplex64:
+      return direct({"ReduceInOrder<Complex<Binary32>>", kOrdered}, kWalks);
+    case MakeEntriesAndSeed:
+      return direct({"MakeEntryAndSeed", kPrefix}, kWalks);
+    case TotalBlocks:
+      return direct({"TotalBlock", kPrefix}, kNarrowSweep);
+    case CarryIntoBlocks:
+      return direct({"CarryIntoBlock", kPrefix}, kNarrowSweep);
+    case ScanBlocks:
+      return direct({"ScanBlock", kPrefix}, kNarrowSweep);
+    case CompareAndSwapRuns:
+      return direct({"CompareAndSwapRuns", kPrefix}, kNarrowSweep);
+    case Count:
       break;
   }
   throw std::logic_error("[Scatter64] No kernel has this action.");
 }
 
-} // namespace
-
-int private_words(Action action) {
-  return spelling(action).private_words;
+// Whether the action is a template on the reductions of the FetchOp engine.
+bool takes_reduction(Action action) {
+  return action == Action::AccumulatePair || action == Action::AccumulateWord;
 }
 
-bool has_kernel(Action action, Addressing addressing) {
-  return std::ranges::count(
-             spelling(action).paths, addressing, &Path::addressing) > 0;
-}
+// The three templates that a kernel is made of.
+struct Parts {
+  Symbol kernel;
+  Symbol action;
+  Symbol path;
+};
 
-std::string Kernel::name() const {
-  auto words = spelling(action);
-  bool reduces_rows = words.private_words > 0 && addressing == Addressing::Rows;
-  std::string kernel = reduces_rows ? "reduce_rows" : words.kernel;
-  for (auto& path : words.paths) {
-    if (path.addressing == addressing && path.is_wide == is_wide) {
-      auto action = words.action ? words.action + std::string(", ") : "";
-      return kernel + "<" + action + path.name + ">";
+Parts parts_of(const Kernel& kernel) {
+  auto definition = definition_of(kernel.action);
+  bool reduces_rows =
+      definition.private_words > 0 && kernel.addressing == Addressing::Rows;
+  for (auto& path : definition.paths) {
+    if (path.addressing == kernel.addressing &&
+        path.is_wide == kernel.is_wide) {
+      return {
+          reduces_rows ? kReduceRows : definition.kernel,
+          definition.action,
+          path.symbol};
     }
   }
   throw std::logic_error("[Scatter64] This action has no such path.");
+}
+
+} // namespace
+
+int private_words(Action action) {
+  return definition_of(action).private_words;
+}
+
+bool has_kernel(Action action, Addressing addressing) {
+  auto paths = definition_of(action).paths;
+  return std::ranges::count(paths, addressing, &Path::addressing) > 0;
+}
+
+std::string Kernel::name() const {
+  auto parts = parts_of(*this);
+  auto text = std::string(parts.kernel.name) + "<";
+  if (parts.action.name) {
+    text += parts.action.name;
+    if (takes_reduction(action)) {
+      text +=
+          std::string("<Reduction::") + names_of(reduction).enumerator + ">";
+    }
+    text += ", ";
+  }
+  return text + parts.path.name + ">";
+}
+
+std::vector<std::string_view> Kernel::files() const {
+  auto parts = parts_of(*this);
+  return {parts.path.file, parts.action.file, parts.kernel.file};
 }
 
 std::vector<Kernel> all_kernels() {
   std::vector<Kernel> kernels;
   for (int number = 0; number < static_cast<int>(Action::Count); ++number) {
     auto action = static_cast<Action>(number);
-    for (auto& path : spelling(action).paths) {
-      kernels.push_back({action, path.addressing, path.is_wide});
+    for (auto& path : definition_of(action).paths) {
+      Kernel kernel{action, path.addressing, path.is_wide};
+      if (!takes_reduction(action)) {
+        kernels.push_back(kernel);
+        continue;
+      }
+      for (auto& row : kReductions) {
+        if (traits_of(row.reduction).engine == Engine::FetchOp) {
+          kernel.reduction = row.reduction;
+          kernels.push_back(kernel);
+        }
+      }
     }
   }
   return kernels;

@@ -4,61 +4,69 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "kernels/shared/params.h"
 
 namespace mlx_scatter64::metal {
 
+/** What a kernel does at each site. kernels.cpp says where each is defined. */
 enum class Action {
+  // Moving data.
   Store,
   CopyWords,
-  Fetch,
-  FoldIndices,
-  UpdateDistinct,
-  UpdatePromised,
-  ComputeDistinct,
-  ComputePromised,
+  Gather,
+  MergeIndices,
   Widen,
-  Add,
-  Subtract,
-  And,
-  Or,
-  Xor,
+  // Updates that share no slot, since the index is a slice or the like.
+  UpdateSlice,
+  UpdateSliceInSoftware,
+  // The same, on the word of unique_indices=True.
+  UpdateUnique,
+  UpdateUniqueInSoftware,
+  // The pair engine. The first has a kernel for each reduction.
+  AccumulatePair,
   MaxHighSigned,
   MaxHighUnsigned,
   MaxLow,
   MinHighSigned,
   MinHighUnsigned,
   MinLow,
+  // The product engine.
   ResetProducts,
-  Multiply,
+  AccumulateProduct,
   ApplyProducts,
-  AddWord,
+  // The word engine. The first has a kernel for each reduction.
+  AccumulateWord,
   MultiplyWord,
-  AndWord,
-  OrWord,
-  XorWord,
-  RaiseWord,
+  Extremum32,
   AddFloat,
   ScaleFloat,
+  // The ticket engine.
   ZeroWords,
-  ClaimTickets,
-  ChallengeTickets,
+  RecordLastUpdate,
+  RecordBestUpdate,
   StoreWinners,
-  ListEntries,
-  PlaceEntries,
+  // The sort.
+  MakeEntries,
+  SortByCounting,
   CountDigits,
   SumCounts,
   MoveEntries,
+  // The ordered engine.
   ReduceFloat16,
   ReduceBFloat16,
   ReduceFloat32,
   ReduceFloat64,
   ReduceComplex64,
-  ListAndSeed,
+  // The prefix engine.
+  MakeEntriesAndSeed,
   TotalBlocks,
   CarryIntoBlocks,
   ScanBlocks,
-  SwapRuns,
+  CompareAndSwapRuns,
+  // The number of actions.
   Count,
 };
 
@@ -75,8 +83,7 @@ enum class Addressing {
   Rows,
 };
 
-/** Words in each cell of a private table, or 0 if the action does not reduce.
- */
+/** Words in each cell of a private table, or 0 if the action has no table. */
 int private_words(Action action);
 
 bool has_kernel(Action action, Addressing addressing);
@@ -86,9 +93,13 @@ struct Kernel {
   Addressing addressing;
   /** Whether offsets take 64 bits. */
   bool is_wide;
+  /** It counts only for an action that has a kernel for each reduction. */
+  Reduction reduction = Reduction::Set;
 
   /** The template and its arguments, as the shader spells them. */
   std::string name() const;
+  /** The files that define those. */
+  std::vector<std::string_view> files() const;
 };
 
 std::vector<Kernel> all_kernels();

@@ -1,20 +1,19 @@
+// Plans the two engines that sort the updates by slot first.
+
 #pragma once
 
 #include "mlx_scatter64/backend/metal/planner/plan.h"
 
 namespace mlx_scatter64::metal {
 
-/** Adds the ordered engine's passes, for an output of `slots` floats. */
+/** Adds the ordered engine's passes, for a result of `slots` floats. */
 void plan_in_order(PlanBuilder& builder, const Layout& layout, int64_t slots);
 
-/**
- * Likewise for atomics. The buffer before the output takes what each update
- * finds, and the one before that has the expected values if it `compares`.
- */
-void plan_atomics(
+/** Adds the prefix engine's. Only a compare-and-swap has `expected`. */
+void plan_old_values(
     PlanBuilder& builder,
     const Layout& layout,
     int64_t slots,
-    bool compares);
+    std::optional<Buffer> expected);
 
 } // namespace mlx_scatter64::metal

@@ -12,10 +12,14 @@ int64_t steps_to_fill(const Layout& layout, int64_t groups, int64_t most) {
       layout.update_count() / (tuning::kThreads * groups), 1, most);
 }
 
-Pass make_pass(Action action, Layout layout, Operation operation, int target) {
-  auto kernel = kernel_for(action, layout);
+Pass make_pass(
+    Kernel kernel,
+    Layout layout,
+    Operation operation,
+    Buffer target) {
+  kernel.reduction = operation.reduction;
   auto steps = steps_to_fill(layout, tuning::kGroups, tuning::kSteps);
-  return {kernel, std::move(layout), operation, target, steps};
+  return {kernel, std::move(layout), operation, steps, target};
 }
 
 int64_t Pass::threadgroup_bytes() const {
@@ -24,7 +28,7 @@ int64_t Pass::threadgroup_bytes() const {
   }
   // The argument must be bound even if the kernel leaves it alone.
   int64_t words = kTallyWords;
-  if (combining.privacy != Privacy::None) {
+  if (combining.table != TableKind::None) {
     int64_t cells = int64_t{combining.slots} * combining.replicas;
     // The sample borrows the cells: a word for each key and for each thread.
     words += kCacheEntries +
@@ -35,12 +39,13 @@ int64_t Pass::threadgroup_bytes() const {
   return words * sizeof(uint32_t);
 }
 
-Pass& PlanBuilder::add(Action action, const Layout& layout, int target) {
+Pass& PlanBuilder::add(Action action, const Layout& layout, Buffer target) {
+  auto kernel = request.forced == Strategy::Walk
+      ? general_kernel_for(action, layout)
+      : kernel_for(action, layout);
   auto& pass =
-      plan.passes.emplace_back(make_pass(action, layout, operation, target));
-  if (only_walks) {
-    pass.kernel = general_kernel_for(action, layout);
-  }
+      plan.passes.emplace_back(make_pass(kernel, layout, operation, target));
+  pass.indices.assign(indices.begin(), indices.begin() + layout.axes.size());
   return pass;
 }
 
@@ -50,23 +55,23 @@ void PlanBuilder::number_updates(Pass& pass, const Layout& layout) {
     pass.position_dims.push_back({dim.size, dim.update_stride});
   }
   pass.operation.position_ndim = positions.dims.size();
-  plan.ranked_positions = positions.update_count();
+  plan.numbered_positions = positions.update_count();
 }
 
-int PlanBuilder::add_scratch(int64_t bytes) {
+Buffer PlanBuilder::add_scratch(int64_t bytes) {
   if (free_scratch.empty()) {
     plan.scratch_bytes.push_back(bytes);
-    return output + plan.scratch_bytes.size();
+    return {Buffer::Role::Scratch, int(plan.scratch_bytes.size()) - 1};
   }
-  int buffer = free_scratch.back();
+  auto buffer = free_scratch.back();
   free_scratch.pop_back();
-  auto& size = plan.scratch_bytes[buffer - output - 1];
+  auto& size = plan.scratch_bytes[buffer.number];
   size = std::max(size, bytes);
   return buffer;
 }
 
-void PlanBuilder::release(int buffer) {
-  if (buffer > output) {
+void PlanBuilder::release(Buffer buffer) {
+  if (buffer.role == Buffer::Role::Scratch) {
     free_scratch.push_back(buffer);
   }
 }
@@ -78,7 +83,7 @@ std::ostream& operator<<(std::ostream& os, const Plan& plan) {
   for (auto& pass : plan.passes) {
     auto tiling = tile(pass, tuning::kThreads);
     os << pass.kernel.name() << ": " << pass.layout.update_count() << " sites, "
-       << tiling.group_count() << " threadgroups, " << tiling.walk.steps
+       << tiling.group_count() << " threadgroups, " << tiling.params.steps
        << " steps\n";
   }
   return os;

@@ -1,42 +1,60 @@
-// A plan is the list of what the GPU runs.
+// A plan is the list of dispatches that the GPU runs for one call.
 
 #pragma once
 
+#include <optional>
 #include <ostream>
 #include <vector>
 
+#include "mlx_scatter64/backend/common/strategy.h"
 #include "mlx_scatter64/backend/metal/planner/addressing.h"
 
 namespace mlx_scatter64::metal {
 
-constexpr int kNoBuffer = -1;
+constexpr int64_t kWordBytes = sizeof(uint32_t);
 
-/** See kernels/algorithms/hash_table.metal. */
+/** Names one of a call's arrays, which need not exist yet. */
+struct Buffer {
+  enum class Role { Input, Output, Scratch };
+
+  Role role;
+  /** Its place among those with that role. */
+  int number;
+};
+
+constexpr Buffer input_buffer(int input) {
+  return {Buffer::Role::Input, input};
+}
+
+constexpr Buffer kOperandBuffer = input_buffer(kOperand);
+constexpr Buffer kUpdatesBuffer = input_buffer(kUpdates);
+constexpr Buffer kResultBuffer{Buffer::Role::Output, kResult};
+constexpr Buffer kOldValuesBuffer{Buffer::Role::Output, kOldValues};
+
+/** The size of a table of kernels/algorithms/hash_table.metal. */
 struct Table {
   int64_t entries = 0;
   int cell_words = 0;
   int bits = 0;
 
   int64_t bytes() const {
-    return entries * (cell_words + (bits > 0)) * sizeof(uint32_t);
+    return entries * (cell_words + (bits > 0)) * kWordBytes;
   }
 };
 
-/**
- * One dispatch. Buffers are numbered: inputs, what an atomic's updates find,
- * the output, then scratch.
- */
+/** One dispatch. Its buffers are the Arrays of kernels/core/elements.metal. */
 struct Pass {
   Kernel kernel;
   Layout layout;
   Operation operation;
-  int target;
+  /** The most sites that one thread visits. */
   int64_t steps;
-  int source = kUpdates;
-  /** What a gather reads, a second source, or kNoBuffer. */
-  int operand = kNoBuffer;
-  /** Scratch that a direct kernel consults, or kNoBuffer. */
-  int scratch = kNoBuffer;
+  Buffer target;
+  Buffer source = kUpdatesBuffer;
+  std::optional<Buffer> lookup;
+  std::optional<Buffer> scratch;
+  /** One for each axis of the layout. */
+  std::vector<Buffer> indices;
   /** For a kernel that finds updates by their positions. */
   std::vector<PositionDim> position_dims;
   /** For a pass that reduces. */
@@ -45,41 +63,43 @@ struct Pass {
   int64_t threadgroup_bytes() const;
 };
 
-/** The most positions that a kernel can look up, and keys that it can sort. */
-constexpr int64_t kMaxRankedPositions = int64_t{1} << 31;
-constexpr int64_t kMaxSortKeys = UINT32_MAX;
-
 struct Plan {
-  /** That of the passes which reduce with atomics, or Planned if none does. */
-  Strategy strategy = Strategy::Planned;
+  /** That of the passes which reduce with atomics, if any does. */
+  std::optional<Strategy> strategy;
   std::vector<int64_t> scratch_bytes;
   std::vector<Pass> passes;
-  /** The plan can run only if these are within the limits above. */
-  int64_t ranked_positions = 0;
+  /** Two counts that must fit in 32 bits. ../limits.cpp has their limits. */
+  int64_t numbered_positions = 0;
   int64_t sort_keys = 0;
 };
 
 std::ostream& operator<<(std::ostream& os, const Plan& plan);
 
-/** The steps, up to `most`, at which there are still `groups` threadgroups. */
+/** The most steps, up to `most`, that still leave `groups` threadgroups. */
 int64_t steps_to_fill(const Layout& layout, int64_t groups, int64_t most);
 
-Pass make_pass(Action action, Layout layout, Operation operation, int target);
+Pass make_pass(
+    Kernel kernel,
+    Layout layout,
+    Operation operation,
+    Buffer target);
 
 struct PlanBuilder {
-  int output;
-  /** Whether the general path is forced. */
-  bool only_walks;
-  Operation operation;
+  StrategyRequest request;
+  /** What the next pass is given. */
+  Operation operation{};
+  /** The index arrays and masks. A pass gets one for each axis of its layout.
+   */
+  std::vector<Buffer> indices;
   Plan plan;
-  std::vector<int> free_scratch;
+  std::vector<Buffer> free_scratch;
 
-  Pass& add(Action action, const Layout& layout, int target);
+  Pass& add(Action action, const Layout& layout, Buffer target);
   /** Lets `pass` find the updates of `layout` by their positions. */
   void number_updates(Pass& pass, const Layout& layout);
-  int add_scratch(int64_t bytes);
+  Buffer add_scratch(int64_t bytes);
   /** Lets later passes reuse `buffer`, if it is scratch. */
-  void release(int buffer);
+  void release(Buffer buffer);
 };
 
 } // namespace mlx_scatter64::metal

@@ -1,5 +1,6 @@
-// Decides what the GPU runs. Everything here is a pure function of shapes,
-// strides and dtypes: it reads no array's data and calls no Metal.
+// Decides what the GPU runs. Everything in this folder is a pure function of
+// shapes, strides and dtypes. It reads no array's data and calls no Metal, so
+// it is built and tested on every platform.
 
 #pragma once
 
@@ -7,30 +8,21 @@
 
 namespace mlx_scatter64::metal {
 
-/** A call's scratch is less than this for each slot, or else each update. */
-constexpr int kMaxScratchBytesPerElement = 64;
-
-/** The output of a scatter must begin and end on a multiple of these bytes. */
+/** The result of a scatter must begin and end on a multiple of these bytes. */
 size_t output_unit(mx::Dtype dtype, Reduction reduction);
 
-/**
- * The inputs are aligned, and the selection is not empty. `donated` says that
- * the output holds the operand.
- */
+/** Whether the result has taken over the operand's buffer. */
+enum class OperandIs { Donated, ToBeCopied };
+
+/** The inputs must be aligned, and the selection must not be empty. */
 Plan plan_scatter(
     const std::vector<mx::array>& inputs,
-    const IndexSpec& spec,
+    const CallSpec& spec,
     const Selection& selection,
-    Reduction reduction,
-    bool donated);
+    OperandIs operand,
+    StrategyRequest request = {});
 
-/** Likewise, and no stride of the operand is negative. */
-Plan plan_gather(const std::vector<mx::array>& inputs, const IndexSpec& spec);
-
-/** Copies any `input`, buffer 0, to a row-contiguous buffer 1. */
-Pass plan_copy(const mx::array& input);
-
-/** Likewise, as the bits of float64. The input is aligned. */
-Pass plan_widening(const mx::array& input);
+/** The same holds here, and no stride of the operand may be negative. */
+Plan plan_gather(const std::vector<mx::array>& inputs, const CallSpec& spec);
 
 } // namespace mlx_scatter64::metal

@@ -14,6 +14,7 @@ constexpr int64_t kSlotsPerKeySpace = int64_t{1} << kKeyBits;
 // A key is a word, and the greatest stands for no slot.
 constexpr int64_t kMaxCachedSlots = UINT32_MAX;
 
+// Gives each threadgroup a copy of the whole target, if that fits and pays.
 bool try_whole_copy(Pass& pass, int64_t slots, bool is_forced) {
   auto bytes =
       slots * private_words(pass.kernel.action) * int{sizeof(uint32_t)};
@@ -22,7 +23,7 @@ bool try_whole_copy(Pass& pass, int64_t slots, bool is_forced) {
   }
   bool has_rows = pass.kernel.addressing == Addressing::Rows;
   auto copied = pass;
-  copied.combining.privacy = Privacy::Copy;
+  copied.combining.table = TableKind::Copy;
   copied.combining.slots = slots;
   // The lanes of a row already have a slot each.
   auto replicas = has_rows ? 1 : tuning::kReplicatedCells / slots;
@@ -45,8 +46,9 @@ bool try_whole_copy(Pass& pass, int64_t slots, bool is_forced) {
   return true;
 }
 
-// A SIMD group commits a repeated row once, so its steps bound the commits to
-// a hot row. Slots that share a word make both more commits and more retries.
+// Sets up the row path. A SIMD group commits a repeated row once, so more steps
+// mean fewer commits to a hot row. Slots that share a word need more steps
+// still, as they cause both more commits and more retries.
 bool try_rows(Pass& pass, bool is_forced) {
   int64_t per_word =
       std::max<int64_t>(sizeof(uint32_t) / pass.operation.element_bytes, 1);
@@ -60,54 +62,56 @@ bool try_rows(Pass& pass, bool is_forced) {
   return true;
 }
 
-// For the kernel that samples, which suits any layout.
-Strategy combine_in_groups(Pass& pass, int64_t cells, const IndexSpec& spec) {
+// Sets up the `reduce` kernel, which suits any layout.
+Strategy
+choose_loop_and_table(Pass& pass, int64_t cells, StrategyRequest request) {
   auto& combining = pass.combining;
-  if (spec.strategy == Strategy::Plain ||
-      (spec.strategy == Strategy::Planned &&
+  if (request.forced == Strategy::Plain ||
+      (!request.is_forced() &&
        pass.layout.update_count() <= tuning::kPlainUpdates)) {
     combining.loop = Loop::Direct;
     return Strategy::Plain;
   }
-  if (spec.strategy == Strategy::Combined || cells > kMaxCachedSlots) {
+  if (request.forced == Strategy::Combined || cells > kMaxCachedSlots) {
     combining.loop = Loop::Runs;
     return Strategy::Combined;
   }
-  if (spec.strategy == Strategy::Cached) {
-    combining = {Loop::Private, Privacy::Cache, kCacheEntries, 1};
+  if (request.forced == Strategy::Cached) {
+    combining = {Loop::Private, TableKind::Cache, kCacheEntries, 1};
     return Strategy::Cached;
   }
-  // Lanes that are a whole row apart are in no run.
+  // Sorted indices come in runs, but those can be combined only if neighboring
+  // updates fall in one SIMD group.
   if (pass.layout.is_sorted &&
-      tile(pass, tuning::kThreads).walk.neighbor != 0) {
+      tile(pass, tuning::kThreads).params.neighbor != 0) {
     combining.loop = Loop::Runs;
   }
-  bool is_forced = spec.strategy == Strategy::Privatized;
-  if (spec.strategy != Strategy::Sampled &&
+  bool is_forced = request.forced == Strategy::Privatized;
+  if (request.forced != Strategy::Sampled &&
       try_whole_copy(pass, cells, is_forced)) {
     return Strategy::Privatized;
   }
-  combining = {combining.loop, Privacy::Cache, kCacheEntries, 1};
+  combining = {combining.loop, TableKind::Cache, kCacheEntries, 1};
   return Strategy::Sampled;
 }
 
 } // namespace
 
-Strategy apply_strategy(Pass& pass, int64_t cells, const IndexSpec& spec) {
-  bool is_forced = spec.strategy != Strategy::Planned;
+Strategy apply_strategy(Pass& pass, int64_t cells, StrategyRequest request) {
+  bool is_forced = request.is_forced();
   pass.steps = steps_to_fill(pass.layout, tuning::kReducingGroups, kSimdWidth);
   if (pass.kernel.addressing == Addressing::Rows) {
-    if (spec.allows(Strategy::Privatized) &&
+    if (request.allows(Strategy::Privatized) &&
         try_whole_copy(pass, cells, is_forced)) {
       return Strategy::Privatized;
     }
-    if (spec.allows(Strategy::Rows) && try_rows(pass, is_forced)) {
+    if (request.allows(Strategy::Rows) && try_rows(pass, is_forced)) {
       return Strategy::Rows;
     }
     pass.kernel.addressing = Addressing::Walk;
   }
-  auto strategy = combine_in_groups(pass, cells, spec);
-  return spec.strategy == Strategy::Walk ? Strategy::Walk : strategy;
+  auto strategy = choose_loop_and_table(pass, cells, request);
+  return request.forced == Strategy::Walk ? Strategy::Walk : strategy;
 }
 
 Table scratch_table(const Layout& layout, int64_t cells, int cell_words) {

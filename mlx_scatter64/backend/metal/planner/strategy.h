@@ -1,4 +1,5 @@
-// Where a reduction keeps its running values, which decides its contention.
+// Chooses where a reduction keeps its running values. That decides how often
+// threads wait for one another's atomics.
 
 #pragma once
 
@@ -7,7 +8,7 @@
 namespace mlx_scatter64::metal {
 
 /** Sets up a pass that reduces into `cells`, and returns what it chose. */
-Strategy apply_strategy(Pass& pass, int64_t cells, const IndexSpec& spec);
+Strategy apply_strategy(Pass& pass, int64_t cells, StrategyRequest request);
 
 /** Scratch with room for as many of `cells` as `layout` can reach. */
 Table scratch_table(const Layout& layout, int64_t cells, int cell_words);

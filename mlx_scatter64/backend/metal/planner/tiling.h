@@ -1,3 +1,5 @@
+// Cuts a pass into threadgroups.
+
 #pragma once
 
 #include <array>
@@ -19,8 +21,8 @@ inline int64_t tiles_to_cover(int64_t size, int64_t tile) {
 
 /** A layout cut into threadgroups, in the form that the kernels read. */
 struct Tiling {
-  Walk walk;
-  std::vector<WalkDim> outer_dims;
+  LayoutParams params;
+  std::vector<DimParams> outer_dims;
   /** Threadgroups along the inner, middle and outer sides. */
   std::array<int64_t, 3> grid;
 
@@ -30,8 +32,8 @@ struct Tiling {
 };
 
 /**
- * `threads` is a power of two, and each takes up to the pass's steps. Its
- * layout has at most kMaxIndices axes.
+ * `threads` is the size of a threadgroup, a power of two. The pass's layout
+ * must have at most kMaxIndices axes.
  */
 Tiling tile(const Pass& pass, int threads);
 

@@ -29,8 +29,8 @@ constexpr int kShortestRow = 16;
 // A hot row's slots are committed at most once for this many updates.
 constexpr int kUpdatesPerRowCommit = 512;
 
-// An indexed last dimension at least this long is walked; a shorter one is
-// spread across threads.
+// Threads step along an indexed last dimension if it is at least this long. A
+// shorter one is spread across the threads instead.
 constexpr int kWalkedSize = 256;
 
 // A private copy takes at most half of the 32 KiB of threadgroup memory.
@@ -39,7 +39,7 @@ constexpr int kPrivateBytes = 16 * 1024;
 // the least that repays clearing and flushing the cell.
 constexpr int kPrivateReuse = 32;
 constexpr int kPrivateMinReuse = 4;
-// Reuse is never bought by going below this many threadgroups.
+// A pass keeps at least this many threadgroups, even if that means less reuse.
 constexpr int kPrivateGroups = 64;
 // A small copy has up to kReplicas cells for a slot, within kReplicatedCells.
 constexpr int kReplicas = 16;

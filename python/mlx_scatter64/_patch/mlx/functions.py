@@ -6,10 +6,11 @@ from typing import Any
 
 import mlx.core as mx
 
-from ... import _ext
+from ..._core.options import checked_options
+from ..._core.shapes import coordinates
 from ..._core.types import StreamOrDevice
-from ..._dispatch.calls import canonical_call
-from ..._indexing.masks import coordinates
+from ..._dispatch.calls import scatter
+from ..._ext import Reduction
 from ..._ops.diagonal import diag
 from ..sorting import sort_by_gather
 from .unsupported import is_dtype_error, will_fail_on_metal
@@ -18,7 +19,6 @@ _Function = Callable[..., mx.array]
 
 _original_put_along_axis = mx.put_along_axis
 
-_SET = _ext.Reduction.SET
 _UNSUPPORTED_DTYPES = frozenset((mx.int64, mx.uint64, mx.complex64))
 
 
@@ -54,10 +54,8 @@ def _put(
     index = coordinates(shape, stream)
     index[axis] = mx.broadcast_to(indices, sizes, stream=stream)
     operand = mx.broadcast_to(a, shape, stream=stream)
-    return canonical_call(
-        "put_along_axis", _SET, operand, tuple(index), values,
-        stream=stream, is_shape_bound=True,
-    )  # fmt: skip
+    options = checked_options("put_along_axis", stream=stream, has_fixed_shapes=True)
+    return scatter(Reduction.SET, operand, tuple(index), values, options)
 
 
 def _eye(

@@ -8,7 +8,7 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from ...._core.convert import is_integer
+from ...._core.dtypes import is_integer
 from ..backend import (
     CORE,
     DTYPES,

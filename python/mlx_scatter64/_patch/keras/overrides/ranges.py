@@ -7,7 +7,7 @@ from typing import Any
 
 import mlx.core as mx
 
-from ...._core.convert import is_integer
+from ...._core.dtypes import is_integer
 from ..backend import INT_DTYPES_64, NUMPY, RANDOM, to_mlx_dtype, to_tensor
 from ..registry import Function
 from .rounding import require_exact_in_float32

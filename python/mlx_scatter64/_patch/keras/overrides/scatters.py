@@ -5,8 +5,10 @@ from typing import Any
 
 import mlx.core as mx
 
-from ...._core.convert import is_integer
-from ...._dispatch.calls import canonical_call
+from ...._core.dtypes import is_integer
+from ...._core.options import Options
+from ...._core.reductions import BY_SHORT_NAME
+from ...._dispatch.calls import scatter
 from ...._ext import Reduction
 from ...._ops.diagonal import diag, diagonal_matrix
 from ...._ops.segments import segment_max, segment_min, segment_prod, segment_sum
@@ -26,13 +28,7 @@ from ..registry import Function
 _unfold = NN.function("unfold")
 _keras_eye = NUMPY.function("eye")
 
-_REDUCTIONS = {
-    None: Reduction.SET,
-    "add": Reduction.ADD,
-    "mul": Reduction.MULTIPLY,
-    "max": Reduction.MAXIMUM,
-    "min": Reduction.MINIMUM,
-}
+_REDUCTIONS = {None: Reduction.SET} | BY_SHORT_NAME
 _SEGMENT_OPS = {
     "sum": segment_sum,
     "prod": segment_prod,
@@ -57,9 +53,8 @@ def _update(
     """Scatters into `operand`. The last axis of `indices` holds the coordinates."""
     indices = mx.stop_gradient(indices)
     index = tuple(indices[..., axis] for axis in range(indices.shape[-1]))
-    return canonical_call(
-        op, reduction, operand, index, to_tensor(updates, operand.dtype)
-    )
+    values = to_tensor(updates, operand.dtype)
+    return scatter(reduction, operand, index, values, Options(op))
 
 
 @CORE.override("scatter")
@@ -184,12 +179,12 @@ def _fold(
     # element of `x` belongs to. Elements that fall in the padding get -1.
     numbers = mx.arange(1, size + 1).reshape(1, 1, *shape[2:])
     pixels = _unfold(numbers, kernel_size, *args, **kwargs)[0] - 1
-    return canonical_call(
-        "keras.ops.fold",
+    return scatter(
         Reduction.ADD,
         mx.zeros((*shape[:2], size), x.dtype),
         (..., pixels),
         x.reshape(*shape[:2], *pixels.shape),
+        Options("keras.ops.fold"),
         where=pixels >= 0,
     ).reshape(shape)
 

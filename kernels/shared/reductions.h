@@ -1,0 +1,183 @@
+// The table of reductions, and what each does to two values. The C++, the
+// shaders and (through the bindings) Python all read this table.
+//
+// CONTRIBUTING.md has the steps for adding a row.
+
+#pragma once
+
+#include "kernels/shared/encoding.h"
+
+// Each ROW has the enumerator, the name of the method of `at`, the short name
+// that ONNX and Keras use (if any), and then the fields of ReductionTraits.
+// clang-format off
+#define SCATTER64_REDUCTIONS(ROW)                                                                          \
+  /*                                  dtypes             on bools  identity  order       merge     engine */ \
+  ROW(Set,      "set",         "",    kAnyDtype,         Set,      Zero,     Always,     Set,      Ticket)   \
+  ROW(Add,      "add",         "add", kAnyDtype,         Or,       Zero,     ForFloats,  Add,      FetchOp)  \
+  ROW(Subtract, "subtract",    "",    kInts | kFloats,   Subtract, Zero,     ForFloats,  Add,      FetchOp)  \
+  ROW(Multiply, "multiply",    "mul", kAnyDtype,         And,      One,      ForFloats,  Multiply, Product)  \
+  ROW(Divide,   "divide",      "",    kFloats,           Divide,   One,      ForFloats,  Multiply, Product)  \
+  ROW(Maximum,  "maximum",     "max", kAnyDtype,         Or,       Least,    ForComplex, Maximum,  Extremum) \
+  ROW(Minimum,  "minimum",     "min", kAnyDtype,         And,      Greatest, ForComplex, Minimum,  Extremum) \
+  ROW(And,      "bitwise_and", "",    kBools | kInts,    And,      AllBits,  Never,      And,      FetchOp)  \
+  ROW(Or,       "bitwise_or",  "",    kBools | kInts,    Or,       Zero,     Never,      Or,       FetchOp)  \
+  ROW(Xor,      "bitwise_xor", "",    kBools | kInts,    Xor,      Zero,     Never,      Xor,      FetchOp)
+// clang-format on
+
+enum class Reduction : uint32_t {
+#define SCATTER64_ENUMERATOR(name, ...) name,
+  SCATTER64_REDUCTIONS(SCATTER64_ENUMERATOR)
+#undef SCATTER64_ENUMERATOR
+};
+
+// Flags for classes of dtype. Complex numbers count as floats.
+enum : uint32_t {
+  kBools = 1,
+  kInts = 2,
+  kFloats = 4,
+  kAnyDtype = kBools | kInts | kFloats,
+};
+
+enum class Identity { Zero, One, AllBits, Least, Greatest };
+
+// When the order of a slot's updates can change its result. Float arithmetic
+// rounds, and complex numbers can tie while their bits differ.
+enum class OrderMatters { Never, ForFloats, ForComplex, Always };
+
+// How the GPU combines updates that may share a slot. The planner turns this
+// and the dtype into passes of the shaders in kernels/engines.
+enum class Engine {
+  // Picks one winning update, and then copies it.
+  Ticket,
+  // One of Metal's atomic fetch-and-op functions, on each 32-bit word.
+  FetchOp,
+  // Multiplies the updates together, by compare-exchange.
+  Product,
+  // Keeps the value that is furthest from the identity.
+  Extremum,
+};
+
+struct ReductionTraits {
+  uint32_t dtypes;
+  // What runs for bools instead, so that the byte stays 0 or 1.
+  Reduction on_bools;
+  // What a slot starts from if only its updates are to count. `set` has no true
+  // identity, since any update replaces any value.
+  Identity identity;
+  OrderMatters order_matters;
+  // Applies to a slot the result of reducing some updates into the identity.
+  Reduction merge;
+  Engine engine;
+};
+
+constexpr ReductionTraits traits_of(Reduction reduction) {
+  switch (reduction) {
+#define SCATTER64_CASE(                                             \
+    name, method, short_name, dtypes, bools, unit, order, by, kind) \
+  case Reduction::name:                                             \
+    return {                                                        \
+        dtypes,                                                     \
+        Reduction::bools,                                           \
+        Identity::unit,                                             \
+        OrderMatters::order,                                        \
+        Reduction::by,                                              \
+        Engine::kind};
+    SCATTER64_REDUCTIONS(SCATTER64_CASE)
+#undef SCATTER64_CASE
+  }
+  return {};
+}
+
+constexpr bool is_sum(Reduction reduction) {
+  return traits_of(reduction).merge == Reduction::Add;
+}
+
+// For an extremum: whether it is a maximum.
+constexpr bool keeps_greatest(Reduction reduction) {
+  return traits_of(reduction).identity == Identity::Least;
+}
+
+// Whether each update is rounded into its slot.
+constexpr bool rounds(Reduction reduction, Encoding encoding) {
+  return is_float(encoding) &&
+      traits_of(reduction).order_matters == OrderMatters::ForFloats;
+}
+
+constexpr bool depends_on_order(Reduction reduction, Encoding encoding) {
+  OrderMatters order = traits_of(reduction).order_matters;
+  return order == OrderMatters::Always || rounds(reduction, encoding) ||
+      (order == OrderMatters::ForComplex && encoding == Encoding::Complex64);
+}
+
+constexpr uint64_t
+identity_bits(Reduction reduction, Encoding encoding, uint32_t bytes) {
+  switch (traits_of(reduction).identity) {
+    case Identity::Zero:
+      break;
+    case Identity::One:
+      return bits_of_one(encoding);
+    case Identity::AllBits:
+      return all_bits(bytes);
+    case Identity::Least:
+      return bits_of_least(encoding, bytes);
+    case Identity::Greatest:
+      return bits_of_greatest(encoding, bytes);
+  }
+  return 0u;
+}
+
+// The arithmetic. These switches have no default, so that the compiler asks for
+// a case for each new row. Maximum and minimum compare ranks instead: see
+// ranking.h.
+
+// T is unsigned, so that it wraps. Only the low bits of the result count.
+template <typename T>
+inline T combine_integers(T slot, T update, Reduction reduction) {
+  switch (reduction) {
+    case Reduction::Set:
+      return update;
+    case Reduction::Add:
+      return slot + update;
+    case Reduction::Subtract:
+      return slot - update;
+    case Reduction::Multiply:
+      return slot * update;
+    case Reduction::And:
+      return slot & update;
+    case Reduction::Or:
+      return slot | update;
+    case Reduction::Xor:
+      return slot ^ update;
+    case Reduction::Divide:
+    case Reduction::Maximum:
+    case Reduction::Minimum:
+      break;
+  }
+  return slot;
+}
+
+// For the reductions that round. A Number has the four operations, on its Bits.
+template <typename Number>
+inline typename Number::Bits combine_floats(
+    typename Number::Bits slot,
+    typename Number::Bits update,
+    Reduction reduction) {
+  switch (reduction) {
+    case Reduction::Add:
+      return Number::add(slot, update);
+    case Reduction::Subtract:
+      return Number::subtract(slot, update);
+    case Reduction::Multiply:
+      return Number::multiply(slot, update);
+    case Reduction::Divide:
+      return Number::divide(slot, update);
+    case Reduction::Set:
+    case Reduction::Maximum:
+    case Reduction::Minimum:
+    case Reduction::And:
+    case Reduction::Or:
+    case Reduction::Xor:
+      break;
+  }
+  return slot;
+}

@@ -1,0 +1,134 @@
+#include "mlx_scatter64/capacity.h"
+
+#include "mlx_scatter64/backend/common/limits.h"
+#include "mlx_scatter64/backend/common/memory.h"
+#include "mlx_scatter64/errors.h"
+#include "mlx_scatter64/primitives.h"
+
+namespace mlx_scatter64 {
+
+namespace {
+
+// A ticket holds an index position plus one in 32 bits.
+constexpr uint64_t kMaxIndexPositions = UINT32_MAX;
+// Keeps every side of a Metal grid within 32 bits.
+constexpr uint64_t kMaxUpdates = uint64_t{1} << 36;
+
+void check_counts(std::string_view op, const Selection& selection) {
+  if (element_count(selection.index_shape) > kMaxIndexPositions ||
+      element_count(selection.shape) > kMaxUpdates) {
+    fail(
+        op,
+        "Indices of shape ",
+        selection.index_shape,
+        " select shape ",
+        selection.shape,
+        ", past the limit of ",
+        kMaxIndexPositions,
+        " index positions or ",
+        kMaxUpdates,
+        " updates. Split the call.");
+  }
+}
+
+// Whether `a` already has a buffer, with a place for each of its elements.
+bool is_stored(const mx::array& a) {
+  return a.is_available() && a.data_size() >= a.size();
+}
+
+// Whether the result might take over the operand's buffer. Only evaluation can
+// tell if it will. An earlier scatter has already checked room for its result.
+bool may_be_donated(const mx::array& operand) {
+  return is_stored(operand) ||
+      dynamic_cast<Scatter*>(operand.primitive_ptr().get());
+}
+
+// The size of each array that a call allocates on any backend.
+std::vector<double> array_bytes(
+    const std::vector<mx::array>& inputs,
+    const CallSpec& spec,
+    const Selection& selection) {
+  auto& operand = inputs[kOperand];
+  auto& updates = inputs[kUpdates];
+  double itemsize = operand.itemsize();
+  double selection_bytes = element_count(selection.shape) * itemsize;
+  std::vector<double> buffers;
+  if (!spec.is_gather() && !may_be_donated(operand)) {
+    buffers.push_back(element_count(operand.shape()) * itemsize);
+  }
+  if (spec.is_gather() || spec.returns_old_values()) {
+    buffers.push_back(selection_bytes);
+  }
+  if (spec.is_compare_and_swap()) {
+    buffers.push_back(selection_bytes);
+  }
+  if (updates.dtype() != operand.dtype() && is_stored(updates)) {
+    buffers.push_back(updates.size() * itemsize);
+  }
+  return buffers;
+}
+
+void check_ordering(std::string_view op, const OrderingLimit& ordering) {
+  if (ordering.needed > ordering.limit) {
+    fail(
+        op,
+        "The GPU would have to order ",
+        ordering.needed,
+        " ",
+        ordering.things,
+        ", past its limit of ",
+        ordering.limit,
+        ". Split the array or the call, or pass stream=mx.cpu.");
+  }
+}
+
+} // namespace
+
+void check_capacity(
+    std::string_view op,
+    const std::vector<mx::array>& inputs,
+    const CallSpec& spec,
+    const Selection& selection,
+    mx::Stream stream) {
+  check_counts(op, selection);
+  auto& shape = inputs[kOperand].shape();
+  double elements =
+      std::max(element_count(shape), element_count(selection.shape));
+  if (elements * kMaxScratchBytesPerElement < kUncheckedBytes) {
+    return;
+  }
+
+  auto limits =
+      stream.device == mx::Device::gpu ? metal::limits() : cpu::limits();
+  auto call = [&] {
+    return text_of(
+        "Selecting shape ", selection.shape, " from an array of shape ", shape);
+  };
+  double total = 0;
+  auto reserve = [&](const std::vector<double>& buffers) {
+    for (auto bytes : buffers) {
+      if (bytes > limits.max_buffer_bytes) {
+        fail(
+            op,
+            call(),
+            " needs a buffer of ",
+            bytes,
+            " bytes, past this GPU's limit of ",
+            size_t(limits.max_buffer_bytes),
+            ". Split the array or the call.");
+      }
+      total += bytes;
+    }
+    if (!buffers.empty() && total >= kUncheckedBytes) {
+      check_memory(op, call(), total);
+    }
+  };
+  reserve(array_bytes(inputs, spec, selection));
+  auto needs = limits.needs_of(inputs, spec, selection);
+  for (auto& ordering : needs.orderings) {
+    check_ordering(op, ordering);
+  }
+  reserve(needs.scratch_bytes);
+}
+
+} // namespace mlx_scatter64

@@ -1,0 +1,116 @@
+#include "mlx_scatter64/elementwise.h"
+
+#include "mlx/ops.h"
+#include "mlx_scatter64/backend/common/encoding.h"
+
+namespace mlx_scatter64 {
+
+namespace {
+
+// mx.compile writes a scalar into a fused kernel as text, where -0 becomes 0.
+bool may_be_minus_zero(const mx::array& a) {
+  return mx::issubdtype(a.dtype(), mx::floating) && a.ndim() == 0 &&
+      a.is_available() && a.data<uint8_t>()[a.itemsize() - 1] == 0x80;
+}
+
+// Under vmap, if only one input of an MLX bitwise op is batched, the op does
+// not broadcast the other and reads past its end. So each is made to depend on
+// both.
+mx::array bitwise(
+    mx::array (*op)(const mx::array&, const mx::array&, mx::StreamOrDevice),
+    const mx::array& a,
+    const mx::array& b,
+    mx::Stream s) {
+  if (!a.is_tracer() && !b.is_tracer()) {
+    return op(a, b, s);
+  }
+  mx::array always(true);
+  return op(mx::where(always, a, b, s), mx::where(always, b, a, s), s);
+}
+
+mx::array combine(
+    const mx::array& slots,
+    const mx::array& updates,
+    Reduction reduction,
+    mx::Stream s) {
+  switch (reduction) {
+    case Reduction::Set:
+      // Unlike broadcast_to, this follows the operand's shape when it changes.
+      return mx::where(mx::array(true), updates, slots, s);
+    case Reduction::Add:
+      return mx::add(slots, updates, s);
+    case Reduction::Subtract:
+      return mx::subtract(slots, updates, s);
+    case Reduction::Multiply:
+      return mx::multiply(slots, updates, s);
+    case Reduction::Divide:
+      return mx::divide(slots, updates, s);
+    case Reduction::Maximum:
+      return mx::maximum(slots, updates, s);
+    case Reduction::Minimum:
+      return mx::minimum(slots, updates, s);
+    case Reduction::And:
+      return bitwise(mx::bitwise_and, slots, updates, s);
+    case Reduction::Or:
+      return bitwise(mx::bitwise_or, slots, updates, s);
+    case Reduction::Xor:
+      return bitwise(mx::bitwise_xor, slots, updates, s);
+  }
+  throw std::logic_error("[Scatter64] Unknown reduction.");
+}
+
+} // namespace
+
+// Slices do not qualify. MLX's slice_update keeps its old bounds under a
+// shapeless compile, and MLX's scatter checks no bounds at all.
+bool is_elementwise(
+    const std::vector<mx::array>& inputs,
+    const CallSpec& spec) {
+  auto& operand = inputs[kOperand];
+  auto is_whole = [](auto& item) { return item == Entry(entry::Slice{}); };
+  auto fits = [&](auto& input) { return input.ndim() <= operand.ndim(); };
+  if (spec.options.has_fixed_shapes || may_be_minus_zero(inputs[kUpdates]) ||
+      !std::ranges::all_of(spec.index.entries, is_whole) ||
+      !std::ranges::all_of(inputs, fits)) {
+    return false;
+  }
+  auto encoding = encoding_of(spec.value_dtype(operand));
+  if (!is_float(encoding)) {
+    return true;
+  }
+  // For 64-bit floats, MLX rounds products, quotients and compiled constants
+  // differently from us.
+  if (operand.itemsize() == 8 || spec.needs_fixed_order(encoding)) {
+    return false;
+  }
+  switch (traits_of(spec.reduction).engine) {
+    case Engine::Extremum:
+      // MLX neither orders -0 before +0 nor shares the gradient of a tie.
+      return false;
+    case Engine::Product:
+      // A masked zero or infinity would put a NaN in the gradient.
+      return masks(inputs, spec).empty();
+    case Engine::Ticket:
+    case Engine::FetchOp:
+      break;
+  }
+  return true;
+}
+
+mx::array scatter_elementwise(
+    const std::vector<mx::array>& inputs,
+    const CallSpec& spec,
+    mx::Stream s) {
+  auto& operand = inputs[kOperand];
+  auto& updates = inputs[kUpdates];
+  bool only_selects =
+      spec.reduction == Reduction::Set && !masks(inputs, spec).empty();
+  auto result =
+      only_selects ? updates : combine(operand, updates, spec.reduction, s);
+  for (auto& mask : masks(inputs, spec)) {
+    result = mx::where(mask, result, operand, s);
+  }
+  return result;
+}
+
+} // namespace mlx_scatter64

@@ -1,0 +1,130 @@
+// What the derivative rules share. For small changes, a scatter is linear:
+//
+//   change of the result = through_operand(change of the operand)
+//                        + scatter_add(weigh(change of the updates))
+//
+// Both functions scale each element by itself, so each is its own transpose.
+// One Linear therefore gives both the jvp and the vjp.
+
+#pragma once
+
+#include <functional>
+
+#include "mlx/ops.h"
+#include "mlx_scatter64/ops.h"
+#include "mlx_scatter64/selection.h"
+
+namespace mlx_scatter64::derivatives {
+
+using mx::array;
+
+/** The call being differentiated, with helpers for more calls like it. */
+struct Call {
+  std::string_view op;
+  mx::Stream s;
+  array operand;
+  array updates;
+  CallSpec spec;
+  std::vector<array> inputs;
+  Selection selection;
+
+  Call(
+      std::string_view op,
+      const CallSpec& spec,
+      const std::vector<array>& inputs,
+      mx::Stream s)
+      : op(op),
+        s(s),
+        operand(inputs[kOperand]),
+        updates(inputs[kUpdates]),
+        spec(spec),
+        inputs(inputs),
+        selection(inputs, spec) {}
+
+  /** Another call with the same index, masks and options. */
+  array again(
+      CallKind kind,
+      Reduction reduction,
+      const array& slots,
+      const array& values) const {
+    CallSpec other{kind, reduction, spec.index, spec.options};
+    other.options.has_fixed_shapes = true;
+    auto arrays = inputs;
+    arrays[kOperand] = slots;
+    arrays[kUpdates] = values;
+    return build_call(op, std::move(other), std::move(arrays), s)[kResult];
+  }
+
+  bool is_differentiable() const {
+    return mx::issubdtype(operand.dtype(), mx::inexact);
+  }
+
+  bool has_duplicates() const {
+    return !selection.index_shape.empty() &&
+        !spec.options.promises_distinct_slots();
+  }
+
+  array number(int value) const {
+    return array(value, operand.dtype());
+  }
+
+  array in_every_slot(const array& value) const {
+    return mx::broadcast_to(value, operand.shape(), s);
+  }
+
+  array reduce(Reduction reduction, const array& into, const array& u) const {
+    return again(CallKind::Scatter, reduction, into, u);
+  }
+
+  array sum_by_slot(const array& values) const {
+    auto zeros = in_every_slot(array(0, values.dtype()));
+    return reduce(Reduction::Add, zeros, values);
+  }
+
+  array count_by_slot(const array& flags) const {
+    return sum_by_slot(mx::astype(flags, mx::uint32, s));
+  }
+
+  array read(const array& slots, const array& fill) const {
+    return again(CallKind::Gather, Reduction::Set, slots, fill);
+  }
+
+  array read(const array& slots, int fill = 0) const {
+    return read(slots, array(fill, slots.dtype()));
+  }
+
+  array is_kept() const {
+    return read(in_every_slot(array(true)));
+  }
+
+  /** The updates, with 1 for any that is dropped. */
+  array factors() const {
+    return mx::where(is_kept(), updates, number(1), s);
+  }
+
+  /** The transpose of broadcasting the updates to the selection. */
+  array sum_to_updates(const array& values) const {
+    std::vector<int> axes;
+    for (int back = 1; back <= std::ssize(values.shape()); ++back) {
+      if (back > std::ssize(updates.shape()) ||
+          updates.shape(-back) != values.shape(-back)) {
+        axes.push_back(values.ndim() - back);
+      }
+    }
+    return mx::reshape(mx::sum(values, axes, true, s), updates.shape(), s);
+  }
+};
+
+struct Linear {
+  std::function<array(const array&)> through_operand;
+  /** Multiplies by the weights, which are zero for a dropped update. */
+  std::function<array(const array&)> weigh;
+};
+
+/**
+ * For a product or a quotient, which may have repeated indices. The result
+ * borrows `call`.
+ */
+Linear linearize_scaling(const Call& call, Reduction reduction);
+
+} // namespace mlx_scatter64::derivatives

@@ -1,0 +1,29 @@
+"""Questions about dtypes and scalars, answered without importing NumPy."""
+
+import sys
+
+import mlx.core as mx
+
+INTEGER_RANGES = {
+    dtype: range(mx.iinfo(dtype).min, mx.iinfo(dtype).max + 1)
+    for bits in (8, 16, 32, 64)
+    for dtype in (getattr(mx, f"int{bits}"), getattr(mx, f"uint{bits}"))
+}
+
+
+def is_integer(dtype: mx.Dtype) -> bool:
+    return dtype in INTEGER_RANGES
+
+
+def is_inexact(dtype: mx.Dtype) -> bool:
+    """Whether it is a float or a complex dtype."""
+    return mx.issubdtype(dtype, mx.inexact)
+
+
+def is_bool(value: object) -> bool:
+    return isinstance(value, bool) or is_numpy(value, "bool_")
+
+
+def is_numpy(value: object, class_name: str) -> bool:
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and isinstance(value, getattr(numpy, class_name))

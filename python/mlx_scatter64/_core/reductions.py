@@ -1,0 +1,31 @@
+"""Python's view of the table in kernels/shared/reductions.h."""
+
+import functools
+from collections.abc import Mapping
+from typing import cast
+
+import mlx.core as mx
+
+from .._ext import Reduction
+from .messages import describe
+
+BY_METHOD = {reduction.method: reduction for reduction in Reduction}
+# "add", "mul", "max" and "min", as ONNX and Keras have them.
+BY_SHORT_NAME = {r.short_name: r for r in Reduction if r.short_name}
+
+
+@functools.cache
+def identity(reduction: Reduction, dtype: mx.Dtype) -> complex:
+    """What a slot starts from if only its updates are to count."""
+    return cast(complex, reduction.identity(dtype).item())
+
+
+def checked_reduction(
+    op: str, name: object, known: Mapping[str, Reduction]
+) -> Reduction:
+    if not isinstance(name, str) or name not in known:
+        raise ValueError(
+            f"[{op}] Unknown reduction: {describe(name)}. Use one of "
+            f"{', '.join(map(repr, known))}."
+        )
+    return known[name]

@@ -1,0 +1,44 @@
+"""The table of reductions, against NumPy and the public methods."""
+
+import itertools
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+import mlx_scatter64 as s64
+from mlx_scatter64._core.reductions import BY_METHOD, identity
+from reference import ALL_DTYPES, UFUNCS, methods_of, to_mlx
+
+
+def test_every_row_of_the_table_has_a_method_and_an_oracle():
+    selection = s64.at(mx.zeros(1))[0]
+    methods = {name for name in dir(selection) if not name.startswith("_")}
+    assert set(BY_METHOD) == methods - {"get", "max", "min"} == {*UFUNCS, "set"}
+
+
+def cases():
+    for dtype, method in itertools.product(ALL_DTYPES, UFUNCS):
+        if method in methods_of(dtype):
+            yield dtype, method
+
+
+def extremes(dtype):
+    kind = np.dtype(dtype).kind
+    if kind in "iu":
+        return [np.iinfo(dtype).min, 0, 1, np.iinfo(dtype).max]
+    return [False, True] if kind == "b" else [-3, 1, 2]
+
+
+@pytest.mark.parametrize(("dtype", "method"), list(cases()))
+def test_an_identity_changes_no_value(dtype, method):
+    values = np.array(extremes(dtype), dtype)
+    neutral = identity(BY_METHOD[method], to_mlx(values).dtype)
+    result = UFUNCS[method](values, np.array(neutral, dtype))
+    assert result.tolist() == values.tolist()
+
+
+@pytest.mark.parametrize("dtype", [mx.float16, mx.bfloat16, mx.float32, mx.float64])
+def test_the_extremes_of_floats_start_from_infinity(dtype):
+    assert identity(BY_METHOD["maximum"], dtype) == -np.inf
+    assert identity(BY_METHOD["minimum"], dtype) == np.inf
