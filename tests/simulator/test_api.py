@@ -1,4 +1,4 @@
-"""The simulator counts truly, races threads as told, and runs any program."""
+"""The simulator's interface: its counters, its schedules and its command."""
 
 import os
 from pathlib import Path
@@ -12,10 +12,10 @@ from programs import python
 
 def test_counters_count_exactly():
     body = """
-      atomic_fetch_add_explicit(atoms + member % 2, simd_sum(words[2]), RELAXED);
-      if (member == 0) atomic_load_explicit(atoms, RELAXED);
-      if (member == 1) atomic_store_explicit(atoms + 3, 5u, RELAXED);
-      if (member == 2) shared[0] = 1;
+      atomic_fetch_add_explicit(atomics + tid % 2, simd_sum(words[2]), RELAXED);
+      if (tid == 0) atomic_load_explicit(atomics, RELAXED);
+      if (tid == 1) atomic_store_explicit(atomics + 3, 5u, RELAXED);
+      if (tid == 2) shared[0] = 1;
     """
     with metalsim.counters() as outer:
         with metalsim.counters() as c:
@@ -34,9 +34,9 @@ def test_counters_count_exactly():
 def test_threadgroup_atomics_have_a_counter_of_their_own():
     body = f"""
       auto cell = (threadgroup atomic_uint*)shared;
-      if (member == 0) atomic_store_explicit(cell, 0u, RELAXED);
+      if (tid == 0) atomic_store_explicit(cell, 0u, RELAXED);
       {probe.BARRIER}
-      if (member < 5) atomic_fetch_add_explicit(cell, 1u, RELAXED);
+      if (tid < 5) atomic_fetch_add_explicit(cell, 1u, RELAXED);
     """
     with metalsim.counters() as c:
         probe.run(body, groups=2)
@@ -45,8 +45,8 @@ def test_threadgroup_atomics_have_a_counter_of_their_own():
 
 def test_a_ballot_has_a_bit_for_each_lane_and_garbage_above():
     body = """
-      ulong votes = simd_vote::vote_t(simd_ballot(member % 31 == 0));
-      if (member < 2) words[member] = uint(votes >> 32 * member);
+      ulong votes = simd_vote::vote_t(simd_ballot(tid % 31 == 0));
+      if (tid < 2) words[tid] = uint(votes >> 32 * tid);
     """
     lanes, above = probe.run(body, [0, 0])
     assert lanes == 2**31 + 1
@@ -55,9 +55,9 @@ def test_a_ballot_has_a_bit_for_each_lane_and_garbage_above():
 
 def test_compare_exchange_fails_spuriously_and_every_attempt_counts():
     body = """
-      uint seen = 0;
+      uint expected = 0;
       while (!atomic_compare_exchange_weak_explicit(
-          atoms + member, &seen, 1u, RELAXED, RELAXED)) {}
+          atomics + tid, &expected, 1u, RELAXED, RELAXED)) {}
     """
     with metalsim.counters() as c:
         assert probe.run(body, [0] * 64, threads=64) == [1] * 64
@@ -66,13 +66,14 @@ def test_compare_exchange_fails_spuriously_and_every_attempt_counts():
 
 
 def test_schedules_and_seeds_decide_the_interleaving():
-    racy = """
-      atomic_store_explicit(atoms, atomic_load_explicit(atoms, RELAXED) + 1, RELAXED);
+    racy_increment = """
+      uint old = atomic_load_explicit(atomics, RELAXED);
+      atomic_store_explicit(atomics, old + 1, RELAXED);
     """
 
     def count(**settings):
         with metalsim.settings(**settings):
-            return probe.run(racy, [0], groups=4, threads=64)[0]
+            return probe.run(racy_increment, [0], groups=4, threads=64)[0]
 
     assert count(schedule="forward") == count(schedule="reverse") == 256
     assert count(schedule="lockstep") == 1

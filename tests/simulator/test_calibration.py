@@ -1,6 +1,6 @@
-"""The simulator agrees with a Mac about MLX's own scatter kernels.
+"""MLX's own scatter kernels pass every rule, and give the results of MLX's CPU code.
 
-They are read from the installed wheel and put together as MLX's JIT does.
+They are read from the installed wheel, and assembled as MLX's JIT does.
 """
 
 import mlx.core as mx
@@ -14,7 +14,7 @@ from metalsim import stock
 @pytest.mark.parametrize("schedule", metalsim.SCHEDULES)
 @pytest.mark.parametrize("dtype", ["int32", "float32"])
 @pytest.mark.parametrize("method", stock.OPS)
-def test_stock_kernels_give_stock_results(method, dtype, schedule):
+def test_mlx_kernels_match_mlx_on_the_cpu(method, dtype, schedule):
     rng = np.random.default_rng(0)
     # Which duplicate wins an assignment is not defined on a GPU.
     rows, count = (2000, 1501) if method == "set" else (40, 1501)
@@ -38,9 +38,9 @@ def test_stock_kernels_give_stock_results(method, dtype, schedule):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "complaint"),
+    ("dtype", "message"),
     [("int64", "zero size arrays.*uint_or_packed<long>"), ("uint64", "only 32-bit")],
 )
-def test_their_64_bit_forms_do_not_compile(dtype, complaint):
-    with pytest.raises(RuntimeError, match=f"(?s){complaint}"):
+def test_mlx_kernels_do_not_compile_for_64_bits(dtype, message):
+    with pytest.raises(RuntimeError, match=f"(?s){message}"):
         stock.set_kernel("add", dtype)

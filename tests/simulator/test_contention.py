@@ -1,4 +1,8 @@
-"""However the indices repeat, no word of device memory takes many of the atomics."""
+"""Repeated indices do not make many atomics queue up on one word of device memory.
+
+Each test repeats indices in some pattern, and allows the most contended word at most
+one atomic for every 16 updates.
+"""
 
 import numpy as np
 import pytest
@@ -14,6 +18,7 @@ from reference import (
     values_for,
 )
 
+# The index that repeats, as a padding id does in a batch of tokens.
 HOT = 5
 
 
@@ -25,6 +30,7 @@ def hot_where(rule):
     return lambda at, spread, rng: np.where(rule(at, rng), HOT, spread)
 
 
+# Each makes indices from `at`, the updates' positions, and `spread`, random indices.
 PATTERNS = {
     **{f"period {n}": periodic(n) for n in (1, 2, 3, 7, 12, 33)},
     "pairs in turn": lambda at, spread, rng: at // 2 % 5,
@@ -40,13 +46,14 @@ PATTERNS = {
 
 
 def hottest_share(method, pattern, shape, count, dtype="int64", index_dtype="int32"):
+    """Checks a call's result, and returns the most atomics on one word, per update."""
     rng = np.random.default_rng(count)
     at = np.arange(-(-count // np.prod(shape[1:], dtype=int)))
     index = PATTERNS[pattern](at, rng.integers(0, shape[0], at.size), rng) % shape[0]
     x = values_for(method, rng, shape, dtype, at.size)
     updates = values_for(method, rng, (at.size, *shape[1:]), dtype, at.size)
     if method in ("maximum", "minimum"):
-        # Each beats those before it, so that few can be skipped.
+        # Each update beats the earlier ones, so that few can be skipped.
         updates = np.sort(updates, axis=0)[:: 1 if method == "maximum" else -1].copy()
     with metalsim.counters() as c:
         result = call(method, *to_mlx((x, index.astype(index_dtype), updates)))
@@ -56,7 +63,7 @@ def hottest_share(method, pattern, shape, count, dtype="int64", index_dtype="int
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("pattern", PATTERNS)
-def test_every_reduction_at_the_fewest_updates(pattern, method):
+def test_every_reduction_on_a_small_call(pattern, method):
     assert hottest_share(method, pattern, (2**16,), 2**14) <= 1 / 16
 
 
@@ -64,12 +71,13 @@ def test_every_reduction_at_the_fewest_updates(pattern, method):
 @pytest.mark.parametrize(
     ("slots", "count"),
     [
-        # Either side of a private copy's least reuse and of its greatest size,
+        # A threadgroup reduces into a private copy of the output only if there are
+        # enough updates for each output element, and if the copy fits.
         (64, 2**14),
         (65, 2**14),
         (2048, 2**19),
         (2049, 2**19),
-        # and of a second and a fourth step for each thread.
+        # Each thread takes a second step, and then a fourth, as the call grows.
         (2**16, 2**16 - 1),
         (2**16, 2**16),
         (2**16, 2**17 - 1),
@@ -81,8 +89,8 @@ def test_either_side_of_each_threshold(slots, count, pattern):
 
 
 @pytest.mark.parametrize("period", range(2, 9))
-def test_hot_slots_that_collide_in_a_cache_do_not_retry_each_others_swaps(period):
-    """In lockstep, n threads that swap one word make n * n / 2 attempts."""
+def test_colliding_hot_indices_do_not_multiply_compare_exchange_retries(period):
+    """In lockstep, n threads that compare-exchange one word make n * n / 2 attempts."""
     for stride in (1, 4, 7, 100):
         index = np.arange(2**14) % period * stride
         with metalsim.settings(schedule="lockstep"), metalsim.counters() as c:

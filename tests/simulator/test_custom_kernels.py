@@ -75,13 +75,13 @@ def test_the_built_in_arguments_of_a_partial_threadgroup():
     }
     stores = "".join(f"out[{n}] = {name};" for n, name in enumerate(wanted))
     body = f"if (i == 41 && thread_position_in_grid.y == 2) {{ {stores} }}"
-    found = run(
+    results = run(
         body, size=len(wanted), dtype=mx.uint32, grid=(42, 3, 1), group=(30, 3, 1)
     )
-    assert dict(zip(wanted, found, strict=True)) == wanted
+    assert dict(zip(wanted, results, strict=True)) == wanted
 
 
-def test_math_is_numpys():
+def test_math_matches_numpy():
     x = np.float32(0.7)
     same = "abs ceil cos cosh exp exp2 floor log log2 log10 rint round sin sinh sqrt"
     same += " tan tanh trunc"
@@ -101,8 +101,8 @@ def test_math_is_numpys():
         "dot(float4(float2(v), 1, 2u), sqrt(float4(int4(4))))": 4 * x + 6,
     }
     body = "float v = x;" + "".join(f"out[{n}] = {e};" for n, e in enumerate(wanted))
-    found = run(body, mx.array(x), len(wanted), grid=(1, 1, 1))
-    assert dict(zip(wanted, found, strict=True)) == pytest.approx(wanted, rel=1e-6)
+    results = run(body, mx.array(x), len(wanted), grid=(1, 1, 1))
+    assert dict(zip(wanted, results, strict=True)) == pytest.approx(wanted, rel=1e-6)
 
 
 def test_simd_functions():
@@ -125,7 +125,7 @@ def test_each_threadgroup_has_its_own_variables():
     assert run(body, group=(4, 1, 1)) == wanted
 
 
-WRONG = [
+WRONG_KERNELS = [
     ("out[i + 1] = 0;", "writes byte 64 of 64 in buffer 1: out of bounds"),
     ("out[i] = x[int(i) - 1];", "reads byte -4 of 64 in buffer 0"),
     ("out[i] += 1;", "nothing has written it"),
@@ -140,13 +140,13 @@ WRONG = [
     ("\n\nout[i] = double(i);", r"metal_kernel:7: 'double' is not supported"),
     ("out[i] = ((float2)int2(1)).x;", "cast between vectors is not simulated"),
     ("out[i] = (int2(i) > 0).x;", "comparing vectors is not simulated"),
-    ("out[i] = float4(1, 2).x;", "one for each part"),
+    ("out[i] = float4(1, 2).x;", "one for each component"),
 ]
 
 
-@pytest.mark.parametrize(("body", "complaint"), WRONG)
-def test_wrong_kernels(body, complaint):
-    with pytest.raises(RuntimeError, match=complaint):
+@pytest.mark.parametrize(("body", "message"), WRONG_KERNELS)
+def test_wrong_kernels(body, message):
+    with pytest.raises(RuntimeError, match=message):
         run(body)
 
 

@@ -12,7 +12,7 @@ ONE = (1, 1, 1)
 
 @pytest.fixture(autouse=True)
 def _clean_encoder():
-    """Drops the bindings that a refused call leaves behind."""
+    """Drops the bindings that a rejected call leaves behind."""
     yield
     host.synchronize()
 
@@ -22,8 +22,8 @@ def words():
     return probe.array([0, 0, 0, 0])
 
 
-def refused(complaint):
-    return pytest.raises(RuntimeError, match=rf"probe_\w+: .*{complaint}")
+def rejected(message):
+    return pytest.raises(RuntimeError, match=rf"probe_\w+: .*{message}")
 
 
 def finish(words, **sizes):
@@ -38,7 +38,7 @@ def finish(words, **sizes):
     [
         ("words[0] = 1;", "shared[0] = words[0];"),
         ("shared[0] = words[0];", "words[0] = 1;"),
-        ("atomic_store_explicit(atoms, 1u, RELAXED);",) * 2,
+        ("atomic_store_explicit(atomics, 1u, RELAXED);",) * 2,
     ],
     ids=["read after write", "write after read", "atomics"],
 )
@@ -57,7 +57,7 @@ def test_dispatching_again_without_binding_gets_no_barrier(
 
     assert run(host.barrier) == [1, 0, 0, 0]
     assert run(lambda: host.set_output_array(words, 0)) == [1, 0, 0, 0]
-    with refused(r"thread 0 .* buffer 0: no barrier parts it from probe_\w+"):
+    with rejected(r"thread 0 .* buffer 0: no barrier separates it from probe_\w+"):
         run(lambda: None)
 
 
@@ -65,7 +65,7 @@ def test_a_write_through_an_input_binding(words):
     probe.set_kernel("other[0] = 1;", "device uint* other [[buffer(1)]]")
     other = probe.array([0])
     host.set_input_array(other, 1)
-    with refused("thread 0 .* writes byte 0 of 4 in buffer 1: it is an input"):
+    with rejected("thread 0 .* writes byte 0 of 4 in buffer 1: it is an input"):
         finish(words, threads=1)
 
 
@@ -79,12 +79,12 @@ def test_scratch_must_be_kept_alive(words):
         return finish(words, threads=1)
 
     assert run(host.add_temporary) == [9, 0, 0, 0]
-    with refused("buffer 1 was freed before the dispatch ran"):
+    with rejected("buffer 1 was freed before the dispatch ran"):
         run(lambda scratch: None)
 
 
 @pytest.mark.parametrize(
-    ("argument", "length", "complaint"),
+    ("argument", "length", "message"),
     [
         ("constant uint& n", None, "is not bound"),
         ("constant ulong& n", 4, "is too short"),
@@ -93,29 +93,30 @@ def test_scratch_must_be_kept_alive(words):
         ("device uint* n", 4, "is writable"),
     ],
 )
-def test_arguments_that_do_not_suit_the_kernel(words, argument, length, complaint):
+def test_arguments_that_do_not_suit_the_kernel(words, argument, length, message):
     probe.set_kernel("", f"{argument} [[buffer(9)]]")
     if length:
         host.set_bytes(bytes(length), 9)
-    with refused(f"buffer 9 {complaint}"):
+    with rejected(f"buffer 9 {message}"):
         finish(words)
 
 
-def test_an_array_that_starts_between_elements():
+def test_an_array_that_is_misaligned_for_its_type():
     view = mx.zeros(9, mx.uint8)[1:]
     mx.eval(view)
     probe.set_kernel("")
-    with refused("buffer 0 is misaligned"):
+    with rejected("buffer 0 is misaligned"):
         finish(view)
 
 
 def test_threadgroup_memory_with_no_length(words):
     probe.set_kernel("", "threadgroup uint* more [[threadgroup(1)]]")
-    with refused("threadgroup memory 1 is too short"):
+    with rejected("threadgroup memory 1 is too short"):
         finish(words)
 
 
-# Each is a call that is allowed, the same call just past the limit, and its error.
+# Each has a call, a pair of arguments (the last that is allowed and one that is not),
+# and the error.
 LIMITS = {
     "buffers": (
         lambda index: host.set_bytes(b"1", index),
@@ -152,7 +153,7 @@ LIMITS = {
 
 @pytest.mark.parametrize("limit", LIMITS)
 def test_limits(words, limit):
-    call, (allowed, too_much), complaint = LIMITS[limit]
+    call, (allowed, too_much), message = LIMITS[limit]
 
     def run(amount):
         probe.set_kernel("words[0] = 1;")
@@ -160,12 +161,12 @@ def test_limits(words, limit):
         return finish(words, threads=1)
 
     assert run(allowed) == [1, 0, 0, 0]
-    with refused(complaint):
+    with rejected(message):
         run(too_much)
 
 
 @pytest.mark.parametrize(
-    ("grid", "group", "complaint"),
+    ("grid", "group", "message"),
     [
         (ONE, (1024, 1, 1), "does not allow 1024 threads"),
         (ONE, (32, 16, 2), "does not allow 1024 threads"),
@@ -174,9 +175,9 @@ def test_limits(words, limit):
         ((1, 0, 1), ONE, "a side of 0 threads"),
     ],
 )
-def test_grids_and_threadgroups(grid, group, complaint):
+def test_grids_and_threadgroups(grid, group, message):
     probe.set_kernel("")
-    with refused(complaint):
+    with rejected(message):
         host.dispatch_threadgroups(grid, group)
 
 

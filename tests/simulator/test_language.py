@@ -1,4 +1,4 @@
-"""The simulator's compiler refuses what Metal 3.1 lacks, and says where."""
+"""The simulator's compiler rejects what Metal 3.1 lacks, and says where."""
 
 import re
 from pathlib import Path
@@ -29,35 +29,35 @@ WRONG_BODIES = {
         ),
     ],
     "memory orders": [
-        ("atomic_load_explicit(atoms, memory_order_acquire);", "undeclared"),
-        ("atomic_store_explicit(atoms, 1u, memory_order_seq_cst);", "undeclared"),
-        ("atomic_load_explicit(atoms, memory_order(1));", "must be relaxed"),
+        ("atomic_load_explicit(atomics, memory_order_acquire);", "undeclared"),
+        ("atomic_store_explicit(atomics, 1u, memory_order_seq_cst);", "undeclared"),
+        ("atomic_load_explicit(atomics, memory_order(1));", "must be relaxed"),
     ],
     "strong compare-exchange": [
         (
             "atomic_compare_exchange_strong_explicit("
-            "atoms, &member, 1u, RELAXED, RELAXED);",
+            "atomics, &tid, 1u, RELAXED, RELAXED);",
             "undeclared identifier 'atomic_compare_exchange_strong_explicit'",
         ),
     ],
     "SIMD arguments": [
-        ("simd_sum(ulong(member));", "no matching function for call to 'simd_sum'"),
-        ("simd_shuffle(long(member), 0);", SHUFFLE),
-        ("simd_shuffle(member == 0, 0);", SHUFFLE),
-        ("simd_shuffle(member, 0, 0);", SHUFFLE),
+        ("simd_sum(ulong(tid));", "no matching function for call to 'simd_sum'"),
+        ("simd_shuffle(long(tid), 0);", SHUFFLE),
+        ("simd_shuffle(tid == 0, 0);", SHUFFLE),
+        ("simd_shuffle(tid, 0, 0);", SHUFFLE),
         ("simd_shuffle_xor(1.f, 1);", "takes integers"),
     ],
     "types": [
-        ("words[0] = double(member);", r"<stdin>:12: 'double' is not supported"),
-        ("words[0] = (unsigned long long)member;", "'long long' is not supported"),
-        ("words[0] = member * 3ull;", "'3ull' is not supported"),
+        ("words[0] = double(tid);", r"<stdin>:12: 'double' is not supported"),
+        ("words[0] = (unsigned long long)tid;", "'long long' is not supported"),
+        ("words[0] = tid * 3ull;", "'3ull' is not supported"),
         ("as_type<device uint*>(ulong(0));", "scalars and vectors"),
     ],
     "no address space": [
-        ("uint* p = &member; *p = 1;", NO_SPACE),
-        ("const uint& r = member; words[r] = 1;", NO_SPACE),
-        ("thread uint *p = &member, **q = &p; **q = 1;", NO_SPACE),
-        ("words[0] = *reinterpret_cast<int*>(&member);", NO_SPACE),
+        ("uint* p = &tid; *p = 1;", NO_SPACE),
+        ("const uint& r = tid; words[r] = 1;", NO_SPACE),
+        ("thread uint *p = &tid, **q = &p; **q = 1;", NO_SPACE),
+        ("words[0] = *reinterpret_cast<int*>(&tid);", NO_SPACE),
     ],
     "wrong address space": [
         ("thread uint* p = words; *p = 1;", "cannot initialize"),
@@ -67,7 +67,7 @@ WRONG_BODIES = {
     ],
     "standard library": [
         ("words[0] = std::max(1, 2);", "standard library"),
-        ("words[0] = __builtin_popcount(member);", "not part of Metal"),
+        ("words[0] = __builtin_popcount(tid);", "not part of Metal"),
         ("words[0] = metalsim_lane();", "not part of Metal"),
     ],
     "reserved words": [
@@ -81,9 +81,9 @@ WRONG_BODIES = {
     "missing from Metal": [
         ("goto end; end:;", "'goto' is not supported"),
         ("new uint;", "'new' is not supported"),
-        ("words[0] = noexcept(member);", "noexcept operator"),
+        ("words[0] = noexcept(tid);", "noexcept operator"),
         ("static uint count; words[0] = ++count;", "cannot be static"),
-        ("uint list[member]; list[0] = 1; words[0] = list[0];", "variable length"),
+        ("uint list[tid]; list[0] = 1; words[0] = list[0];", "variable length"),
     ],
     "newer than Metal 3.1": [
         ("words[0] = [] { return 1; }();", "lambda needs Metal 3.2"),
@@ -119,32 +119,32 @@ WRONG_ARGUMENTS = [
 ]
 
 
-def refused(complaint):
-    return pytest.raises(RuntimeError, match=rf"(?s)library probe_\w+\n.*{complaint}")
+def rejected(message):
+    return pytest.raises(RuntimeError, match=rf"(?s)library probe_\w+\n.*{message}")
 
 
 @pytest.mark.parametrize(
-    ("body", "complaint"),
+    ("body", "message"),
     [
         pytest.param(*case, id=f"{rule}-{number}")
         for rule, cases in WRONG_BODIES.items()
         for number, case in enumerate(cases)
     ],
 )
-def test_wrong_statements(body, complaint):
-    with refused(complaint):
+def test_wrong_statements(body, message):
+    with rejected(message):
         probe.set_kernel(body)
 
 
-@pytest.mark.parametrize(("declaration", "complaint"), WRONG_DECLARATIONS)
-def test_wrong_declarations(declaration, complaint):
-    with refused(complaint):
+@pytest.mark.parametrize(("declaration", "message"), WRONG_DECLARATIONS)
+def test_wrong_declarations(declaration, message):
+    with rejected(message):
         probe.set_kernel("", before=declaration)
 
 
-@pytest.mark.parametrize(("argument", "complaint"), WRONG_ARGUMENTS)
-def test_wrong_arguments(argument, complaint):
-    with refused(complaint):
+@pytest.mark.parametrize(("argument", "message"), WRONG_ARGUMENTS)
+def test_wrong_arguments(argument, message):
+    with rejected(message):
         probe.set_kernel("", argument)
 
 
@@ -157,7 +157,7 @@ def test_an_enumerator_can_name_a_buffer(index):
 
 
 @pytest.mark.parametrize(
-    ("indices", "complaint"),
+    ("indices", "message"),
     [
         (["kWords"], "have the same index"),
         (["kExtra", "kExtra"], "have the same index"),
@@ -166,13 +166,13 @@ def test_an_enumerator_can_name_a_buffer(index):
         (["kMissing"], "undeclared identifier 'kMissing'"),
     ],
 )
-def test_wrong_buffer_names(indices, complaint):
+def test_wrong_buffer_names(indices, message):
     arguments = [f"device uint* p{n} [[buffer({i})]]" for n, i in enumerate(indices)]
-    with refused(complaint):
+    with rejected(message):
         probe.set_kernel("", *arguments, before=BINDINGS)
 
 
-def test_their_right_forms_compile():
+def test_valid_forms_of_the_same_constructs_compile():
     before = """
     constant uint kTable[] = {5, 6, 7, 8};
     template <int N> struct Grid {
@@ -185,16 +185,17 @@ def test_their_right_forms_compile():
     static_assert(sizeof(1.0) == 4, "a literal is a float, never a double");
     """
     body = """
-    uint value = kTable[member];
+    uint value = kTable[tid];
     thread uint* pointers[1] = {};
     if constexpr (Grid<2>::kCells == 4) bump(&value);
-    words[member] = pointers[0] ? 0 : value & (member * 100 | 15);
+    words[tid] = pointers[0] ? 0 : value & (tid * 100 | 15);
     """
     assert probe.run(body, before=before, threads=4) == [6, 7, 8, 9]
 
 
-# What MLX's own kernels do not use, with its section of the specification.
-SPECIFIED = {
+# The names in the simulator's library that MLX's own kernels do not use, each with its
+# section of the Metal Shading Language Specification.
+NAMES_FROM_SPECIFICATION = {
     "uchar": "2.1",
     "float3": "2.2",
     "half3": "2.2",
@@ -225,21 +226,21 @@ DECLARED_NAME = re.compile(
 )
 
 
-def offered_names():
+def library_names():
     source = "#include <metal_stdlib>"
     yield from re.findall(r"#define ([^_]\w*)", clang.preprocess(source, "-dM"))
     yield from (header.name for header in (clang.SHADER / "include").iterdir())
-    for node in language.written_nodes(clang.syntax_tree(clang.preprocess(source))):
-        # A shader that says "metalsim" is refused, so those names are out of reach.
+    for node in language.source_nodes(clang.syntax_tree(clang.preprocess(source))):
+        # A shader that says "metalsim" is rejected, so those names are out of reach.
         hidden = any(re.search(r"^\w+Stmt| metalsim$", row) for row in node.ancestors)
         if not hidden and (name := DECLARED_NAME.match(node.text)):
             yield name[1]
 
 
-def test_the_stand_in_library_offers_only_real_names():
-    offered = {name for name in offered_names() if not re.match(r"metalsim|__", name)}
+def test_the_library_has_only_names_that_metal_has():
+    names = {name for name in library_names() if not re.match(r"metalsim|__", name)}
     kernels = Path(mx.__file__).parent / "include/mlx/backend/metal/kernels"
     text = "".join(path.read_text("utf-8") for path in kernels.rglob("*.h"))
     used_by_mlx = set(re.findall(r"\w+", re.sub("//.*", "", text)))
-    assert {"simd_sum", "uint2", "NAN", "mem_device", "quiet_NaN"} <= offered
-    assert offered - used_by_mlx == set(SPECIFIED)
+    assert {"simd_sum", "uint2", "NAN", "mem_device", "quiet_NaN"} <= names
+    assert names - used_by_mlx == set(NAMES_FROM_SPECIFICATION)

@@ -1,6 +1,7 @@
-"""The executor of M1 machine code counts truly, and refuses what it does not know."""
+"""The M1 executor counts correctly, and rejects what it does not know."""
 
-from pathlib import Path
+import shlex
+import zlib
 
 import mlx.core as mx
 import numpy as np
@@ -9,13 +10,12 @@ import pytest
 
 import metalsim
 import mlx_scatter64 as s64
-from metalsim import stock
-from metalsim.m1 import toolchain
-from programs import python
+from metalsim import _native, stock
+from metalsim.m1 import compiler
 
 
 @pytest.mark.parametrize("method", ["add", "maximum"])
-def test_stock_int32_gives_stock_results_in_about_32_instructions(method):
+def test_mlx_int32_kernel_is_correct_and_takes_about_32_instructions(method):
     rng = np.random.default_rng(0)
     wanted, updates = (rng.integers(-999, 999, n, np.int32) for n in (2**16, 2**13))
     index = rng.integers(0, wanted.size, updates.size, np.int32)
@@ -27,10 +27,10 @@ def test_stock_int32_gives_stock_results_in_about_32_instructions(method):
     assert c.instructions / updates.size == pytest.approx(32, abs=4)
 
 
-def test_idle_lanes_are_paid_for():
+def test_instruction_counts_include_idle_lanes():
     def instructions(threads):
         with metalsim.counters() as c:
-            probe.run("words[member] += 1;", [0] * 64, threads=threads)
+            probe.run("words[tid] += 1;", [0] * 64, threads=threads)
         return c.instructions
 
     assert instructions(1) == instructions(32) > 0
@@ -40,7 +40,7 @@ def test_idle_lanes_are_paid_for():
 @pytest.mark.parametrize(("stride", "lines"), [(1, 1), (2, 2), (32, 32), (33, 32)])
 def test_an_access_counts_each_line_that_it_touches(stride, lines):
     with metalsim.counters() as c:
-        probe.run(f"words[member * {stride}] = 1;", [0] * 1100)
+        probe.run(f"words[tid * {stride}] = 1;", [0] * 1100)
     assert (c.cache_lines, c.device_bytes) == (lines, 32 * 4)
 
 
@@ -65,32 +65,41 @@ def test_an_enumerator_can_name_a_buffer():
 
 def test_an_access_out_of_bounds_is_an_error():
     with pytest.raises(RuntimeError, match="writes outside the outputs"):
-        probe.run("words[member + 4096] = 1;")
+        probe.run("words[tid + 4096] = 1;")
 
 
-PROGRAM = 'import probe; print(probe.run("if (member == 0) words[0] ^= 0x5a5a;"))'
+XOR = "if (tid == 0) words[0] ^= 23130;"
 
 
-def test_results_come_from_the_listing_and_an_unknown_instruction_is_an_error(tmp_path):
-    def run():
-        script = tmp_path / "program.py"
-        script.write_text(
-            f"import sys; sys.path[0] = {str(Path(__file__).parent)!r}\n{PROGRAM}"
-        )
-        return python("-m", "metalsim", "--m1", script)
+@pytest.fixture(scope="module")
+def xor_listing():
+    name, source = probe.kernel(XOR)
+    return compiler.listing(source, name)
 
-    assert run().stdout == f"[{0x5A5A}, 0, 0, 0]\n"
-    listings = (toolchain.FOLDER / "listings").glob("*.txt")
-    ours = {
-        path: text for path in listings if f" {0x5A5A}\n" in (text := path.read_text())
-    }
-    try:
-        for path, text in ours.items():
-            path.write_text(text.replace(f" {0x5A5A}\n", " 7\n"))
-        assert run().stdout == "[7, 0, 0, 0]\n"
-        for path, text in ours.items():
-            path.write_text(text.replace(" xor ", " frobnicate "))
-        assert "the M1 executor does not know 'frobnicate" in run().stderr
-    finally:
-        for path in ours:
-            path.unlink()
+
+@pytest.fixture
+def run_listing(tmp_path):
+    """Runs a listing that the test supplies, in place of the M1 compiler's."""
+    path = tmp_path / "listing.txt"
+    set_commands = _native.library().metalsim_set_compile_commands
+
+    def run(listing):
+        path.write_text(listing)
+        # The executor keeps each kernel's listing, so this must be a new kernel.
+        return probe.run(f"{XOR} // {zlib.crc32(listing.encode())}")
+
+    # The kernel's name is appended to this command, and `%.0s` discards it.
+    print_path = shlex.join(["printf", "%s%.0s", str(path)]).encode()
+    set_commands(_native.COMPILE_COMMAND, print_path)
+    yield run
+    set_commands(_native.COMPILE_COMMAND, _native.M1_COMPILE_COMMAND)
+
+
+def test_results_come_from_the_listing(run_listing, xor_listing):
+    assert run_listing(xor_listing) == [23130, 0, 0, 0]
+    assert run_listing(xor_listing.replace(" 23130\n", " 7\n")) == [7, 0, 0, 0]
+
+
+def test_an_unknown_instruction_is_an_error(run_listing, xor_listing):
+    with pytest.raises(RuntimeError, match="the M1 executor does not know 'frobnicate"):
+        run_listing(xor_listing.replace(" xor ", " frobnicate "))

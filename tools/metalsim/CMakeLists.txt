@@ -1,4 +1,5 @@
-# Builds the simulator, and the extension as a Mac would build it, on top.
+# Builds the simulator, and then the extension with its Metal backend, linked
+# against the simulator.
 cmake_minimum_required(VERSION 3.25)
 
 project(metalsim LANGUAGES CXX)
@@ -37,7 +38,7 @@ target_link_libraries(_host PRIVATE metalsim)
 
 set(PRODUCT
     "${PROJECT_SOURCE_DIR}/../.."
-    CACHE PATH "The source of the extension")
+    CACHE PATH "The root of the extension's source")
 set(MLX_BUILD_METAL ON)
 add_subdirectory("${PRODUCT}" product)
 target_link_libraries(mlx_scatter64 PUBLIC metalsim)

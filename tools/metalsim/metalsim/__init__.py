@@ -25,6 +25,7 @@ __all__ = [
 ]
 
 SCHEDULES = ("random", "lockstep", "forward", "reverse")
+# The default limit on a threadgroup. See Settings in src/state.h.
 MAX_THREADS = 768
 
 
@@ -34,10 +35,10 @@ def install() -> None:
 
 
 def take_fault() -> str:
-    """The first rule broken since the last call, or "".
+    """Return the message of the first rule broken since the last call, or "".
 
-    Its exception may never have been seen: NumPy swallows any that it meets while
-    converting an array that is not yet evaluated.
+    A broken rule also raises, but NumPy swallows an exception that is raised while it
+    converts an unevaluated array. Call this to be sure that none was lost.
     """
     return str(_native.library().metalsim_take_fault().decode())
 
@@ -50,15 +51,15 @@ def settings(
     max_threads: int = MAX_THREADS,
     m1: bool | None = None,
 ) -> Iterator[None]:
-    """Choose how threads interleave, and how many a pipeline allows in a group.
+    """Choose how threads interleave, and how many a threadgroup may have.
 
-    `m1` runs dispatches as M1 machine code. By default that stays as it is.
+    `m1` says whether to run dispatches as M1 machine code. None leaves that as it is.
     """
     if schedule not in SCHEDULES:
         raise ValueError(f"Unknown schedule {schedule!r}. Use one of {SCHEDULES}.")
     m1 = runs_m1_code() if m1 is None else m1
     if m1:
-        mesa_version()
+        mesa_version()  # Raises if Mesa is not set up.
     swapped = _native.Settings(seed, SCHEDULES.index(schedule), max_threads, m1)
     swap = _native.library().metalsim_swap_settings
     swap(ctypes.byref(swapped))
@@ -69,6 +70,7 @@ def settings(
 
 
 def runs_m1_code() -> bool:
+    """Whether dispatches currently run as M1 machine code."""
     return bool(_native.library().metalsim_runs_m1_code())
 
 
@@ -78,7 +80,10 @@ def take_m1_profile() -> dict[str, Profile]:
 
 
 class Counters:
-    """What the simulated GPU has done so far in a `counters()` block."""
+    """What the simulated GPU has done so far in a `counters()` block.
+
+    docs/dev/simulator.md defines each counter.
+    """
 
     dispatches: int
     threadgroups: int

@@ -31,7 +31,7 @@ def main() -> None:
     parser.add_argument(
         "--profile",
         action="store_true",
-        help="then print that code, with the times that each instruction was issued",
+        help="with --m1, print the machine code and how often each instruction ran",
     )
     parser.add_argument("-m", action="store_true", help="run a module, not a script")
     parser.add_argument("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
@@ -74,7 +74,9 @@ def main() -> None:
         for name, profile in metalsim.take_m1_profile().items():
             print(f"\n{name}\n{profile.listing}")
     if fault := metalsim.take_fault():
-        sys.exit(f"The program went on after this:\n{fault}")
+        sys.exit(
+            f"The program finished, but it broke a rule of the simulator:\n{fault}"
+        )
 
 
 if __name__ == "__main__":

@@ -40,7 +40,10 @@ class Counts(ctypes.Structure):
 
 
 class MetalBuildFinder:
-    """Imports `metalsim._host`, and the extension built with its Metal backend."""
+    """Imports `metalsim._host` and `mlx_scatter64._ext` from the simulator's build.
+
+    That `_ext` has the Metal backend, which the installed one lacks on Linux.
+    """
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -55,8 +58,13 @@ def _command(*arguments: str) -> bytes:
     return os.fsencode(shlex.join([sys.executable, "-I", "-m", *arguments]))
 
 
+COMPILE_COMMAND = _command("metalsim.compiler", str(BUILD / "shaders"))
+M1_COMPILE_COMMAND = _command("metalsim.m1")
+
+
 @functools.cache
 def library() -> ctypes.CDLL:
+    """Loads the library on the first call, which gives MLX its simulated GPU."""
     path = BUILD / "libmetalsim.so"
     if sys.platform != "linux":
         raise RuntimeError("The simulator runs on Linux. On a Mac, use the real GPU.")
@@ -71,9 +79,7 @@ def library() -> ctypes.CDLL:
     native.metalsim_open_counters.restype = ctypes.POINTER(Counts)
     native.metalsim_take_fault.restype = ctypes.c_char_p
     native.metalsim_take_m1_profile.restype = ctypes.c_char_p
-    native.metalsim_set_compile_commands(
-        _command("metalsim.compiler", str(BUILD / "shaders")), _command("metalsim.m1")
-    )
+    native.metalsim_set_compile_commands(COMPILE_COMMAND, M1_COMPILE_COMMAND)
     native.metalsim_set_preamble(mlx_sources.preamble().encode())
     sys.meta_path.insert(0, MetalBuildFinder())
     return native

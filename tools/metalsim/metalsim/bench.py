@@ -1,4 +1,4 @@
-"""Counts for the benchmarks, since a time here would be the simulator's own."""
+"""Makes the benchmarks count work, since timing would only measure the simulator."""
 
 from collections.abc import Sequence
 
@@ -19,21 +19,21 @@ _SHOWN = (
 
 
 def count(contender: Contender) -> metalsim.Counters:
-    """Runs it once, and checks its result."""
+    """Runs a contender once, checks its result, and returns what the GPU did."""
     with metalsim.counters() as counters:
         milliseconds(contender)
     return counters
 
 
 def count_instead_of_timing() -> None:
-    """In `python -m mlx_scatter64 bench`, which knows nothing of the simulator."""
+    """Patches `python -m mlx_scatter64 bench`, which has no code for the simulator."""
     command.measure = _measure
     command.DEFAULT_UPDATES = UPDATES
 
 
 def _measure(contenders: Sequence[Contender]) -> dict[str, dict[str, float]]:
     counted = {contender.name: count(contender) for contender in contenders}
-    # The others ran on the CPU, as MLX's own kernels do here.
+    # A contender with no dispatches ran on the CPU, as MLX's own ops do here.
     return {
         contender: {
             name: getattr(counters, name) for name in _SHOWN if hasattr(counters, name)

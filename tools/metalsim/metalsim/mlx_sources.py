@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 KERNELS = "mlx/backend/metal/kernels"
-# It calls the private built-in functions of Apple's compiler, for bfloat alone.
-LEFT_OUT = f"{KERNELS}/bf16_math.h"
+# This header calls private functions of Apple's compiler. Only bfloat math needs it.
+SKIPPED_HEADER = f"{KERNELS}/bf16_math.h"
 
 
 def include_folder() -> Path:
@@ -14,8 +14,11 @@ def include_folder() -> Path:
 
 
 def inlined(*headers: str) -> str:
-    """With no comments, whose copyright signs are not ASCII."""
-    folder, seen = include_folder(), {LEFT_OUT}
+    """The text of `headers`, with their includes expanded.
+
+    Comments are removed, because their copyright signs are not ASCII.
+    """
+    folder, seen = include_folder(), {SKIPPED_HEADER}
 
     def text_of(header: str) -> str:
         if header in seen:
@@ -28,6 +31,9 @@ def inlined(*headers: str) -> str:
 
 
 def preamble() -> str:
-    """For a custom kernel. Its lines count as those that `verbose=True` prints."""
-    tolerant = '#pragma clang diagnostic ignored "-Wunused"'
-    return f'{inlined("utils.h")}{tolerant}\n#line 1 "metal_kernel"\n'
+    """What MLX puts before the source of a custom kernel.
+
+    It resets the line number, so that errors match the source `verbose=True` prints.
+    """
+    allow_unused = '#pragma clang diagnostic ignored "-Wunused"'
+    return f'{inlined("utils.h")}{allow_unused}\n#line 1 "metal_kernel"\n'

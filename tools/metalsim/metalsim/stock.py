@@ -1,4 +1,8 @@
-"""MLX's own scatter kernel, put together and dispatched as MLX's host code does."""
+"""Runs the *stock* scatter kernel: the one that MLX itself ships.
+
+It is assembled and dispatched as MLX's host code does. It calibrates the simulator,
+and is the baseline for instruction counts.
+"""
 
 import re
 
@@ -14,7 +18,7 @@ THREADS = 1024
 
 
 def set_kernel(method: str, dtype: str, rows_per_thread: int = 1) -> None:
-    """With one row for each thread, it is the kernel of a contiguous call."""
+    """Compiles and selects it. One row per thread is MLX's contiguous variant."""
     source = inlined("utils.h", "reduce_utils.h", "indexing/scatter.h")
     templates = include_folder() / "mlx/backend/metal/jit/indexing.h"
     [template] = re.findall(
@@ -48,6 +52,8 @@ def scatter(
     host.set_output_array(out, 2)
     host.set_input_array(index, 20)
     count, width = index.size, updates.size // index.size
+    # The kernel's arguments 3 to 15: the shapes, strides and sizes of the updates, the
+    # output and the index.
     constants = [
         *(("i4", [count, 1, width]), ("i8", [width, width, 1]), ("u8", 3)),
         ("u8", width),
@@ -57,8 +63,9 @@ def scatter(
     ]
     for binding, (dtype, value) in enumerate(constants, start=3):
         host.set_bytes(np.array(value, dtype).tobytes(), binding)
-    across = min(1 << width.bit_length() - 1, 32)
+    group_width = min(1 << width.bit_length() - 1, 32)
     host.dispatch_threads(
-        (width, -(-count // rows_per_thread), 1), (across, THREADS // across, 1)
+        (width, -(-count // rows_per_thread), 1),
+        (group_width, THREADS // group_width, 1),
     )
     host.synchronize()

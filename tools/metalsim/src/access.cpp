@@ -1,4 +1,5 @@
-// The hooks that check and count each use of memory, and undefined behaviour.
+// The hooks that a shader calls before it accesses memory, and when it does
+// something undefined. They check each access and count it.
 
 #include <algorithm>
 #include <cstring>
@@ -11,16 +12,17 @@ namespace metalsim {
 namespace {
 
 constexpr unsigned kSpuriousFailureOneIn = 4;
-// A thread that keeps finding the same values may be waiting for another, which
-// Metal need never run. So it is run alone, and must then finish.
+// A thread that keeps reading the same values may be waiting for another
+// thread, and Metal does not promise to run that one. So after a few repeats
+// the thread is no longer preempted, and it must finish on its own.
 constexpr unsigned kRepeatsToRunAlone = 2;
 constexpr unsigned kRepeatsToGiveUp = 1 << 16;
 
 struct Access {
   Address address;
   size_t size;
-  Space space;
-  Use use;
+  AddressSpace space;
+  AccessKind kind;
   bool reads;
   bool writes;
 };
@@ -29,7 +31,7 @@ template <typename... Parts>
 [[noreturn]] void
 fail_at(const Access& access, const Region& region, const Parts&... fault) {
   fail(
-      access.use == kAtomic ? "atomically " : "",
+      access.kind == kAtomic ? "atomically " : "",
       access.writes ? "writes" : "reads",
       " byte ",
       static_cast<long>(access.address - region.begin),
@@ -59,7 +61,7 @@ fail_at(const Access& access, const Region& region, const Parts&... fault) {
 const Region* find_region(const Access& access, size_t alignment) {
   for (auto& region : run->current->group->regions[access.space]) {
     // An array's last bytes may share their word with its buffer's padding.
-    bool is_padded = access.use == kAtomic && region.memory &&
+    bool is_padded = access.kind == kAtomic && region.memory &&
         region.memory->contains(access.address, access.size);
     if (access.address >= region.begin && access.address < region.end &&
         (access.size <= region.end - access.address || is_padded) &&
@@ -73,46 +75,47 @@ const Region* find_region(const Access& access, size_t alignment) {
   return nullptr;
 }
 
-// By whole buffers and their bindings, which is how MLX decides on barriers.
-void check_dispatches(const Access& access, const Region& region) {
+// Races between dispatches are judged by whole buffers and how they are bound,
+// since that is how MLX decides where to put barriers.
+void check_dispatch_race(const Access& access, const Region& region) {
   auto* self = run->current->group->launch->dispatch;
   auto* other = std::exchange(region.memory->dispatch, self);
   if (other && other != self) {
     fail_at(
         access,
         region,
-        "no barrier parts it from ",
+        "no barrier separates it from ",
         other->kernel->name,
         ", which uses the same output");
   }
 }
 
-void check_threads(const Access& access, const Region& region) {
+void check_thread_race(const Access& access, const Region& region) {
   auto& thread = *run->current;
-  User user{
-      thread.group->serial,
+  Accessor accessor{
+      thread.group->id,
       thread.group->epochs[access.space],
       static_cast<uint16_t>(thread.builtin(thread_index_in_threadgroup))};
   auto race =
-      region.memory->record(access.address, access.size, access.use, user);
-  if (race.uses) {
+      region.memory->record(access.address, access.size, access.kind, accessor);
+  if (race.kinds) {
     fail_at(
         access,
         region,
         "it races with ",
-        race.uses & kWrite      ? "a plain write"
-            : race.uses & kRead ? "a plain read"
-                                : "an atomic",
+        race.kinds & kWrite      ? "a plain write"
+            : race.kinds & kRead ? "a plain read"
+                                 : "an atomic",
         race.is_other_group ? " by another threadgroup in the same dispatch"
                             : " by another thread since the last barrier");
   }
 }
 
-void check_contents(const Access& access, const Region& region) {
+void check_and_record(const Access& access, const Region& region) {
   auto& memory = *region.memory;
   if (memory.is_writable) {
-    check_dispatches(access, region);
-    check_threads(access, region);
+    check_dispatch_race(access, region);
+    check_thread_race(access, region);
   }
   if (!access.reads) {
     memory.mark_written(access.address, access.size);
@@ -121,8 +124,9 @@ void check_contents(const Access& access, const Region& region) {
   }
 }
 
+// Fails a thread that spins on values which only another thread can change.
 void check_progress(const Access& access, const Region& region) {
-  auto& seen = run->current->sightings;
+  auto& recent = run->current->recent_values;
   uint32_t value = 0;
   auto* source = reinterpret_cast<const unsigned char*>(access.address);
   if (access.size >= sizeof(value)) {
@@ -130,19 +134,19 @@ void check_progress(const Access& access, const Region& region) {
   } else {
     value = *source;
   }
-  auto place =
-      std::ranges::find(seen.addresses, access.address) - seen.addresses;
-  if (place == Sightings::kPlaces) {
-    place = seen.oldest++ % Sightings::kPlaces;
-  } else if (seen.values[place] == value) {
-    if (++seen.repeats == kRepeatsToGiveUp) {
+  auto entry =
+      std::ranges::find(recent.addresses, access.address) - recent.addresses;
+  if (entry == RecentValues::kSize) {
+    entry = recent.oldest++ % RecentValues::kSize;
+  } else if (recent.values[entry] == value) {
+    if (++recent.repeats == kRepeatsToGiveUp) {
       fail_at(access, region, "it waits for another thread to change that");
     }
     return;
   }
-  seen.addresses[place] = access.address;
-  seen.values[place] = value;
-  seen.repeats = 0;
+  recent.addresses[entry] = access.address;
+  recent.values[entry] = value;
+  recent.repeats = 0;
 }
 
 void count_device_access(size_t bytes) {
@@ -170,11 +174,13 @@ void count_atomic(const Access& access) {
 
 using namespace metalsim;
 
-Address
-metalsim_variable(const char* name, unsigned number, unsigned long size) {
+Address metalsim_threadgroup_variable(
+    const char* name,
+    unsigned number,
+    unsigned long size) {
   auto& group = *run->current->group;
-  auto [place, is_new] = group.variables.try_emplace(number, size);
-  auto& [bytes, memory] = place->second;
+  auto [entry, is_new] = group.variables.try_emplace(number, size);
+  auto& [bytes, memory] = entry->second;
   auto begin = reinterpret_cast<Address>(bytes.data());
   if (is_new) {
     auto& regions = group.regions[kThreadgroup];
@@ -203,7 +209,7 @@ void metalsim_access(
     Address address,
     unsigned long size,
     unsigned long alignment,
-    Space space,
+    AddressSpace space,
     unsigned is_write) {
   bool writes = is_write;
   Access access{address, size, space, writes ? kWrite : kRead, !writes, writes};
@@ -216,9 +222,9 @@ void metalsim_access(
     }
     fail_outside(access);
   }
-  // Null for inline bytes, which are whole and never change.
+  // Inline bytes have no Memory: they are fully initialised and never change.
   if (region->memory) {
-    check_contents(access, *region);
+    check_and_record(access, *region);
     check_progress(access, *region);
   }
   if (space == kDevice) {
@@ -226,7 +232,7 @@ void metalsim_access(
   }
 }
 
-void metalsim_atomic(Address address, Space space, Atomic kind) {
+void metalsim_atomic(Address address, AddressSpace space, AtomicKind kind) {
   constexpr size_t size = sizeof(uint32_t);
   Access access{address, size, space, kAtomic, kind != kStore, kind != kLoad};
   auto* region = find_region(access, size);
@@ -235,24 +241,30 @@ void metalsim_atomic(Address address, Space space, Atomic kind) {
   }
   bool preempts =
       run->schedule == Schedule::Random || run->schedule == Schedule::Lockstep;
-  if (preempts && run->current->sightings.repeats < kRepeatsToRunAlone) {
+  if (preempts && run->current->recent_values.repeats < kRepeatsToRunAlone) {
     run->ready.push_back(run->current);
     run->current->fiber.suspend();
   }
-  check_contents(access, *region);
+  check_and_record(access, *region);
   check_progress(access, *region);
   count_atomic(access);
 }
 
-bool metalsim_swap_succeeds(bool matches) {
+bool metalsim_compare_exchange_succeeds(bool matches) {
   bool succeeds = matches && run->random() % kSpuriousFailureOneIn != 0;
   run->counts.cas_retries += !succeeds;
   return succeeds;
 }
 
-void metalsim_undefined(const char* what, const Location* where) {
+void metalsim_undefined_behavior(const char* what, const Location* where) {
   if (where) {
-    fail("meets ", what, " at ", where->file, ":", where->line);
+    fail(
+        "has undefined behaviour: ",
+        what,
+        " at ",
+        where->file,
+        ":",
+        where->line);
   }
-  fail("meets ", what);
+  fail("has undefined behaviour: ", what);
 }

@@ -1,4 +1,4 @@
-// What _native.py calls.
+// The C functions that metalsim/_native.py calls, and the state behind them.
 
 #include <algorithm>
 #include <utility>
@@ -9,8 +9,8 @@
 using namespace metalsim;
 
 State& metalsim::state() {
-  static auto& only = *new State;
-  return only;
+  static auto& instance = *new State;
+  return instance;
 }
 
 void metalsim::count_device_atomic(Counts& counts, uintptr_t word) {

@@ -14,7 +14,8 @@ namespace metalsim {
 
 namespace {
 
-// On a Mac, MLX's own kernels copy and fill. Here the host does.
+// On a Mac, MLX's kernels make inputs contiguous and fill outputs. Here the
+// host does both. With no strides, `from` is a scalar to fill `to` with.
 void copy_into(
     mx::array& to,
     const mx::array& from,
@@ -52,13 +53,13 @@ void encode_custom_kernel(const mx::array& a, std::vector<mx::array>& outputs) {
   auto& source = std::get<1>(call);
   auto [grid_x, grid_y, grid_z] = std::get<3>(call);
   auto [x, y, z] = std::get<4>(call);
-  auto& wanted_layouts = std::get<5>(call);
-  bool needs_rows = std::get<6>(call);
+  auto& layout_arguments = std::get<5>(call);
+  bool ensure_row_contiguous = std::get<6>(call);
   auto init_value = std::get<7>(call);
 
   auto inputs = a.inputs();
   for (auto& in : inputs) {
-    in = needs_rows ? row_contiguous(in) : in;
+    in = ensure_row_contiguous ? row_contiguous(in) : in;
   }
   for (auto& out : outputs) {
     if (init_value) {
@@ -86,7 +87,7 @@ void encode_custom_kernel(const mx::array& a, std::vector<mx::array>& outputs) {
   encoder.set_compute_pipeline_state(pipeline);
   int index = 0;
   for (size_t i = 0; auto& in : inputs) {
-    auto [shape, strides, ndim] = wanted_layouts[i++];
+    auto [shape, strides, ndim] = layout_arguments[i++];
     encoder.set_input_array(in, index++);
     encoder.add_temporary(in);
     if (in.ndim() == 0) {

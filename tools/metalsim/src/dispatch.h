@@ -1,4 +1,5 @@
-// What the host records, and the executor runs.
+// A dispatch is one launch of a kernel. The encoder records it, and the
+// executor runs it later.
 
 #pragma once
 
@@ -9,21 +10,24 @@
 #include <string>
 #include <vector>
 
-#include "metalsim/shader/abi.h"
 #include "memory.h"
+#include "metalsim/shader/abi.h"
 
 namespace metalsim {
 
 using Size3 = std::array<size_t, 3>;
 
-constexpr size_t kGroupsInFlight = 4;
+constexpr size_t kConcurrentThreadgroups = 4;
 
-/** The coordinates of the `number`th point of a box, x first. */
-inline Size3 unravel(size_t number, const Size3& box) {
-  if (number < box[0]) {
+/** The coordinates of element `number` of `shape`. x varies fastest. */
+inline Size3 unravel(size_t number, const Size3& shape) {
+  if (number < shape[0]) {
     return {number, 0, 0};
   }
-  return {number % box[0], number / box[0] % box[1], number / box[0] / box[1]};
+  return {
+      number % shape[0],
+      number / shape[0] % shape[1],
+      number / shape[0] / shape[1]};
 }
 
 struct Kernel {
@@ -39,9 +43,9 @@ struct Binding {
   Address begin;
   Address end;
   std::shared_ptr<Memory> memory;
-  // Expires when the memory is freed. Command buffers retain nothing.
+  // Expires when the array is freed. MLX's command buffers do not retain it.
   std::weak_ptr<void> owner;
-  // Inline bytes, which Metal does copy.
+  // Owns inline bytes (from setBytes), which Metal does copy.
   std::shared_ptr<void> inline_copy;
   bool is_output = false;
 };
@@ -50,7 +54,8 @@ struct Dispatch {
   const Kernel* kernel = nullptr;
   std::array<std::optional<Binding>, kMaxBindings> buffers;
   std::array<size_t, kMaxBindings> threadgroup_bytes{};
-  // Both in threads. The last threadgroup along a side may be smaller.
+  // Both are measured in threads. The last threadgroup along an axis may be
+  // smaller than `group`.
   Size3 grid;
   Size3 group;
 
@@ -59,16 +64,16 @@ struct Dispatch {
     return {along(0), along(1), along(2)};
   }
 
-  /** The threads along each side of the threadgroup at `position`. */
-  Size3 sides_of(const Size3& position) const {
+  /** The shape, in threads, of the threadgroup at `position`. */
+  Size3 shape_of(const Size3& position) const {
     auto along = [&](int s) {
       return std::min(group[s], grid[s] - position[s] * group[s]);
     };
     return {along(0), along(1), along(2)};
   }
 
-  /** Fills in those that are the same for every thread. */
-  void fill_builtins(unsigned (&builtins)[kBuiltins][3]) const {
+  /** Fills in the built-in arguments that are the same for every thread. */
+  void fill_builtins(unsigned (&builtins)[kBuiltinCount][3]) const {
     builtins[dispatch_simdgroups_per_threadgroup][0] =
         (group[0] * group[1] * group[2] + kLanes - 1) / kLanes;
     builtins[thread_execution_width][0] = kLanes;
@@ -82,8 +87,8 @@ struct Dispatch {
 };
 
 /**
- * Runs dispatches that no barrier separates, so in any order or overlap. Throws
- * Fault when one breaks a rule.
+ * Runs dispatches that have no barrier between them, so they may overlap or run
+ * in any order. Throws Fault if one breaks a rule.
  */
 void execute(const std::vector<Dispatch>& dispatches);
 

@@ -1,5 +1,5 @@
-// The CommandEncoder that MLX's real backend/metal/device.h declares.
-// Dispatches are recorded here and run late, as on a GPU.
+// Implements the CommandEncoder that MLX's backend/metal/device.h declares. It
+// records dispatches, and runs them only when their results are needed.
 
 #include <map>
 
@@ -20,8 +20,8 @@ constexpr size_t kThreadgroupMemoryUnit = 16;
 struct Recorder : MTL::ComputeCommandEncoder {
   // Bindings stay until they are replaced, as in Metal.
   Dispatch next;
-  // The dispatches between one barrier and the next.
-  std::vector<std::vector<Dispatch>> spans{1};
+  // Each batch holds the dispatches between one barrier and the next.
+  std::vector<std::vector<Dispatch>> batches{1};
 };
 
 Recorder& recorder(MTL::ComputeCommandEncoder* encoder) {
@@ -56,7 +56,7 @@ std::shared_ptr<Memory> new_memory(mx::allocator::Buffer buffer, bool written) {
       written);
 }
 
-// Limited to the bytes that the array spans, although its buffer may be larger.
+// A binding covers only the bytes of the array, even if its buffer is larger.
 Binding binding_of(const mx::array& a, int64_t offset) {
   auto buffer = a.buffer();
   auto& memory = known_memory[buffer.ptr()];
@@ -67,8 +67,8 @@ Binding binding_of(const mx::array& a, int64_t offset) {
   Binding binding{
       first + offset, first, first + a.itemsize(), memory, a.data_shared_ptr()};
   for (size_t d = 0; d < a.ndim(); ++d) {
-    int64_t reach = (a.shape(d) - 1) * a.strides()[d] * int64_t(a.itemsize());
-    (reach < 0 ? binding.begin : binding.end) += reach;
+    int64_t extent = (a.shape(d) - 1) * a.strides()[d] * int64_t(a.itemsize());
+    (extent < 0 ? binding.begin : binding.end) += extent;
   }
   return binding;
 }
@@ -77,7 +77,7 @@ MTL::Resource* resource_of(const mx::array& a) {
   return static_cast<MTL::Resource*>(a.buffer().ptr());
 }
 
-// By stream index. MLX's encoders are thread-local too.
+// One encoder for each stream index. MLX's encoders are thread-local too.
 thread_local std::map<int, mx::metal::CommandEncoder> encoders;
 thread_local std::vector<std::shared_ptr<void>> held_memory;
 
@@ -182,7 +182,7 @@ void CommandEncoder::add_temporary(array a) {
 }
 
 void CommandEncoder::barrier() {
-  recorder(get_command_encoder()).spans.emplace_back();
+  recorder(get_command_encoder()).batches.emplace_back();
 }
 
 void CommandEncoder::maybeInsertBarrier() {
@@ -206,16 +206,16 @@ void CommandEncoder::dispatch_threads(MTL::Size grid, MTL::Size group) {
       "the pipeline does not allow ",
       threads,
       " threads in a threadgroup");
-  for (auto side : next.grid) {
+  for (auto length : next.grid) {
     require(
-        side > 0 && side <= UINT32_MAX,
+        length > 0 && length <= UINT32_MAX,
         next,
         "a grid cannot have a side of ",
-        side,
+        length,
         " threads");
   }
   maybeInsertBarrier();
-  recorder(get_command_encoder()).spans.back().push_back(next);
+  recorder(get_command_encoder()).batches.back().push_back(next);
 }
 
 void CommandEncoder::dispatch_threadgroups(MTL::Size grid, MTL::Size group) {
@@ -236,8 +236,8 @@ void CommandEncoder::synchronize() {
     seen->clear();
   }
   if (commands) {
-    for (auto& span : recorder(commands.get()).spans) {
-      execute(span);
+    for (auto& batch : recorder(commands.get()).batches) {
+      execute(batch);
     }
   }
 }

@@ -1,4 +1,4 @@
-// Runs threads as fibers, in the order that the schedule picks.
+// Runs each GPU thread as a fiber, in the order that the schedule picks.
 
 #include <algorithm>
 
@@ -12,17 +12,17 @@ namespace {
 void thread_body() {
   auto& thread = *run->current;
   thread.group->launch->dispatch->kernel->run(thread.context);
-  --thread.group->live;
-  --thread.simd_group->live;
+  --thread.group->unfinished;
+  --thread.simd_group->unfinished;
   release_if_complete(*thread.simd_group);
 }
 
-void give_memory(Group& group) {
+void set_up_memory(Threadgroup& group) {
   for (auto& regions : group.regions) {
     regions.clear();
   }
   group.variables.clear();
-  // A suspended thread may point to a region, so none is ever moved.
+  // A suspended thread may point into this vector, so it must never reallocate.
   group.regions[kThreadgroup].reserve(kMaxBindings + kMaxVariables);
   for (auto region : group.launch->regions) {
     if (region.space == kThreadgroup) {
@@ -39,24 +39,24 @@ void give_memory(Group& group) {
   }
 }
 
-void start_group(Group& group, const Launch& launch, size_t number) {
+void start_group(Threadgroup& group, const Launch& launch, size_t number) {
   auto& dispatch = *launch.dispatch;
   auto position = unravel(number, dispatch.groups());
-  auto sides = dispatch.sides_of(position);
+  auto shape = dispatch.shape_of(position);
   group.launch = &launch;
-  group.serial = run->counts.threadgroups++;
-  group.size = group.live = sides[0] * sides[1] * sides[2];
+  group.id = run->counts.threadgroups++;
+  group.size = group.unfinished = shape[0] * shape[1] * shape[2];
   group.epochs = {};
   group.waiting.clear();
   group.simd_groups.assign((group.size + kLanes - 1) / kLanes, {});
-  give_memory(group);
+  set_up_memory(group);
 
   ThreadContext shared{launch.buffers.data(), group.memory_addresses.data()};
   dispatch.fill_builtins(shared.builtins);
   shared.builtins[simdgroups_per_threadgroup][0] = group.simd_groups.size();
   for (int s = 0; s < 3; ++s) {
     shared.builtins[threadgroup_position_in_grid][s] = position[s];
-    shared.builtins[threads_per_threadgroup][s] = sides[s];
+    shared.builtins[threads_per_threadgroup][s] = shape[s];
   }
 
   for (unsigned i = 0; i < group.size; ++i) {
@@ -69,7 +69,7 @@ void start_group(Group& group, const Launch& launch, size_t number) {
     builtins[simdgroup_index_in_threadgroup][0] = i / kLanes;
     builtins[thread_index_in_simdgroup][0] = i % kLanes;
     builtins[thread_index_in_threadgroup][0] = i;
-    auto offset = unravel(i, sides);
+    auto offset = unravel(i, shape);
     for (int s = 0; s < 3; ++s) {
       builtins[thread_position_in_grid][s] =
           position[s] * dispatch.group[s] + offset[s];
@@ -77,8 +77,8 @@ void start_group(Group& group, const Launch& launch, size_t number) {
     }
     thread.group = &group;
     thread.simd_group = &group.simd_groups[i / kLanes];
-    ++thread.simd_group->live;
-    thread.sightings = {};
+    ++thread.simd_group->unfinished;
+    thread.recent_values = {};
     thread.device_accesses = 0;
     thread.fiber.rewind();
     run->ready.push_back(&thread);
@@ -101,7 +101,7 @@ Thread* take_ready_thread() {
   return thread;
 }
 
-/** Every threadgroup of `launches`, the first to start last. */
+/** Every threadgroup of `launches`. They start from the back. */
 auto group_order(const std::vector<Launch>& launches) {
   std::vector<std::pair<const Launch*, size_t>> order;
   for (auto& launch : launches) {
@@ -119,10 +119,10 @@ auto group_order(const std::vector<Launch>& launches) {
 }
 
 void run_groups(const std::vector<Launch>& launches) {
-  static auto& groups = *new std::array<Group, kGroupsInFlight>;
+  static auto& groups = *new std::array<Threadgroup, kConcurrentThreadgroups>;
   auto pending = group_order(launches);
-  auto refill = [&](Group& group) {
-    group.live = 0;
+  auto refill = [&](Threadgroup& group) {
+    group.unfinished = 0;
     if (!pending.empty()) {
       start_group(group, *pending.back().first, pending.back().second);
       pending.pop_back();
@@ -136,12 +136,12 @@ void run_groups(const std::vector<Launch>& launches) {
     if (!run->error.empty()) {
       throw Fault(run->error);
     }
-    if (thread->group->live == 0) {
+    if (thread->group->unfinished == 0) {
       refill(*thread->group);
     }
   }
   for (auto& group : groups) {
-    if (group.live > 0) {
+    if (group.unfinished > 0) {
       throw Fault(message(
           *group.waiting.at(0),
           "waits at the barrier on line ",
@@ -183,7 +183,8 @@ void add_to_open_counters(const Counts& counts) {
 void execute(const std::vector<Dispatch>& dispatches) {
   std::lock_guard lock(state().mutex);
   auto& settings = state().settings;
-  // Seeded anew each time, so that a failure repeats without its history.
+  // Each run is seeded afresh, so a failure reproduces without the runs before
+  // it.
   Run this_run{settings.schedule, std::mt19937_64(settings.seed)};
   run = &this_run;
 
@@ -200,7 +201,7 @@ void execute(const std::vector<Dispatch>& dispatches) {
     run_groups(launches);
   }
   for_each_buffer(
-      launches, [](auto& region) { region.memory->forget_users(); });
+      launches, [](auto& region) { region.memory->forget_accesses(); });
   add_to_open_counters(run->counts);
 }
 

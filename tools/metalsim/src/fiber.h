@@ -8,13 +8,15 @@
 namespace metalsim {
 
 /**
- * A stack on which `body` can be started any number of times. Switching is by
- * the compiler's own longjmp: swapcontext makes a system call, and sanitizers
- * intercept the C library's longjmp. Fibers are never freed.
+ * A coroutine with its own stack, on which `body` can be started any number of
+ * times. Fibers are never freed.
+ *
+ * They switch with the compiler's built-in longjmp, because swapcontext makes a
+ * system call, and sanitizers intercept the C library's longjmp.
  */
 class Fiber {
  public:
-  Fiber(void (*body)(), size_t serial) : body_(body) {
+  Fiber(void (*body)(), size_t number) : body_(body) {
     auto* memory = static_cast<char*>(mmap(
         nullptr,
         kGuardBytes + kStackBytes,
@@ -30,8 +32,8 @@ class Fiber {
     ucontext_t context;
     getcontext(&context);
     context.uc_stack.ss_sp = memory + kGuardBytes;
-    // Staggered, or every stack's top would fall in the same cache sets.
-    context.uc_stack.ss_size = kStackBytes - serial % 64 * 64;
+    // The sizes differ, or the tops of all stacks would share cache sets.
+    context.uc_stack.ss_size = kStackBytes - number % 64 * 64;
     context.uc_link = nullptr;
     makecontext(&context, base_frame, 0);
     running_ = this;
@@ -40,7 +42,7 @@ class Fiber {
     }
   }
 
-  /** The next resume() starts `body` afresh, wherever it had got to. */
+  /** Makes the next resume() start `body` from its beginning. */
   void rewind() {
     next_ = &start_;
   }
@@ -52,7 +54,7 @@ class Fiber {
     }
   }
 
-  /** Returns from resume(). */
+  /** Pauses the fiber, and returns control to the caller of resume(). */
   void suspend() {
     next_ = &suspended_;
     if (!__builtin_setjmp(suspended_)) {
@@ -61,10 +63,10 @@ class Fiber {
   }
 
  private:
-  using Point = void* [5];
+  using JumpBuffer = void* [5];
 
-  // It may not be in the function that calls __builtin_setjmp.
-  [[noreturn, gnu::noinline]] static void jump(Point& point) {
+  // __builtin_longjmp must not be in the same function as __builtin_setjmp.
+  [[noreturn, gnu::noinline]] static void jump(JumpBuffer& point) {
     __builtin_longjmp(point, 1);
   }
 
@@ -79,12 +81,12 @@ class Fiber {
   }
 
   static inline Fiber* running_;
-  static inline Point caller_;
+  static inline JumpBuffer caller_;
 
   void (*body_)();
-  Point* next_ = &start_;
-  Point start_;
-  Point suspended_;
+  JumpBuffer* next_ = &start_;
+  JumpBuffer start_;
+  JumpBuffer suspended_;
 };
 
 } // namespace metalsim

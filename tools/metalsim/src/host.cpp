@@ -1,5 +1,5 @@
-// metalsim._host: MLX's Metal host API in Python, so that a test can be the
-// host code of any kernel. Everything goes to the default GPU stream.
+// metalsim._host: MLX's Metal host API in Python, so that a test can compile,
+// bind and dispatch any kernel. Everything goes to the default GPU stream.
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/array.h>
@@ -18,8 +18,8 @@ mx::metal::CommandEncoder& encoder() {
   return mx::metal::get_command_encoder(mx::default_stream(mx::Device::gpu));
 }
 
-MTL::Size size(const Size3& sides) {
-  return {sides[0], sides[1], sides[2]};
+MTL::Size size(const Size3& shape) {
+  return {shape[0], shape[1], shape[2]};
 }
 
 } // namespace

@@ -1,4 +1,4 @@
-// Checks what the host bound against what the kernel takes.
+// Checks the buffers that the host bound against the kernel's parameters.
 
 #include "launch.h"
 
@@ -10,14 +10,15 @@ namespace metalsim {
 
 namespace {
 
-// Collected first, because exceptions cannot cross a shader's frames.
+// What a kernel declares is collected here and checked afterwards, because an
+// exception cannot pass through a shader's stack frames.
 struct {
   std::vector<Argument> arguments;
   Address constants_begin;
   Address constants_end;
 } declared;
 
-const char* fault_in(
+const char* binding_error(
     const Argument& argument,
     const std::optional<Binding>& binding) {
   if (!binding) {
@@ -47,7 +48,7 @@ const char* fault_in(
 
 } // namespace
 
-std::string argument_name(Space space, unsigned index) {
+std::string argument_name(AddressSpace space, unsigned index) {
   return (space == kThreadgroup ? "threadgroup memory " : "buffer ") +
       std::to_string(index);
 }
@@ -72,7 +73,7 @@ Launch::Launch(const Dispatch& d) : dispatch(&d) {
     Region region{argument.space, index, 0, 0, argument.writable, nullptr};
     if (argument.space != kThreadgroup) {
       auto& binding = d.buffers[index];
-      if (auto* fault = fault_in(argument, binding)) {
+      if (auto* fault = binding_error(argument, binding)) {
         reject(fault);
       }
       buffers[index] = binding->origin;
@@ -91,11 +92,11 @@ Launch::Launch(const Dispatch& d) : dispatch(&d) {
 
 using namespace metalsim;
 
-void metalsim_argument(const Argument& argument) {
+void metalsim_declare_argument(const Argument& argument) {
   declared.arguments.push_back(argument);
 }
 
-void metalsim_constants(Address begin, Address end) {
+void metalsim_declare_constants(Address begin, Address end) {
   declared.constants_begin = begin;
   declared.constants_end = end;
 }

@@ -8,9 +8,9 @@ namespace metalsim {
 
 constexpr size_t kMaxThreadgroupBytes = 32 << 10;
 
-/** Memory that a kernel's argument or variable gives it. */
+/** A range of memory that a kernel may access: an argument or a variable. */
 struct Region {
-  Space space;
+  AddressSpace space;
   unsigned index;
   Address begin;
   Address end;
@@ -27,15 +27,16 @@ struct Launch {
 
   const Dispatch* dispatch;
   std::array<Address, kMaxBindings> buffers{};
-  // Those in threadgroup memory get their place when a threadgroup starts.
+  // Regions in threadgroup memory get their addresses when a threadgroup
+  // starts.
   std::vector<Region> regions;
   // The kernel's own program-scope constants.
   Address constants_begin;
   Address constants_end;
 };
 
-/** Such as "buffer 3". */
-std::string argument_name(Space space, unsigned index);
+/** The name of an argument in messages, such as "buffer 3". */
+std::string argument_name(AddressSpace space, unsigned index);
 
 template <typename... Parts>
 std::string message(const Dispatch& dispatch, const Parts&... parts) {

@@ -11,19 +11,20 @@ namespace {
 
 constexpr uint32_t kSeveralGroups = UINT32_MAX;
 constexpr uint16_t kSeveralThreads = UINT16_MAX;
-// Linux refuses a calloc that it could not back, however little is touched.
-constexpr size_t kMostFromCalloc = 1 << 30;
+// Linux fails a calloc that exceeds its memory, even if little of it is
+// touched. Larger blocks are mapped with MAP_NORESERVE instead.
+constexpr size_t kMaxCallocBytes = 1 << 30;
 
-unsigned racing(unsigned earlier, Use use) {
-  return use == kWrite ? earlier : earlier & ~use;
+unsigned conflicting(unsigned earlier, AccessKind kind) {
+  return kind == kWrite ? earlier : earlier & ~kind;
 }
 
 } // namespace
 
 template <typename T>
-Memory::Zeroed<T> Memory::zeroed(size_t count) {
+Memory::ZeroedArray<T> Memory::zeroed(size_t count) {
   size_t bytes = count * sizeof(T);
-  size_t mapped = bytes > kMostFromCalloc ? bytes : 0;
+  size_t mapped = bytes > kMaxCallocBytes ? bytes : 0;
   int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
   void* block = mapped
       ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, -1, 0)
@@ -31,7 +32,7 @@ Memory::Zeroed<T> Memory::zeroed(size_t count) {
   if (!block || block == MAP_FAILED) {
     throw std::bad_alloc();
   }
-  return Zeroed<T>(static_cast<T*>(block), {mapped});
+  return ZeroedArray<T>(static_cast<T*>(block), {mapped});
 }
 
 void Memory::Free::operator()(void* block) const {
@@ -61,22 +62,22 @@ void Memory::mark_written(Address address, size_t size) {
   }
 }
 
-Race Memory::History::record(Use use, const User& next) {
-  if (uses && user.group != next.group) {
-    user.group = kSeveralGroups;
-    return {racing(uses, use), true};
+Race Memory::History::record(AccessKind kind, const Accessor& next) {
+  if (kinds && accessor.group != next.group) {
+    accessor.group = kSeveralGroups;
+    return {conflicting(kinds, kind), true};
   }
-  if (!uses || user.epoch != next.epoch) {
-    user = next;
-    uses_in_epoch = 0;
+  if (!kinds || accessor.epoch != next.epoch) {
+    accessor = next;
+    kinds_in_epoch = 0;
   }
   Race race;
-  if (user.thread != next.thread) {
-    user.thread = kSeveralThreads;
-    race.uses = racing(uses_in_epoch, use);
+  if (accessor.thread != next.thread) {
+    accessor.thread = kSeveralThreads;
+    race.kinds = conflicting(kinds_in_epoch, kind);
   }
-  uses |= use;
-  uses_in_epoch |= use;
+  kinds |= kind;
+  kinds_in_epoch |= kind;
   return race;
 }
 
@@ -89,7 +90,11 @@ void Memory::keep_history_by_byte() {
   history_shift_ = 0;
 }
 
-Race Memory::record(Address address, size_t size, Use use, const User& user) {
+Race Memory::record(
+    Address address,
+    size_t size,
+    AccessKind kind,
+    const Accessor& accessor) {
   size_t first = address - begin_;
   if (history_shift_ > 0 && (first | size) % 4 != 0) {
     keep_history_by_byte();
@@ -98,14 +103,14 @@ Race Memory::record(Address address, size_t size, Use use, const User& user) {
   }
   size_t end = (first + size) >> history_shift_;
   for (size_t i = first >> history_shift_; i < end; ++i) {
-    if (auto race = histories_[i].record(use, user); race.uses) {
+    if (auto race = histories_[i].record(kind, accessor); race.kinds) {
       return race;
     }
   }
   return {};
 }
 
-void Memory::forget_users() {
+void Memory::forget_accesses() {
   dispatch = nullptr;
   is_writable = false;
   histories_.reset();

@@ -1,5 +1,6 @@
-// What is known about a buffer, or about one threadgroup's memory: which bytes
-// hold a value, and who has used them since the last barrier.
+// Tracks a buffer, or one threadgroup's memory, to find uninitialised reads and
+// races: which bytes hold a value, and who has accessed them since the last
+// barrier.
 
 #pragma once
 
@@ -13,19 +14,19 @@ namespace metalsim {
 
 struct Dispatch;
 
-/** Two uses can race unless both are kRead, or both are kAtomic. */
-enum Use : uint8_t { kRead = 1, kWrite = 2, kAtomic = 4 };
+/** Two accesses can race unless both are kRead, or both are kAtomic. */
+enum AccessKind : uint8_t { kRead = 1, kWrite = 2, kAtomic = 4 };
 
-struct User {
+struct Accessor {
   uint32_t group;
-  // The barriers that its threadgroup has passed, of those that order this use.
+  // How many barriers on this address space the threadgroup has passed.
   uint32_t epoch;
   uint16_t thread;
 };
 
 struct Race {
-  // The other side's uses, or 0 if there is no race.
-  unsigned uses = 0;
+  // The AccessKind bits of the earlier accesses, or 0 if there is no race.
+  unsigned kinds = 0;
   bool is_other_group = false;
 };
 
@@ -44,47 +45,53 @@ class Memory {
   bool is_written(Address address, size_t size) const;
   void mark_written(Address address, size_t size);
 
-  /** Records a use within one dispatch, and finds an earlier one that races. */
-  Race record(Address address, size_t size, Use use, const User& user);
+  /** Records an access, and returns its race with an earlier one, if any. */
+  Race record(
+      Address address,
+      size_t size,
+      AccessKind kind,
+      const Accessor& accessor);
 
-  /** What a barrier between dispatches does. */
-  void forget_users();
+  /** Called at a barrier between dispatches, which no race can cross. */
+  void forget_accesses();
 
-  // Whether a dispatch since that barrier could write here. If not, nothing can
-  // race. If so, only one of them may use it.
+  // Whether any dispatch since that barrier can write here. If none can,
+  // nothing can race. If one can, only a single dispatch may access this
+  // memory, and `dispatch` is the one that has.
   bool is_writable = false;
   const Dispatch* dispatch = nullptr;
 
  private:
-  // Invariant: the uses recorded here do not race. So once several threadgroups
-  // have been here, or several threads in one epoch, their uses are all alike,
-  // and who they were no longer matters.
+  // Invariant: the accesses recorded here do not race. So once there are
+  // accesses from several threadgroups, or from several threads in one epoch,
+  // they are all of one kind, and it no longer matters who made them.
   struct History {
-    User user;
-    uint8_t uses;
-    uint8_t uses_in_epoch;
+    Accessor accessor;
+    uint8_t kinds;
+    uint8_t kinds_in_epoch;
 
-    Race record(Use use, const User& next);
+    Race record(AccessKind kind, const Accessor& next);
   };
 
   struct Free {
     size_t mapped_bytes;
     void operator()(void* block) const;
   };
-  // Pages which are never touched cost nothing.
+  // Zeroed lazily by the system, so pages that are never touched cost nothing.
   template <typename T>
-  using Zeroed = std::unique_ptr<T[], Free>;
+  using ZeroedArray = std::unique_ptr<T[], Free>;
   template <typename T>
-  static Zeroed<T> zeroed(size_t count);
+  static ZeroedArray<T> zeroed(size_t count);
 
   void keep_history_by_byte();
 
   Address begin_;
   size_t size_;
   // Null if every byte is written.
-  Zeroed<bool> written_;
-  // One for each word, until something uses less than a word.
-  Zeroed<History> histories_;
+  ZeroedArray<bool> written_;
+  // One entry for each 32-bit word. The first access to part of a word changes
+  // that to one for each byte.
+  ZeroedArray<History> histories_;
   size_t history_shift_ = 2;
 };
 

@@ -1,5 +1,5 @@
-// The Device that MLX's real backend/metal/device.h declares: libraries and
-// pipelines.
+// Implements the Device that MLX's backend/metal/device.h declares, which
+// compiles libraries and makes pipelines.
 
 #include "metal_device.h"
 
@@ -72,8 +72,8 @@ Device::Device() : residency_sets_(nullptr) {}
 
 Device::~Device() = default;
 
-// MLX keys libraries by name alone, so a Mac would silently run the first
-// source.
+// MLX caches a library by its name alone. Given two sources under one name, a
+// Mac would silently run the first, so that is an error here.
 MTL::Library* Device::get_library(
     const std::string& name,
     const fast::CompileOptions&,
@@ -118,8 +118,8 @@ MTL::ComputePipelineState* Device::get_kernel(
 }
 
 Device& device(mlx::core::Device) {
-  static auto& only = *new Device;
-  return only;
+  static auto& instance = *new Device;
+  return instance;
 }
 
 } // namespace mlx::core::metal

@@ -16,19 +16,22 @@ inline void require(bool condition, const std::string& rule) {
   }
 }
 
-/** Gives `source` to a shell command, and returns the path that it prints. */
+/**
+ * Runs a shell command with `source` as its input, and returns the path that it
+ * prints.
+ */
 std::string run_compiler(
     const std::string& compiler,
     const std::string& name,
     const std::string& source);
 
-/** Notes that nothing has written a buffer that was allocated for a kernel. */
+/** Marks a buffer as uninitialised, so that reading it is an error. */
 void mark_unwritten(mlx::core::allocator::Buffer buffer);
 
-/** Notes that the host has, after all. */
+/** Marks a buffer as initialised, after the host has filled it. */
 void mark_written(mlx::core::allocator::Buffer buffer);
 
-/** Stands in for the eval_gpu of what mx.fast.metal_kernel returns. */
+/** The eval_gpu of the primitive behind mx.fast.metal_kernel. */
 void encode_custom_kernel(
     const mlx::core::array& a,
     std::vector<mlx::core::array>& outputs);

@@ -1,4 +1,5 @@
-// What Python sets and reads. Each struct has a ctypes twin in _native.py.
+// The state that Python sets and reads. Settings and Counts are mirrored by
+// ctypes structures in metalsim/_native.py.
 
 #pragma once
 
@@ -16,7 +17,8 @@ enum class Schedule : uint64_t { Random, Lockstep, Forward, Reverse };
 struct Settings {
   uint64_t seed = 0;
   Schedule schedule = Schedule::Random;
-  // Fewer than a device's 1024, as for a kernel that needs many registers.
+  // The limit on a threadgroup. A device allows 1024, but a kernel that needs
+  // many registers gets fewer, so host code must not assume that.
   uint64_t max_threads = 768;
   // Whether dispatches run as M1 machine code.
   uint64_t m1 = false;
@@ -32,7 +34,7 @@ struct Counts {
   uint64_t device_bytes = 0;
   uint64_t busiest_thread = 0;
   uint64_t threadgroup_atomics = 0;
-  // Only M1 machine code has these two.
+  // These two are counted only when running M1 machine code.
   uint64_t instructions = 0;
   uint64_t cache_lines = 0;
 };
@@ -42,13 +44,13 @@ struct Counters : Counts {
 };
 
 struct State {
-  // Held while anything runs on the simulated GPU, and to change the rest.
+  // Held while the simulated GPU runs, and while the fields below change.
   std::mutex mutex;
   Settings settings;
   std::list<Counters> open_counters;
-  // A shell command that reads source from its input. See compiler/.
+  // The shell command that compiles a shader. See metalsim/compiler.
   std::string compile_command;
-  // Likewise for m1/. It takes a kernel's name too.
+  // The same for metalsim/m1. The kernel's name is appended to it.
   std::string m1_compile_command;
   // What MLX puts before the source of a custom kernel.
   std::string preamble;
@@ -59,7 +61,10 @@ State& state();
 /** Counts a read-modify-write of a word of device memory. */
 void count_device_atomic(Counts& counts, uintptr_t word);
 
-/** A broken rule. It is also kept for Python, as NumPy swallows exceptions. */
+/**
+ * The error for a broken rule. Its message is also saved for take_fault(),
+ * because NumPy can swallow the exception.
+ */
 struct Fault : std::runtime_error {
   explicit Fault(const std::string& message);
 };

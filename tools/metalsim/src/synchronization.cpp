@@ -1,4 +1,5 @@
-// The hooks for SIMD functions and threadgroup barriers.
+// The hooks at which threads wait for each other: SIMD functions and
+// threadgroup barriers.
 
 #include "threads.h"
 
@@ -6,30 +7,31 @@ namespace metalsim {
 
 namespace {
 
-void make_ready(Meeting& meeting) {
+void make_ready(SyncPoint& point) {
   run->ready.insert(
-      run->ready.end(), meeting.waiting.begin(), meeting.waiting.end());
-  meeting.waiting.clear();
+      run->ready.end(), point.waiting.begin(), point.waiting.end());
+  point.waiting.clear();
 }
 
-void arrive(Meeting& meeting, unsigned line, const char* what) {
-  if (!meeting.waiting.empty() && meeting.line != line) {
+void arrive(SyncPoint& point, unsigned line, const char* what) {
+  if (!point.waiting.empty() && point.line != line) {
     fail(
         "reaches the ",
         what,
         " on line ",
         line,
         " while others wait on line ",
-        meeting.line);
+        point.line);
   }
-  meeting.line = line;
-  meeting.waiting.push_back(run->current);
+  point.line = line;
+  point.waiting.push_back(run->current);
 }
 
 } // namespace
 
 void release_if_complete(SimdGroup& simd_group) {
-  if (simd_group.live > 0 && simd_group.waiting.size() == simd_group.live) {
+  if (simd_group.unfinished > 0 &&
+      simd_group.waiting.size() == simd_group.unfinished) {
     simd_group.complete = simd_group.arriving;
     simd_group.arriving.active = 0;
     make_ready(simd_group);
@@ -40,7 +42,7 @@ void release_if_complete(SimdGroup& simd_group) {
 
 using namespace metalsim;
 
-const Lanes* metalsim_exchange(
+const LaneValues* metalsim_simd_exchange(
     unsigned long bits,
     int source_lane,
     unsigned uniform,
@@ -76,7 +78,8 @@ void metalsim_barrier(unsigned fences, unsigned line) {
   auto& thread = *run->current;
   auto& group = *thread.group;
   arrive(group, line, "barrier");
-  // Metal excuses threads that have returned. We do not.
+  // Metal does not wait for threads that have returned. The simulator is
+  // stricter: every thread must reach the barrier.
   if (group.waiting.size() == group.size) {
     group.epochs[kDevice] += (fences & kDeviceFence) != 0;
     group.epochs[kThreadgroup] += (fences & kThreadgroupFence) != 0;

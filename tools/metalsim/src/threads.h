@@ -1,4 +1,4 @@
-// The threads in flight, which the scheduler and the shaders' hooks share.
+// The state of the running threads, which the executor and the hooks share.
 
 #pragma once
 
@@ -14,22 +14,23 @@ namespace metalsim {
 
 struct Thread;
 
-/** Threads that must all arrive at the same call before any goes on. */
-struct Meeting {
+/** Threads that must all reach the same call before any of them continues. */
+struct SyncPoint {
   std::vector<Thread*> waiting;
-  size_t live = 0;
+  size_t unfinished = 0;
   unsigned line = 0;
 };
 
-struct SimdGroup : Meeting {
-  Lanes arriving{};
-  Lanes complete{};
+struct SimdGroup : SyncPoint {
+  // The values passed to the current SIMD call, and to the last complete one.
+  LaneValues arriving{};
+  LaneValues complete{};
   unsigned uniform = 0;
 };
 
 constexpr size_t kMaxVariables = 256;
 
-/** One that a kernel declares in threadgroup memory. */
+/** A variable that a kernel declares in threadgroup memory. */
 struct Variable {
   explicit Variable(size_t size)
       : bytes(size),
@@ -41,12 +42,13 @@ struct Variable {
   Memory memory;
 };
 
-struct Group : Meeting {
+struct Threadgroup : SyncPoint {
   const Launch* launch;
   // Distinct for each threadgroup of a run.
-  uint32_t serial;
+  uint32_t id;
   size_t size;
-  // Both by Space. An epoch counts the barriers that order that space.
+  // Both are indexed by AddressSpace. An epoch is the number of barriers on
+  // that space that the threadgroup has passed.
   std::array<std::vector<Region>, 4> regions;
   std::array<uint32_t, 4> epochs;
   std::array<std::vector<unsigned char>, kMaxBindings> bytes;
@@ -57,28 +59,28 @@ struct Group : Meeting {
   std::vector<std::unique_ptr<Thread>> threads;
 };
 
-/** What a thread found at the last few places that it used. */
-struct Sightings {
-  static constexpr int kPlaces = 4;
+/** The values at a thread's last few addresses, to detect spinning. */
+struct RecentValues {
+  static constexpr int kSize = 4;
 
-  Address addresses[kPlaces] = {};
-  uint32_t values[kPlaces] = {};
+  Address addresses[kSize] = {};
+  uint32_t values[kSize] = {};
   unsigned oldest = 0;
-  // Uses in a row that showed the thread nothing new.
+  // The number of consecutive accesses that saw an unchanged value.
   unsigned repeats = 0;
 };
 
 struct Thread {
-  Thread(void (*body)(), size_t serial) : fiber(body, serial) {}
+  Thread(void (*body)(), size_t id) : fiber(body, id) {}
 
-  unsigned builtin(Builtin name, int side = 0) const {
-    return context.builtins[name][side];
+  unsigned builtin(Builtin name, int axis = 0) const {
+    return context.builtins[name][axis];
   }
 
   ThreadContext context;
-  Group* group;
+  Threadgroup* group;
   SimdGroup* simd_group;
-  Sightings sightings;
+  RecentValues recent_values;
   uint64_t device_accesses;
   Fiber fiber;
 };
@@ -95,7 +97,7 @@ struct Run {
 
 inline Run* run;
 
-/** Lets the lanes that wait go on, if no other live lane is still to come. */
+/** Wakes the waiting lanes, if every unfinished lane has arrived. */
 void release_if_complete(SimdGroup& simd_group);
 
 template <typename... Parts>
@@ -108,7 +110,10 @@ std::string message(const Thread& thread, const Parts&... parts) {
   return message(*thread.group->launch->dispatch, name.str(), parts...);
 }
 
-/** Exceptions cannot cross a shader's frames, so the fiber is abandoned. */
+/**
+ * Reports a fault in the current thread. An exception cannot pass through a
+ * shader's stack frames, so this abandons the fiber, and the executor throws.
+ */
 template <typename... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
   run->error = message(*run->current, parts...);

@@ -26,22 +26,24 @@ namespace {
 
 /** MLX's own definition of a function that this library replaces. */
 template <typename F>
-F* stock(F* replacement) {
+F* original(F* replacement) {
   Dl_info info;
   dladdr(reinterpret_cast<void*>(replacement), &info);
   return reinterpret_cast<F*>(dlsym(RTLD_NEXT, info.dli_sname));
 }
 
-thread_local bool encoding = false;
+thread_local bool is_encoding = false;
 
-/** Metal's buffers are recycled uncleared, so ours never start at zero. */
-class DirtyAllocator : public allocator::Allocator {
+/**
+ * Metal reuses buffers without clearing them, so new ones hold garbage here.
+ */
+class GarbageFillingAllocator : public allocator::Allocator {
  public:
-  explicit DirtyAllocator(Allocator& real) : real_(real) {}
+  explicit GarbageFillingAllocator(Allocator& real) : real_(real) {}
 
   allocator::Buffer malloc(size_t size) override {
     auto buffer = real_.malloc(size);
-    if (encoding && size > 0 && buffer.ptr()) {
+    if (is_encoding && size > 0 && buffer.ptr()) {
       std::memset(buffer.raw_ptr(), 0xa5, size);
       metalsim::mark_unwritten(buffer);
     }
@@ -64,16 +66,16 @@ class DirtyAllocator : public allocator::Allocator {
   Allocator& real_;
 };
 
-bool is_stock(const Primitive& p) {
+bool is_mlx_primitive(const Primitive& p) {
   return std::string_view(typeid(p).name()).starts_with("N3mlx4core");
 }
 
 bool is_custom_kernel(const Primitive& p) {
-  return is_stock(p) && p.name() == std::string_view("CustomKernel");
+  return is_mlx_primitive(p) && p.name() == std::string_view("CustomKernel");
 }
 
-// The refusals that live in Metal's eval_gpu, which does not run here.
-void refuse_as_metal_would(const array& out) {
+// MLX raises this in its Metal eval_gpu, which does not run here.
+void reject_64_bit_scatter(const array& out) {
   std::string_view name = out.primitive().name();
   auto kind = name.substr(0, name.find(' '));
   bool complex_sum = out.dtype() == complex64 && name.ends_with(" Sum");
@@ -86,7 +88,7 @@ void refuse_as_metal_would(const array& out) {
 }
 
 void encode(array& a, std::vector<array>& outputs) {
-  // Stands for the fence that MLX puts between streams.
+  // MLX puts a fence between streams. Running the earlier work has that effect.
   thread_local int last_stream = -1;
   int stream = a.primitive().stream().index;
   if (std::exchange(last_stream, stream) != stream) {
@@ -94,10 +96,10 @@ void encode(array& a, std::vector<array>& outputs) {
   }
   struct Scope {
     Scope() {
-      encoding = true;
+      is_encoding = true;
     }
     ~Scope() {
-      encoding = false;
+      is_encoding = false;
     }
   } scope;
   if (is_custom_kernel(a.primitive())) {
@@ -105,7 +107,8 @@ void encode(array& a, std::vector<array>& outputs) {
   } else {
     a.primitive().eval_gpu(a.inputs(), outputs);
   }
-  // MLX holds the siblings and the inputs, but not one that became the output.
+  // Like MLX, keep the siblings and the inputs alive until the work has run,
+  // except for an input whose buffer was donated to the output.
   for (auto& sibling : a.siblings()) {
     metalsim::hold_until_complete(sibling);
   }
@@ -134,13 +137,13 @@ void evaluate(array& a) {
   bool on_gpu = p.device() == Device::gpu;
   {
     // A tracer's inputs are needed again, so they must not be donated.
-    auto undonatable = a.is_tracer() ? a.inputs() : std::vector<array>{};
+    auto kept_inputs = a.is_tracer() ? a.inputs() : std::vector<array>{};
     auto outputs = a.outputs();
-    if (on_gpu && (!is_stock(p) || is_custom_kernel(p))) {
+    if (on_gpu && (!is_mlx_primitive(p) || is_custom_kernel(p))) {
       encode(a, outputs);
     } else {
       if (on_gpu) {
-        refuse_as_metal_would(a);
+        reject_64_bit_scatter(a);
       }
       run_on_cpu(a, outputs);
     }
@@ -153,7 +156,8 @@ void evaluate(array& a) {
   }
 }
 
-// Inputs before their users. Pointers, as a copied handle would stop donation.
+// The graph in topological order. It returns pointers, because an extra
+// reference to an array would prevent the donation of its buffer.
 std::vector<array*> unscheduled_nodes(std::vector<array>& outputs) {
   std::vector<array*> order;
   std::unordered_set<uintptr_t> seen;
@@ -181,9 +185,10 @@ std::vector<array*> unscheduled_nodes(std::vector<array>& outputs) {
   return order;
 }
 
-// MLX makes all the outputs the inputs of one more node, on the stream of the
-// first that is yet to run. On the GPU, that node refuses a float64 input.
-void join_as_mlx_would(const std::vector<array>& outputs) {
+// mx.eval makes all the outputs the inputs of one more node, on the stream of
+// the first unevaluated output. On the GPU, constructing that node rejects a
+// float64 input. This constructs such a node, for the same error.
+void check_output_dtypes(const std::vector<array>& outputs) {
   for (auto& out : outputs) {
     if (out.status() == array::Status::unscheduled && out.has_primitive()) {
       array joined({}, bool_, out.primitive_ptr(), outputs);
@@ -192,10 +197,11 @@ void join_as_mlx_would(const std::vector<array>& outputs) {
   }
 }
 
-// Leaves to MLX a graph that is all on the CPU, or one that it will refuse: for
-// a placeholder of mx.compile or mx.vmap, or for any tracer in an async_eval.
+// Evaluates a graph that uses the GPU. MLX itself handles a graph that is all
+// on the CPU, and the graphs that it rejects: one with a placeholder of
+// mx.compile or mx.vmap, and one with a tracer in an async_eval.
 void evaluate_gpu_graph(std::vector<array>& outputs, bool is_async) {
-  join_as_mlx_would(outputs);
+  check_output_dtypes(outputs);
   auto nodes = unscheduled_nodes(outputs);
   bool uses_gpu = false;
   for (auto* node : nodes) {
@@ -222,8 +228,8 @@ void evaluate_gpu_graph(std::vector<array>& outputs, bool is_async) {
 } // namespace
 
 allocator::Allocator& allocator::allocator() {
-  static auto& dirty = *new DirtyAllocator(stock(allocator)());
-  return dirty;
+  static auto& instance = *new GarbageFillingAllocator(original(allocator)());
+  return instance;
 }
 
 bool gpu::is_available() {
@@ -249,28 +255,28 @@ bool metal::is_available() {
 }
 
 Stream new_stream(Device d) {
-  static auto real = stock(new_stream);
+  static auto real = original(new_stream);
   return Stream(real(Device::cpu).index, d);
 }
 
 Stream new_thread_unsafe_stream(Device d) {
-  static auto real = stock(new_thread_unsafe_stream);
+  static auto real = original(new_thread_unsafe_stream);
   return Stream(real(Device::cpu).index, d);
 }
 
 void synchronize(Stream s) {
-  static auto real = stock<void(Stream)>(synchronize);
+  static auto real = original<void(Stream)>(synchronize);
   real(Stream(s.index, Device::cpu));
 }
 
 void eval(std::vector<array> outputs) {
-  static auto real = stock<void(std::vector<array>)>(eval);
+  static auto real = original<void(std::vector<array>)>(eval);
   evaluate_gpu_graph(outputs, false);
   real(std::move(outputs));
 }
 
 void async_eval(std::vector<array> outputs) {
-  static auto real = stock<void(std::vector<array>)>(async_eval);
+  static auto real = original<void(std::vector<array>)>(async_eval);
   evaluate_gpu_graph(outputs, true);
   real(std::move(outputs));
 }

@@ -1,5 +1,5 @@
-// Stands in for metal-cpp: just what MLX's backend/metal/device.h names and
-// what an extension calls through it.
+// A substitute for metal-cpp. It has only what MLX's backend/metal/device.h
+// names, and what an extension calls through that header.
 
 #pragma once
 

@@ -1,8 +1,7 @@
 """Usage: python -m metalsim.compiler CACHE_FOLDER < SOURCE.
 
-Prints the library's path, or the compiler's errors with a non-zero status. It is a
-program of its own because its caller, deep inside `mx.eval`, must not wait for the
-interpreter's lock.
+Prints the library's path, or the compiler's errors with a non-zero status. It runs as
+a separate process because its caller, deep inside `mx.eval`, must not wait for the GIL.
 """
 
 import sys
@@ -16,10 +15,11 @@ from .cache import digest
 def compile_library(source: str, library: Path) -> None:
     expanded = clang.preprocess(source)
     language.check_words(expanded)
-    body, entries = entry_points.split(threadgroup_variables.place(expanded))
+    body, entries = entry_points.split(threadgroup_variables.rewrite(expanded))
     body = language.as_cxx(body)
     ir = clang.unoptimised_ir(body + entries)
-    # The slowest step, and the same for every specialisation of one source.
+    # Checking the syntax tree is the slowest step. Its result is the same for every
+    # specialisation of one source, so a marker file remembers that it passed.
     checked = library.with_name(f"{digest(body.encode())}.checked")
     if not checked.exists():
         language.check_declarations(clang.syntax_tree(body))

@@ -1,4 +1,4 @@
-"""Names what has been compiled, so that it is not compiled again."""
+"""The cache key of a compiled shader."""
 
 import hashlib
 from pathlib import Path
@@ -7,7 +7,7 @@ from .clang import SHADER
 
 
 def digest(source: bytes, *more_folders: Path) -> str:
-    """Of `source` and of the files of the compiler."""
+    """Hashes `source` together with the compiler's own files."""
     hashed = hashlib.sha256(source)
     for folder in (Path(__file__).parent, SHADER, *more_folders):
         for path in sorted(folder.rglob("*")):

@@ -44,7 +44,7 @@ def check(root: Path, files: list[Path]) -> None:
     # Messages name each file from the root, as the includes do.
     source = clang.preprocess(includes, f"-I{root}").replace(f'"{root}/', '"')
     language.check_words(source)
-    body, _ = entry_points.split(threadgroup_variables.place(source))
+    body, _ = entry_points.split(threadgroup_variables.rewrite(source))
     clang.check_syntax(language.as_cxx(body) + binding_checks(source))
 
 

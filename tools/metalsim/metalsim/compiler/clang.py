@@ -1,4 +1,4 @@
-"""Runs the clang inside the ziglang package as if it were Metal's."""
+"""Runs the clang inside the ziglang package as if it were Metal's compiler."""
 
 import importlib.util
 import re
@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 SHADER = Path(__file__).resolve().parents[1] / "shader"
-# How clang, which runs beside that folder, names the files in it.
-STAND_IN = "shader/"
+# Clang runs in that folder's parent, so the paths of its headers start with this.
+SHADER_PREFIX = "shader/"
 
 # Metal 3.1, which MLX asks for on macOS 14, is based on C++14.
 LANGUAGE = [
@@ -21,18 +21,20 @@ KEYWORDS = [
     "-Dthreadgroup=__attribute__((address_space(3)))",
     *("-Dhalf=_Float16", "-Dbfloat=__bf16"),
 ]
-CODE = [
+CODE_GENERATION = [
     *("-O2", "-fPIC", "-fno-strict-aliasing", "-fno-stack-protector"),
     *("-fno-math-errno", "-ftrivial-auto-var-init=pattern"),
 ]
-UNDEFINED = "signed-integer-overflow,integer-divide-by-zero,shift-exponent,array-bounds"
+SANITIZERS = (
+    "signed-integer-overflow,integer-divide-by-zero,shift-exponent,array-bounds"
+)
 WARNINGS = [
     *("-Wall", "-Wvla", "-Wzero-length-array", "-Wc++20-designator"),
     *("-Wno-duplicate-decl-specifier", "-Wno-gnu-line-marker"),
     *("-Wno-unused-function", "-Wno-unused-const-variable"),
 ]
 # Every warning is an error, except for the later C++ that MLX's kernels use.
-TOLERATED = re.compile(
+ALLOWED_WARNINGS = re.compile(
     r"(constexpr if|inline variables|'static_assert' with no message) "
     r"(is|are) a C\+\+17 extension"
 )
@@ -42,7 +44,7 @@ class CompileError(Exception):
     pass
 
 
-def attempt(
+def run_unchecked(
     tool: str, *arguments: str | Path, text: str | None = None
 ) -> subprocess.CompletedProcess[str]:
     spec = importlib.util.find_spec("ziglang")
@@ -59,16 +61,18 @@ def attempt(
 
 
 def run(tool: str, *arguments: str | Path, text: str | None = None) -> str:
-    done = attempt(tool, *arguments, text=text)
-    diagnostics = re.split(r"^(?=\S+ (?:warning|error): )", done.stderr, flags=re.M)
-    faults = "".join(d for d in diagnostics if not TOLERATED.search(d))
-    if done.returncode or " warning: " in faults:
-        raise CompileError(faults)
+    """Returns the tool's output. Raises CompileError on an error or a warning."""
+    done = run_unchecked(tool, *arguments, text=text)
+    output = re.sub(r"(?m)^In file included from .*\n", "", done.stderr)
+    diagnostics = re.split(r"(?m)^(?=\S+ (?:warning|error): )", output)
+    errors = "".join(d for d in diagnostics if not ALLOWED_WARNINGS.search(d))
+    if done.returncode or " warning: " in errors:
+        raise CompileError(errors)
     return done.stdout
 
 
 def preprocess(source: str, *options: str) -> str:
-    """Metal's keywords come through as they are."""
+    """Expands macros and includes, but leaves Metal's keywords as they are."""
     return run(
         "clang",
         *LANGUAGE,
@@ -87,19 +91,20 @@ def check_syntax(source: str) -> None:
 def unoptimised_ir(source: str) -> str:
     return run(
         "clang",
-        *(*LANGUAGE, *KEYWORDS, "-Dthread=", *CODE, *WARNINGS),
-        *(f"-fsanitize={UNDEFINED}", "-fno-sanitize-recover=all"),
+        *(*LANGUAGE, *KEYWORDS, "-Dthread=", *CODE_GENERATION, *WARNINGS),
+        *(f"-fsanitize={SANITIZERS}", "-fno-sanitize-recover=all"),
         *("-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", "-o", "-", "-"),
         text=source,
     )
 
 
 def syntax_tree(source: str) -> str:
-    """The tree of a source that compiles, with `thread` visible in its types.
+    """Dumps the syntax tree of a source that is known to compile.
 
-    The keyword becomes an unrelated qualifier, so errors here are not the source's.
+    To keep `thread` visible in types, it is defined as the unrelated `__unaligned`.
+    That can cause errors which the source does not have, so errors are ignored.
     """
-    done = attempt(
+    done = run_unchecked(
         "clang",
         *(*LANGUAGE, *KEYWORDS, "-fms-extensions", "-Dthread=__unaligned"),
         *("-fsyntax-only", "-ferror-limit=0", "-Xclang", "-ast-dump", "-"),

@@ -22,19 +22,24 @@ ATTRIBUTE = re.compile(
 )
 
 
-def argument_source(binding: str, index: str, builtin: str) -> str:
+def argument_type(binding: str, index: str, builtin: str) -> str:
     if builtin:
-        return f"metalsim::Given<metalsim::{builtin}>"
-    return f"metalsim::Bound<{str(binding != 'buffer').lower()}, ({index})>"
+        return f"metalsim::BuiltinArgument<metalsim::{builtin}>"
+    return f"metalsim::BoundArgument<{str(binding != 'buffer').lower()}, ({index})>"
 
 
 def signature(kernel: re.Match[str]) -> str:
-    sources = [argument_source(*a) for a in ATTRIBUTE.findall(kernel["parameters"])]
-    return f"metalsim::Signature<{', '.join(sources)}>"
+    """The C++ type that fills the kernel's arguments. See shader/entry.h."""
+    types = [argument_type(*a) for a in ATTRIBUTE.findall(kernel["parameters"])]
+    return f"metalsim::Signature<{', '.join(types)}>"
 
 
 def split(source: str) -> tuple[str, str]:
-    """The source without attributes, and an entry point for each host name."""
+    """Returns the source without Metal's attributes, and the entry points.
+
+    Each kernel gets two: `run_NAME` runs one thread, and `declare_NAME` reports the
+    kernel's arguments.
+    """
     kernels = {kernel["name"]: kernel for kernel in KERNEL.finditer(source)}
     functions = [(name, name) for name, k in kernels.items() if not k["template"]]
     entries = '# 1 "<entry points>"\n'

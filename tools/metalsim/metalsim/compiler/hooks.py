@@ -1,17 +1,22 @@
-"""Adds the executor's checks to a shader's LLVM IR, before it is optimised."""
+"""Inserts hooks, which are calls to the executor's checks, into a shader's LLVM IR.
+
+This happens before optimisation, so every access that the source makes is checked.
+"""
 
 import re
 
 from .clang import CompileError
 
-SHARED_POINTER = r"ptr addrspace\((?P<space>[123])\) (?P<pointer>.+?)"
+NON_THREAD_POINTER = r"ptr addrspace\((?P<space>[123])\) (?P<pointer>.+?)"
 ALIGNMENT = r", align (?P<alignment>\d+)"
-LOAD = re.compile(rf"= load (?:volatile )?(?P<type>[^,]+), {SHARED_POINTER}{ALIGNMENT}")
+LOAD = re.compile(
+    rf"= load (?:volatile )?(?P<type>[^,]+), {NON_THREAD_POINTER}{ALIGNMENT}"
+)
 STORE = re.compile(
-    rf"store (?:volatile )?(?P<type><.*?>|\w+) .+?, {SHARED_POINTER}{ALIGNMENT}"
+    rf"store (?:volatile )?(?P<type><.*?>|\w+) .+?, {NON_THREAD_POINTER}{ALIGNMENT}"
 )
 REMAINDER = re.compile(r"= srem (i\d+) ([^,]+), ([^,]+)")
-REFUSED = {
+FORBIDDEN_IR = {
     r"\baddrspacecast\b": "a cast cannot change a pointer's address space",
     r"call void @llvm\.mem\S*\.p[123]": "copying a struct between address spaces is "
     "not simulated",
@@ -45,9 +50,9 @@ def before_remainder(remainder: re.Match[str], number: int) -> list[str]:
 
 
 def insert(ir: str) -> str:
-    for pattern, complaint in REFUSED.items():
+    for pattern, message in FORBIDDEN_IR.items():
         if re.search(pattern, ir):
-            raise CompileError(complaint)
+            raise CompileError(message)
     lines = []
     for number, line in enumerate(ir.splitlines()):
         if access := LOAD.search(line) or STORE.search(line):

@@ -1,4 +1,4 @@
-"""Refuses the C++ that clang accepts and Metal 3.1 does not.
+"""Rejects the C++ that clang accepts and Metal 3.1 does not.
 
 Sections are those of the Metal Shading Language Specification, version 4.1.
 """
@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .clang import STAND_IN, CompileError
+from .clang import SHADER_PREFIX, CompileError
 
 ADDRESS_SPACE = r"\b(?:device|constant|threadgroup|thread)\b"
 
 # Each pattern's first group is the offending text.
-WORDS = {
+FORBIDDEN_WORDS = {
     # Section 2.1.
     r"\b(double|long\s+(?:(?:unsigned|signed|int)\s+)*long|\d\w*(?:ll|LL)[uU]?)\b": (
         "is not supported in Metal"
@@ -31,14 +31,14 @@ WORDS = {
     r"\b(kernel)\b(?!\s*(?:\]\]|void\b|decltype\b))": "is a reserved word",
     r"\b(half|bfloat)\s*=": "is a reserved word",
     rf"\b(?!const\b)\w+[\s*&]+({ADDRESS_SPACE})\s*[=;,)\[]": "is a reserved word",
-    # Ways round the stand-in library.
+    # These would bypass the simulator's library, and so its checks.
     r"\b((?:metalsim|__(?:builtin|atomic|sync|c11|asm|int128))\w*|_Atomic|asm)\b": (
         "is not part of Metal"
     ),
 }
 
-# Metal that clang cannot parse.
-RESPELLINGS = {
+# Metal that clang cannot parse, and the C++ to use instead.
+REWRITES = {
     r"(\)\s*(?:const\s+)?)thread(?=\s*[{:;])": r"\1",
     # Member functions for other address spaces stay overloads, but cannot be called.
     r"(\)\s*(?:const\s+)?)(device|constant|threadgroup)(?=\s*[{:;])": (
@@ -52,7 +52,7 @@ RESPELLINGS = {
     r"(?m)^#pragma METAL internals.*": "",
 }
 
-NODES = {
+FORBIDDEN_NODES = {
     "LambdaExpr": "a lambda needs Metal 3.2",
     "CXXNoexceptExpr": "the noexcept operator is not supported in Metal",
     **dict.fromkeys(
@@ -60,7 +60,7 @@ NODES = {
     ),
 }
 # Nodes whose first quoted text is a type that the source spells out.
-TYPED = re.compile(
+TYPED_NODES = re.compile(
     r"(Var|ParmVar|Field|Typedef|TypeAlias|Function|CXXMethod|CXXConversion)Decl"
     r"|(CStyle|CXXStatic|CXXReinterpret|CXXConst)CastExpr"
 )
@@ -75,7 +75,7 @@ LOCATION = re.compile(r"(<[a-z ]+>|[^\s<>:']+):(\d+):\d+")
 class Node(NamedTuple):
     """A line of clang's syntax tree."""
 
-    place: str
+    location: str
     kind: str
     text: str
     ancestors: list[str]
@@ -84,47 +84,47 @@ class Node(NamedTuple):
 def check_words(preprocessed: str) -> None:
     parts = re.split(r'^# (\d+) "(.*)".*\n', preprocessed, flags=re.MULTILINE)
     for line, file, text in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        if file.startswith(STAND_IN):
+        if file.startswith(SHADER_PREFIX):
             continue
         text = re.sub(r'"(?:\\.|[^"\\\n])*"', '""', text)
-        for pattern, complaint in WORDS.items():
+        for pattern, message in FORBIDDEN_WORDS.items():
             if found := re.search(pattern, text):
                 number = int(line) + text.count("\n", 0, found.start(1))
-                raise CompileError(f"{file}:{number}: '{found[1]}' {complaint}")
+                raise CompileError(f"{file}:{number}: '{found[1]}' {message}")
 
 
 def as_cxx(source: str) -> str:
-    for pattern, replacement in RESPELLINGS.items():
+    for pattern, replacement in REWRITES.items():
         source = re.sub(pattern, replacement, source)
     return source
 
 
-def written_nodes(tree: str) -> Iterator[Node]:
-    """Leaves out what the compiler derives, such as instances of templates."""
+def source_nodes(tree: str) -> Iterator[Node]:
+    """The nodes written in the source, without implicit ones or template instances."""
     file = line = ""
     ancestors: list[str] = []
-    derived_depth = None
+    implicit_depth = None
     for row in tree.splitlines():
         text = row.lstrip("|`- ")
         depth = (len(row) - len(text)) // 2
-        # A location repeats neither the file nor the line of the one before it.
+        # Clang omits the file or the line if it is the same as in the last location.
         for name, number in LOCATION.findall(text.partition("'")[0]):
             file, line = file if name == "line" else name, number
         ancestors[depth:] = [text]
-        if derived_depth is not None and depth > derived_depth:
+        if implicit_depth is not None and depth > implicit_depth:
             continue
-        derived = re.search(r" implicit(_instantiation)?( |$)", text)
-        derived_depth = depth if derived else None
-        if not derived:
+        is_implicit = re.search(r" implicit(_instantiation)?( |$)", text)
+        implicit_depth = depth if is_implicit else None
+        if not is_implicit:
             kind = text.partition(" ")[0]
             yield Node(f"{file}:{line}", kind, text, ancestors[:depth])
 
 
-def fault_in(node: Node) -> str | None:
-    if node.kind in NODES:
-        return NODES[node.kind]
+def error_in(node: Node) -> str | None:
+    if node.kind in FORBIDDEN_NODES:
+        return FORBIDDEN_NODES[node.kind]
     quoted = re.search(r"'(.*?)'(?::'.*?')?", node.text)
-    if not quoted or not TYPED.fullmatch(node.kind):
+    if not quoted or not TYPED_NODES.fullmatch(node.kind):
         return None
     # Section 4. A function's parameters are nodes of their own.
     declared = QUALIFIER.sub("@", quoted[1]).partition("(")[0]
@@ -141,6 +141,6 @@ def fault_in(node: Node) -> str | None:
 
 
 def check_declarations(tree: str) -> None:
-    for node in written_nodes(tree):
-        if not node.place.startswith(STAND_IN) and (fault := fault_in(node)):
-            raise CompileError(f"{node.place}: {fault}")
+    for node in source_nodes(tree):
+        if not node.location.startswith(SHADER_PREFIX) and (error := error_in(node)):
+            raise CompileError(f"{node.location}: {error}")

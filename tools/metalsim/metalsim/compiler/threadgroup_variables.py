@@ -1,7 +1,8 @@
-"""Gives a place to the variables that kernels declare in threadgroup memory.
+"""Rewrites the variables that kernels declare in threadgroup memory.
 
-Clang allows no local variable in an address space, so each becomes a reference. One
-outside a kernel stays an error, as it is in Metal.
+Clang allows no local variable in an address space, so each becomes a reference to
+memory that the executor provides. Such a declaration outside a kernel is not rewritten,
+so it stays an error, as in Metal.
 """
 
 import itertools
@@ -25,16 +26,16 @@ def body_end(source: str, begin: int) -> int:
     return len(source)
 
 
-def place(source: str) -> str:
+def rewrite(source: str) -> str:
     numbers = itertools.count()
 
     def references(declaration: re.Match[str]) -> str:
         element = " ".join(["threadgroup", *declaration["type"].split()])
         names = re.findall(DECLARATOR, " ".join(declaration["names"].split()))
         return "".join(
-            f"{element} (&{name}){sides} = "
-            f'metalsim::variable<{element}{sides}, {next(numbers)}>("{name}");'
-            for name, sides in names
+            f"{element} (&{name}){dimensions} = "
+            f'metalsim::variable<{element}{dimensions}, {next(numbers)}>("{name}");'
+            for name, dimensions in names
         ) + "\n" * declaration[0].count("\n")
 
     for kernel in reversed(list(KERNEL.finditer(source))):

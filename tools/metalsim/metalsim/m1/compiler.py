@@ -1,7 +1,6 @@
-"""Metal text, through clang, llvm-spirv and Mesa, to a listing of M1 machine code.
+"""Compiles Metal source to a listing of M1 machine code: clang, llvm-spirv, then Mesa.
 
-The source has already passed the simulator's strict compiler, so nothing here checks
-the language again.
+The source has already passed metalsim.compiler, so nothing here checks the language.
 """
 
 import re
@@ -17,7 +16,7 @@ CLANG = [
     *(str(toolchain.LLVM / "bin/clang"), "-no-canonical-prefixes", "-fintegrated-cc1"),
     *("--target=spir64", *clang.LANGUAGE, "-std=c++17", "-w"),
 ]
-# SPIR-V has no bfloat. As a double it still parses, and any use of it is refused.
+# SPIR-V has no bfloat. Defined as double it still parses, and llvm_ir rejects its use.
 KEYWORDS = [*clang.KEYWORDS, "-Dthread=", "-Ubfloat", "-Dbfloat=double"]
 OPTIMISE = [
     *("-O2", "-fconvergent-functions", "-fno-strict-aliasing", "-fno-math-errno"),
@@ -35,7 +34,7 @@ def llvm_ir(source: str, kernel: str) -> str:
         *(*CLANG, *clang.PREDEFINED, "-E", "-P", "-"),
         text=re.sub(r"#\s*include\s*<.*>", "", source),
     )
-    body, entries = entry_points.split(threadgroup_variables.place(expanded))
+    body, entries = entry_points.split(threadgroup_variables.rewrite(expanded))
     # As static functions, the simulator's entry points leave no second copy.
     entries = entries.replace('extern "C"', "static")
     folders = [INCLUDE, clang.SHADER, clang.SHADER / "include"]
@@ -48,7 +47,7 @@ def llvm_ir(source: str, kernel: str) -> str:
         raise clang.CompileError("bfloat cannot be compiled for the M1")
     if re.search(r"(?m)^@.* addrspace\(2\) constant", ir):
         raise clang.CompileError("a table of constants cannot be run as M1 code")
-    # llvm-spirv makes invalid SPIR-V of some hints on loops. Clang has acted on them.
+    # llvm-spirv turns some loop hints into invalid SPIR-V. Clang has applied them.
     ir = re.sub(r", !llvm\.loop !\d+", "", ir)
     return ir.replace("spir_func void @entry(", "spir_kernel void @entry(")
 
@@ -67,8 +66,8 @@ def run_mesa(spirv: Path, options: str) -> str:
 def mesa_log(ir: str, folder: Path) -> str:
     bitcode, spirv = folder / "kernel.bc", folder / "kernel.spv"
     # llvm-spirv writes an invalid phi where two cases of a switch share a block.
-    repeats = re.search(r"phi .*(\[ [^]]* \]).*\1", ir)
-    passes = f"-passes={'lower-switch' if repeats else 'verify'}"
+    has_repeated_phi = re.search(r"phi .*(\[ [^]]* \]).*\1", ir)
+    passes = f"-passes={'lower-switch' if has_repeated_phi else 'verify'}"
     toolchain.run(toolchain.LLVM / "bin/opt", passes, "-o", bitcode, text=ir)
     translator = toolchain.ROOT / f"usr/bin/llvm-spirv-{toolchain.LLVM_VERSION}"
     toolchain.run(translator, "--spirv-max-version=1.5", bitcode, "-o", spirv)
@@ -85,7 +84,7 @@ def mesa_log(ir: str, folder: Path) -> str:
 def listing(source: str, kernel: str) -> str:
     """Mesa's statistics, then the main program and the preamble that runs before it.
 
-    Each instruction is on a line, after its address. See src/program.cpp.
+    Each instruction is on a line, after its address. src/m1/program.cpp parses this.
     """
     with tempfile.TemporaryDirectory() as folder:
         log = mesa_log(llvm_ir(source, kernel), Path(folder))

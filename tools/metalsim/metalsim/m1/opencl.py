@@ -1,7 +1,7 @@
 """Usage: opencl.py FILE.spv. Has Mesa's OpenCL driver build the kernel `entry`.
 
-Mesa prints the machine code as it does so. This runs as a script of its own, on the
-unpacked C library.
+Mesa prints the machine code as it does so. This runs as a script of its own, because
+Mesa needs the C library that was unpacked with it.
 """
 
 import ctypes

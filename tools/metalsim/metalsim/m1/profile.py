@@ -1,4 +1,4 @@
-"""What Mesa reports about a kernel, and where its instructions went."""
+"""What Mesa reports about a kernel, and how often each of its instructions ran."""
 
 import re
 from typing import NamedTuple
@@ -7,20 +7,21 @@ from typing import NamedTuple
 class Profile(NamedTuple):
     # 32-bit registers of each thread.
     registers: int
-    # Instructions that move a register to memory, for want of room.
+    # Instructions that save a register to memory because registers ran out.
     spills: int
     code_bytes: int
-    # Each instruction, after the times that a SIMD group issued it.
+    # A line for each instruction: how often a SIMD group issued it, then its text.
     listing: str
 
 
 def read_profiles(text: str) -> dict[str, Profile]:
-    """Reads what take_profile() in src/executor.h writes."""
+    """Reads what take_profile() in src/m1/executor.h writes."""
     profiles = {}
     for block in text.split("\n\n")[:-1]:
         name, statistics, listing = block.split("\n", 2)
         [(size, halves, spills)] = re.findall(
             r"(\d+) code size, (\d+) gprs.* (\d+):\d+ spills", statistics
         )
-        profiles[name] = Profile(-(-int(halves) // 2), int(spills), int(size), listing)
+        registers = (int(halves) + 1) // 2  # Mesa counts 16-bit halves.
+        profiles[name] = Profile(registers, int(spills), int(size), listing)
     return dict(sorted(profiles.items()))

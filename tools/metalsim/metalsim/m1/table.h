@@ -1,4 +1,5 @@
-// The argument table: what the executor tells a kernel that runs as M1 code.
+// The argument table, through which the executor passes its arguments to a
+// kernel that runs as M1 code.
 
 #pragma once
 
@@ -10,7 +11,7 @@ struct Table {
   Address buffers[kMaxBindings];
   unsigned threadgroup_offsets[kMaxBindings];
   // The built-in arguments that no register holds.
-  unsigned builtins[kBuiltins][3];
+  unsigned builtins[kBuiltinCount][3];
 };
 
 } // namespace metalsim::m1

@@ -25,7 +25,7 @@ def mesa_version() -> str:
 def run(*command: str | Path, text: str | None = None, **env: str) -> str:
     """Runs a program on the unpacked C library, which may be newer than the host's.
 
-    Returns what it wrote to both its streams.
+    Returns its stdout followed by its stderr.
     """
     loader = LIBRARIES / "ld-linux-x86-64.so.2"
     done = subprocess.run(

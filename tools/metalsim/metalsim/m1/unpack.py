@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .toolchain import FOLDER, LIBRARIES, LLVM_VERSION, ROOT, VERSION_FILE
 
-# The oldest suite whose Mesa has a stand-in device for Apple's GPU.
+# The oldest Debian release whose backported Mesa can mock Apple's GPU (drm-shim).
 RELEASE = "trixie"
 BACKPORTS = f"{RELEASE}-backports"
 MESA = "mesa-opencl-icd"
@@ -42,7 +42,7 @@ def mirror() -> str:
 
 
 def download() -> list[Path]:
-    """With an apt state of its own, in which nothing counts as installed."""
+    """Uses a private, empty apt state, so that every dependency is downloaded too."""
     source = f"deb [arch=amd64 signed-by={KEYRING}] {mirror()}"
     for folder in ("lists/partial", "archives/partial", "empty"):
         (APT / folder).mkdir(parents=True)
@@ -67,7 +67,10 @@ def download() -> list[Path]:
 
 
 def relocate() -> None:
-    """Makes Mesa's one absolute path relative, keeping its length. It runs in ROOT."""
+    """Makes the one absolute path inside Mesa relative to ROOT, where Mesa runs.
+
+    The doubled slash keeps the length of the string, and so of the binary.
+    """
     library = (LIBRARIES / "libRusticlOpenCL.so.1").resolve()
     library.write_bytes(
         library.read_bytes().replace(b"/usr/lib/clc/spirv", b"usr/lib/clc//spirv")

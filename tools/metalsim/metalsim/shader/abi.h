@@ -1,5 +1,7 @@
-// The boundary between a compiled shader and the executor. It includes nothing,
-// because shaders are compiled without a standard library.
+// The interface between a compiled shader and the executor. The functions are
+// the hooks: the shader calls them, and src/ defines them.
+//
+// This file includes nothing, because shaders have no C++ standard library.
 
 #pragma once
 
@@ -11,14 +13,14 @@ constexpr unsigned kMaxBindings = 31;
 constexpr unsigned kLanes = 32;
 
 // These are also the numbers of the address spaces in the compiled shader.
-enum Space : unsigned { kDevice = 1, kConstant = 2, kThreadgroup = 3 };
+enum AddressSpace : unsigned { kDevice = 1, kConstant = 2, kThreadgroup = 3 };
 
-enum Atomic : unsigned { kLoad, kStore, kModify };
+enum AtomicKind : unsigned { kLoad, kStore, kModify };
 
 // The bits of metal::mem_flags.
 enum Fence : unsigned { kDeviceFence = 1, kThreadgroupFence = 2 };
 
-// Named as their attributes are. Scalars come first, and then vectors.
+// The built-in arguments, named after their attributes. Scalars come first.
 enum Builtin : unsigned {
   dispatch_simdgroups_per_threadgroup,
   simdgroup_index_in_threadgroup,
@@ -34,18 +36,18 @@ enum Builtin : unsigned {
   threadgroups_per_grid,
   threads_per_grid,
   threads_per_threadgroup,
-  kBuiltins,
+  kBuiltinCount,
 };
 
 struct ThreadContext {
   const Address* buffers;
   const Address* threadgroup_memory;
-  unsigned builtins[kBuiltins][3];
+  unsigned builtins[kBuiltinCount][3];
 };
 
 // A pointer or reference that a kernel takes, and the type that it points to.
 struct Argument {
-  Space space;
+  AddressSpace space;
   unsigned index;
   unsigned long size;
   unsigned long alignment;
@@ -54,7 +56,7 @@ struct Argument {
 };
 
 // What each lane passed to a SIMD function.
-struct Lanes {
+struct LaneValues {
   unsigned long bits[kLanes];
   unsigned active;
 };
@@ -71,34 +73,37 @@ extern "C" {
 
 // Before a dispatch, a kernel declares its arguments and where its own
 // program-scope constants lie.
-void metalsim_argument(const metalsim::Argument& argument);
-void metalsim_constants(metalsim::Address begin, metalsim::Address end);
+void metalsim_declare_argument(const metalsim::Argument& argument);
+void metalsim_declare_constants(metalsim::Address begin, metalsim::Address end);
 
-// The place of a variable that a kernel declares in threadgroup memory.
-metalsim::Address
-metalsim_variable(const char* name, unsigned number, unsigned long size);
+// The address of a variable that a kernel declares in threadgroup memory.
+metalsim::Address metalsim_threadgroup_variable(
+    const char* name,
+    unsigned number,
+    unsigned long size);
 
 // Precedes every plain load and store outside a thread's own memory.
 void metalsim_access(
     metalsim::Address address,
     unsigned long size,
     unsigned long alignment,
-    metalsim::Space space,
+    metalsim::AddressSpace space,
     unsigned is_write);
 
 // Precedes every atomic. Other threads may run before it returns.
 void metalsim_atomic(
     metalsim::Address address,
-    metalsim::Space space,
-    metalsim::Atomic kind);
+    metalsim::AddressSpace space,
+    metalsim::AtomicKind kind);
 
 // Decides a weak compare-exchange, which may fail although the values match.
-bool metalsim_swap_succeeds(bool matches);
+bool metalsim_compare_exchange_succeeds(bool matches);
 
-// Waits for the SIMD group. `line` identifies the call, and every lane must
-// pass the same `uniform`. A shuffle names the lane that it reads, and a
-// reduction passes -1.
-const metalsim::Lanes* metalsim_exchange(
+// Waits for the SIMD group, and returns the `bits` of every lane. `line`
+// identifies the call. All lanes must pass the same `uniform`, such as a
+// shuffle's mask. `source_lane` is the lane that a shuffle reads, or -1 for a
+// reduction.
+const metalsim::LaneValues* metalsim_simd_exchange(
     unsigned long bits,
     int source_lane,
     unsigned uniform,
@@ -108,8 +113,8 @@ unsigned metalsim_lane();
 
 void metalsim_barrier(unsigned fences, unsigned line);
 
-// Ends the dispatch. `where` may be null.
-[[noreturn]] void metalsim_undefined(
+// Fails the dispatch. `where` may be null.
+[[noreturn]] void metalsim_undefined_behavior(
     const char* what,
     const metalsim::Location* where);
 }

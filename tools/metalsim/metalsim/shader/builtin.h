@@ -1,4 +1,4 @@
-// What a shader may use without including anything.
+// The types and functions that Metal provides without any #include.
 
 #pragma once
 
@@ -36,8 +36,9 @@ namespace metalsim {
 template <typename T, typename... Choices>
 constexpr bool is_one_of = (__is_same(T, Choices) || ...);
 
+// Treats a scalar as a vector with one component.
 template <typename T>
-struct Parts {
+struct Components {
   typedef T Scalar;
   static constexpr int kCount = 1;
 
@@ -47,7 +48,7 @@ struct Parts {
 };
 
 template <typename T, int N>
-struct Parts<T __attribute__((ext_vector_type(N)))> {
+struct Components<T __attribute__((ext_vector_type(N)))> {
   typedef T Scalar;
   static constexpr int kCount = N;
 
@@ -58,20 +59,22 @@ struct Parts<T __attribute__((ext_vector_type(N)))> {
 };
 
 template <typename T>
-constexpr bool is_scalar_or_vector = __is_arithmetic(typename Parts<T>::Scalar);
+constexpr bool is_scalar_or_vector =
+    __is_arithmetic(typename Components<T>::Scalar);
 
+// A vector's constructor, such as float4(a, b, c, d), which clang lacks.
 template <typename Vector, typename... Arguments>
 Vector construct(Arguments... arguments) {
-  typedef typename Parts<Vector>::Scalar Scalar;
-  constexpr int size = Parts<Vector>::kCount;
-  constexpr int given = (Parts<Arguments>::kCount + ... + 0);
+  typedef typename Components<Vector>::Scalar Scalar;
+  constexpr int size = Components<Vector>::kCount;
+  constexpr int given = (Components<Arguments>::kCount + ... + 0);
   static_assert(
       given <= 1 || given == size,
-      "a vector takes one value, or one for each part");
+      "a vector takes one value, or one for each component");
   Vector result = {};
   int next = 0;
   [[maybe_unused]] auto append = [&](auto argument) {
-    typedef Parts<decltype(argument)> From;
+    typedef Components<decltype(argument)> From;
     for (int i = 0; i < (given == 1 ? size : From::kCount); i++) {
       result[next++] = Scalar(From::at(argument, i));
     }
@@ -80,15 +83,18 @@ Vector construct(Arguments... arguments) {
   return result;
 }
 
-// Tells calls apart. As a default argument, it cannot be passed by mistake.
-struct Line {
-  explicit Line(uint number) : number(number) {}
+// The line of a call, which shows whether threads wait at the same one. It is a
+// default argument, and has its own type so that a shader cannot pass it by
+// mistake.
+struct CallSite {
+  explicit CallSite(uint number) : number(number) {}
   uint number;
 };
 
 } // namespace metalsim
 
-#define metalsim_line metalsim::Line line = metalsim::Line(__builtin_LINE())
+#define metalsim_call_site \
+  metalsim::CallSite line = metalsim::CallSite(__builtin_LINE())
 
 template <typename To, typename From>
 To as_type(From from) {

@@ -1,5 +1,6 @@
-// How the generated entry points fill a kernel's arguments, and what the checks
-// that the compiler adds to a kernel call.
+// Included before every shader. It has the templates with which the entry
+// points from compiler/entry_points.py fill a kernel's arguments, and the
+// handlers for undefined behaviour.
 
 #pragma once
 
@@ -13,25 +14,25 @@ const char metalsim_image_begin __asm__("__ehdr_start"),
 namespace metalsim {
 
 template <typename T>
-constexpr Space space_of(device T*) {
+constexpr AddressSpace space_of(device T*) {
   return kDevice;
 }
 
 template <typename T>
-constexpr Space space_of(constant T*) {
+constexpr AddressSpace space_of(constant T*) {
   return kConstant;
 }
 
 template <typename T>
-constexpr Space space_of(threadgroup T*) {
+constexpr AddressSpace space_of(threadgroup T*) {
   return kThreadgroup;
 }
 
 template <typename Parameter>
-struct Indirect;
+struct PointerOrReference;
 
 template <typename T>
-struct Indirect<T*> {
+struct PointerOrReference<T*> {
   typedef T Pointee;
   static T* at(Address address) {
     return reinterpret_cast<T*>(address);
@@ -39,15 +40,16 @@ struct Indirect<T*> {
 };
 
 template <typename T>
-struct Indirect<T&> {
+struct PointerOrReference<T&> {
   typedef T Pointee;
   static T& at(Address address) {
     return *reinterpret_cast<T*>(address);
   }
 };
 
+// An argument marked [[buffer(Index)]] or [[threadgroup(Index)]].
 template <bool InThreadgroup, uint Index>
-struct Bound {
+struct BoundArgument {
   static_assert(Index < kMaxBindings, "Metal binds 31 buffers");
 
   // Buffers and threadgroup memory are numbered separately.
@@ -58,18 +60,18 @@ struct Bound {
 
   template <typename Parameter>
   static Parameter get(const ThreadContext& context) {
-    return Indirect<Parameter>::at(
+    return PointerOrReference<Parameter>::at(
         (InThreadgroup ? context.threadgroup_memory : context.buffers)[Index]);
   }
 
   template <typename Parameter>
   static void declare() {
-    typedef typename Indirect<Parameter>::Pointee T;
-    constexpr Space space = space_of(static_cast<T*>(nullptr));
+    typedef typename PointerOrReference<Parameter>::Pointee T;
+    constexpr AddressSpace space = space_of(static_cast<T*>(nullptr));
     static_assert(
         InThreadgroup == (space == kThreadgroup),
         "the attribute does not suit the address space");
-    metalsim_argument(
+    metalsim_declare_argument(
         {space,
          Index,
          sizeof(T),
@@ -79,8 +81,9 @@ struct Bound {
   }
 };
 
+// An argument such as [[thread_position_in_grid]].
 template <Builtin Name>
-struct Given {
+struct BuiltinArgument {
   static constexpr ulong kBindingBit = 0;
   static constexpr bool kIsScalar = Name <= thread_index_in_threadgroup;
 
@@ -104,31 +107,35 @@ struct Given {
   static void declare() {}
 };
 
+// See compiler/threadgroup_variables.py.
 template <typename T, uint Number>
 T& variable(const char* name) {
-  return *reinterpret_cast<T*>(metalsim_variable(name, Number, sizeof(T)));
+  return *reinterpret_cast<T*>(
+      metalsim_threadgroup_variable(name, Number, sizeof(T)));
 }
 
-template <typename... Sources>
+template <typename... Arguments>
 struct Signature {
   // A sum of bits equals their union only if no bit repeats.
   static_assert(
-      (Sources::kBindingBit + ... + 0) == (Sources::kBindingBit | ... | 0),
+      (Arguments::kBindingBit + ... + 0) == (Arguments::kBindingBit | ... | 0),
       "two arguments have the same index");
 
   template <typename... Parameters>
   static void call(void (*function)(Parameters...), const ThreadContext& c) {
-    constexpr uint widths = (Sources::template kWidthBit<Parameters> | ... | 0);
+    // Each width is a power of two, so two different ones set two bits.
+    constexpr uint widths =
+        (Arguments::template kWidthBit<Parameters> | ... | 0);
     static_assert(
         (widths & (widths - 1)) == 0,
         "positions and sizes must all have the same number of components");
-    function(Sources::template get<Parameters>(c)...);
+    function(Arguments::template get<Parameters>(c)...);
   }
 
   template <typename... Parameters>
   static void declare(void (*)(Parameters...)) {
-    (Sources::template declare<Parameters>(), ...);
-    metalsim_constants(
+    (Arguments::template declare<Parameters>(), ...);
+    metalsim_declare_constants(
         Address(&metalsim_image_begin), Address(&metalsim_image_end));
   }
 };
@@ -138,7 +145,7 @@ struct Signature {
 #define metalsim_handler(name, what)                   \
   extern "C" void __ubsan_handle_##name##_abort(       \
       const metalsim::Location* where, ulong, ulong) { \
-    metalsim_undefined(what, where);                   \
+    metalsim_undefined_behavior(what, where);          \
   }
 
 metalsim_handler(add_overflow, "a signed overflow");
@@ -151,6 +158,6 @@ metalsim_handler(out_of_bounds, "an array index out of bounds");
 
 extern "C" void metalsim_remainder(bool is_negative) {
   if (is_negative) {
-    metalsim_undefined("a remainder with a negative operand", nullptr);
+    metalsim_undefined_behavior("a remainder with a negative operand", nullptr);
   }
 }

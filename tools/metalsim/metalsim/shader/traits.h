@@ -1,4 +1,4 @@
-// The stand-in library's type traits and containers.
+// The type traits and containers of the simulator's <metal_stdlib>.
 
 #pragma once
 

@@ -12,19 +12,19 @@ namespace {
 /** One lane's view of an instruction. Source 0 follows the destination. */
 struct Sources {
   const SimdGroup& simd;
-  const Instruction& in;
+  const Instruction& inst;
   int lane;
 
   uint64_t operator[](int i) const {
-    return simd.read(in.operands.at(i + 1), lane);
+    return simd.read(inst.operands.at(i + 1), lane);
   }
-  int64_t with_sign(int i) const {
-    return simd.read(in.operands.at(i + 1), lane, true);
+  int64_t as_signed(int i) const {
+    return simd.read(inst.operands.at(i + 1), lane, true);
   }
-  float real(int i) const {
-    return simd.read_float(in.operands.at(i + 1), lane);
+  float as_float(int i) const {
+    return simd.read_float(inst.operands.at(i + 1), lane);
   }
-  // Counts have 7 bits, and no source is wider than 63 once shifted.
+  // The hardware reads 7 bits of a shift count. C++ allows at most 63.
   int shift_count(int i) const {
     return std::min<int>((*this)[i] & 127, 63);
   }
@@ -34,18 +34,19 @@ struct Sources {
   }
 
   uint64_t sum(int64_t a, int64_t b) const {
-    int64_t total = uint64_t(a) + (uint64_t(b) << in.shift);
-    if (!in.saturates) {
+    int64_t total = uint64_t(a) + (uint64_t(b) << inst.shift);
+    if (!inst.saturates) {
       return total;
     }
-    bool is_signed = std::ranges::any_of(in.operands, &Operand::extends_sign);
-    int64_t limit = int64_t{1} << (16 * in.operands[0].halves - is_signed);
+    bool is_signed = std::ranges::any_of(inst.operands, &Operand::extends_sign);
+    int64_t limit = int64_t{1} << (16 * inst.operands[0].halves - is_signed);
     return std::clamp(total, is_signed ? -limit : 0, limit - 1);
   }
 
   template <typename Integer>
-  Integer whole() const {
-    double value = in.truncates ? std::trunc(real(0)) : std::rint(real(0));
+  Integer as_integer() const {
+    double value =
+        inst.truncates ? std::trunc(as_float(0)) : std::rint(as_float(0));
     using Limits = std::numeric_limits<Integer>;
     return std::isnan(value)
         ? 0
@@ -54,14 +55,14 @@ struct Sources {
 };
 
 template <auto result_of>
-void each_lane(SimdGroup& simd, const Instruction& in) {
+void each_lane(SimdGroup& simd, const Instruction& inst) {
   simd.for_active([&](int lane) {
-    auto result = result_of(Sources{simd, in, lane});
+    auto result = result_of(Sources{simd, inst, lane});
     if constexpr (std::is_same_v<decltype(result), float>) {
-      result = in.saturates ? std::fmin(std::fmax(result, 0.f), 1.f) : result;
-      simd.write_float(in.operands[0], lane, result);
+      result = inst.saturates ? std::fmin(std::fmax(result, 0.f), 1.f) : result;
+      simd.write_float(inst.operands[0], lane, result);
     } else {
-      simd.write(in.operands[0], lane, result);
+      simd.write(inst.operands[0], lane, result);
     }
   });
 }
@@ -89,12 +90,12 @@ bool compare(const SimdGroup& simd, const Operand* pair, int lane) {
   }
 }
 
-// For a minimum and a maximum, which take a number over a NaN.
-constexpr auto kLessOrNumber = [](float a, float b) {
+// The comparisons behind min and max, which prefer a number to a NaN.
+constexpr auto kLessIgnoringNan = [](float a, float b) {
   return a < b || (std::isnan(b) && !std::isnan(a));
 };
-constexpr auto kGreaterOrNumber = [](float a, float b) {
-  return kLessOrNumber(-a, -b);
+constexpr auto kGreaterIgnoringNan = [](float a, float b) {
+  return kLessIgnoringNan(-a, -b);
 };
 
 } // namespace
@@ -104,7 +105,8 @@ constexpr auto kGreaterOrNumber = [](float a, float b) {
 const InstructionSet kArithmetic = {
     {"mov", LANES(s[0])},
     {"ldimm", LANES(s[0])},
-    {"csel", LANES(s[s.in.test(s.simd, &s.in.operands[1], s.lane) ? 2 : 3])},
+    {"csel",
+     LANES(s[s.inst.test(s.simd, &s.inst.operands[1], s.lane) ? 2 : 3])},
 
     {"iadd", LANES(s.sum(s[0], s[1]))},
     {"isub", LANES(s.sum(s[0], -s[1]))},
@@ -126,7 +128,7 @@ const InstructionSet kArithmetic = {
 
     {"shl", LANES(s[0] << s.shift_count(1))},
     {"shr", LANES(s[0] >> s.shift_count(1))},
-    {"asr", LANES(s.with_sign(0) >> s.shift_count(1))},
+    {"asr", LANES(s.as_signed(0) >> s.shift_count(1))},
     {"extr", LANES((s[1] << 32 | s[0]) >> s.shift_count(2) & s.field_mask())},
     {"bfi",
      LANES(
@@ -141,20 +143,20 @@ const InstructionSet kArithmetic = {
     // The highest set bit, or -1.
     {"ffs", LANES(int(std::bit_width(s[0])) - 1)},
 
-    {"fadd", LANES(s.real(0) + s.real(1))},
-    {"hadd", LANES(s.real(0) + s.real(1))},
-    {"fmul", LANES(s.real(0) * s.real(1))},
-    {"hmul", LANES(s.real(0) * s.real(1))},
-    {"ffma", LANES(std::fma(s.real(0), s.real(1), s.real(2)))},
-    {"hfma", LANES(std::fma(s.real(0), s.real(1), s.real(2)))},
-    {"rcp", LANES(1 / s.real(0))},
-    {"rsqrt", LANES(1 / std::sqrt(s.real(0)))},
-    {"exp2", LANES(std::exp2(s.real(0)))},
-    {"log2", LANES(std::log2(s.real(0)))},
-    {"floor", LANES(std::floor(s.real(0)))},
-    {"ceil", LANES(std::ceil(s.real(0)))},
-    {"trunc", LANES(std::trunc(s.real(0)))},
-    {"rint", LANES(std::rint(s.real(0)))},
+    {"fadd", LANES(s.as_float(0) + s.as_float(1))},
+    {"hadd", LANES(s.as_float(0) + s.as_float(1))},
+    {"fmul", LANES(s.as_float(0) * s.as_float(1))},
+    {"hmul", LANES(s.as_float(0) * s.as_float(1))},
+    {"ffma", LANES(std::fma(s.as_float(0), s.as_float(1), s.as_float(2)))},
+    {"hfma", LANES(std::fma(s.as_float(0), s.as_float(1), s.as_float(2)))},
+    {"rcp", LANES(1 / s.as_float(0))},
+    {"rsqrt", LANES(1 / std::sqrt(s.as_float(0)))},
+    {"exp2", LANES(std::exp2(s.as_float(0)))},
+    {"log2", LANES(std::log2(s.as_float(0)))},
+    {"floor", LANES(std::floor(s.as_float(0)))},
+    {"ceil", LANES(std::ceil(s.as_float(0)))},
+    {"trunc", LANES(std::trunc(s.as_float(0)))},
+    {"rint", LANES(std::rint(s.as_float(0)))},
 
     {"u8_to_f", LANES(float(uint8_t(s[0])))},
     {"s8_to_f", LANES(float(int8_t(s[0])))},
@@ -162,19 +164,19 @@ const InstructionSet kArithmetic = {
     {"s16_to_f", LANES(float(int16_t(s[0])))},
     {"u32_to_f", LANES(float(uint32_t(s[0])))},
     {"s32_to_f", LANES(float(int32_t(s[0])))},
-    {"f_to_u16", LANES(s.whole<uint16_t>())},
-    {"f_to_s16", LANES(s.whole<int16_t>())},
-    {"f_to_u32", LANES(s.whole<uint32_t>())},
-    {"f_to_s32", LANES(s.whole<int32_t>())},
+    {"f_to_u16", LANES(s.as_integer<uint16_t>())},
+    {"f_to_s16", LANES(s.as_integer<int16_t>())},
+    {"f_to_u32", LANES(s.as_integer<uint32_t>())},
+    {"f_to_s32", LANES(s.as_integer<int32_t>())},
 };
 
-bool read_comparison(const std::string& word, Instruction& in) {
+bool parse_comparison(const std::string& word, Instruction& inst) {
   constexpr std::equal_to<> equal;
   constexpr std::less<> less;
   constexpr std::greater<> greater;
   constexpr std::less_equal<> at_most;
   constexpr std::greater_equal<> at_least;
-  static const std::map<std::string, decltype(in.test)> tests = {
+  static const std::map<std::string, decltype(inst.test)> tests = {
       {"ieq", compare<As::Unsigned, equal>},
       {"ine", compare<As::Unsigned, equal, false>},
       {"ult", compare<As::Unsigned, less>},
@@ -197,12 +199,12 @@ bool read_comparison(const std::string& word, Instruction& in) {
       {"fnlte", compare<As::Float, at_most, false>},
       {"fgte", compare<As::Float, at_least>},
       {"fngte", compare<As::Float, at_least, false>},
-      {"fltn", compare<As::Float, kLessOrNumber>},
-      {"fgtn", compare<As::Float, kGreaterOrNumber>},
+      {"fltn", compare<As::Float, kLessIgnoringNan>},
+      {"fgtn", compare<As::Float, kGreaterIgnoringNan>},
   };
   auto found = tests.find(word);
   if (found != tests.end()) {
-    in.test = found->second;
+    inst.test = found->second;
   }
   return found != tests.end();
 }

@@ -12,70 +12,74 @@ namespace {
 // Branches switch lanes off. Register r0l counts how many levels of nesting a
 // lane must leave before it runs again, so it is active at 0.
 template <auto next_depth>
-void nest(SimdGroup& simd, const Instruction& in) {
-  int levels = in.operands.empty() ? 0 : in.operands.back().number;
+void update_active_lanes(SimdGroup& simd, const Instruction& inst) {
+  int levels = inst.operands.empty() ? 0 : inst.operands.back().number;
   simd.active = 0;
   for (int lane = 0; lane < int(kLanes); ++lane) {
     auto& depth = simd.registers[0][lane];
-    bool holds = in.test && in.test(simd, in.operands.data(), lane);
+    bool holds = inst.test && inst.test(simd, inst.operands.data(), lane);
     depth = next_depth(int(depth), holds, levels);
     simd.active |= uint32_t(depth == 0) << lane & simd.present;
   }
 }
 
-#define NEST(result) nest<[](int depth, bool holds, int n) { return (result); }>
+#define NEST(result) \
+  update_active_lanes<[](int depth, bool holds, int n) { return (result); }>
 
 template <bool if_any_is_active>
-void jump(SimdGroup& simd, const Instruction& in) {
+void jump(SimdGroup& simd, const Instruction& inst) {
   if ((simd.active != 0) == if_any_is_active) {
-    simd.next = in.target;
+    simd.next = inst.target;
   }
 }
 
 // All lanes read before any writes, as the two may be the same register.
 template <typename Result>
-void across_lanes(SimdGroup& simd, const Instruction& in, Result result_of) {
+void across_lanes(SimdGroup& simd, const Instruction& inst, Result result_of) {
   Values results;
   simd.for_active([&](int lane) { results[lane] = result_of(lane); });
   simd.for_active(
-      [&](int lane) { simd.write(in.operands[0], lane, results[lane]); });
+      [&](int lane) { simd.write(inst.operands[0], lane, results[lane]); });
   simd.grid.counts.simd_ops += std::popcount(simd.active);
 }
 
-void shuffle(SimdGroup& simd, const Instruction& in) {
-  across_lanes(simd, in, [&](int lane) {
-    return simd.read(in.operands[1], simd.read(in.operands[2], lane) % kLanes);
+void shuffle(SimdGroup& simd, const Instruction& inst) {
+  across_lanes(simd, inst, [&](int lane) {
+    return simd.read(
+        inst.operands[1], simd.read(inst.operands[2], lane) % kLanes);
   });
 }
 
-void ballot(SimdGroup& simd, const Instruction& in) {
+void ballot(SimdGroup& simd, const Instruction& inst) {
   uint32_t votes = 0;
   simd.for_active([&](int lane) {
-    votes |= uint32_t(!in.test || in.test(simd, &in.operands[1], lane)) << lane;
+    votes |= uint32_t(!inst.test || inst.test(simd, &inst.operands[1], lane))
+        << lane;
   });
-  across_lanes(simd, in, [&](int) { return votes; });
+  across_lanes(simd, inst, [&](int) { return votes; });
 }
 
-// A prefix leaves out the lane's own value.
-void reduce(SimdGroup& simd, const Instruction& in) {
-  if (in.operands[1].halves != 2) {
-    simd.fail(in, "is not known to the M1 executor for 16 bits");
+// A reduction over the active lanes, or with `prefix` an exclusive scan.
+void reduce(SimdGroup& simd, const Instruction& inst) {
+  if (inst.operands[1].halves != 2) {
+    simd.fail(inst, "is not known to the M1 executor for 16 bits");
   }
   Values before;
-  uint32_t total = in.identity;
+  uint32_t total = inst.identity;
   simd.for_active([&](int lane) {
     before[lane] = total;
-    total = in.combine(total, simd.read(in.operands[1], lane));
+    total = inst.combine(total, simd.read(inst.operands[1], lane));
   });
-  across_lanes(
-      simd, in, [&](int lane) { return in.is_prefix ? before[lane] : total; });
+  across_lanes(simd, inst, [&](int lane) {
+    return inst.is_prefix ? before[lane] : total;
+  });
 }
 
 uint32_t bits(float value) {
   return std::bit_cast<uint32_t>(value);
 }
 
-float real(uint32_t bits) {
+float as_float(uint32_t bits) {
   return std::bit_cast<float>(bits);
 }
 
@@ -103,7 +107,7 @@ const InstructionSet kControl = {
        simd.status = SimdGroup::Stopped;
        simd.is_counted = false;
      }},
-    // Memory answers at once here, so there is nothing to wait for or to order.
+    // Memory accesses finish at once here, so these two have nothing to do.
     {"wait", [](auto& simd, auto&) { simd.is_counted = false; }},
     {"memory_barrier", [](auto&, auto&) {}},
     {"shuffle", shuffle},
@@ -114,8 +118,8 @@ const InstructionSet kControl = {
 #define COMBINE(result) \
   [](uint32_t a, uint32_t b) -> uint32_t { return result; }
 
-bool read_combiner(const std::string& word, Instruction& in) {
-  using Combiner = std::pair<decltype(in.combine), uint32_t>;
+bool parse_combiner(const std::string& word, Instruction& inst) {
+  using Combiner = std::pair<decltype(inst.combine), uint32_t>;
   static const std::map<std::string, Combiner> combiners = {
       {"add", {COMBINE(a + b), 0}},
       {"iadd", {COMBINE(a + b), 0}},
@@ -129,15 +133,15 @@ bool read_combiner(const std::string& word, Instruction& in) {
       {"smin", {COMBINE(std::min<int>(a, b)), INT32_MAX}},
       {"imax", {COMBINE(std::max<int>(a, b)), 1u << 31}},
       {"smax", {COMBINE(std::max<int>(a, b)), 1u << 31}},
-      {"fadd", {COMBINE(bits(real(a) + real(b))), bits(-0.f)}},
-      {"fmul", {COMBINE(bits(real(a) * real(b))), bits(1.f)}},
-      // A compare-exchange differs in having a second register.
+      {"fadd", {COMBINE(bits(as_float(a) + as_float(b))), bits(-0.f)}},
+      {"fmul", {COMBINE(bits(as_float(a) * as_float(b))), bits(1.f)}},
+      // A compare-exchange is told apart by having a second source register.
       {"xchg", {COMBINE(b), 0}},
       {"cmpxchg", {COMBINE(b), 0}},
   };
   auto found = combiners.find(word);
   if (found != combiners.end()) {
-    std::tie(in.combine, in.identity) = found->second;
+    std::tie(inst.combine, inst.identity) = found->second;
   }
   return found != combiners.end();
 }

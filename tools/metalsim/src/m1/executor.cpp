@@ -20,7 +20,7 @@ namespace metalsim::m1 {
 namespace {
 
 std::map<const Kernel*, Program> programs;
-// Those that have run since the profile was last taken.
+// The kernels that have run since the last take_profile().
 std::set<const Kernel*> profiled;
 
 const Program& program_of(const Kernel& kernel) {
@@ -103,13 +103,13 @@ class Scheduler {
   }
 
   void start_groups() {
-    while (running_.size() < kGroupsInFlight && !pending_.empty()) {
+    while (running_.size() < kConcurrentThreadgroups && !pending_.empty()) {
       auto& group = running_.emplace_back();
       group.position = unravel(pending_.back(), dispatch_.groups());
       pending_.pop_back();
-      group.sides = dispatch_.sides_of(group.position);
+      group.shape = dispatch_.shape_of(group.position);
       group.memory.assign(memory_bytes_, kGarbage);
-      auto [x, y, z] = group.sides;
+      auto [x, y, z] = group.shape;
       for (unsigned index = 0; index * kLanes < x * y * z; ++index) {
         group.simd_groups.emplace_back(grid_, group, index);
       }
@@ -165,7 +165,7 @@ class Scheduler {
   // The table's address, then zeros for the offsets that Mesa adds to a grid.
   std::array<Address, 16> arguments_{};
   size_t memory_bytes_;
-  // The threadgroups that have not started, the first to start last.
+  // The threadgroups that have not started. They start from the back.
   std::vector<size_t> pending_;
   std::list<RunningGroup> running_;
   std::deque<SimdGroup*> ready_;
@@ -183,8 +183,8 @@ std::string take_profile() {
   for (auto* kernel : std::exchange(profiled, {})) {
     auto& program = programs.at(kernel);
     text << kernel->name << "\n" << program.statistics << "\n";
-    for (auto& in : program.main) {
-      text << std::exchange(in.times_issued, 0) << "\t" << in.text << "\n";
+    for (auto& inst : program.main) {
+      text << std::exchange(inst.times_issued, 0) << "\t" << inst.text << "\n";
     }
     text << "\n";
   }

@@ -12,9 +12,9 @@ Counts
 execute(const Launch& launch, Schedule schedule, std::mt19937_64& random);
 
 /**
- * For each kernel that has run since the last call: its name, Mesa's
- * statistics, and each instruction after the times that it was issued. A blank
- * line follows each kernel.
+ * For each kernel that has run since the last call, lists its name, Mesa's
+ * statistics, and a line for each instruction: how often it was issued, then
+ * its text. A blank line follows each kernel.
  */
 std::string take_profile();
 

@@ -11,12 +11,12 @@ namespace metalsim::m1 {
 
 namespace {
 
-// Such as r3, r3l, dr4, u2.sx and r4_r5.
-bool read_register(const std::string& word, Operand& operand) {
+// Parses a register such as r3, r3l, dr4, u2.sx or r4_r5.
+bool parse_register(const std::string& token, Operand& operand) {
   static const std::regex pattern(
       R"((d?)([ru])(\d+)([lh]?)((?:_[ru]\d+[lh]?)*)(\.sx)?(\.abs)?(\.neg)?)");
   std::smatch parts;
-  if (!std::regex_match(word, parts, pattern)) {
+  if (!std::regex_match(token, parts, pattern)) {
     return false;
   }
   operand = {
@@ -25,67 +25,68 @@ bool read_register(const std::string& word, Operand& operand) {
       .halves = parts[1] == "d" ? 4 : 2 - int(parts[4].length()),
       .count = 1 + int(std::count(parts[5].first, parts[5].second, '_')),
       .extends_sign = parts[6].matched,
-      .takes_magnitude = parts[7].matched,
+      .takes_abs = parts[7].matched,
       .negates = parts[8].matched};
   return true;
 }
 
-bool read_operand(const std::string& word, Operand& operand) {
-  static const std::regex integer(R"(-?\d+)"), real(R"(-?\d+\.\d+)");
-  auto special = std::ranges::find(kSpecialRegisters, word);
-  if (std::regex_match(word, integer)) {
-    operand = {Operand::Immediate, std::stoll(word)};
-  } else if (std::regex_match(word, real)) {
-    operand = {Operand::Immediate, std::bit_cast<uint32_t>(std::stof(word))};
+bool parse_operand(const std::string& token, Operand& operand) {
+  static const std::regex integer(R"(-?\d+)"), decimal(R"(-?\d+\.\d+)");
+  auto special = std::ranges::find(kSpecialRegisters, token);
+  if (std::regex_match(token, integer)) {
+    operand = {Operand::Immediate, std::stoll(token)};
+  } else if (std::regex_match(token, decimal)) {
+    operand = {Operand::Immediate, std::bit_cast<uint32_t>(std::stof(token))};
   } else if (special != std::end(kSpecialRegisters)) {
     operand = {Operand::Special, special - kSpecialRegisters};
-  } else if (word != "_") {
-    return read_register(word, operand);
+  } else if (token != "_") {
+    return parse_register(token, operand);
   }
   return true;
 }
 
-bool read_modifier(const std::string& word, Instruction& in) {
+bool parse_modifier(const std::string& token, Instruction& inst) {
   static const std::regex shift("lsl [1-4]"), format("i(8|16|32)"),
       channels("x?y?z?w?");
-  if (std::regex_match(word, shift)) {
-    in.shift = word.back() - '0';
-  } else if (std::regex_match(word, format)) {
-    in.channel_bytes = std::stoi(word.substr(1)) / 8;
-  } else if (std::regex_match(word, channels)) {
-    in.channels = 0;
-    for (char channel : word) {
-      in.channels |= 1u << std::string_view("xyzw").find(channel);
+  if (std::regex_match(token, shift)) {
+    inst.shift = token.back() - '0';
+  } else if (std::regex_match(token, format)) {
+    inst.channel_bytes = std::stoi(token.substr(1)) / 8;
+  } else if (std::regex_match(token, channels)) {
+    inst.channels = 0;
+    for (char channel : token) {
+      inst.channels |= 1u << std::string_view("xyzw").find(channel);
     }
-  } else if (word.starts_with("coherent")) {
-    in.is_coherent = true;
-  } else if (word == "prefix") {
-    in.is_prefix = true;
-  } else if (word == "sat") {
-    in.saturates = true;
-  } else if (word == "rtz") {
-    in.truncates = true;
-  } else if (!read_comparison(word, in) && !read_combiner(word, in)) {
-    // The default rounding, and the two groups that a load can be awaited in.
-    return word == "rte" || word == "a" || word == "b";
+  } else if (token.starts_with("coherent")) {
+    inst.is_coherent = true;
+  } else if (token == "prefix") {
+    inst.is_prefix = true;
+  } else if (token == "sat") {
+    inst.saturates = true;
+  } else if (token == "rtz") {
+    inst.truncates = true;
+  } else if (!parse_comparison(token, inst) && !parse_combiner(token, inst)) {
+    // These have no effect here: the default rounding, and the two groups in
+    // which a load can be awaited.
+    return token == "rte" || token == "a" || token == "b";
   }
   return true;
 }
 
-bool read_instruction(Instruction& in) {
-  std::istringstream text(in.text);
+bool parse_instruction(Instruction& inst) {
+  std::istringstream text(inst.text);
   std::string name;
   text >> name;
-  for (std::string word; std::getline(text >> std::ws, word, ',');) {
-    if (Operand operand; read_operand(word, operand)) {
-      in.operands.push_back(operand);
-    } else if (!read_modifier(word, in)) {
+  for (std::string token; std::getline(text >> std::ws, token, ',');) {
+    if (Operand operand; parse_operand(token, operand)) {
+      inst.operands.push_back(operand);
+    } else if (!parse_modifier(token, inst)) {
       return false;
     }
   }
   for (auto* table : {&kArithmetic, &kControl, &kMemory}) {
     if (auto found = table->find(name); found != table->end()) {
-      in.run = found->second;
+      inst.run = found->second;
       return true;
     }
   }
@@ -109,8 +110,8 @@ Program::Program(const std::string& kernel, const std::string& listing) {
       addresses.emplace_back();
     }
     addresses.back().push_back(address);
-    auto& in = (addresses.size() == 1 ? main : preamble).emplace_back(line);
-    if (!read_instruction(in)) {
+    auto& inst = (addresses.size() == 1 ? main : preamble).emplace_back(line);
+    if (!parse_instruction(inst)) {
       throw Fault(kernel + ": the M1 executor does not know '" + line + "'");
     }
   }

@@ -18,33 +18,33 @@ struct Operand {
   enum Kind { None, Register, Uniform, Immediate, Special };
 
   Kind kind = None;
-  /** The first 16-bit half of a register, or the value of anything else. */
+  /** For a register, the index of its first 16-bit half. Else the value. */
   int64_t number = 0;
+  /** The width, in 16-bit halves. */
   int halves = 2;
-  /** Registers in a row, as a load or a compare-exchange names. */
+  /** How many consecutive registers, as in a load or a compare-exchange. */
   int count = 1;
   bool extends_sign = false;
-  bool takes_magnitude = false;
+  bool takes_abs = false;
   bool negates = false;
 };
 
 struct Instruction;
 struct SimdGroup;
 
-using Semantics = void (*)(SimdGroup&, const Instruction&);
+using Handler = void (*)(SimdGroup&, const Instruction&);
 
 struct Instruction {
   std::string text;
-  Semantics run;
+  Handler run;
   /** The destination, if there is one, and then the sources. */
   std::vector<Operand> operands;
-  /** Of a comparison, an atomic or a SIMD reduction. */
+  /** A comparison has `test`. An atomic or a reduction has `combine`. */
   bool (*test)(const SimdGroup&, const Operand*, int lane) = nullptr;
   uint32_t (*combine)(uint32_t, uint32_t) = nullptr;
   uint32_t identity = 0;
   int shift = 0;
-  /** What a memory access moves: the size of a channel, and one bit for each.
-   */
+  /** For a memory access: a channel's size, and a mask of the channels. */
   int channel_bytes = 4;
   unsigned channels = 1;
   bool is_coherent = false;
@@ -53,12 +53,15 @@ struct Instruction {
   bool truncates = false;
   /** The index of the instruction that a jump goes to. */
   size_t target = 0;
-  /** By SIMD groups, since the profile was last taken. */
+  /** How often a SIMD group issued it since the last take_profile(). */
   mutable uint64_t times_issued = 0;
 };
 
 struct Program {
-  /** Reads what compiler.py lists. Throws Fault at anything unknown. */
+  /**
+   * Parses a listing from metalsim/m1/compiler.py. Throws Fault on an
+   * instruction that it does not know.
+   */
   Program(const std::string& kernel, const std::string& listing);
 
   std::string statistics;

@@ -17,7 +17,7 @@ float flushed(float value) {
 
 SimdGroup::SimdGroup(Grid& grid, Threadgroup& group, unsigned index)
     : grid(grid), group(group), index(index) {
-  auto [x, y, z] = group.sides;
+  auto [x, y, z] = group.shape;
   size_t lanes = std::min<size_t>(x * y * z - index * kLanes, kLanes);
   active = present = ~0u >> (kLanes - lanes);
   std::memset(registers.data(), kGarbage, sizeof(registers));
@@ -25,28 +25,28 @@ SimdGroup::SimdGroup(Grid& grid, Threadgroup& group, unsigned index)
 
 void SimdGroup::run(const std::vector<Instruction>& code) {
   do {
-    auto& in = code.at(next++);
+    auto& inst = code.at(next++);
     is_counted = true;
-    in.run(*this, in);
-    in.times_issued += is_counted;
+    inst.run(*this, inst);
+    inst.times_issued += is_counted;
     grid.counts.instructions += is_counted * kLanes;
   } while (status == Ready);
 }
 
 uint64_t SimdGroup::special(int number, int lane) const {
-  int member = index * kLanes + lane;
+  int thread_index = index * kLanes + lane;
   int active_below = std::popcount(active & ((1u << lane) - 1));
   std::array scalars{
-      lane, int(index), member, active_below, std::popcount(active)};
+      lane, int(index), thread_index, active_below, std::popcount(active)};
   if (number < std::ssize(scalars)) {
     return scalars[number];
   }
   int vector = (number - scalars.size()) / 3;
-  int side = (number - scalars.size()) % 3;
-  size_t offset = unravel(member, group.sides)[side];
-  size_t first = group.position[side] * grid.launch.dispatch->group[side];
+  int axis = (number - scalars.size()) % 3;
+  size_t offset = unravel(thread_index, group.shape)[axis];
+  size_t first = group.position[axis] * grid.launch.dispatch->group[axis];
   return std::array{
-      group.position[side], group.sides[side], offset, first + offset}[vector];
+      group.position[axis], group.shape[axis], offset, first + offset}[vector];
 }
 
 uint64_t SimdGroup::read(const Operand& from, int lane, bool is_signed) const {
@@ -62,9 +62,10 @@ uint64_t SimdGroup::read(const Operand& from, int lane, bool is_signed) const {
         (from.kind == Operand::Register ? registers[half][lane]
                                         : grid.uniforms[half]);
   }
-  int spare = 64 - 16 * from.halves;
-  return is_signed || from.extends_sign ? int64_t(value << spare) >> spare
-                                        : value;
+  int unused_bits = 64 - 16 * from.halves;
+  return is_signed || from.extends_sign
+      ? int64_t(value << unused_bits) >> unused_bits
+      : value;
 }
 
 float SimdGroup::read_float(const Operand& from, int lane) const {
@@ -72,7 +73,7 @@ float SimdGroup::read_float(const Operand& from, int lane) const {
   float value = from.halves == 1
       ? float(std::bit_cast<_Float16>(uint16_t(bits)))
       : flushed(std::bit_cast<float>(bits));
-  value = from.takes_magnitude ? std::abs(value) : value;
+  value = from.takes_abs ? std::abs(value) : value;
   return from.negates ? -value : value;
 }
 

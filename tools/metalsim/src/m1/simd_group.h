@@ -1,5 +1,6 @@
-// 32 lanes that run one instruction at a time. What each instruction means is
-// from Mesa's src/asahi and from github.com/dougallj/applegpu.
+// A SIMD group: 32 lanes that run the same instruction together. The meaning of
+// each instruction comes from Mesa's src/asahi and
+// github.com/dougallj/applegpu.
 
 #pragma once
 
@@ -13,7 +14,7 @@
 
 namespace metalsim::m1 {
 
-// Both in 16-bit halves.
+// The sizes of the two register files, in 16-bit halves.
 constexpr int kRegisterHalves = 256;
 constexpr int kUniformHalves = 512;
 constexpr uint8_t kGarbage = 0xa5;
@@ -42,7 +43,7 @@ constexpr std::string_view kSpecialRegisters[] = {
 /** What all the threads of a dispatch share. */
 struct Grid {
   const Launch& launch;
-  /** Those of the launch, and the argument table. */
+  /** The regions of the launch, and the argument table. */
   std::vector<Region> regions;
   std::array<uint16_t, kUniformHalves> uniforms;
   Counts counts;
@@ -50,7 +51,7 @@ struct Grid {
 
 struct Threadgroup {
   Size3 position;
-  Size3 sides;
+  Size3 shape;
   std::vector<uint8_t> memory;
 };
 
@@ -59,11 +60,10 @@ struct SimdGroup {
 
   SimdGroup(Grid& grid, Threadgroup& group, unsigned index);
 
-  /** Runs until it stops, meets a barrier, or is about to use an atomic. */
+  /** Runs until it stops, reaches a barrier, or is about to do an atomic. */
   void run(const std::vector<Instruction>& code);
 
-  /** Extended with zeros, unless the operand or the caller asks for its sign.
-   */
+  /** Zero-extends, unless the operand or the caller asks to sign-extend. */
   uint64_t read(const Operand& from, int lane, bool is_signed = false) const;
   float read_float(const Operand& from, int lane) const;
   void write(const Operand& to, int lane, uint64_t value);
@@ -77,14 +77,17 @@ struct SimdGroup {
   }
 
   template <typename... Parts>
-  [[noreturn]] void fail(const Instruction& in, const Parts&... fault) const {
-    throw Fault(message(*grid.launch.dispatch, "'", in.text, "' ", fault...));
+  [[noreturn]] void fail(const Instruction& inst, const Parts&... fault) const {
+    throw Fault(message(*grid.launch.dispatch, "'", inst.text, "' ", fault...));
   }
 
   Grid& grid;
   Threadgroup& group;
   unsigned index;
-  /** A bit for each lane. The last SIMD group may not have all 32. */
+  /**
+   * Masks of the lanes that exist, which may be fewer than 32 in the last SIMD
+   * group, and of those that the current branch runs.
+   */
   uint32_t present;
   uint32_t active;
   size_t next = 0;
@@ -101,11 +104,14 @@ struct SimdGroup {
 };
 
 /** Instructions by name. */
-using InstructionSet = std::map<std::string_view, Semantics>;
+using InstructionSet = std::map<std::string_view, Handler>;
 extern const InstructionSet kArithmetic, kControl, kMemory;
 
-/** Each sets up `in`, and returns true, if `word` names one. */
-bool read_comparison(const std::string& word, Instruction& in);
-bool read_combiner(const std::string& word, Instruction& in);
+/**
+ * If `word` names a comparison or a combining operation, these store it in
+ * `inst` and return true.
+ */
+bool parse_comparison(const std::string& word, Instruction& inst);
+bool parse_combiner(const std::string& word, Instruction& inst);
 
 } // namespace metalsim::m1

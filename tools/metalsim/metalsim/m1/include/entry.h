@@ -1,4 +1,4 @@
-// Stands in for shader/entry.h: fills a kernel's arguments on the M1.
+// The M1 counterpart of shader/entry.h: it fills a kernel's arguments.
 
 #pragma once
 
@@ -20,40 +20,40 @@ struct M1Context {
 };
 
 template <typename T>
-struct Indirect;
+struct PointerOrReference;
 
 template <typename T>
-struct Indirect<T*> {
-  template <typename Place>
-  static T* at(Place place) {
-    return reinterpret_cast<T*>(place);
+struct PointerOrReference<T*> {
+  template <typename Base>
+  static T* at(Base base) {
+    return reinterpret_cast<T*>(base);
   }
 };
 
 template <typename T>
-struct Indirect<T&> {
-  template <typename Place>
-  static T& at(Place place) {
-    return *reinterpret_cast<T*>(place);
+struct PointerOrReference<T&> {
+  template <typename Base>
+  static T& at(Base base) {
+    return *reinterpret_cast<T*>(base);
   }
 };
 
 template <bool InThreadgroup, uint Index>
-struct Bound {
+struct BoundArgument {
   template <typename Parameter>
   static Parameter get(const M1Context& c) {
     if constexpr (InThreadgroup) {
-      return Indirect<Parameter>::at(
+      return PointerOrReference<Parameter>::at(
           c.threadgroup_memory + c.table->threadgroup_offsets[Index]);
     } else {
-      return Indirect<Parameter>::at(c.table->buffers[Index]);
+      return PointerOrReference<Parameter>::at(c.table->buffers[Index]);
     }
   }
 };
 
 template <Builtin Name>
-struct Given {
-  static uint along(int side, const M1Context& c) {
+struct BuiltinArgument {
+  static uint along(int axis, const M1Context& c) {
     switch (Name) {
       case simdgroup_index_in_threadgroup:
         return __spirv_BuiltInSubgroupId();
@@ -64,15 +64,15 @@ struct Given {
       case thread_index_in_threadgroup:
         return __spirv_BuiltInLocalInvocationIndex();
       case thread_position_in_grid:
-        return __spirv_BuiltInGlobalInvocationId(side);
+        return __spirv_BuiltInGlobalInvocationId(axis);
       case thread_position_in_threadgroup:
-        return __spirv_BuiltInLocalInvocationId(side);
+        return __spirv_BuiltInLocalInvocationId(axis);
       case threadgroup_position_in_grid:
-        return __spirv_BuiltInWorkgroupId(side);
+        return __spirv_BuiltInWorkgroupId(axis);
       case threads_per_threadgroup:
-        return __spirv_BuiltInWorkgroupSize(side);
+        return __spirv_BuiltInWorkgroupSize(axis);
       default:
-        return c.table->builtins[Name][side];
+        return c.table->builtins[Name][axis];
     }
   }
 
@@ -96,11 +96,11 @@ T& variable(const char*) {
   return storage<T, Number>;
 }
 
-template <typename... Sources>
+template <typename... Arguments>
 struct Signature {
   template <typename... Parameters>
   static void call(void (*function)(Parameters...), const M1Context& c) {
-    function(Sources::template get<Parameters>(c)...);
+    function(Arguments::template get<Parameters>(c)...);
   }
 
   template <typename Function>
