@@ -12,7 +12,6 @@ ifeq ($(shell uname -s),Darwin)
 else
   ON_GPU := $(BIN)/python -m metalsim
   SIMULATOR := simulator
-  SIMULATOR_PACKAGE := --editable tools/metalsim
 endif
 
 .PHONY: setup simulator test test-quick demo bench
@@ -24,7 +23,7 @@ $(BIN)/python:
 	$(or $(PYTHON),$(error Python 3.10 or later is needed: install it, or pass PYTHON=<path>)) -m venv .venv
 
 .venv/installed: pyproject.toml setup.py tools/metalsim/pyproject.toml $(NATIVE) | $(BIN)/python
-	$(PIP_INSTALL) --editable '.[dev]' $(SIMULATOR_PACKAGE)
+	$(PIP_INSTALL) --editable '.[dev]' $(if $(SIMULATOR),--editable tools/metalsim)
 	@touch $@
 
 simulator: .venv/installed
