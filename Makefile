@@ -124,4 +124,4 @@ format: .venv/installed
 	@$(BIN)/clang-format -i $(CLANG_FORMATTED)
 
 clean:
-	rm -rf .venv build dist python/*.egg-info python/mlx_scatter64/*.so python/mlx_scatter64/*.txt
+	rm -rf .venv build dist python/*.egg-info tools/metalsim/*.egg-info python/mlx_scatter64/*.so python/mlx_scatter64/*.txt

@@ -1,5 +1,5 @@
 // The arguments that the host passes to the shaders, and the constants that
-// both must agree on. The terms are defined in docs/dev/architecture.md.
+// both must agree on. The terms are defined in docs/dev/metal-backend.md.
 
 #pragma once
 
