@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from commands import ROOT, attempt
-from cpu_mutations import CPU_MUTATIONS
-from graph_mutations import CHECK_MUTATIONS, DERIVATIVE_MUTATIONS, VMAP_MUTATIONS
-from mutations import OLD_VALUE_MUTATIONS, FLOAT_MUTATIONS, MUTATIONS, Mutation
-from path_mutations import CONTENTION_MUTATIONS, PATH_MUTATIONS, TILING_MUTATIONS
-from python_mutations import INPUT_MUTATIONS, OP_MUTATIONS
+from mutations import Mutation
+from mutations.cpu import CPU_MUTATIONS
+from mutations.engines import FLOAT_MUTATIONS, MUTATIONS, OLD_VALUE_MUTATIONS
+from mutations.graph import CHECK_MUTATIONS, DERIVATIVE_MUTATIONS, VMAP_MUTATIONS
+from mutations.paths import CONTENTION_MUTATIONS, PATH_MUTATIONS, TILING_MUTATIONS
+from mutations.python import INPUT_MUTATIONS, OP_MUTATIONS
 
 FOLDER = ROOT / "build" / "mutants"
 COPIED = ["cmake", "kernels", "mlx_scatter64", "python/src", "python/mlx_scatter64"]

@@ -1,6 +1,6 @@
 """Faults in the ways that kernels find their updates and share them out."""
 
-from mutations import Mutation
+from . import Mutation
 
 ADDRESSING = "mlx_scatter64/backend/metal/planner/addressing.cpp"
 PLAN = "mlx_scatter64/backend/metal/planner/plan.cpp"

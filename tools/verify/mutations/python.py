@@ -1,6 +1,6 @@
 """Faults that a change to the Python package could plausibly bring."""
 
-from mutations import Mutation
+from . import Mutation
 
 BINS = "python/mlx_scatter64/_ops/bins.py"
 BOUNDS = "python/mlx_scatter64/_indexing/bounds.py"

@@ -1,15 +1,6 @@
 """Faults that a change to the shaders or the encoder could plausibly bring."""
 
-from typing import NamedTuple
-
-
-class Mutation(NamedTuple):
-    fault: str
-    file: str
-    # It occurs exactly once in the file.
-    right: str
-    wrong: str
-
+from . import Mutation
 
 ENCODER = "mlx_scatter64/backend/metal/encoder.cpp"
 LAYOUT = "mlx_scatter64/backend/common/layout.cpp"

@@ -1,6 +1,6 @@
 """Faults that a change to the CPU backend could plausibly bring."""
 
-from mutations import Mutation
+from . import Mutation
 
 ATOMIC = "mlx_scatter64/backend/cpu/atomic.cpp"
 FLAT = "mlx_scatter64/backend/cpu/flat.h"

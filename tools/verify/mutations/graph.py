@@ -1,6 +1,6 @@
 """Faults in the C++ that builds graphs: validation, vmap and derivatives."""
 
-from mutations import Mutation
+from . import Mutation
 
 VMAP = "mlx_scatter64/transforms/vmap.cpp"
 VALIDATION = "mlx_scatter64/validation.cpp"
