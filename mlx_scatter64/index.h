@@ -13,8 +13,7 @@ namespace mlx_scatter64 {
 // operand's shape each time it is used, so a shapeless graph follows new ones.
 namespace entry {
 
-/** Python's slice, with the extremes for absent bounds. By default it is `:`.
- */
+/** Python's slice, `:` by default. An absent bound is an int64 extreme. */
 struct Slice {
   int64_t start = 0;
   int64_t stop = INT64_MAX;

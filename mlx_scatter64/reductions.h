@@ -1,5 +1,4 @@
-// The parts of the table in kernels/shared/reductions.h that only the host
-// reads.
+// The host's own parts of the table in kernels/shared/reductions.h.
 
 #pragma once
 

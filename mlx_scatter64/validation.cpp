@@ -49,7 +49,7 @@ void check_dtype(std::string_view op, mx::Dtype dtype, const CallSpec& spec) {
       op,
       "The array is ",
       dtype,
-      ", which has no ",
+      ", which does not support ",
       names_of(spec.reduction).method,
       ". ",
       remedy);
@@ -82,8 +82,7 @@ bool is_well_formed(
       index.index_dim >= 0 && index.index_dim <= index.sliced_ndim(ndim);
 }
 
-// Calls `visit` with each entry of one kind, and the operand axis that it
-// takes.
+// Calls `visit` with each entry of one kind, and its axis of the operand.
 template <typename Kind>
 void for_each_entry(const IndexSpec& index, auto visit) {
   int axis = 0;

@@ -41,6 +41,6 @@ constexpr bool agrees_with_table() {
 }
 
 #define SCATTER64_CHECK(name, ...) \
-  static_assert(agrees_with_table<Reduction::name>(), "Wrong identity");
+  static_assert(agrees_with_table<Reduction::name>(), "Wrong identity: " #name);
 SCATTER64_REDUCTIONS(SCATTER64_CHECK)
 #undef SCATTER64_CHECK

@@ -199,13 +199,13 @@ inline void update_low_word(Cell cell, uint best) {
 #define SCATTER64_PASSES(name, Order, space, T, Word)                         \
   inline void name##_high(space T* slot, T value) {                           \
     uint high = detail::high_word(ulong(value));                              \
-    detail::update_high_word<detail::Order, Word>(                                  \
+    detail::update_high_word<detail::Order, Word>(                            \
         detail::words_of<uint>(slot),                                         \
         detail::high_rank<detail::Order, Word>(high));                        \
   }                                                                           \
   inline void name##_low(space T* slot, T value, T settled) {                 \
     uint high = detail::high_word(ulong(settled));                            \
-    detail::update_low_word<detail::Order>(                                         \
+    detail::update_low_word<detail::Order>(                                   \
         detail::words_of<uint>(slot),                                         \
         detail::low_rank<detail::Order>(ulong(value), high));                 \
   }

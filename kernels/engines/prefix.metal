@@ -3,7 +3,7 @@
 //
 // After algorithms/sort.metal, the updates of one slot form a run of entries,
 // and their old values are a prefix scan of that run. These are direct actions.
-// In all but the first, a site is a block of consecutive entries.
+// Except in MakeEntryAndSeed, a site is a block of consecutive entries.
 
 #pragma once
 
@@ -96,8 +96,7 @@ inline bool continues_run(Arrays arrays, uint index) {
   return index > 0u && key != kNoKey && key_at(arrays, index - 1u) == key;
 }
 
-// Gives a block's first entry its old value, if its run began in an earlier
-// block.
+// Gives a block's first entry its old value, if its run began before it.
 struct CarryIntoBlock {
   enum : uint { kVisitsDropped = 0 };
 

@@ -1,5 +1,4 @@
-// The ticket engine, for `set` and for the maximum and minimum of 64-bit
-// floats.
+// The ticket engine, for `set`, and for maximum and minimum of 64-bit floats.
 //
 // These must pick one winning update for each slot, but no atomic can write 64
 // bits. So threads record the position of the winner in a 32-bit ticket, and a

@@ -110,19 +110,6 @@ struct Extremum32 {
   }
 };
 
-// The two actions below tell their reductions apart by name, so they must learn
-// of any new one that rounds.
-#define SCATTER64_CHECK(name, ...)                   \
-  static_assert(                                     \
-      !rounds(Reduction::name, Encoding::Float32) || \
-          Reduction::name == Reduction::Add ||       \
-          Reduction::name == Reduction::Subtract ||  \
-          Reduction::name == Reduction::Multiply ||  \
-          Reduction::name == Reduction::Divide,      \
-      "No float action has this reduction");
-SCATTER64_REDUCTIONS(SCATTER64_CHECK)
-#undef SCATTER64_CHECK
-
 template <typename Offset>
 inline float load_float_update(Arrays arrays, Offset at) {
   return decode_float(

@@ -47,8 +47,7 @@ inline int vote_for_runs(PrivateTable table, bool continues_run) {
   return continues_run ? 8 - eighths : -eighths;
 }
 
-/** Every thread must call it. It fills the tallies, and gives the cache its
- * keys. */
+/** Every thread must call it. It fills the tallies, and the cache's keys. */
 template <typename Path>
 inline void
 take_sample(const thread Path& path, PrivateTable table, Context context) {
@@ -98,7 +97,7 @@ take_sample(const thread Path& path, PrivateTable table, Context context) {
   bool is_cached = load_word(table.keys + entry) == slot;
   threadgroup metal::atomic_uint* second = table.keys + second_entry(entry);
   // A common slot may have lost its first entry to a rare one, so it can take
-  // the second from its owner. Any of those that store here may win.
+  // the second from its owner. If several store here, any may win.
   bool is_crowded = count >= kSampleCluster;
   if (!is_cached && (is_crowded || load_word(second) == kNoSlot)) {
     store_word(second, slot);

@@ -1,8 +1,8 @@
 // How maximum and minimum compare elements. Both backends use it, so that they
 // pick the same bits.
 //
-// An element's rank is an unsigned integer that is greater if the element is
-// the better maximum, or for a minimum the better minimum.
+// An element's rank is an unsigned integer. The element that should win, which
+// for a minimum is the lesser, has the greater rank.
 
 #pragma once
 

@@ -44,8 +44,8 @@ enum class Identity { Zero, One, AllBits, Least, Greatest };
 // rounds, and complex numbers can tie while their bits differ.
 enum class OrderMatters { Never, ForFloats, ForComplex, Always };
 
-// How the GPU combines updates that may share a slot. The planner turns this
-// and the dtype into passes of the shaders in kernels/engines.
+// How the GPU combines updates that may share a slot. Each is a family of
+// the engines in kernels/engines, from which the planner picks by dtype.
 enum class Engine {
   // Picks one winning update, and then copies it.
   Ticket,
@@ -65,7 +65,7 @@ struct ReductionTraits {
   // identity, since any update replaces any value.
   Identity identity;
   OrderMatters order_matters;
-  // Applies to a slot the result of reducing some updates into the identity.
+  // The reduction that applies a partial result to a slot.
   Reduction merge;
   Engine engine;
 };
@@ -87,6 +87,30 @@ constexpr ReductionTraits traits_of(Reduction reduction) {
   }
   return {};
 }
+
+// The engines' code knows only these reductions. Without this check, a new row
+// would silently run as one of them.
+constexpr bool engine_implements(Reduction reduction) {
+  ReductionTraits traits = traits_of(reduction);
+  switch (traits.engine) {
+    case Engine::Ticket:
+      return reduction == Reduction::Set;
+    case Engine::FetchOp:
+      // For integers it takes any reduction that core/fetch_ops.metal lists.
+      return (traits.dtypes & kFloats) == 0u || reduction == Reduction::Add ||
+          reduction == Reduction::Subtract;
+    case Engine::Product:
+      return reduction == Reduction::Multiply || reduction == Reduction::Divide;
+    case Engine::Extremum:
+      return reduction == Reduction::Maximum || reduction == Reduction::Minimum;
+  }
+  return false;
+}
+
+#define SCATTER64_CHECK(name, ...) \
+  static_assert(engine_implements(Reduction::name), "No engine runs " #name);
+SCATTER64_REDUCTIONS(SCATTER64_CHECK)
+#undef SCATTER64_CHECK
 
 constexpr bool is_sum(Reduction reduction) {
   return traits_of(reduction).merge == Reduction::Add;

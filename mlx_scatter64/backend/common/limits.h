@@ -6,10 +6,10 @@
 
 namespace mlx_scatter64 {
 
-/** No backend's scratch exceeds this for each slot, or else for each update. */
+/** Scratch is at most this many bytes times max(slots, updates). */
 constexpr int kMaxScratchBytesPerElement = 64;
 
-/** Things that a backend has to put in order, and the most that it can. */
+/** How many things a backend must number or sort, and its limit. */
 struct OrderingLimit {
   const char* things;
   int64_t needed;
@@ -24,7 +24,7 @@ struct Needs {
 
 struct Limits {
   double max_buffer_bytes;
-  /** May leave out whatever is sure to fit. The call's outputs are known to. */
+  /** May omit whatever is sure to fit. The outputs are checked already. */
   Needs (*needs_of)(
       const std::vector<mx::array>& inputs,
       const CallSpec& spec,

@@ -1,5 +1,6 @@
 // A strategy is a way to share a scatter's updates among threads. It changes
-// the speed and never the result. The backends' pages in docs/dev describe each.
+// the speed and never the result. The backends' pages in docs/dev describe
+// each.
 
 #pragma once
 

@@ -91,7 +91,8 @@ void with_reduction(Reduction reduction, F&& f) {
 }
 
 [[noreturn]] inline void throw_wrong_dtype() {
-  throw std::logic_error("[Scatter64] This reduction lacks this dtype.");
+  throw std::logic_error(
+      "[Scatter64] The reduction does not support the dtype.");
 }
 
 } // namespace mlx_scatter64::cpu

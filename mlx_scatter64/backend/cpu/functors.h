@@ -81,7 +81,7 @@ struct Extremum {
     auto other = key(update);
     if constexpr (
         encoding == Encoding::Unsigned || encoding == Encoding::Signed) {
-      // Written so, it is never compiled to a branch.
+      // Unlike a conditional, this never compiles to a branch.
       return is_maximum ? std::max(own, other) : std::min(own, other);
     } else {
       return (is_maximum ? other > own : other < own) ? update : slot;

@@ -92,8 +92,7 @@ class OrderedTask {
     });
   }
 
-  // For rows of one slot both are Constants, which removes loops and a
-  // division.
+  // For rows of one slot both are Constants, to save loops and a division.
   void reduce(auto width, auto pitch) {
     auto fetch = [=, this](Target to) {
       prefetch<uint32_t, true>(states_, to.slot / pitch);
@@ -169,7 +168,7 @@ class OrderedTask {
   int64_t pitch_;
   int64_t row_count_;
   int64_t step_count_;
-  /** Totals of one size of group lie together, as the least are used most. */
+  /** Totals are stored by size of group, as the smallest are used most. */
   int64_t level_size_;
   uint32_t* states_;
   Tree* trees_;

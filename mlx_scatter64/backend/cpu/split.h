@@ -17,7 +17,7 @@ struct Split {
   /** A partition pays only if the indices are spread over this many slots. */
   int64_t least_spread = 0;
 
-  /** Ranges with about as many updates each. This reads some of the indices. */
+  /** Ranges with about equally many updates. It reads some of the indices. */
   std::vector<SlotRange> ranges(const Job& job) const;
 
   /** Calls `run` with each piece of `job`, and the number of its thread. */

@@ -22,7 +22,7 @@ constexpr int64_t kSlotsAhead = 96;
 constexpr int64_t kRowsAhead = 4;
 // Past this much of a row, the hardware prefetcher has taken over.
 constexpr int64_t kRowPrefetchBytes = 512;
-// It stops at the end of each page, so the inputs are prefetched too.
+// The hardware's prefetcher stops at a page's end, so we prefetch the inputs.
 constexpr int64_t kInputsAhead = 384;
 
 constexpr int64_t kHugePageBytes = 4 << 20;
@@ -37,7 +37,7 @@ constexpr int64_t kSliceBytes = 4 << 10;
 constexpr int64_t kRowSliceBytes = 64 << 10;
 
 // The largest private copy, and the updates for each of its slots that repay
-// clearing and merging it. Rows are about as quick as a merge, so need more.
+// clearing and merging it. Rows are cheap to apply, so they need more.
 constexpr int64_t kPrivateBytes = 15 << 20;
 constexpr int64_t kPrivateReuse = 2;
 constexpr int64_t kPrivateRowReuse = 16;

@@ -90,7 +90,7 @@ void encode_pass(const Pass& pass, Arrays& arrays, mx::Stream stream) {
   }
 }
 
-// Command buffers retain nothing, so the encoder keeps it until they finish.
+// Command buffers retain nothing, so the encoder keeps this array alive.
 mx::array
 temporary(int64_t bytes, mx::Shape shape, mx::Dtype dtype, mx::Stream stream) {
   mx::array result(allocate(bytes), std::move(shape), dtype);

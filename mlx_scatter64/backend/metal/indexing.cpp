@@ -17,7 +17,7 @@ void Scatter::eval_gpu(
   if (share_if_unchanged(inputs, selection, out)) {
     return;
   }
-  // This comes first, because any copy of the operand's handle rules it out.
+  // This comes first, because copying the operand's handle prevents donation.
   auto unit = metal::output_unit(out.dtype(), spec_.reduction);
   auto operand = donate_or_allocate(inputs[kOperand], out, unit)
       ? metal::OperandIs::Donated

@@ -32,7 +32,7 @@ class Options(NamedTuple):
     has_fixed_shapes: bool = False
 
     def without_raise(self) -> "Options":
-        """For indices whose bounds another call checks, as that evaluates them."""
+        """For indices whose bounds are checked already, to save evaluating them."""
         return self._replace(mode="drop") if self.mode == "raise" else self
 
 

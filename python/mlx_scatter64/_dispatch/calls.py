@@ -9,7 +9,7 @@ from typing import NamedTuple
 import mlx.core as mx
 
 from .. import _ext
-from .._core.convert import Converter, ShapeCheck
+from .._core.convert import Converter
 from .._core.options import Options
 from .._ext import CallKind, Reduction
 from .._indexing import masks
@@ -95,11 +95,15 @@ def _run(call: _Call) -> list[mx.array]:
 
     if not isinstance(updates, mx.array):
         converter = Converter(_ARGUMENT_NAMES[kind][0], operand.dtype, options)
-        updates = converter.array(updates, _shape_check(call, index, "updates"))
+        updates = converter.array(
+            updates, lambda like: _check_shapes(call, index, updates=like)
+        )
     expected = None
     if kind is CallKind.COMPARE_AND_SWAP:
         converter = Converter("expected", operand.dtype, options)
-        expected = converter.array(call.expected, _shape_check(call, index, "expected"))
+        expected = converter.array(
+            call.expected, lambda like: _check_shapes(call, index, expected=like)
+        )
     if where is not None:
         index.conditions.append(_checked_where(call, index))
 
@@ -118,21 +122,33 @@ def _run(call: _Call) -> list[mx.array]:
     return outputs
 
 
-def _shape_check(call: _Call, index: ParsedIndex, argument: str) -> ShapeCheck:
-    """Tries the call with one argument of some shape, and scalars for the others."""
-
-    def check(placeholder: mx.array) -> None:
-        options = call.options.without_raise()
-        trial = _Call(call.kind, call.reduction, call.operand, index, 0, options, None)
-        _run(trial._replace(**{argument: placeholder}))  # type: ignore[arg-type]
-
-    return check
+def _check_shapes(
+    call: _Call,
+    index: ParsedIndex,
+    *,
+    updates: object = 0,
+    where: object = None,
+    expected: object = 0,
+) -> None:
+    """Tries the call with a placeholder for one argument, and scalars for the rest."""
+    options = call.options.without_raise()
+    _run(
+        call._replace(
+            brackets=index,
+            updates=updates,
+            where=where,
+            expected=expected,
+            options=options,
+        )
+    )
 
 
 def _checked_where(call: _Call, index: ParsedIndex) -> mx.array:
     name = _ARGUMENT_NAMES[call.kind][1]
     converter = Converter(name, None, call.options)
-    where = converter.array(call.where, _shape_check(call, index, "where"))
+    where = converter.array(
+        call.where, lambda like: _check_shapes(call, index, where=like)
+    )
     if where.dtype != mx.bool_:
         raise TypeError(
             f"[{call.options.op}] {name} must hold bools, not {where.dtype}. "

@@ -8,6 +8,7 @@ SITE = "kernels/core/site.metal"
 COPY = "kernels/launch/copy.metal"
 FLAT = "kernels/launch/flat.metal"
 REDUCE = "kernels/launch/reduce.metal"
+REDUCE_ROWS = "kernels/launch/reduce_rows.metal"
 ROWS = "kernels/launch/rows.metal"
 RUNS = "kernels/launch/runs.metal"
 SAMPLE = "kernels/launch/sample.metal"
@@ -78,13 +79,13 @@ PATH_MUTATIONS = [
     Mutation("a lane past the last column", ROWS, "exists ? 1u << 31 : 0u", "1u << 31"),
     Mutation(
         "a repeated row that is taken once",
-        ROWS,
+        REDUCE_ROWS,
         "(steps ^= 1u << step) != 0u",
         "false",
     ),
     Mutation(
         "a dropped row that is combined",
-        ROWS,
+        REDUCE_ROWS,
         "waiting = ballot(path.own_row >= 0)",
         "waiting = ballot(path.own_row >= -1)",
     ),
@@ -217,7 +218,7 @@ CONTENTION_MUTATIONS = [
     ),
     Mutation(
         "a hot row that goes unnoticed",
-        ROWS,
+        REDUCE_ROWS,
         "if (!rows_repeat(path))",
         "if (path.steps < 99u)",
     ),

@@ -20,7 +20,7 @@ constexpr Symbol kDirect{"direct", "kernels/launch/direct.metal"};
 constexpr Symbol kCopy{"copy_words", "kernels/launch/copy.metal"};
 constexpr Symbol kCollective{"collective", "kernels/launch/collective.metal"};
 constexpr Symbol kReduce{"reduce", "kernels/launch/reduce.metal"};
-constexpr Symbol kReduceRows{"reduce_rows", "kernels/launch/rows.metal"};
+constexpr Symbol kReduceRows{"reduce_rows", "kernels/launch/reduce_rows.metal"};
 
 struct Path {
   Addressing addressing;
@@ -29,6 +29,7 @@ struct Path {
 };
 
 constexpr auto kFlatFile = "kernels/launch/flat.metal";
+constexpr auto kRowsFile = "kernels/launch/rows.metal";
 constexpr auto kWalkFile = "kernels/launch/walk.metal";
 constexpr Path kSweep{Addressing::Sweep, false, {"SweepPath<int>", kFlatFile}};
 constexpr Path kWideSweep{
@@ -46,7 +47,7 @@ constexpr Path kFlat64{
     Addressing::Flat64,
     false,
     {"FlatPath<Index64>", kFlatFile}};
-constexpr Path kRows{Addressing::Rows, false, {"RowPath", kReduceRows.file}};
+constexpr Path kRows{Addressing::Rows, false, {"RowPath", kRowsFile}};
 
 constexpr Path kNarrowSweep[] = {kSweep};
 constexpr Path kSweeps[] = {kSweep, kWideSweep};

@@ -22,7 +22,7 @@ enum class Action {
   // Updates that share no slot, since the index is a slice or the like.
   UpdateSlice,
   UpdateSliceInSoftware,
-  // The same, on the word of unique_indices=True.
+  // The same, because the user passed unique_indices=True.
   UpdateUnique,
   UpdateUniqueInSoftware,
   // The pair engine. The first has a kernel for each reduction.
@@ -93,12 +93,12 @@ struct Kernel {
   Addressing addressing;
   /** Whether offsets take 64 bits. */
   bool is_wide;
-  /** It counts only for an action that has a kernel for each reduction. */
+  /** Ignored unless the action has a kernel for each reduction. */
   Reduction reduction = Reduction::Set;
 
   /** The template and its arguments, as the shader spells them. */
   std::string name() const;
-  /** The files that define those. */
+  /** The files that define the template and its arguments. */
   std::vector<std::string_view> files() const;
 };
 

@@ -64,7 +64,7 @@ struct Pass {
 };
 
 struct Plan {
-  /** That of the passes which reduce with atomics, if any does. */
+  /** The strategy of the passes that reduce with atomics, if there are any. */
   std::optional<Strategy> strategy;
   std::vector<int64_t> scratch_bytes;
   std::vector<Pass> passes;
@@ -86,10 +86,9 @@ Pass make_pass(
 
 struct PlanBuilder {
   StrategyRequest request;
-  /** What the next pass is given. */
+  /** Copied into each pass that is added. */
   Operation operation{};
-  /** The index arrays and masks. A pass gets one for each axis of its layout.
-   */
+  /** Index arrays and masks. A pass gets one for each axis of its layout. */
   std::vector<Buffer> indices;
   Plan plan;
   std::vector<Buffer> free_scratch;

@@ -22,7 +22,7 @@ Plan plan_scatter(
     OperandIs operand,
     StrategyRequest request = {});
 
-/** The same holds here, and no stride of the operand may be negative. */
+/** As for plan_scatter(), and the operand may have no negative stride. */
 Plan plan_gather(const std::vector<mx::array>& inputs, const CallSpec& spec);
 
 } // namespace mlx_scatter64::metal

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kThreadgroupBytes = 32 * 1024;
 constexpr int64_t kSlotsPerKeySpace = int64_t{1} << kKeyBits;
-// A key is a word, and the greatest stands for no slot.
+// A cache's key is 32 bits, and all ones means no slot.
 constexpr int64_t kMaxCachedSlots = UINT32_MAX;
 
 // Gives each threadgroup a copy of the whole target, if that fits and pays.
