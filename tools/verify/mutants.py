@@ -28,8 +28,8 @@ ON_CPU = "not gpu-"
 
 
 class Suite(NamedTuple):
-    # Of tests/test_*.py, or of those in a subfolder. A run ends at its first failure,
-    # so the likelier ones go first.
+    # "ops/mean" stands for tests/ops/test_mean.py. A run ends at its first failure, so
+    # the files that are likelier to fail go first.
     names: str
     # For pytest's -k.
     chosen: str
@@ -40,30 +40,34 @@ class Suite(NamedTuple):
         return [str(path.with_name(f"test_{path.name}.py")) for path in paths]
 
 
-# Tests of results alone, so that no mutant is caught just for its plan's text.
-RESULTS = "values collisions indexing dtypes options layouts strategies planner kernels"
-FLOATS = "soft_float deterministic wide_floats"
+# Tests of results alone, so that no mutant is caught just for changing a plan.
+RESULTS = """ops/values kernels/collisions indexing/index_arrays ops/axis ops/dtypes
+    core/options ops/get backend/layouts backend/strategies backend/metal/planner
+    kernels/kernels"""
+FLOATS = "kernels/soft_float ops/deterministic ops/wide_floats"
+CPU = """backend/cpu/flat_loop backend/cpu/threads ops/thread_limit core/options ops/get
+    backend/strategies ops/dtypes ops/atomics ops/deterministic"""
+ERRORS = """ops/at_errors ops/segment_and_index_errors
+    transforms/segment_and_index_ops"""
+INPUTS = """core/foreign_arrays core/conversion ops/at_errors core/options core/memory
+    ops/segment_memory ops/get"""
+OPS = """ops/segments ops/mean ops/bincount indexing/grammar patch/mlx/patch ops/onnx
+    ops/segment_memory core/memory core/options ops/at_errors"""
 GROUPS = [
-    (PATH_MUTATIONS + TILING_MUTATIONS, Suite(f"paths {RESULTS}", ON_GPU)),
+    (PATH_MUTATIONS + TILING_MUTATIONS, Suite(f"kernels/paths {RESULTS}", ON_GPU)),
     (CONTENTION_MUTATIONS, Suite("simulator/contention", ON_GPU)),
     (MUTATIONS, Suite(f"{RESULTS} {FLOATS}", ON_GPU)),
     (FLOAT_MUTATIONS, Suite(f"{FLOATS} {RESULTS}", ON_GPU)),
-    (OLD_VALUE_MUTATIONS, Suite("family/atomics family/onnx", ON_GPU)),
+    (OLD_VALUE_MUTATIONS, Suite("ops/atomics ops/onnx", ON_GPU)),
+    (CPU_MUTATIONS, Suite(CPU, ON_CPU)),
+    (CHECK_MUTATIONS, Suite(ERRORS, ON_CPU)),
+    (VMAP_MUTATIONS, Suite("transforms/vmap transforms/vmap_sweep", ON_CPU)),
     (
-        CPU_MUTATIONS,
-        Suite("cpu options strategies dtypes family/atomics deterministic", ON_CPU),
+        DERIVATIVE_MUTATIONS,
+        Suite("transforms/derivatives transforms/product_gradients", ON_CPU),
     ),
-    (CHECK_MUTATIONS, Suite("errors family/refusals family/transforms", ON_CPU)),
-    (VMAP_MUTATIONS, Suite("vmap family/vmap_sweep", ON_CPU)),
-    (DERIVATIVE_MUTATIONS, Suite("derivatives family/product_gradients", ON_CPU)),
-    (
-        INPUT_MUTATIONS,
-        Suite("family/foreign_arrays errors options family/memory", ON_CPU),
-    ),
-    (
-        OP_MUTATIONS,
-        Suite("family/segments grammar patch family/onnx family/memory", ON_CPU),
-    ),
+    (INPUT_MUTATIONS, Suite(INPUTS, ON_CPU)),
+    (OP_MUTATIONS, Suite(OPS, ON_CPU)),
 ]
 
 

@@ -12,6 +12,14 @@ from commands import ROOT, attempt, run
 # MLX would otherwise reuse freed buffers, and hide their ends from the sanitizer.
 NO_BUFFER_CACHE = "import metalsim; metalsim.install(); import mlx.core as mx; "
 NO_BUFFER_CACHE += "mx.set_cache_limit(0); "
+# These test the simulator itself, or do their work in other processes.
+LEFT_OUT = [
+    "simulator",
+    "cli/test_check.py",
+    "core/test_import.py",
+    "ops/test_distributed.py",
+    "test_suite.py",
+]
 
 
 @pytest.fixture(scope="module")
@@ -36,18 +44,10 @@ def sanitized():
 
 
 def test_the_suite_is_clean(sanitized):
-    # One schedule is enough, as the host code is the same for all. The tests that
-    # are left out exercise the simulator itself, or start other processes.
-    arguments = [
-        *(
-            "-qx",
-            "--capture=sys",
-            "-k",
-            "not (gpu-random or gpu-lockstep or gpu-reverse)",
-        ),
-        *("--ignore=tests/simulator", "--ignore=tests/cli/test_install.py"),
-        "--ignore=tests/ops/test_distributed.py",
-    ]
+    # One schedule is enough, as the host code is the same for all.
+    one_schedule = "not (gpu-forward or gpu-lockstep or gpu-reverse)"
+    arguments = ["-qx", "--capture=sys", "-k", one_schedule]
+    arguments += [f"--ignore=tests/{path}" for path in LEFT_OUT]
     done = sanitized(f"import pytest; raise SystemExit(pytest.main({arguments}))")
     print(done.stdout.splitlines()[-1])
     assert done.returncode == 0, done.stdout
