@@ -112,13 +112,18 @@ constexpr bool engine_implements(Reduction reduction) {
 SCATTER64_REDUCTIONS(SCATTER64_CHECK)
 #undef SCATTER64_CHECK
 
+// These two run for every update. They compare instead of reading the table,
+// because a compiler may leave traits_of() as a call, which stops it from
+// vectorizing the loop. engine_implements() keeps them complete.
+
+// For a reduction that rounds: whether it is a sum, and not a product.
 constexpr bool is_sum(Reduction reduction) {
-  return traits_of(reduction).merge == Reduction::Add;
+  return reduction == Reduction::Add || reduction == Reduction::Subtract;
 }
 
 // For an extremum: whether it is a maximum.
 constexpr bool keeps_greatest(Reduction reduction) {
-  return traits_of(reduction).identity == Identity::Least;
+  return reduction == Reduction::Maximum;
 }
 
 // Whether each update is rounded into its slot.
