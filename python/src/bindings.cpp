@@ -52,7 +52,8 @@ Entry entry_of(nb::handle item, std::vector<mx::array>& inputs) {
 
 // Python checks the indices for mode="raise", so here that mode drops.
 Options options_of(nb::handle options) {
-  auto flag = [&](const char* name) {
+  // By reference, so that nanobind sees a literal and reuses its Python string.
+  auto flag = [&](const auto& name) {
     return nb::cast<bool>(options.attr(name));
   };
   nb::object mode = options.attr("mode");

@@ -4,7 +4,7 @@ An index here is anything that can stand between the brackets of `at(x)[...]`, o
 ParsedIndex. Updates and `where` are anything that users may pass.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import mlx.core as mx
 
@@ -26,7 +26,8 @@ _ARGUMENT_NAMES = {
 }
 
 
-class _Call(NamedTuple):
+@dataclass(slots=True)
+class _Call:
     kind: CallKind
     reduction: Reduction
     operand: mx.array
@@ -90,8 +91,9 @@ def compare_and_swap(
 
 
 def _run(call: _Call) -> list[mx.array]:
-    kind, reduction, operand, brackets, updates, options, where, _ = call
-    index = parse_index(brackets, operand, options)
+    kind, operand = call.kind, call.operand
+    updates, options = call.updates, call.options
+    index = parse_index(call.brackets, operand, options)
 
     if not isinstance(updates, mx.array):
         converter = Converter(_ARGUMENT_NAMES[kind][0], operand.dtype, options)
@@ -104,7 +106,7 @@ def _run(call: _Call) -> list[mx.array]:
         expected = converter.array(
             call.expected, lambda like: _check_shapes(call, index, expected=like)
         )
-    if where is not None:
+    if call.where is not None:
         index.conditions.append(_checked_where(call, index))
 
     if index.has_masks:
@@ -115,7 +117,7 @@ def _run(call: _Call) -> list[mx.array]:
             options = masks_to_arrays(index, options, scatter)
 
     outputs = _ext.build_call(
-        kind, reduction, operand, index, updates, expected, options
+        kind, call.reduction, operand, index, updates, expected, options
     )
     if options.mode == "raise":
         check_bounds(index, operand.shape, options)
@@ -133,7 +135,8 @@ def _check_shapes(
     """Tries the call with a placeholder for one argument, and scalars for the rest."""
     options = call.options.without_raise()
     _run(
-        call._replace(
+        replace(
+            call,
             brackets=index,
             updates=updates,
             where=where,
