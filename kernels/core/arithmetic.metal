@@ -48,7 +48,7 @@ struct HardwareArithmetic {
       return rank_of_element(b, operation) > rank_of_element(a, operation) ? b
                                                                            : a;
     }
-    if (!rounds(reduction, operation.encoding)) {
+    if (!is_float(operation.encoding)) {
       return combine_integers(a, b, reduction);
     }
     float x = decode_float(uint(a), operation.encoding);

@@ -9,6 +9,19 @@
 #include "kernels/core/site.metal"
 #include "kernels/shared/ranking.h"
 
+// As load_update(), without its case for 64 bits. With the widest case first,
+// Mesa's code for an integer sum is about a sixth longer.
+template <typename Offset>
+inline uint load_word_update(Arrays arrays, Offset at) {
+  uint bytes = arrays.operation->element_bytes;
+  if (bytes == 1u) {
+    return arrays.source[at];
+  }
+  return bytes == 2u
+      ? uint(reinterpret_cast<const device ushort*>(arrays.source)[at])
+      : reinterpret_cast<const device uint*>(arrays.source)[at];
+}
+
 // Replaces a slot by Action::applied(), where Metal has no atomic function for
 // the job. Narrow slots share a word, so the target must be whole words.
 //
@@ -39,7 +52,7 @@ struct AccumulateWord {
 
   template <typename Offset>
   static uint value(Arrays arrays, Site<Offset> site) {
-    return FetchOp<R>::operand(uint(load_update(arrays, site.update)));
+    return FetchOp<R>::operand(load_word_update(arrays, site.update));
   }
 
   static uint applied(uint bits, uint combined, const constant Operation&) {
@@ -75,7 +88,7 @@ struct Extremum32 {
 
   template <typename Offset>
   static uint value(Arrays arrays, Site<Offset> site) {
-    return rank(uint(load_update(arrays, site.update)), *arrays.operation);
+    return rank(load_word_update(arrays, site.update), *arrays.operation);
   }
 
   static uint
@@ -112,8 +125,7 @@ struct Extremum32 {
 
 template <typename Offset>
 inline float load_float_update(Arrays arrays, Offset at) {
-  return decode_float(
-      uint(load_update(arrays, at)), arrays.operation->encoding);
+  return decode_float(load_word_update(arrays, at), arrays.operation->encoding);
 }
 
 // Add and subtract.
