@@ -47,6 +47,8 @@ class Call(NamedTuple):
     updates: int = UPDATES
     # If set, sorted runs of this length replace the pattern's indices.
     run_length: int = 0
+    # The name of an option to turn on.
+    flag: str = ""
 
     def __str__(self) -> str:
         def name(dtype: mx.Dtype) -> str:
@@ -58,6 +60,7 @@ class Call(NamedTuple):
         parts += [name(self.dtype)] * (self.dtype != mx.int64)
         parts += [f"{name(self.index_dtype)} indices"] * (self.index_dtype != mx.int32)
         parts += [f"{format_count(self.updates)} updates"] * (self.updates != UPDATES)
+        parts += [f"`{self.flag}`"] * bool(self.flag)
         return f"`{self.method}`: {', '.join(map(str, parts))}"
 
     def arrays(self) -> tuple[mx.array, mx.array, mx.array]:
@@ -66,6 +69,9 @@ class Call(NamedTuple):
         )
         if self.run_length:
             work.index = mx.array(np.arange(self.updates) // self.run_length, mx.int32)
+        if self.flag == "unique_indices":
+            shuffled = np.random.default_rng(0).permutation(self.updates)
+            work.index = mx.array(shuffled, self.index_dtype)
         return work.x, work.index, work.updates
 
 
@@ -104,6 +110,11 @@ VARIATIONS = [
     Call("add", SMALL, dtype=mx.float32),
     Call("add", ZIPF, dtype=mx.float32),
     Call("add", ROWS, dtype=mx.float32),
+    Call("add", UNIFORM, dtype=mx.int32),
+    Call("add", UNIFORM, dtype=mx.int8),
+    Call("add", UNIFORM, updates=2**16, flag="unique_indices"),
+    Call("add", UNIFORM, dtype=mx.float32, updates=2**16, flag="unique_indices"),
+    Call("add", SMALL, dtype=mx.float32, updates=2**16, flag="deterministic"),
     Call("set", ROWS),
     Call("get", UNIFORM),
     Call("get", ROWS),
@@ -124,8 +135,9 @@ def with_numpy(method: str, *arrays: mx.array) -> NDArray[np.generic]:
 def count_ours(call: Call) -> Counts:
     x, index, updates = call.arrays()
     method = getattr(s64.at(x)[index], call.method)
+    options = {call.flag: True} if call.flag else {}
     with metalsim.counters() as counters:
-        result = method() if call.method == "get" else method(updates)
+        result = method() if call.method == "get" else method(updates, **options)
         mx.eval(result)
     np.testing.assert_array_equal(result, with_numpy(call.method, x, index, updates))
     return counters.as_dict()
