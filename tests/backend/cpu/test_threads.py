@@ -110,6 +110,16 @@ def test_no_result_depends_on_the_threads(workload, method, dtype):
         assert_same_bits(call(method, *arguments), wanted)
 
 
+def test_several_private_copies_are_kept_apart():
+    """A short call can end before a second worker wakes, and so use only one copy."""
+    slots, repeats = 2**12, 2**15
+    s64.set_thread_limit(8)
+    index = mx.broadcast_to(mx.arange(slots), (repeats, slots))
+    result = call("add", mx.zeros(slots, mx.int64), index, mx.arange(slots))
+    assert strategy_of(result) == Strategy.PRIVATIZED
+    assert_same_bits(result, np.arange(slots) * repeats)
+
+
 def test_a_deterministic_sum_is_never_split():
     arguments = "add", mx.zeros((500, 64)), mx.arange(2**14) % 500, 0.1
     assert strategy_of(call(*arguments)) == Strategy.PARTITIONED
