@@ -111,7 +111,11 @@ def test_no_result_depends_on_the_threads(workload, method, dtype):
 
 
 def test_several_private_copies_are_kept_apart():
-    """A short call can end before a second worker wakes, and so use only one copy."""
+    """Each thread sums into its own copy of the output, and no two copies overlap.
+
+    The call is long so that several threads take part. A short one can end before a
+    second thread wakes, which would hide an overlap.
+    """
     slots, repeats = 2**12, 2**15
     s64.set_thread_limit(8)
     index = mx.broadcast_to(mx.arange(slots), (repeats, slots))
