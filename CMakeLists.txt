@@ -42,8 +42,11 @@ add_library(
   mlx_scatter64/backend/cpu/ordered.cpp
   mlx_scatter64/backend/cpu/reducer.cpp
   mlx_scatter64/backend/cpu/scatter.cpp
+  mlx_scatter64/backend/cpu/spills.cpp
   mlx_scatter64/backend/cpu/split.cpp
   mlx_scatter64/backend/cpu/threads.cpp
+  mlx_scatter64/backend/cpu/totals.cpp
+  mlx_scatter64/backend/cpu/updates.cpp
   # These call no Metal, so plans can be made and tested on any machine.
   mlx_scatter64/backend/metal/limits.cpp
   mlx_scatter64/backend/metal/shader_source.cpp
@@ -54,6 +57,7 @@ add_library(
   mlx_scatter64/backend/metal/planner/plan.cpp
   mlx_scatter64/backend/metal/planner/planner.cpp
   mlx_scatter64/backend/metal/planner/strategy.cpp
+  mlx_scatter64/backend/metal/planner/sums.cpp
   mlx_scatter64/backend/metal/planner/tiling.cpp)
 target_include_directories(mlx_scatter64 PUBLIC "${PROJECT_SOURCE_DIR}")
 # A fused multiply-add would round complex products unlike the GPU does.

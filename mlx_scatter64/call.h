@@ -49,6 +49,11 @@ struct Options {
    * that a shapeless compile must be refused.
    */
   bool has_fixed_shapes = false;
+  /**
+   * True for a sum that must stay accurate however many updates a slot gets,
+   * where a plain float32 sum would stall. See backend/common/sums.h.
+   */
+  bool is_statistic = false;
 
   /** Clipping can send distinct indices to one slot. */
   bool promises_distinct_slots() const {

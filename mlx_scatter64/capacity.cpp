@@ -4,6 +4,7 @@
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/errors.h"
 #include "mlx_scatter64/primitives.h"
+#include "mlx_scatter64/widening.h"
 
 namespace mlx_scatter64 {
 
@@ -62,7 +63,8 @@ std::vector<double> array_bytes(
   if (spec.is_compare_and_swap()) {
     buffers.push_back(selection_bytes);
   }
-  if (updates.dtype() != operand.dtype() && is_stored(updates)) {
+  if (updates.dtype() != operand.dtype() && is_stored(updates) &&
+      !widens_on_read(inputs, spec)) {
     buffers.push_back(updates.size() * itemsize);
   }
   return buffers;

@@ -2,6 +2,7 @@
 
 #include "mlx/ops.h"
 #include "mlx_scatter64/backend/common/encoding.h"
+#include "mlx_scatter64/backend/common/sums.h"
 
 namespace mlx_scatter64 {
 
@@ -103,10 +104,18 @@ mx::array scatter_elementwise(
     mx::Stream s) {
   auto& operand = inputs[kOperand];
   auto& updates = inputs[kUpdates];
-  bool only_selects =
-      spec.reduction == Reduction::Set && !masks(inputs, spec).empty();
-  auto result =
-      only_selects ? updates : combine(operand, updates, spec.reduction, s);
+  auto dtype = operand.dtype();
+  auto result = updates;
+  if (is_half(encoding_of(dtype)) && updates.is_tracer() &&
+      updates.size() < operand.size()) {
+    // The gradient of a broadcast is MLX's sum, which on a Mac may stall in
+    // half precision. The result in float32 rounds to the same bits.
+    auto wide = [&](auto& a) { return mx::astype(a, mx::float32, s); };
+    result = combine(wide(operand), wide(updates), spec.reduction, s);
+    result = mx::astype(result, dtype, s);
+  } else if (spec.reduction != Reduction::Set || masks(inputs, spec).empty()) {
+    result = combine(operand, updates, spec.reduction, s);
+  }
   for (auto& mask : masks(inputs, spec)) {
     result = mx::where(mask, result, operand, s);
   }

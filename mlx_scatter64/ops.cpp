@@ -5,6 +5,7 @@
 #include "mlx_scatter64/float64.h"
 #include "mlx_scatter64/primitives.h"
 #include "mlx_scatter64/validation.h"
+#include "mlx_scatter64/widening.h"
 
 namespace mlx_scatter64 {
 
@@ -34,7 +35,9 @@ scatter(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
   }
   bool uses_mlx_ops = is_elementwise(inputs, spec);
   // Backends broadcast through strides, so the cast is the only other node.
-  inputs[kUpdates] = mx::astype(inputs[kUpdates], dtype, s);
+  if (!widens_on_read(inputs, spec)) {
+    inputs[kUpdates] = mx::astype(inputs[kUpdates], dtype, s);
+  }
   if (uses_mlx_ops) {
     return scatter_elementwise(inputs, spec, s);
   }
@@ -115,7 +118,9 @@ Arrays build_call(
   if (needs_bits) {
     spec.is_float64_bits = true;
     inputs[kOperand] = float64_bits(op, inputs[kOperand], stream);
-    inputs[kUpdates] = float64_bits(op, inputs[kUpdates], stream);
+    if (!widens_on_read(inputs, spec)) {
+      inputs[kUpdates] = float64_bits(op, inputs[kUpdates], stream);
+    }
   }
   auto build = spec.is_gather() ? gather : scatter;
   auto result = build(op, std::move(spec), std::move(inputs), stream);

@@ -45,6 +45,9 @@ def pytest_addoption(parser):
         "--quick", action="store_true", help="run only the cases marked quick"
     )
     parser.addoption(
+        "--long", action="store_true", help="simulate the tests marked long too"
+    )
+    parser.addoption(
         "--m1",
         action="store_true",
         help="run the shaders as M1 machine code, after `make m1-setup`",
@@ -106,6 +109,9 @@ def pytest_generate_tests(metafunc):
             or metafunc.config.getoption("--quick")
         )
         schedules = ["random"] if one_is_enough else metalsim.SCHEDULES
+        is_long = metafunc.definition.get_closest_marker("long")
+        if is_long and not metafunc.config.getoption("--long"):
+            schedules = []
         names += [f"gpu-{schedule}" for schedule in schedules]
     metafunc.parametrize("stream", names, indirect=True)
 

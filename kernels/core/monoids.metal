@@ -39,6 +39,12 @@ inline bool needs_commit(Monoid, typename Monoid::Value value) {
   return value != Monoid::identity();
 }
 
+// A Value that is a struct may overload it, to select each of its members.
+template <typename Value>
+inline Value either(bool is_first, Value a, Value b) {
+  return is_first ? a : b;
+}
+
 // For a monoid that Metal has no SIMD reduction for.
 template <typename Monoid>
 inline ulong combine_by_shuffles(ulong value) {

@@ -6,6 +6,7 @@
 
 #include "kernels/core/fetch_ops.metal"
 #include "kernels/core/site.metal"
+#include "kernels/core/updates.metal"
 
 // Twice an int fits a uint, which the hardware can add to an address for free.
 inline device metal::atomic_uint* pair_of(Arrays arrays, int slot) {
@@ -23,6 +24,21 @@ struct AccumulatePair {
   template <typename Offset>
   static ulong value(Arrays arrays, Site<Offset> site) {
     return FetchOp<R>::operand(load_update64(arrays, site.update));
+  }
+
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, ulong combined) {
+    Monoid::accumulate(pair_of(arrays, slot), combined);
+  }
+};
+
+// A sum of narrower integers.
+struct WidenIntoPair {
+  typedef PairMonoid<AddWords> Monoid;
+
+  template <typename Offset>
+  static ulong value(Arrays arrays, Site<Offset> site) {
+    return load_integer_update<ulong>(arrays, site.update);
   }
 
   template <typename Offset>

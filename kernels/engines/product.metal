@@ -14,6 +14,7 @@
 #pragma once
 
 #include "kernels/algorithms/hash_table.metal"
+#include "kernels/core/updates.metal"
 
 // Newton's iteration, modulo 2^32. The seed is right to 5 bits, and each round
 // doubles that.
@@ -107,18 +108,31 @@ struct AccumulateProduct {
   }
 };
 
-// A direct action, whose sites are the entries of that table.
+// The same for narrower integers.
+struct WidenIntoProduct {
+  typedef Product Monoid;
+
+  template <typename Offset>
+  static ulong value(Arrays arrays, Site<Offset> site) {
+    return load_integer_update<ulong>(arrays, site.update);
+  }
+
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, ulong factor) {
+    AccumulateProduct::commit(arrays, slot, factor);
+  }
+};
+
+// A direct action, whose sites are the cells of that table.
 struct ApplyProduct {
   enum : uint { kVisitsDropped = 0 };
 
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
-    device uchar* products = arrays.scratch;
-    uint bits = arrays.operation->table_bits;
-    size_t entry = size_t(site.slot);
-    ulong product = Product::read(table_entry<Product>(products, bits, entry));
+    ulong product =
+        Product::read(cell_at<Product>(arrays, arrays.scratch, site.slot));
     if (product != Product::identity()) {
-      size_t slot = slot_of_entry<Product>(products, bits, entry);
+      Offset slot = slot_of_cell<Product>(arrays, arrays.scratch, site.slot);
       reinterpret_cast<device ulong*>(arrays.target)[slot] *= product;
     }
   }

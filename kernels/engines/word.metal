@@ -7,20 +7,8 @@
 #include "kernels/core/fetch_ops.metal"
 #include "kernels/core/float_product.metal"
 #include "kernels/core/site.metal"
+#include "kernels/core/updates.metal"
 #include "kernels/shared/ranking.h"
-
-// As load_update(), without its case for 64 bits. With the widest case first,
-// Mesa's code for an integer sum is about a sixth longer.
-template <typename Offset>
-inline uint load_word_update(Arrays arrays, Offset at) {
-  uint bytes = arrays.operation->element_bytes;
-  if (bytes == 1u) {
-    return arrays.source[at];
-  }
-  return bytes == 2u
-      ? uint(reinterpret_cast<const device ushort*>(arrays.source)[at])
-      : reinterpret_cast<const device uint*>(arrays.source)[at];
-}
 
 // Replaces a slot by Action::applied(), where Metal has no atomic function for
 // the job. Narrow slots share a word, so the target must be whole words.
@@ -67,6 +55,22 @@ struct AccumulateWord {
       update_by_compare_exchange<AccumulateWord>(
           arrays, size_t(slot), combined);
     }
+  }
+};
+
+// The same for narrower updates, which must be extended by their signs.
+template <Reduction R>
+struct WidenIntoWord {
+  typedef typename AccumulateWord<R>::Monoid Monoid;
+
+  template <typename Offset>
+  static uint value(Arrays arrays, Site<Offset> site) {
+    return load_integer_update<uint>(arrays, site.update);
+  }
+
+  template <typename Offset>
+  static void commit(Arrays arrays, Offset slot, uint combined) {
+    Monoid::accumulate(as_words(arrays.target) + slot, combined);
   }
 };
 
@@ -119,42 +123,6 @@ struct Extremum32 {
       fetch_best<int>(arrays, slot, best);
     } else {
       fetch_best<uint>(arrays, slot, best);
-    }
-  }
-};
-
-template <typename Offset>
-inline float load_float_update(Arrays arrays, Offset at) {
-  return decode_float(load_word_update(arrays, at), arrays.operation->encoding);
-}
-
-// Add and subtract.
-struct AddFloat {
-  typedef WordMonoid<AddFloatWords> Monoid;
-
-  template <typename Offset>
-  static uint value(Arrays arrays, Site<Offset> site) {
-    bool negates = arrays.operation->reduction == Reduction::Subtract;
-    uint bits = as_type<uint>(load_float_update(arrays, site.update));
-    return negates ? bits ^ 0x80000000u : bits;
-  }
-
-  static uint
-  applied(uint bits, uint sum, const constant Operation& operation) {
-    return encode_float(
-        decode_float(bits, operation.encoding) + as_type<float>(sum),
-        operation.encoding);
-  }
-
-  template <typename Offset>
-  static void commit(Arrays arrays, Offset slot, uint sum) {
-    if (arrays.operation->encoding == Encoding::Float32) {
-      metal::atomic_fetch_add_explicit(
-          reinterpret_cast<device metal::atomic<float>*>(arrays.target) + slot,
-          as_type<float>(sum),
-          RELAXED);
-    } else {
-      update_by_compare_exchange<AddFloat>(arrays, size_t(slot), sum);
     }
   }
 };

@@ -30,7 +30,7 @@ inline typename Monoid::Value take_if_for(
     Offset slot) {
   bool is_in = own.slot == slot;
   own.slot = is_in ? -1 : own.slot;
-  return is_in ? own.value : Monoid::identity();
+  return either(is_in, own.value, Monoid::identity());
 }
 
 /** Totals `run` across all lanes, and leaves that in the chosen lane alone. */

@@ -27,7 +27,7 @@ enum : uint32_t {
   kCacheEntries = 1u << kCacheBits,
 };
 
-// The words that a thread of launch/copy.metal moves at once.
+// The words that a thread copies or fills at once.
 enum : uint32_t { kCopyPieceWords = 4 };
 
 // The words in a cell of each kind of monoid.
@@ -35,6 +35,9 @@ enum : uint32_t {
   kSingleWord = 1,
   kPairWords = 2,
   kProductWords = 3,
+  // The integers of engines/fixed_point.metal.
+  kFixed32Words = 3,
+  kFixed64Words = 5,
 };
 
 // The n in [[buffer(n)]] of each kernel argument.
@@ -106,10 +109,19 @@ struct Operation {
   Reduction reduction;
   Encoding encoding;
   uint32_t element_bytes;
+  // The same as those two, unless the updates are widened as they are read.
+  Encoding update_encoding;
+  uint32_t update_bytes;
   // Whether each slot has a ticket, instead of each row.
   uint32_t ticket_per_slot;
   // The size of the hash table in scratch. See hash_table.metal.
   uint32_t table_bits;
+  uint32_t block_bits;
+  // The word that a new table is filled with.
+  uint32_t fill;
+  // The counts of the rows that engines/row_counts.metal selects.
+  uint32_t least_count;
+  uint32_t most_count;
   uint32_t position_ndim;
   // The words that launch/copy.metal copies.
   uint32_t word_count;

@@ -23,6 +23,7 @@ struct Call {
   std::string_view op;
   mx::Stream s;
   array operand;
+  /** In the operand's dtype. */
   array updates;
   CallSpec spec;
   std::vector<array> inputs;
@@ -36,7 +37,7 @@ struct Call {
       : op(op),
         s(s),
         operand(inputs[kOperand]),
-        updates(inputs[kUpdates]),
+        updates(mx::astype(inputs[kUpdates], operand.dtype(), s)),
         spec(spec),
         inputs(inputs),
         selection(inputs, spec) {}
@@ -102,7 +103,7 @@ struct Call {
     return mx::where(is_kept(), updates, number(1), s);
   }
 
-  /** The transpose of broadcasting the updates to the selection. */
+  /** The transpose of casting the updates, and broadcasting them. */
   array sum_to_updates(const array& values) const {
     std::vector<int> axes;
     for (int back = 1; back <= std::ssize(values.shape()); ++back) {
@@ -111,7 +112,12 @@ struct Call {
         axes.push_back(values.ndim() - back);
       }
     }
-    return mx::reshape(mx::sum(values, axes, true, s), updates.shape(), s);
+    // On a Mac, MLX's sum of half precision may stall.
+    auto wide = axes.empty() ? values.dtype()
+                             : mx::promote_types(values.dtype(), mx::float32);
+    auto sums = mx::sum(mx::astype(values, wide, s), axes, true, s);
+    sums = mx::reshape(sums, updates.shape(), s);
+    return mx::astype(sums, inputs[kUpdates].dtype(), s);
   }
 };
 

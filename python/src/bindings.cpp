@@ -64,7 +64,8 @@ Options options_of(nb::handle options) {
       .indices_are_sorted = flag("indices_are_sorted"),
       .deterministic = flag("deterministic"),
       .include_self = flag("include_self"),
-      .has_fixed_shapes = flag("has_fixed_shapes")};
+      .has_fixed_shapes = flag("has_fixed_shapes"),
+      .is_statistic = flag("is_statistic")};
 }
 
 std::vector<mx::array> call(

@@ -12,6 +12,7 @@ from reference import (
     ARITHMETIC,
     ENGINES,
     INEXACT,
+    WIDE_FLOATS,
     assert_same,
     assert_same_bits,
     call,
@@ -33,10 +34,7 @@ def can_be_privatized(stream, method, dtype):
         # A copy would change the order.
         return not (is_rounded or method == "set" or dtype == "complex64")
     # These sort their updates, and so have no strategy at all.
-    is_sorted = dtype == "float64" or (
-        dtype == "complex64" and method in ARITHMETIC[2:]
-    )
-    return not (is_rounded and is_sorted)
+    return not (dtype in WIDE_FLOATS and method in ("multiply", "divide"))
 
 
 def skewed(rng, size, count):

@@ -3,15 +3,16 @@
 On a Mac they go through Apple's compiler.
 """
 
+import itertools
 import re
 
 import mlx.core as mx
 import numpy as np
 import pytest
 
-from mlx_scatter64 import atomic_add, atomic_cas
+from mlx_scatter64 import atomic_add, atomic_cas, segment_sum
 from mlx_scatter64._cli import check_cases
-from mlx_scatter64._ext import metal_kernels, metal_plan
+from mlx_scatter64._ext import metal_kernels, metal_plan, strategy_of
 from pages import ROOT
 from reference import DTYPES, INEXACT, call, check, check_random, methods_of, to_mlx
 
@@ -26,7 +27,7 @@ def planned(result):
 def plannable(names):
     """A call on the CPU has a plan too, but there MLX does the casts."""
     on_gpu = mx.default_device() == mx.gpu
-    return {name for name in names if on_gpu or "Widen" not in name}
+    return {name for name in names if on_gpu or "<Widen," not in name}
 
 
 @pytest.mark.usefixtures("gpu")
@@ -66,6 +67,28 @@ def run(used, method, shape, where, dtype, **options):
     used |= planned(call(method, x, to_mlx(where), 1, **options))
 
 
+def run_sums(used, shape, index):
+    """Sums of half precision, of float64 and of narrower updates."""
+    for dtype in ("float16", "float64"):
+        run(used, "add", shape, index, dtype)
+    # Its totals are hashed.
+    run(used, "add", (2**14,), index, "float16")
+    x = np.ones(shape, np.int64)
+    updates = to_mlx(np.full((*index.shape, *shape[1:]), -1, np.int8))
+    for method, dtype in itertools.product(("add", "multiply"), (np.int32, np.int64)):
+        check(method, x.astype(dtype), index, updates)
+        used |= planned(call(method, to_mlx(x.astype(dtype)), to_mlx(index), updates))
+
+
+def run_statistic(used, data, ids, size):
+    """`data` is all ones."""
+    result = segment_sum(data, ids, size)
+    # This evaluates the inputs, so that the plan sees their real strides.
+    assert strategy_of(result)
+    used |= planned(result)
+    assert (np.bincount(np.array(ids), minlength=size) == np.array(result).T).all()
+
+
 def run_atomics(used, index):
     """`index` begins 3, 3, 1 and goes on with zeros."""
     x = mx.array([0, 5, 0, 7], mx.int64)
@@ -89,11 +112,15 @@ def test_every_kernel_with_32_bit_offsets():
             for method in [*methods_of(dtype), "get"]:
                 run(used, method, shape, index.astype(index_dtype), dtype)
         run(used, "maximum", shape, index.astype(index_dtype), "float64")
+        run_sums(used, shape, index.astype(index_dtype))
+        ids = (index % 40).astype("u" + index_dtype)
+        run_statistic(used, mx.ones((600, *shape[1:])), ids, 40)
         distinct = np.arange(40, dtype=index_dtype)
         run(used, "add", shape, distinct, "int64", unique_indices=True)
     for dtype in INEXACT:
         run(used, "add", (40,), index, dtype, deterministic=True)
-    run(used, "add", (40,), index[:99], "float64")
+    run_statistic(used, mx.ones((600, 120)), np.maximum(index, 35), 41)
+    run(used, "multiply", (40,), index[:99], "float64")
     run(used, "add", (40,), np.arange(40), "float64", unique_indices=True)
     run(used, "add", (3,) * 5, (index % 3,) * 5, "int64")
     for dtype in ("int8", "float64"):
@@ -121,13 +148,14 @@ def test_an_update_past_31_bits_of_slots(request, device):
 
 @pytest.fixture(scope="module")
 def far_apart():
-    """Bytes, and unaligned int64s, that span 2 GiB of a buffer."""
+    """Views that span 2 GiB of a buffer: 3 bytes, unaligned int64s, and 513 bytes."""
     mx.clear_cache()
     words = mx.full((2**11 + 1, 2**18), 0x03030303, mx.uint32)
     words[-1, :2] = 1
     views = (
         words.view(mx.uint8)[:: 2**10, 0],
         words.flatten()[1:-1].view(mx.int64)[:: 2**27],
+        words.view(mx.uint8)[::4, 0],
     )
     mx.eval(views)
     return views
@@ -135,7 +163,7 @@ def far_apart():
 
 @pytest.mark.usefixtures("stream")
 def test_every_kernel_with_64_bit_offsets(far_apart):
-    index, unaligned = far_apart
+    index, unaligned, many_ids = far_apart
     assert index.tolist() == [3, 3, 1]
     repeated = mx.broadcast_to(index, (300, 3))
     mx.eval(repeated)
@@ -150,6 +178,9 @@ def test_every_kernel_with_64_bit_offsets(far_apart):
     for dtype in ("int64", "float64"):
         run(used, "add", (4, 4), (index, mx.arange(3)), dtype, unique_indices=True)
     run_atomics(used, index)
+    run_sums(used, (5,), repeated)
+    for shape in [(513,), (513, 128)]:
+        run_statistic(used, mx.ones(shape), many_ids, 4)
 
     # Here the strides of the operand and of the updates are the long ones.
     check("add", np.arange(3), np.arange(3), unaligned)

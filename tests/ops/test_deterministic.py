@@ -232,3 +232,13 @@ def test_compile_tells_the_two_modes_apart(stream):
 
     _, found = both(*to_mlx((x, index, updates)))
     assert_same_bits(found, in_order("add", x, index, updates))
+
+
+@pytest.mark.one_schedule
+@pytest.mark.parametrize("shape", [(40, 50), (2, 3, 40), (100,)], ids=str)
+def test_an_index_that_is_broadcast_along_its_last_axis(stream, shape):
+    rng = np.random.default_rng(0)
+    index = mx.broadcast_to(mx.array(rng.integers(0, 2, (*shape[:-1], 1))), shape)
+    x, updates = (rounding_values("add", rng, s, "float32") for s in ((2,), shape))
+    wanted = in_order("add", x, to_numpy(index), updates)
+    assert_same_bits(deterministic("add", x, index, updates), wanted)

@@ -98,6 +98,15 @@ def make_problems(ranks):
             {"reduction": method},
             wanted,
         )
+    # No rank's own total is a float16, and none alone changes the second slot.
+    share = np.repeat([0, 1], [2049, 1]), np.ones(2050, np.float16)
+    problems["a half-precision sum is rounded once"] = (
+        None,
+        np.float16([-2048 * ranks, 2048]),
+        [share] * ranks,
+        {},
+        np.float16([ranks, 2048 + ranks]),
+    )
     problems["a slot with no update keeps its whole gradient"] = (
         "grad of x",
         np.float32([-np.inf, 1]),

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
+from mlx_scatter64._ops import arg_extremum as _arg_extremum
 from mlx_scatter64._ops import mean as _mean
-from mlx_scatter64._ops import segments as _segments
 from peak_memory import peak_bytes
 from reference import assert_same, to_mlx, to_numpy, values_for
 
@@ -46,7 +46,7 @@ def test_a_mean_of_64_bits_needs_under_four_times_its_result(stream, dtype):
 @pytest.mark.parametrize(("rows", "size"), [(2**16, 2**18), (2**18, 2**14)])
 def test_the_estimate_of_memory_covers_what_is_used(monkeypatch, dtype, rows, size):
     checked = []
-    for module in (_mean, _segments):
+    for module in (_mean, _arg_extremum):
         monkeypatch.setattr(module, "check_memory", lambda *a: checked.append(a[-1]))
     with mx.stream(mx.cpu):
         data, x = (mx.ones(n, getattr(mx, dtype)) for n in (rows, size))

@@ -28,6 +28,8 @@ def test_float64_under_vmap_and_compile(method):
     shapeless = mx.compile(function, shapeless=True)
     for size in (3, 5):
         x, updates = rng.normal(size=(2, size, 4)), rng.normal(size=(2, 6)).astype("f")
+        # So that no sum rounds, as the devices round differently.
+        x = np.round(x * 2**40) / 2**40
         index = rng.integers(0, 4, (2, 6))
         items = list(zip(x, index, updates, strict=True))
         wanted = np.stack([expected(method, x, np.s_[:, i], u) for x, i, u in items])

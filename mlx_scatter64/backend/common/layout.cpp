@@ -90,6 +90,14 @@ int64_t Layout::update_count() const {
   return count;
 }
 
+int64_t Layout::most_updates_of_a_slot() const {
+  int64_t count = 1;
+  for (auto& dim : dims) {
+    count *= dim.slot_stride == 0 ? dim.size : 1;
+  }
+  return count;
+}
+
 int64_t Layout::row_count() const {
   int64_t count = 1;
   for (auto& axis : axes) {

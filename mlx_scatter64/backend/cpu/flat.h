@@ -10,7 +10,7 @@ namespace mlx_scatter64::cpu {
  * Indices are read as a signed `Word`, whatever their dtype, since there is one
  * of these for every functor and each is slow to compile.
  */
-template <typename Op, typename T, typename Word>
+template <typename Op, typename T, typename U, typename Word>
 class FlatLoop {
  public:
   FlatLoop(T* out, const IndexedAxis& axis, Mode mode)
@@ -21,7 +21,7 @@ class FlatLoop {
 
   void operator()(
       const std::byte* index_data,
-      Strided<T> updates,
+      Strided<U> updates,
       int64_t count,
       bool misses_cache) const {
     // A local copy, so the compiler knows that no store changes it.
@@ -30,7 +30,7 @@ class FlatLoop {
     while (count >= kGroup + tuning::kSlotsAhead) {
       prefetch_adjacent<Word, false>(
           indices.data, tuning::kInputsAhead, kGroup);
-      prefetch_adjacent<T, false>(
+      prefetch_adjacent<U, false>(
           updates.data, tuning::kInputsAhead * updates.stride, kGroup);
       auto steps = kGroup;
       if (loop.is_one_slot(indices)) {
@@ -71,8 +71,8 @@ class FlatLoop {
   }
 
   // In registers, where a load need not wait for the last store.
-  void reduce_into_one(Word slot, Strided<T> updates) const {
-    auto fold = [&](Strided<T> run) {
+  void reduce_into_one(Word slot, Strided<U> updates) const {
+    auto fold = [&](Strided<U> run) {
       T total = out_[slot];
 #pragma GCC unroll 1
       for (int64_t i = 0; i < kGroup; ++i) {
@@ -90,7 +90,7 @@ class FlatLoop {
   }
 
   // A branch that is never taken costs less than wrapping a negative index.
-  int64_t reduce_while_in_range(Strided<Word> indices, Strided<T> updates)
+  int64_t reduce_while_in_range(Strided<Word> indices, Strided<U> updates)
       const {
 #pragma GCC unroll 16
     for (int64_t i = 0; i < kGroup; ++i) {
@@ -105,7 +105,7 @@ class FlatLoop {
 
   [[gnu::noinline]] void reduce_any(
       const std::byte* index_data,
-      Strided<T> updates,
+      Strided<U> updates,
       int64_t count) const {
     auto loop =
         [out = out_, size = size_, mode = mode_, updates, count](auto indices) {

@@ -87,8 +87,34 @@ Job Job::slice(size_t dimension, int64_t number, int64_t count) const {
   auto& dim = piece.layout_.dims[dimension];
   auto begin = dim.size * number / count;
   piece.start_.advance(dim, begin);
+  piece.first_column_ += &dim == &piece.row() ? begin : 0;
   dim.size = dim.size * (number + 1) / count - begin;
   return piece;
+}
+
+void Job::for_each_tile(
+    int64_t most,
+    const std::function<void(const Job&, int64_t)>& visit) const {
+  auto width = std::min(row().size, most);
+  auto height = most / width;
+  Job tile = *this;
+  tile.layout_.dims = {dim(), row()};
+  auto& steps = tile.layout_.dims[0];
+  auto& columns = tile.layout_.dims[1];
+  columns.update_stride = 1;
+  for_each_line([&](const Cursor& line) {
+    for (int64_t top = 0; top < dim().size; top += height) {
+      for (int64_t left = 0; left < row().size; left += width) {
+        steps.size = std::min(height, dim().size - top);
+        steps.update_stride = columns.size = std::min(width, row().size - left);
+        tile.first_column_ = first_column_ + left;
+        tile.start_ = line;
+        tile.start_.advance(dim(), top);
+        tile.start_.advance(row(), left);
+        visit(tile, std::exchange(tile.start_.update, 0));
+      }
+    }
+  });
 }
 
 void Job::for_each_line(const std::function<void(const Cursor&)>& visit) const {
@@ -130,7 +156,7 @@ void Job::for_each_block(const BlockVisitor& visit) const {
 void Job::for_each_target(
     const std::function<void(std::span<const Target>)>& visit,
     SlotRange range) const {
-  Target targets[2 * kBlock];
+  Target targets[kMostTargets];
   auto* end = targets;
   for_each_stretch([&](auto& at, auto count) {
     end = select(at, count, range, end);
@@ -210,6 +236,15 @@ void Job::resolve(
       apply_axis(slots, count, run, axis.size, stride, layout_.mode);
     });
   }
+}
+
+Job scatter_job(Layout layout, const std::vector<mx::array>& inputs) {
+  // An index that is broadcast along the last dimension keeps its value there.
+  if (!layout.dims.empty() && layout.dims.back().slot_stride == 0) {
+    layout.dims.push_back(
+        {.index_strides = mx::Strides(layout.axes.size(), 0)});
+  }
+  return Job(std::move(layout), inputs);
 }
 
 void dispatch(

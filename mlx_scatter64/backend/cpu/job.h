@@ -46,6 +46,9 @@ struct SlotRange {
  */
 class Job {
  public:
+  /** The most that for_each_target() passes at a time. */
+  static constexpr int64_t kMostTargets = 2 * tuning::kBlock;
+
   /** The slots of `count` steps, from `at` on. */
   using BlockVisitor = std::function<
       void(const Cursor& at, const int64_t* slots, int64_t count)>;
@@ -56,6 +59,16 @@ class Job {
 
   /** Piece `number` of `count` along one of the layout's dimensions. */
   Job slice(size_t dimension, int64_t number, int64_t count) const;
+
+  /**
+   * Cuts the job into tiles of at most `most` updates, and visits them in
+   * order. A tile has one line, and expects its updates packed from offset 0.
+   * In this job they begin at `first_update`.
+   */
+  void for_each_tile(
+      int64_t most,
+      const std::function<void(const Job& tile, int64_t first_update)>& visit)
+      const;
 
   void for_each_line(const std::function<void(const Cursor&)>& visit) const;
   void for_each_block(const BlockVisitor& visit) const;
@@ -86,6 +99,11 @@ class Job {
     return layout_.dims.back();
   }
 
+  /** Where `row()` begins in the whole row, if this job is cut from another. */
+  int64_t first_column() const {
+    return first_column_;
+  }
+
   int64_t step_count() const {
     return layout_.update_count() / row().size;
   }
@@ -103,8 +121,12 @@ class Job {
 
   Layout layout_;
   Cursor start_;
+  int64_t first_column_ = 0;
   std::vector<const std::byte*> indices_;
 };
+
+/** A job in which no row has the same slot twice. */
+Job scatter_job(Layout layout, const std::vector<mx::array>& inputs);
 
 /** Runs `task` on the stream's queue, once `out` has its buffer. */
 void dispatch(

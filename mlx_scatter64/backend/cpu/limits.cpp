@@ -3,22 +3,33 @@
 #include <cmath>
 
 #include "mlx_scatter64/backend/common/encoding.h"
+#include "mlx_scatter64/backend/common/sums.h"
+#include "mlx_scatter64/backend/cpu/totals.h"
 
 namespace mlx_scatter64::cpu {
 
 namespace {
 
-// Private copies are not counted, since a call can run without them.
+// Private copies are not counted, as they are small or optional. Nor are any
+// totals whose number depends on the data.
 Needs needs_of(
     const std::vector<mx::array>& inputs,
     const CallSpec& spec,
-    const Selection&) {
+    const Selection& selection) {
   auto& operand = inputs[kOperand];
-  if (!spec.needs_fixed_order(encoding_of(operand.dtype()))) {
-    return {};
+  double slots = element_count(operand.shape());
+  auto encoding = encoding_of(operand.dtype());
+  if (spec.needs_fixed_order(encoding)) {
+    // ordered.cpp keeps at most one count for each slot.
+    return {{slots * sizeof(uint32_t)}};
   }
-  // ordered.cpp keeps at most one count for each slot.
-  return {{element_count(operand.shape()) * sizeof(uint32_t)}};
+  if (slots > 0 && is_float_sum(spec, encoding)) {
+    Job job(scatter_layout(inputs, spec, selection));
+    if (totals_for(job, operand, spec) == Totals::OfEverySlot) {
+      return {{slots * total_bytes(operand.dtype())}};
+    }
+  }
+  return {};
 }
 
 } // namespace

@@ -44,14 +44,16 @@ void pipeline(
   }
 }
 
-template <typename Op, typename T>
+// In these loops, T is the type of a slot and U that of an update.
+
+template <typename Op, typename T, typename U>
 void reduce_row(
     T* __restrict out,
     int64_t out_stride,
-    Strided<T> updates,
+    Strided<U> updates,
     int64_t count) {
   auto loop = [&](int64_t out_step, int64_t update_step) {
-    Strided<T> row(updates.data, 0, update_step);
+    Strided<U> row(updates.data, 0, update_step);
     for (int64_t i = 0; i < count; ++i) {
       out[i * out_step] = Op{}(out[i * out_step], row[i]);
     }
@@ -65,7 +67,7 @@ void reduce_row(
   }
 }
 
-template <typename Op, typename T>
+template <typename Op, typename U, typename T>
 void reduce_slots(
     T* out,
     const std::byte* source,
@@ -76,11 +78,11 @@ void reduce_slots(
       misses_cache ? tuning::kSlotsAhead : 0,
       [=](Target to) { prefetch<T, true>(out, to.slot); },
       [=](Target to) {
-        out[to.slot] = Op{}(out[to.slot], Strided<T>(source, to.update, 0)[0]);
+        out[to.slot] = Op{}(out[to.slot], Strided<U>(source, to.update, 0)[0]);
       });
 }
 
-template <typename Op, typename T>
+template <typename Op, typename U, typename T>
 void reduce_rows(
     T* out,
     const std::byte* source,
@@ -95,13 +97,24 @@ void reduce_rows(
       tuning::kRowsAhead,
       [=](Target to) {
         prefetch_adjacent<T, true>(out, to.slot, slot_stride == 1 ? head : 1);
-        prefetch_adjacent<T, false>(
+        prefetch_adjacent<U, false>(
             source, to.update, update_stride == 1 ? head : 1);
       },
       [=](Target to) {
-        Strided<T> updates(source, to.update, update_stride);
+        Strided<U> updates(source, to.update, update_stride);
         reduce_row<Op>(out + to.slot, slot_stride, updates, size);
       });
+}
+
+template <typename Op, typename U, typename T>
+void reduce_targets(
+    T* out,
+    const std::byte* source,
+    std::span<const Target> targets,
+    const Dim& row,
+    bool misses_cache) {
+  row.size == 1 ? reduce_slots<Op, U>(out, source, targets, misses_cache)
+                : reduce_rows<Op, U>(out, source, targets, row);
 }
 
 } // namespace mlx_scatter64::cpu

@@ -8,7 +8,7 @@
 namespace mlx_scatter64::cpu {
 
 struct Reducer {
-  /** Applies, in order, the updates of `job` that fall in `range`. */
+  /** An instance of reduce() in reduce.h. */
   void (*reduce)(
       const Job& job,
       SlotRange range,

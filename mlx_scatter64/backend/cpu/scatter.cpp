@@ -6,6 +6,8 @@
 #include "mlx_scatter64/backend/cpu/reducer.h"
 #include "mlx_scatter64/backend/cpu/split.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
+#include "mlx_scatter64/backend/cpu/totals.h"
+#include "mlx_scatter64/backend/cpu/updates.h"
 #include "mlx_scatter64/primitives.h"
 
 namespace mlx_scatter64 {
@@ -24,7 +26,7 @@ class Task {
       : job_(std::move(job)),
         split_(split),
         reducer_(reducer_for(reduction, out.dtype())),
-        source_(source.data<std::byte>()),
+        source_(source, out.dtype()),
         out_(out.data<std::byte>()),
         size_(out.size()),
         itemsize_(out.itemsize()) {}
@@ -32,19 +34,19 @@ class Task {
   void operator()() const {
     if (split_.strategy == Strategy::Privatized) {
       reduce_privately();
-    } else if (split_.strategy == Strategy::Partitioned) {
-      auto ranges = split_.ranges(job_);
-      parallel_for(ranges.size(), split_.threads, [&](int64_t number, int) {
-        reducer_.reduce(job_, ranges[number], source_, out_);
-      });
     } else {
-      split_.for_each_piece(job_, [&](auto& piece, int) {
-        reducer_.reduce(piece, {}, source_, out_);
-      });
+      split_.for_each_share(
+          job_, [&](auto& share, auto range) { reduce(share, range, out_); });
     }
   }
 
  private:
+  void reduce(const Job& job, SlotRange range, std::byte* into) const {
+    source_.read(job, [&](auto& part, auto* data) {
+      reducer_.reduce(part, range, data, into);
+    });
+  }
+
   // Thread 0 has the output. Each of the others has a copy that starts as the
   // identity, and is merged in if the thread came in time to use it.
   void reduce_privately() const {
@@ -55,7 +57,7 @@ class Task {
     // had run. This is freed at once.
     auto memory = try_allocate(bytes);
     if (!memory) {
-      return reducer_.reduce(job_, {}, source_, out_);
+      return reduce(job_, {}, out_);
     }
     advise_huge_pages(memory->data<void>(), bytes);
     std::vector<std::byte*> copies(split_.threads);
@@ -65,7 +67,7 @@ class Task {
         copies[thread] = memory->data<std::byte>() + (thread - 1) * pitch;
         reducer_.clear(copies[thread], size_);
       }
-      reducer_.reduce(piece, {}, source_, copies[thread]);
+      reduce(piece, {}, copies[thread]);
     });
 
     int64_t pieces = bytes / tuning::kBytesPerThread + 1;
@@ -84,7 +86,7 @@ class Task {
   Job job_;
   Split split_;
   Reducer reducer_;
-  const std::byte* source_;
+  Updates source_;
   std::byte* out_;
   int64_t size_;
   int64_t itemsize_;
@@ -114,12 +116,17 @@ void Scatter::eval_cpu(
     return cpu::run_atomics(
         stream(), inputs, outputs, std::move(layout), spec_, request_);
   }
-  cpu::Job job(std::move(layout), inputs);
+  auto job = cpu::scatter_job(std::move(layout), inputs);
   auto split = cpu::split_scatter(job, out, spec_, request_);
   if (spec_.needs_fixed_order(encoding_of(out.dtype()))) {
     return cpu::reduce_in_order(stream(), inputs, out, job, spec_.reduction);
   }
-  cpu::Task task(std::move(job), split, spec_.reduction, inputs[kUpdates], out);
+  auto& updates = inputs[kUpdates];
+  if (cpu::totals_for(job, out, spec_) != cpu::Totals::None) {
+    auto sum = cpu::sum_with_totals(std::move(job), split, spec_, updates, out);
+    return cpu::dispatch(stream(), inputs, out, std::move(sum));
+  }
+  cpu::Task task(std::move(job), split, spec_.reduction, updates, out);
   cpu::dispatch(stream(), inputs, out, std::move(task));
 }
 

@@ -1,10 +1,12 @@
 #include "mlx_scatter64/backend/cpu/split.h"
 
+#include <bit>
 #include <numeric>
 #include <optional>
 
 #include "mlx_scatter64/backend/common/encoding.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
+#include "mlx_scatter64/backend/cpu/totals.h"
 
 namespace mlx_scatter64::cpu {
 
@@ -16,10 +18,8 @@ class Splitter {
  public:
   Splitter(const Job& job, const mx::array& out, bool is_forced)
       : job_(job), out_(out), is_forced_(is_forced), threads_(thread_limit()) {
-    auto affordable = job.step_count() / tuning::kStepsPerThread +
-        job.step_count() * row_bytes() / tuning::kBytesPerThread;
     if (!is_forced) {
-      threads_ = std::clamp<int64_t>(affordable, 1, threads_);
+      threads_ = std::clamp<int64_t>(affordable_threads(), 1, threads_);
     }
   }
 
@@ -55,19 +55,25 @@ class Splitter {
     if (threads == 1 || out_.nbytes() > tuning::kPrivateBytes) {
       return std::nullopt;
     }
-    auto& dims = job_.layout().dims;
-    auto indexed_size = [](auto& dim) {
-      return dim.is_indexed() ? dim.size : 1;
-    };
-    auto longest =
-        std::max_element(dims.begin(), dims.end(), [&](auto& a, auto& b) {
-          return indexed_size(a) < indexed_size(b);
-        });
-    return Split{
-        Strategy::Privatized,
-        threads,
-        static_cast<size_t>(longest - dims.begin()),
-        std::min(longest->size, threads * tuning::kPiecesPerThread)};
+    return by_updates(threads, threads * tuning::kPiecesPerThread);
+  }
+
+  // For a float sum with totals, where each piece has a copy of its own. The
+  // pieces affect the rounding, so they depend on the sizes alone.
+  std::optional<Split> fixed_copies() const {
+    int64_t reuse = job_.layout().update_count() / out_.size();
+    auto least = has_long_rows() ? 1 : tuning::kPrivateReuse;
+    int64_t bytes = out_.size() * total_bytes(out_.dtype());
+    auto copies = std::min(
+        {std::max(reuse / tuning::kFixedCopyReuse, std::min(reuse, least)),
+         affordable_threads(),
+         tuning::kPrivateBytes / bytes + 1,
+         tuning::kMostFixedCopies});
+    if (copies < 2) {
+      return std::nullopt;
+    }
+    copies = std::bit_floor(uint64_t(copies));
+    return by_updates(std::min<int>(threads_, copies), copies);
   }
 
   // Like privatized(), but each piece's updates all come after the last
@@ -101,6 +107,28 @@ class Splitter {
   }
 
  private:
+  int64_t affordable_threads() const {
+    return job_.step_count() / tuning::kStepsPerThread +
+        job_.step_count() * row_bytes() / tuning::kBytesPerThread;
+  }
+
+  // Into up to `pieces`, along the longest indexed dimension.
+  Split by_updates(int threads, int64_t pieces) const {
+    auto& dims = job_.layout().dims;
+    auto indexed_size = [](auto& dim) {
+      return dim.is_indexed() ? dim.size : 1;
+    };
+    auto longest =
+        std::max_element(dims.begin(), dims.end(), [&](auto& a, auto& b) {
+          return indexed_size(a) < indexed_size(b);
+        });
+    return {
+        Strategy::Privatized,
+        threads,
+        static_cast<size_t>(longest - dims.begin()),
+        std::min(longest->size, pieces)};
+  }
+
   int64_t row_bytes() const {
     return job_.row().size * out_.itemsize();
   }
@@ -133,6 +161,11 @@ Split choose_split(
     StrategyRequest request) {
   auto encoding = encoding_of(out.dtype());
   Splitter splitter(job, out, request.is_forced());
+  if (totals_for(job, out, spec) == Totals::OfEverySlot) {
+    if (auto split = splitter.fixed_copies()) {
+      return *split;
+    }
+  }
   if (!splitter.has_workers() || spec.needs_fixed_order(encoding)) {
     return {};
   }
@@ -181,6 +214,18 @@ void Split::for_each_piece(
   }
   parallel_for(pieces, threads, [&](int64_t piece, int thread) {
     run(job.slice(dimension, piece, pieces), thread);
+  });
+}
+
+void Split::for_each_share(
+    const Job& job,
+    const std::function<void(const Job&, SlotRange)>& run) const {
+  if (strategy != Strategy::Partitioned) {
+    return for_each_piece(job, [&](auto& piece, int) { run(piece, {}); });
+  }
+  auto shares = ranges(job);
+  parallel_for(shares.size(), threads, [&](int64_t number, int) {
+    run(job, shares[number]);
   });
 }
 

@@ -1,5 +1,6 @@
-// Decides how threads share a job. No split can change a result: updates to one
-// slot stay in row-major order, unless their order makes no difference.
+// Decides how threads share a job. The number of threads never changes a
+// result. Updates to one slot stay in row-major order, unless their order makes
+// no difference, or the sizes alone decide how they are cut.
 
 #pragma once
 
@@ -24,6 +25,11 @@ struct Split {
   void for_each_piece(
       const Job& job,
       const std::function<void(const Job&, int thread)>& run) const;
+
+  /** For any strategy but `privatized`. No two shares have a slot in common. */
+  void for_each_share(
+      const Job& job,
+      const std::function<void(const Job&, SlotRange)>& run) const;
 };
 
 /** For a job that writes each element of `out` once, `stride` apart. */

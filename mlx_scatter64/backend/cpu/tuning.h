@@ -13,6 +13,8 @@ constexpr int64_t kPageBytes = 4096;
 constexpr int64_t kGroup = 16;
 // Slots resolved at a time: few enough to stay in the first-level cache.
 constexpr int64_t kBlock = 512;
+// Updates that are cast to a wider dtype at a time.
+constexpr int64_t kCastUpdates = 4096;
 
 // An output larger than this is taken to miss the cache. Prefetching into one
 // that fits only slows the loop.
@@ -41,6 +43,17 @@ constexpr int64_t kRowSliceBytes = 64 << 10;
 constexpr int64_t kPrivateBytes = 15 << 20;
 constexpr int64_t kPrivateReuse = 2;
 constexpr int64_t kPrivateRowReuse = 16;
+
+// A float sum's copies cannot follow the number of threads, so even one thread
+// clears and merges them all. There are at most this many, and more than two
+// only if each slot of each gets this many updates.
+constexpr int64_t kMostFixedCopies = 8;
+constexpr int64_t kFixedCopyReuse = 16;
+// For rows shorter than this, counting costs about as much as adding.
+constexpr int64_t kCountedRow = 16;
+// A half-precision sum has a total for every slot, if there are at most this
+// many slots for each update of such short rows.
+constexpr int64_t kTotalsPerUpdate = 4;
 
 // In a partition every thread reads every index. That pays for rows this long,
 // and for an output that is far larger than the cache.

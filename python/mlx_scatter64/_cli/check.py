@@ -48,7 +48,7 @@ def run() -> int:
     failures = 0
     started = time.monotonic()
     for number, case in enumerate(all_cases, start=1):
-        print(f"[{number:3}/{len(all_cases)}] {case!s:42}", end="", flush=True)
+        print(f"[{number:3}/{len(all_cases)}] {case!s:46}", end="", flush=True)
         failure = _run_case(case)
         print(f"FAILED: {failure}" if failure else "ok", flush=True)
         failures += failure is not None

@@ -9,11 +9,13 @@ from .check_layouts import (
     FEW_COLLISIONS,
     FIVE_INDICES,
     HASHED,
+    HASHED_ROWS,
     INNER_LOOPS,
     KERNEL_PATHS,
     ONE_ROW,
     SMALL_OUTPUT,
     SORTED,
+    STATISTIC_PATHS,
     UNIQUE,
     UNIQUE_PATHS,
 )
@@ -31,7 +33,8 @@ _NARROW_CASES = [
     ("bitwise_xor", mx.uint8, mx.int16),
     ("minimum", mx.int32, mx.uint32),
     ("maximum", mx.bfloat16, mx.float32),
-    ("add", mx.float16, mx.float32),
+    ("add", mx.float16, mx.bfloat16),
+    ("add", mx.float32, mx.float32),
     ("divide", mx.float32, mx.bfloat16),
     ("set", mx.int8, mx.uint16),
 ]
@@ -52,13 +55,20 @@ def cases() -> Iterator[Case]:
     yield Case("atomic_cas", mx.uint32, SMALL_OUTPUT)
     yield Case("divide", mx.float16, ONE_ROW)
     yield from (Case("minimum", mx.int64, layout) for layout in UNIQUE_PATHS)
+    for dtype, narrower in [(mx.int64, mx.int32), (mx.int32, mx.int8)]:
+        for layout in KERNEL_PATHS:
+            yield Case("add", dtype, layout, updates_dtype=narrower)
+        yield Case("multiply", dtype, SMALL_OUTPUT, updates_dtype=narrower)
+    yield from (Case("segment_sum", mx.float32, layout) for layout in STATISTIC_PATHS)
+    yield from (Case("add", mx.float64, layout) for layout in KERNEL_PATHS)
+    yield from (Case("add", dtype, HASHED_ROWS) for dtype in (mx.float16, mx.float64))
     for method in ("add", "divide"):
-        yield Case(method, mx.float64, SMALL_OUTPUT, float32_updates=True)
+        yield Case(method, mx.float64, SMALL_OUTPUT, updates_dtype=mx.float32)
     yield from (
-        Case("maximum", mx.float64, layout, float32_updates=True)
+        Case("maximum", mx.float64, layout, updates_dtype=mx.float32)
         for layout in KERNEL_PATHS
     )
-    yield Case("subtract", mx.float64, FEW_COLLISIONS)
+    yield Case("subtract", mx.float64, FEW_COLLISIONS, deterministic=True)
     yield Case("multiply", mx.float64, ONE_ROW)
     yield Case("divide", mx.float64, UNIQUE)
     for method in EXACT_COMPLEX:

@@ -16,8 +16,9 @@ import mlx.core as mx
 from .._core.dtypes import is_integer
 from .._ops.at import at
 from .._ops.atomics import atomic_add, atomic_cas
+from .._ops.segments import segment_sum
 from .check_layouts import Layout
-from .check_values import exact_floats, full_range_float64, integers, wrap
+from .check_values import exact_floats, full_range_float64, integers, long_float64, wrap
 
 _REAL_THEN_IMAG = operator.attrgetter("real", "imag")
 # How each method of `at` combines a slot's value with an update.
@@ -51,13 +52,14 @@ class Case:
     dtype: mx.Dtype
     layout: Layout
     deterministic: bool = False
-    # Whether to pass float64 updates as float32, so that the device must cast them.
-    float32_updates: bool = False
+    # A narrower dtype to pass the updates in, so that the device must cast them.
+    updates_dtype: mx.Dtype | None = None
 
     def __str__(self) -> str:
         dtype = str(self.dtype).rpartition(".")[2]
         order = ", in order" * self.deterministic
-        return f"{self.method}, {dtype}, {self.layout.name}{order}"
+        cast = " by a cast" * (self.updates_dtype is not None)
+        return f"{self.method}, {dtype}{cast}, {self.layout.name}{order}"
 
     def problem(self) -> Problem:
         rng = random.Random(str(self))
@@ -89,6 +91,8 @@ class Case:
             return Problem(selection.get, gathered)
 
         updates = self._values(rng, len(slots))
+        if self.method == "segment_sum":
+            return self._segment_problem(x, indices[0], slots, updates)
         wanted = list(initial)
         combine = COMBINE[self.method]
         for slot, update in zip(slots, updates, strict=True):
@@ -99,11 +103,24 @@ class Case:
 
         method = getattr(selection, self.method)
         update_rows = self._array(updates, -1, length)
-        if self.float32_updates:
-            update_rows = update_rows.astype(mx.float32, stream=mx.cpu)
+        if self.updates_dtype is not None:
+            update_rows = update_rows.astype(self.updates_dtype, stream=mx.cpu)
         options = {self.layout.promise: True} if self.layout.promise else {}
         options["deterministic"] = self.deterministic
         return Problem(lambda: method(update_rows, **options), wanted)
+
+    def _segment_problem(
+        self, x: mx.array, index: list[int], slots: list[int | None], terms: list[Any]
+    ) -> Problem:
+        wanted: list[complex] = [0] * x.size
+        for slot, term in zip(slots, terms, strict=True):
+            if slot is not None:
+                wanted[slot] += term
+        # An id does not count from the end, as an index does.
+        from_start = [i + len(x) * (i < 0) for i in index]
+        ids = mx.array(from_start, self.layout.index_dtype)
+        data = self._array(terms, -1, self.layout.row_length)
+        return Problem(lambda: segment_sum(data, ids, len(x)), wanted)
 
     def _atomic_problem(
         self,
@@ -133,11 +150,14 @@ class Case:
         return Problem(lambda: atomic_add(x, index, values)[1], [*old_values])
 
     def _values(self, rng: random.Random, count: int) -> list[Any]:
-        if is_integer(self.dtype):
-            return integers(rng, count, self.method, self.dtype)
-        if self.dtype == mx.float64 and not self.float32_updates:
-            return full_range_float64(rng, count)
-        return exact_floats(rng, count, self.method, self.dtype)
+        dtype = self.updates_dtype or self.dtype
+        method = "add" if self.method == "segment_sum" else self.method
+        if is_integer(dtype):
+            return integers(rng, count, method, dtype)
+        if dtype != mx.float64:
+            return exact_floats(rng, count, method, dtype)
+        is_exact_sum = method == "add" and not self.deterministic
+        return (long_float64 if is_exact_sum else full_range_float64)(rng, count)
 
     def _array(self, values: list[Any], *shape: int) -> mx.array:
         if self.dtype.size < 8 or not is_integer(self.dtype):

@@ -43,6 +43,11 @@ def full_range_float64(rng: random.Random, count: int) -> list[float]:
     return [math.ldexp(rng.uniform(0.1, 1) * rng.choice((1, -1)), n) for n in powers]
 
 
+def long_float64(rng: random.Random, count: int) -> list[float]:
+    """Floats with many bits, of which any 2**16 still add up without rounding."""
+    return [rng.randrange(-(2**36), 2**36) / 2**20 for _ in range(count)]
+
+
 def exact_floats(
     rng: random.Random, count: int, method: str, dtype: mx.Dtype
 ) -> list[complex]:

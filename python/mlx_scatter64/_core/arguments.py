@@ -27,6 +27,32 @@ def as_array(
     return Converter(name, None, options).array(value, check_shape)
 
 
+def as_terms(
+    name: str, value: object, dtype: object, options: Options, check_shape: ShapeCheck
+) -> tuple[mx.array, mx.Dtype]:
+    """Converts the data of a function that takes `dtype`, and settles that dtype.
+
+    An array is not cast, since a scatter can widen it without a copy.
+    """
+    if dtype is None:
+        array = as_array(name, value, options, check_shape)
+        return array, array.dtype
+    if not isinstance(dtype, mx.Dtype):
+        raise TypeError(
+            f"[{options.op}] Cannot use {describe(dtype)} as a dtype. Pass None, or "
+            "one of MLX's, such as mx.int64."
+        )
+    is_narrower = getattr(value, "itemsize", dtype.size) < dtype.size
+    converter = Converter(name, None if is_narrower else dtype, options)
+    array = converter.array(value, check_shape)
+    if array.dtype == mx.complex64 and dtype != mx.complex64:
+        raise TypeError(
+            f"[{options.op}] {name} is complex, and {dtype} is real. Pass its real "
+            "part, or leave dtype out."
+        )
+    return array, dtype
+
+
 def as_integers(name: str, value: object, options: Options) -> mx.array:
     array = as_array(name, value, options)
     if not is_integer(array.dtype):

@@ -15,9 +15,21 @@ def is_integer(dtype: mx.Dtype) -> bool:
     return dtype in INTEGER_RANGES
 
 
+def holds_every_value(dtype: mx.Dtype, of: mx.Dtype) -> bool:
+    """Whether both are integers, and a cast from `of` to `dtype` changes no value."""
+    if not (is_integer(dtype) and is_integer(of)):
+        return False
+    outer, inner = INTEGER_RANGES[dtype], INTEGER_RANGES[of]
+    return outer.start <= inner.start and inner.stop <= outer.stop
+
+
 def is_inexact(dtype: mx.Dtype) -> bool:
     """Whether it is a float or a complex dtype."""
     return mx.issubdtype(dtype, mx.inexact)
+
+
+def is_half(dtype: mx.Dtype) -> bool:
+    return dtype in (mx.float16, mx.bfloat16)
 
 
 def is_bool(value: object) -> bool:

@@ -30,6 +30,9 @@ class Options(NamedTuple):
     # False if the operand holds the identity wherever it is updated, only as a place
     # to start from. It then gets no share of the gradient of a tie.
     include_self: bool = True
+    # True for a sum that must stay accurate however many updates a slot gets, where a
+    # plain float32 sum would stall.
+    is_statistic: bool = False
 
     def without_raise(self) -> "Options":
         """For indices whose bounds are checked already, to save evaluating them."""

@@ -2,7 +2,7 @@
 
 import mlx.core as mx
 
-from .._core.arguments import as_array, as_integers, checked_size
+from .._core.arguments import as_array, as_integers, as_terms, checked_size
 from .._core.convert import filled
 from .._core.dtypes import is_inexact
 from .._core.options import checked_options
@@ -18,6 +18,7 @@ def bincount(
     minlength: int = 0,
     length: int | None = None,
     *,
+    dtype: mx.Dtype | None = None,
     mode: Mode = "drop",
     deterministic: bool = False,
     stream: StreamOrDevice = None,
@@ -32,6 +33,7 @@ def bincount(
         minlength: The fewest bins, if there is no `length`.
         length: The number of bins. The call is then lazy, and a value outside them,
             a negative one included, follows `mode`.
+        dtype: The dtype of the result, to which the weights are cast first.
 
     See `at` for the other arguments.
 
@@ -59,14 +61,17 @@ def bincount(
         return values
 
     given = 1 if weights is None else weights
-    values = checked(as_array("weights", given, options, checked))
+    values, total = as_terms("weights", given, dtype, options, checked)
+    checked(values)
+    if dtype is None and not is_inexact(total) and total.size < 8:
+        total = mx.int64
     size = checked_size(op, "minlength", minlength)
     if length is None:
         size = max(size, size_to_hold(bins, "length", options, allows_negatives=False))
     else:
         size = checked_size(op, "length", length)
 
-    is_narrow = not is_inexact(values.dtype) and values.itemsize < 8
     index = ids_to_index(bins, size, options)
-    zeros = filled((size,), 0, mx.int64 if is_narrow else values.dtype, options)
-    return scatter(Reduction.ADD, zeros, index, values, options.without_raise())
+    zeros = filled((size,), 0, total, options)
+    options = options.without_raise()._replace(is_statistic=True)
+    return scatter(Reduction.ADD, zeros, index, values, options)

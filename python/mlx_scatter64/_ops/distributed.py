@@ -12,7 +12,8 @@ import mlx.core as mx
 from .. import _ext
 from .._core.arguments import as_array, as_integers, checked_axis
 from .._core.convert import Converter, filled
-from .._core.dtypes import is_inexact
+from .._core.dtypes import is_half, is_inexact
+from .._core.float64 import cast
 from .._core.memory import check_memory
 from .._core.messages import describe
 from .._core.options import checked_options
@@ -87,6 +88,12 @@ def scatter(
     if group.size() == 1 or operand.size == 0:
         return calls.scatter(how, operand, index, own, options)
 
+    dtype = operand.dtype
+    if how == Reduction.ADD and is_half(dtype) and not options.deterministic:
+        # So that the sum is rounded once, and not once for each rank.
+        operand = cast(operand, mx.float32, options)
+        own = cast(own, dtype, options) if isinstance(own, mx.array) else own
+
     # This rank's partial result, those of all ranks, and the result.
     size_in_bytes = (group.size() + 2) * operand.nbytes
     check_memory(_OP, f"Sharing an array of shape {operand.shape}", size_in_bytes)
@@ -113,7 +120,7 @@ def scatter(
             unused = filled((), neutral, partial.dtype, options)
             where = mx.not_equal(partial, unused, stream=stream)
         operand = calls.scatter(how, operand, ..., partial, options, where)
-    return operand
+    return cast(operand, dtype, options)
 
 
 def _neutral(reduction: Reduction, dtype: mx.Dtype) -> complex:

@@ -45,16 +45,20 @@ def mean(
     # For floats, the counts also need a cast and a mask.
     count_bytes = math.prod(rows) * (wide.size if is_integer(dtype) else 9 + wide.size)
     slot_bytes = start.size * (wide.size + 2 * dtype.size)
+    # The CPU sums floats in float64.
+    slot_bytes += 0 if is_integer(dtype) else start.size * 2 * wide.size
     update_bytes = updates.size * wide.size * (wide != dtype or is_integer(dtype))
     purpose = f"A mean of shape {start.shape}"
     check_memory(options.op, purpose, count_bytes + slot_bytes + update_bytes)
 
-    updates = cast(updates, dtype, options)
+    if is_integer(dtype) or dtype != wide:
+        # Otherwise the scatter casts them, and needs no copy to widen them.
+        updates = cast(updates, dtype, options)
     count = filled(
         rows, counts_start, wide if is_integer(dtype) else mx.uint64, options
     )
     count = scatter(Reduction.ADD, count, index, 1, options)
-    options = options.without_raise()
+    options = options.without_raise()._replace(is_statistic=True)
     if is_integer(dtype):
         count = mx.maximum(count, 1, stream=stream)
         start, updates = (mx.stop_gradient(a, stream=stream) for a in (start, updates))

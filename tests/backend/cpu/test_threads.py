@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
+from exact_sums import assert_accurate
 from mlx_scatter64._ext import Strategy, possible_strategies, strategy_of
 from reference import (
     ALL,
@@ -18,6 +19,7 @@ from reference import (
     full_range,
     selected_slots,
     to_mlx,
+    to_numpy,
 )
 
 pytestmark = pytest.mark.cpu_only
@@ -108,6 +110,44 @@ def test_no_result_depends_on_the_threads(workload, method, dtype):
     for limit in (3,) if is_serial else (1, 2, 3, 8):
         s64.set_thread_limit(limit)
         assert_same_bits(call(method, *arguments), wanted)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "complex64"])
+@pytest.mark.parametrize(
+    ("count", "shape", "strategy"),
+    [
+        (COUNT, (300,), Strategy.PRIVATIZED),
+        (COUNT // 20, (5, 40), Strategy.PRIVATIZED),
+        (COUNT // 20, (3001, 65), Strategy.PARTITIONED),
+    ],
+)
+def test_no_sum_with_totals_depends_on_the_threads(count, shape, strategy, dtype):
+    rng = np.random.default_rng(0)
+    ids = (rng.zipf(1.3, count) % shape[0]).astype(np.int32)
+    data = rng.normal(size=(count, *shape[1:])).astype(dtype)
+    # These cancel, and how much of the rest survives them depends on the order.
+    data[[0, -1]], ids[[0, -1]] = 2.0**50, 1
+    data[-1] *= -1
+    arguments = *to_mlx((data, ids)), shape[0]
+    assert strategy_of(s64.segment_sum(*arguments)) == strategy
+    first = to_numpy(s64.segment_sum(*arguments))
+    assert_accurate(first, np.zeros(shape, dtype), ids, data, 1e-4)
+    for limit in (1, 2, 8):
+        s64.set_thread_limit(limit)
+        assert_same_bits(s64.segment_sum(*arguments), first)
+
+
+@pytest.mark.parametrize("narrower", [False, True])
+def test_threads_cut_up_long_rows_that_have_totals(narrower):
+    """If the data is narrower, the rows are also cut into tiles, to be cast."""
+    rng = np.random.default_rng(0)
+    ids = np.int32([1] * 513 + [0] if narrower else [1, 0, 1, 1])
+    row = rng.integers(1, 99, 2**16 + 5 if narrower else 2**19 + 5).astype("float16")
+    data = mx.broadcast_to(mx.array(row), (ids.size, row.size))
+    found = s64.segment_sum(data, ids, 9, dtype=mx.float32 if narrower else None)
+    assert strategy_of(found) == Strategy.SLICED
+    wanted = np.outer(np.bincount(ids, minlength=9), row)
+    assert_same_bits(found, wanted.astype("float32" if narrower else "float16"))
 
 
 def test_several_private_copies_are_kept_apart():

@@ -6,7 +6,7 @@ import pytest
 
 import mlx_scatter64 as s64
 from mlx_scatter64._ext import Addressing, Strategy, metal_plan, strategy_of
-from reference import ENGINES, call, check_random
+from reference import ENGINES, call, check_random, expected, to_mlx, to_numpy
 
 
 def plan(method, shape, count, dtype=mx.int64):
@@ -131,6 +131,24 @@ def test_contention_strategies_save_device_atomics(
     assert 0 < c.device_atomics <= most_per_update * 2**20
     assert c.hottest_address <= most_on_a_word
     assert c.dispatches == 2
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("shape", [(2**13,), (256,), (2**7, 64)], ids=str)
+def test_a_float64_sum_takes_few_dispatches_and_bytes(shape):
+    import metalsim
+
+    rng = np.random.default_rng(0)
+    count = 2**17
+    index = rng.integers(0, shape[0], count // np.prod(shape[1:], dtype=int))
+    # Their signs vary, and their carries reach every word.
+    updates = rng.normal(size=(index.size, *shape[1:]))
+    updates *= 2.0 ** rng.integers(-70, 1, updates.shape)
+    with metalsim.settings(schedule="forward"), metalsim.counters() as c:
+        found = to_numpy(call("add", to_mlx(np.zeros(shape)), index, updates))
+    np.testing.assert_allclose(found, expected("add", 0 * found, index, updates), 1e-6)
+    assert c.dispatches <= 6
+    assert c.device_bytes <= 90 * count
 
 
 def ordered_plan(method, shape, index, **options):

@@ -66,8 +66,8 @@ Pass copy_pass(const mx::array& input) {
 
 Pass widening_pass(const mx::array& input) {
   Operation from{
-      .encoding = encoding_of(input.dtype()),
-      .element_bytes = input.dtype().size()};
+      .update_encoding = encoding_of(input.dtype()),
+      .update_bytes = input.dtype().size()};
   return from_first_input(
       Action::Widen, copy_layout(input.shape(), input.strides()), from);
 }

@@ -57,11 +57,14 @@ constexpr Path kAllPaths[] = {kWalk, kWideWalk, kFlat32, kFlat64, kRows};
 
 constexpr auto kHashTable = "kernels/algorithms/hash_table.metal";
 constexpr auto kSort = "kernels/algorithms/sort.metal";
+constexpr auto kFixedPoint = "kernels/engines/fixed_point.metal";
+constexpr auto kFloatSum = "kernels/engines/float_sum.metal";
 constexpr auto kMove = "kernels/engines/move.metal";
 constexpr auto kOrdered = "kernels/engines/ordered.metal";
 constexpr auto kPair = "kernels/engines/pair.metal";
 constexpr auto kPrefix = "kernels/engines/prefix.metal";
 constexpr auto kProduct = "kernels/engines/product.metal";
+constexpr auto kRowCounts = "kernels/engines/row_counts.metal";
 constexpr auto kTicket = "kernels/engines/ticket.metal";
 constexpr auto kUnique = "kernels/engines/unique.metal";
 constexpr auto kWiden = "kernels/engines/widen.metal";
@@ -79,8 +82,11 @@ Definition direct(Symbol action, std::span<const Path> paths) {
   return {kDirect, action, paths};
 }
 
-Definition reducing(Symbol action, int cell_words) {
-  return {kReduce, action, kAllPaths, cell_words};
+Definition reducing(
+    Symbol action,
+    int cell_words,
+    std::span<const Path> paths = kAllPaths) {
+  return {kReduce, action, paths, cell_words};
 }
 
 Definition definition_of(Action action) {
@@ -96,6 +102,8 @@ Definition definition_of(Action action) {
       return direct({"MergeIndices", kMove}, kWalks);
     case Widen:
       return direct({"Widen", kWiden}, kWalks);
+    case Fill:
+      return direct({"Fill", kHashTable}, kSweeps);
     case UpdateSlice:
       return direct(
           {"UpdateUnique<NonAtomic, HardwareArithmetic>", kUnique}, kWalks);
@@ -111,6 +119,8 @@ Definition definition_of(Action action) {
           {"UpdateUnique<RelaxedAtomic, SoftwareArithmetic>", kUnique}, kWalks);
     case AccumulatePair:
       return reducing({"AccumulatePair", kPair}, kPairWords);
+    case WidenIntoPair:
+      return reducing({"WidenIntoPair", kPair}, kPairWords);
     case MaxHighSigned:
       return reducing({"ExtremumHigh<Ascending, int>", kPair}, kSingleWord);
     case MaxHighUnsigned:
@@ -127,6 +137,8 @@ Definition definition_of(Action action) {
       return direct({"Reset<Product>", kProduct}, kSweeps);
     case AccumulateProduct:
       return reducing({"AccumulateProduct", kProduct}, kProductWords);
+    case WidenIntoProduct:
+      return reducing({"WidenIntoProduct", kProduct}, kProductWords, kWalks);
     case ApplyProducts:
       return direct({"ApplyProduct", kProduct}, kSweeps);
     case AccumulateWord:
@@ -134,16 +146,43 @@ Definition definition_of(Action action) {
     case MultiplyWord:
       return reducing(
           {"AccumulateWord<Reduction::Multiply>", kWord}, kSingleWord);
+    case WidenAndAddWord:
+      return reducing({"WidenIntoWord<Reduction::Add>", kWord}, kSingleWord);
+    case WidenAndMultiplyWord:
+      return reducing(
+          {"WidenIntoWord<Reduction::Multiply>", kWord}, kSingleWord, kWalks);
     case Extremum32:
       return reducing({"Extremum32", kWord}, kSingleWord);
-    case AddFloat:
-      return reducing({"AddFloat", kWord}, kSingleWord);
     case ScaleFloat:
       return reducing({"ScaleFloat", kWord}, kPairWords);
+    case AddFloat:
+      return reducing({"AddFloat", kFloatSum}, kSingleWord);
+    case ResetTotals:
+      return direct({"Reset<FloatSum>", kFloatSum}, kSweeps);
+    case AddToTotals:
+      return reducing({"AddToTotal", kFloatSum}, kSingleWord);
+    case RoundTotals:
+      return direct({"RoundTotal", kFloatSum}, kSweeps);
+    case FindLevels32:
+      return reducing({"FindLevel<Fixed32>", kFixedPoint}, kSingleWord);
+    case FindLevels64:
+      return reducing({"FindLevel<Fixed64>", kFixedPoint}, kSingleWord);
+    case AddFixedPoint32:
+      return reducing({"AddFixedPoint<Fixed32>", kFixedPoint}, kFixed32Words);
+    case AddFixedPoint64:
+      return reducing({"AddFixedPoint<Fixed64>", kFixedPoint}, kFixed64Words);
+    case RoundFixedPoint32:
+      return direct({"RoundFixedPoint<Fixed32>", kFixedPoint}, kSweeps);
+    case RoundFixedPoint64:
+      return direct({"RoundFixedPoint<Fixed64>", kFixedPoint}, kSweeps);
+    case CountRows:
+      return reducing({"CountRow", kRowCounts}, kSingleWord, kWalks);
+    case SelectRows:
+      return direct({"SelectRow", kRowCounts}, kWalks);
     case ZeroWords:
       return direct({"Reset<MaxMonoid>", kHashTable}, kSweeps);
     case RecordLastUpdate:
-      return {kReduce, {"RecordLastUpdate", kTicket}, kAllButRows, kSingleWord};
+      return reducing({"RecordLastUpdate", kTicket}, kSingleWord, kAllButRows);
     case RecordBestUpdate:
       return reducing({"RecordBestUpdate", kTicket}, kSingleWord);
     case StoreWinners:

@@ -19,6 +19,7 @@ enum class Action {
   Gather,
   MergeIndices,
   Widen,
+  Fill,
   // Updates that share no slot, since the index is a slice or the like.
   UpdateSlice,
   UpdateSliceInSoftware,
@@ -27,6 +28,7 @@ enum class Action {
   UpdateUniqueInSoftware,
   // The pair engine. The first has a kernel for each reduction.
   AccumulatePair,
+  WidenIntoPair,
   MaxHighSigned,
   MaxHighUnsigned,
   MaxLow,
@@ -36,13 +38,29 @@ enum class Action {
   // The product engine.
   ResetProducts,
   AccumulateProduct,
+  WidenIntoProduct,
   ApplyProducts,
   // The word engine. The first has a kernel for each reduction.
   AccumulateWord,
   MultiplyWord,
+  WidenAndAddWord,
+  WidenAndMultiplyWord,
   Extremum32,
-  AddFloat,
   ScaleFloat,
+  // The float engine.
+  AddFloat,
+  ResetTotals,
+  AddToTotals,
+  RoundTotals,
+  // The fixed-point engine, and the choice of the rows that need it.
+  FindLevels32,
+  FindLevels64,
+  AddFixedPoint32,
+  AddFixedPoint64,
+  RoundFixedPoint32,
+  RoundFixedPoint64,
+  CountRows,
+  SelectRows,
   // The ticket engine.
   ZeroWords,
   RecordLastUpdate,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mlx_scatter64/backend/metal/planner/strategy.h"
 #include "mlx_scatter64/backend/metal/planner/tiling.h"
 #include "mlx_scatter64/backend/metal/planner/tuning.h"
 
@@ -47,6 +48,41 @@ Pass& PlanBuilder::add(Action action, const Layout& layout, Buffer target) {
       plan.passes.emplace_back(make_pass(kernel, layout, operation, target));
   pass.indices.assign(indices.begin(), indices.begin() + layout.axes.size());
   return pass;
+}
+
+Pass& PlanBuilder::reduce(
+    Action action,
+    const Layout& layout,
+    Buffer target,
+    int64_t cells) {
+  auto& pass = add(action, layout, target);
+  plan.strategy = apply_strategy(pass, cells, request);
+  request.check(plan.strategy);
+  return pass;
+}
+
+// Its offsets must be as wide as those of the passes that fill the table.
+Pass& PlanBuilder::sweep(Action action, int64_t count, Buffer target) {
+  auto& pass = add(action, sweep_layout(count), target);
+  pass.kernel.is_wide |= is_wide;
+  return pass;
+}
+
+Buffer PlanBuilder::add_table(Action reset, const Table& table) {
+  operation.table_bits = table.bits;
+  operation.block_bits = table.block_bits;
+  auto scratch = add_scratch(table.words() * kWordBytes);
+  sweep(reset, table.cells(), scratch);
+  return scratch;
+}
+
+Buffer PlanBuilder::add_filled_table(uint32_t word, const Table& table) {
+  operation.table_bits = table.bits;
+  operation.block_bits = table.block_bits;
+  auto pieces = tiles_to_cover(table.words(), kCopyPieceWords);
+  auto scratch = add_scratch(pieces * kCopyPieceWords * kWordBytes);
+  sweep(Action::Fill, pieces, scratch).operation.fill = word;
+  return scratch;
 }
 
 void PlanBuilder::number_updates(Pass& pass, const Layout& layout) {

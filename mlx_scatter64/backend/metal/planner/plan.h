@@ -36,9 +36,14 @@ struct Table {
   int64_t entries = 0;
   int cell_words = 0;
   int bits = 0;
+  int block_bits = 0;
 
-  int64_t bytes() const {
-    return entries * (cell_words + (bits > 0)) * kWordBytes;
+  int64_t cells() const {
+    return entries << block_bits;
+  }
+
+  int64_t words() const {
+    return cells() * cell_words + (bits > 0 ? entries : 0);
   }
 };
 
@@ -88,12 +93,23 @@ struct PlanBuilder {
   StrategyRequest request;
   /** Copied into each pass that is added. */
   Operation operation{};
+  /** Whether the call's own layout needs 64-bit offsets. */
+  bool is_wide = false;
   /** Index arrays and masks. A pass gets one for each axis of its layout. */
   std::vector<Buffer> indices;
   Plan plan;
   std::vector<Buffer> free_scratch;
 
   Pass& add(Action action, const Layout& layout, Buffer target);
+  /** Adds a pass that reduces into `cells`, with its strategy. */
+  Pass&
+  reduce(Action action, const Layout& layout, Buffer target, int64_t cells);
+  /** Adds a pass over `count` places in a table. */
+  Pass& sweep(Action action, int64_t count, Buffer target);
+  /** Scratch in which `reset` has given every cell its monoid's identity. */
+  Buffer add_table(Action reset, const Table& table);
+  /** The same, with `word` everywhere. The keys of a hashed table need 0. */
+  Buffer add_filled_table(uint32_t word, const Table& table);
   /** Lets `pass` find the updates of `layout` by their positions. */
   void number_updates(Pass& pass, const Layout& layout);
   Buffer add_scratch(int64_t bytes);

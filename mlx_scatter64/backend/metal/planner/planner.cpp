@@ -4,9 +4,11 @@
 #include <optional>
 
 #include "mlx_scatter64/backend/common/encoding.h"
+#include "mlx_scatter64/backend/common/sums.h"
 #include "mlx_scatter64/backend/metal/planner/copy.h"
 #include "mlx_scatter64/backend/metal/planner/ordered.h"
 #include "mlx_scatter64/backend/metal/planner/strategy.h"
+#include "mlx_scatter64/backend/metal/planner/sums.h"
 
 namespace mlx_scatter64::metal {
 
@@ -26,6 +28,11 @@ class Planner : PlanBuilder {
     operation.reduction = spec.reduction;
     operation.encoding = encoding_of(spec.value_dtype(operand_));
     operation.element_bytes = operand_.itemsize();
+    auto& updates = inputs[kUpdates];
+    operation.update_bytes = updates.itemsize();
+    operation.update_encoding =
+        widens() ? encoding_of(updates.dtype()) : operation.encoding;
+    is_wide = !fits_32_bits(layout_);
     for (size_t k = 0; k < layout_.axes.size(); ++k) {
       indices.push_back(input_buffer(kFirstIndex + k));
     }
@@ -50,8 +57,8 @@ class Planner : PlanBuilder {
       plan_old_values(*this, layout_, operand_.size(), expected_);
     } else if (unique) {
       add(*unique, layout_, kResultBuffer);
-    } else if (is_two_float_sums()) {
-      add_complex();
+    } else if (is_float_sum(spec_, operation.encoding)) {
+      plan_float_sum(*this, spec_, layout_, operand_.size());
     } else if (needs_software()) {
       plan_in_order(*this, layout_, operand_.size());
     } else {
@@ -81,13 +88,16 @@ class Planner : PlanBuilder {
         (spec_.options.deterministic || !fits_in_word());
   }
 
-  bool is_two_float_sums() const {
-    return operation.encoding == Encoding::Complex64 &&
-        is_sum(operation.reduction) && !spec_.options.deterministic;
+  // See mlx_scatter64/widening.h.
+  bool widens() const {
+    return operation.update_bytes < operation.element_bytes;
   }
 
   // The action to use if no two updates can share a slot.
   std::optional<Action> action_without_collisions() const {
+    if (widens()) {
+      return std::nullopt;
+    }
     if (std::ranges::none_of(layout_.dims, &Dim::is_indexed)) {
       return needs_software() ? Action::UpdateSliceInSoftware
                               : Action::UpdateSlice;
@@ -100,27 +110,31 @@ class Planner : PlanBuilder {
     return std::nullopt;
   }
 
-  // Any float arithmetic that gets here has 32 bits or less.
+  // The only float arithmetic that gets here is a product of 32 bits or less.
   void reduce_with_atomics() {
+    using enum Action;
     bool on_floats = is_float(operation.encoding);
     switch (traits_of(operation.reduction).engine) {
       case Engine::Ticket:
         return keep_last_update();
       case Engine::FetchOp:
-        if (on_floats) {
-          return reduce_into_result(Action::AddFloat);
+        if (fits_in_word()) {
+          return reduce_into_result(
+              widens() ? WidenAndAddWord : AccumulateWord);
         }
-        return reduce_into_result(
-            fits_in_word() ? Action::AccumulateWord : Action::AccumulatePair);
+        return reduce_into_result(widens() ? WidenIntoPair : AccumulatePair);
       case Engine::Product:
         if (on_floats) {
-          return reduce_into_result(Action::ScaleFloat);
+          return reduce_into_result(ScaleFloat);
         }
-        return fits_in_word() ? reduce_into_result(Action::MultiplyWord)
-                              : multiply_pairs();
+        if (fits_in_word()) {
+          return reduce_into_result(
+              widens() ? WidenAndMultiplyWord : MultiplyWord);
+        }
+        return multiply_pairs(widens() ? WidenIntoProduct : AccumulateProduct);
       case Engine::Extremum:
         if (fits_in_word()) {
-          return reduce_into_result(Action::Extremum32);
+          return reduce_into_result(Extremum32);
         }
         return on_floats ? keep_best_update() : extremum_of_pairs();
     }
@@ -138,22 +152,13 @@ class Planner : PlanBuilder {
     }
   }
 
-  void multiply_pairs() {
+  void multiply_pairs(Action accumulate) {
     int64_t slots = operand_.size();
     auto table = scratch_table(layout_, slots, kProductWords);
     auto products = add_table(Action::ResetProducts, table);
-    reduce(Action::AccumulateProduct, layout_, products, slots);
-    sweep(Action::ApplyProducts, table, kResultBuffer).scratch = products;
-  }
-
-  void add_complex() {
-    operation.encoding = Encoding::Float32;
-    operation.element_bytes = kWordBytes;
-    reduce(
-        Action::AddFloat,
-        halves_layout(layout_),
-        kResultBuffer,
-        2 * operand_.size());
+    reduce(accumulate, layout_, products, slots);
+    sweep(Action::ApplyProducts, table.cells(), kResultBuffer).scratch =
+        products;
   }
 
   void keep_best_update() {
@@ -215,30 +220,6 @@ class Planner : PlanBuilder {
 
   void reduce_into_result(Action action) {
     reduce(action, layout_, kResultBuffer, operand_.size());
-  }
-
-  Pass&
-  reduce(Action action, const Layout& layout, Buffer target, int64_t cells) {
-    auto& pass = add(action, layout, target);
-    plan.strategy = apply_strategy(pass, cells, request);
-    request.check(plan.strategy);
-    return pass;
-  }
-
-  // Scratch in which every cell holds the monoid's identity.
-  Buffer add_table(Action reset, const Table& table) {
-    operation.table_bits = table.bits;
-    auto scratch = add_scratch(table.bytes());
-    sweep(reset, table, scratch);
-    return scratch;
-  }
-
-  // A pass over the entries of a table. Its offsets must be as wide as those of
-  // the passes that fill the table.
-  Pass& sweep(Action action, const Table& table, Buffer target) {
-    auto& pass = add(action, sweep_layout(table.entries), target);
-    pass.kernel.is_wide |= !fits_32_bits(layout_);
-    return pass;
   }
 
   const mx::array& operand_;

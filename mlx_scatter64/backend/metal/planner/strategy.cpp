@@ -50,8 +50,9 @@ bool try_whole_copy(Pass& pass, int64_t slots, bool is_forced) {
 // mean fewer commits to a hot row. Slots that share a word need more steps
 // still, as they cause both more commits and more retries.
 bool try_rows(Pass& pass, bool is_forced) {
-  int64_t per_word =
-      std::max<int64_t>(sizeof(uint32_t) / pass.operation.element_bytes, 1);
+  int64_t per_word = pass.target.role == Buffer::Role::Scratch
+      ? 1
+      : std::max<int64_t>(kWordBytes / pass.operation.element_bytes, 1);
   auto needed = tiles_to_cover(
       tuning::kUpdatesPerRowCommit * per_word * per_word,
       pass.layout.dims[1].size);
@@ -95,6 +96,16 @@ choose_loop_and_table(Pass& pass, int64_t cells, StrategyRequest request) {
   return Strategy::Sampled;
 }
 
+// Whether each stretch of the last dimension begins at a multiple of 32 slots.
+bool rows_begin_blocks(Layout layout) {
+  bool ascends = layout.pop_dim().slot_stride == 1;
+  auto offsets = layout.origin | layout.row_pitch;
+  for (auto& dim : layout.dims) {
+    offsets |= dim.slot_stride;
+  }
+  return ascends && offsets % kSimdWidth == 0;
+}
+
 } // namespace
 
 Strategy apply_strategy(Pass& pass, int64_t cells, StrategyRequest request) {
@@ -122,6 +133,30 @@ Table scratch_table(const Layout& layout, int64_t cells, int cell_words) {
   }
   int bits = bits_to_cover(2 * updates);
   return {key_spaces << bits, cell_words, bits};
+}
+
+Table totals_table(
+    const Layout& layout,
+    int64_t slots,
+    int cell_words,
+    int64_t most_slots) {
+  auto last = Layout(layout).pop_dim();
+  bool has_blocks = last.keeps_indices() && std::abs(last.slot_stride) == 1 &&
+      last.size >= kSimdWidth;
+  int block_bits = has_blocks ? kSimdBits : 0;
+  auto blocks = most_slots;
+  if (has_blocks) {
+    auto span = last.size + (rows_begin_blocks(layout) ? 0 : kSimdWidth - 1);
+    blocks = tiles_to_cover(most_slots, last.size) *
+        tiles_to_cover(span, kSimdWidth);
+  }
+  auto key_spaces = tiles_to_cover(slots, kSlotsPerKeySpace << block_bits);
+  int bits = bits_to_cover(2 * blocks);
+  Table plain{slots, cell_words};
+  Table hashed{key_spaces << bits, cell_words, bits, block_bits};
+  // Probing costs more than clearing and visiting a few more cells does.
+  bool pays = hashed.words() * tuning::kHashedTotalsSaving <= plain.words();
+  return pays && bits <= int{kKeyBits} ? hashed : plain;
 }
 
 } // namespace mlx_scatter64::metal

@@ -48,6 +48,14 @@ constexpr int kReplicatedCells = 256;
 // Scratch has a cell for every slot if there are at most this many for each
 // update. Otherwise it is a hash table, whose size follows the updates.
 constexpr int kSweepCellsPerUpdate = 8;
+// The totals of a sum are hashed if that makes them this many times smaller.
+constexpr int kHashedTotalsSaving = 2;
+
+// A statistic counts the updates of each row first, so that rows with few can
+// skip the fixed-point engine. That takes five more dispatches, and pays for
+// rows this long in a call with this many updates.
+constexpr int kCountedRow = 16;
+constexpr int kCountedUpdates = 1 << 16;
 
 // Up to this many entries are sorted in one pass, by comparing every pair.
 constexpr int kShortSort = 256;

@@ -1,6 +1,6 @@
-"""Overrides for ops that take 64-bit indices.
+"""Overrides for ops that take indices.
 
-Such an index must not wrap around to a valid one, or read outside the array.
+A 64-bit index must not wrap around to a valid one, or read outside the array.
 """
 
 from typing import Any
@@ -8,6 +8,11 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
+from ...._core.dtypes import is_half
+from ...._core.options import Options
+from ...._core.shapes import coordinates
+from ...._dispatch.calls import gather
+from ...._indexing.parser import WHOLE
 from ..backend import CORE, MATH, NN, NUMPY, TREE, is_64_bit_int, to_tensor
 from ..registry import Function
 
@@ -37,12 +42,36 @@ def _as_int32(indices: Any) -> Any:
     return _map_leaves(saturated, indices)
 
 
-@NUMPY.override("take", "take_along_axis")
-def _take(original: Function, x: Any, indices: Any, axis: int | None = None) -> Any:
+def _take_with(
+    original: Function, x: Any, indices: Any, axis: int | None, *, is_along_axis: bool
+) -> Any:
     x, indices = to_tensor(x), to_tensor(indices)
     if is_64_bit_int(indices) and (axis is None or -x.ndim <= axis < x.ndim):
         indices = _clipped(indices, x.size if axis is None else x.shape[axis])
-    return original(x, indices, axis)
+    result = original(x, indices, axis)
+    if not is_half(x.dtype):
+        return result
+    # The gradient of MLX's gather is a sum that stalls in half precision. So the
+    # original only checks the arguments, and is never evaluated.
+    if axis is None:
+        x, axis = mx.flatten(x), 0
+    index: list[object] = [WHOLE] * x.ndim
+    if is_along_axis:
+        index[:] = coordinates(x.shape, None)
+    index[axis] = mx.stop_gradient(indices)
+    return gather(x, tuple(index), 0, Options("keras.ops.take", mode="clip"))
+
+
+@NUMPY.override("take")
+def _take(original: Function, x: Any, indices: Any, axis: int | None = None) -> Any:
+    return _take_with(original, x, indices, axis, is_along_axis=False)
+
+
+@NUMPY.override("take_along_axis")
+def _take_along_axis(
+    original: Function, x: Any, indices: Any, axis: int | None = None
+) -> Any:
+    return _take_with(original, x, indices, axis, is_along_axis=True)
 
 
 @MATH.override("in_top_k")

@@ -5,9 +5,10 @@ from typing import Any
 
 import mlx.core as mx
 
-from ...._core.dtypes import is_integer
+from ...._core.dtypes import is_half, is_inexact, is_integer
 from ...._core.options import Options
 from ...._core.reductions import BY_SHORT_NAME
+from ...._core.shapes import coordinates
 from ...._dispatch.calls import scatter
 from ...._ext import Reduction
 from ...._ops.diagonal import diag, diagonal_matrix
@@ -47,6 +48,11 @@ def _needs_our_scatter(data: mx.array, indices: mx.array) -> bool:
     return _mlx_cannot_scatter(data.dtype) or is_64_bit_int(indices)
 
 
+def _mlx_would_stall(data: mx.array, indices: mx.array) -> bool:
+    """MLX rounds a sum after each update, so one in half precision stops growing."""
+    return is_half(data.dtype) and is_integer(indices.dtype)
+
+
 def _update(
     op: str, reduction: Reduction, operand: mx.array, indices: mx.array, updates: Any
 ) -> mx.array:
@@ -60,7 +66,7 @@ def _update(
 @CORE.override("scatter")
 def _scatter(original: Function, indices: Any, values: Any, shape: Any) -> Any:
     indices, values = to_tensor(indices), to_tensor(values)
-    if not _needs_our_scatter(values, indices):
+    if not (_needs_our_scatter(values, indices) or _mlx_would_stall(values, indices)):
         return original(indices, values, shape)
     zeros = mx.zeros(shape, values.dtype)
     return _update("keras.ops.scatter", Reduction.ADD, zeros, indices, values)
@@ -75,7 +81,10 @@ def _scatter_update(
     reduction: str | None = None,
 ) -> Any:
     inputs, indices = to_tensor(inputs), to_tensor(indices)
-    if reduction not in _REDUCTIONS or not _needs_our_scatter(inputs, indices):
+    stalls = reduction == "add" and _mlx_would_stall(inputs, indices)
+    if reduction not in _REDUCTIONS or not (
+        stalls or _needs_our_scatter(inputs, indices)
+    ):
         return original(inputs, indices, updates, reduction)
     op = "keras.ops.scatter_update"
     return _update(op, _REDUCTIONS[reduction], inputs, indices, updates)
@@ -90,8 +99,9 @@ def _segments(
     num_segments: Any,
 ) -> Any:
     data, ids = to_tensor(data), to_tensor(segment_ids)
+    is_float_sum = reduction_method == "sum" and is_inexact(data.dtype)
     if (
-        not _needs_our_scatter(data, ids)
+        not (is_float_sum or _needs_our_scatter(data, ids))
         or data.dtype == mx.bool_
         or not is_integer(ids.dtype)
     ):
@@ -104,7 +114,7 @@ def _segments(
 def _bincount(
     original: Function, x: Any, weights: Any = None, *args: Any, **kwargs: Any
 ) -> Any:
-    """Keeps integer weights exact.
+    """Keeps integer weights exact, and sums of float weights accurate.
 
     If one of `x` and `weights` is a uint64 and the other is signed, Keras would sum in
     float32.
@@ -118,7 +128,13 @@ def _bincount(
             and mx.all(x >= 0)
         ):
             x = x.astype(weights.dtype if is_64_bit_int(weights) else mx.int64)
-    return original(x, weights, *args, **kwargs)
+    result = original(x, weights, *args, **kwargs)
+    if not (is_inexact(result.dtype) and is_integer(x.dtype)):
+        return result
+    # The original has checked the arguments. Only its shape and its dtype are used.
+    index = (*coordinates(x.shape, None)[:-1], mx.stop_gradient(x))
+    options = Options("keras.ops.bincount", is_statistic=True)
+    return scatter(Reduction.ADD, mx.zeros_like(result), index, weights, options)
 
 
 @NUMPY.override("diag")
@@ -168,7 +184,7 @@ def _fold(
     **kwargs: Any,
 ) -> Any:
     x = to_tensor(x)
-    if not _mlx_cannot_scatter(x.dtype):
+    if not (_mlx_cannot_scatter(x.dtype) or is_half(x.dtype)):
         return original(x, output_size, kernel_size, *args, **kwargs)
     # The original validates the arguments and gives the shape. It is never evaluated.
     shape = original(

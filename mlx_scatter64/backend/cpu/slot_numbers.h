@@ -1,0 +1,65 @@
+// A hash table that numbers slots from 0, in the order in which they are added.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace mlx_scatter64::cpu {
+
+/** A hash of `bits` bits. The multiplier is the golden ratio's fraction. */
+inline size_t hash_slot(int64_t slot, int bits) {
+  return uint64_t(slot) * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
+class SlotNumbers {
+ public:
+  static constexpr int64_t kAbsent = -1;
+
+  /** In the order of their numbers. */
+  const std::vector<int64_t>& slots() const {
+    return slots_;
+  }
+
+  int64_t find(int64_t slot) const {
+    return numbers_[entry_of(slot)];
+  }
+
+  int64_t find_or_add(int64_t slot) {
+    auto& number = numbers_[entry_of(slot)];
+    if (number != kAbsent) {
+      return number;
+    }
+    number = slots_.size();
+    slots_.push_back(slot);
+    // A search for an absent slot is quick only in a table that is mostly free.
+    if (slots_.size() * 4 > numbers_.size()) {
+      grow();
+    }
+    return slots_.size() - 1;
+  }
+
+ private:
+  // The entry that has the slot, or else the one where it would go.
+  size_t entry_of(int64_t slot) const {
+    auto entry = hash_slot(slot, bits_);
+    while (numbers_[entry] != kAbsent && slots_[numbers_[entry]] != slot) {
+      entry = (entry + 1) & (numbers_.size() - 1);
+    }
+    return entry;
+  }
+
+  void grow() {
+    numbers_.assign(size_t{1} << ++bits_, kAbsent);
+    for (size_t number = 0; number < slots_.size(); ++number) {
+      numbers_[entry_of(slots_[number])] = number;
+    }
+  }
+
+  std::vector<int64_t> slots_;
+  int bits_ = 6;
+  std::vector<int64_t> numbers_ = std::vector(size_t{1} << bits_, kAbsent);
+};
+
+} // namespace mlx_scatter64::cpu

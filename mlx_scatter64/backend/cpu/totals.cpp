@@ -1,0 +1,291 @@
+#include "mlx_scatter64/backend/cpu/totals.h"
+
+#include <bit>
+#include <complex>
+
+#include "mlx_scatter64/backend/common/encoding.h"
+#include "mlx_scatter64/backend/common/memory.h"
+#include "mlx_scatter64/backend/common/sums.h"
+#include "mlx_scatter64/backend/cpu/huge_pages.h"
+#include "mlx_scatter64/backend/cpu/reduce.h"
+#include "mlx_scatter64/backend/cpu/reducer.h"
+#include "mlx_scatter64/backend/cpu/slot_numbers.h"
+#include "mlx_scatter64/backend/cpu/spills.h"
+#include "mlx_scatter64/backend/cpu/threads.h"
+#include "mlx_scatter64/backend/cpu/updates.h"
+
+namespace mlx_scatter64::cpu {
+
+namespace {
+
+// The most updates that a row can take in place.
+int64_t most_if_quiet(mx::Dtype dtype) {
+  return is_half(encoding_of(dtype)) ? 1 : kMaxPlainUpdates;
+}
+
+// The first slots of the rows that get more than `most` updates. Rows are
+// counted by a hash, so that the counts stay in the cache. Some quiet rows
+// therefore pass for busy, but no busy row is missed.
+SlotNumbers busy_rows(const Job& job, uint16_t most) {
+  // If the rows are many and all quiet, a count is about a quarter of `most`.
+  int bits = std::bit_width(uint64_t(job.step_count() * 4 / most) | 1);
+  std::vector<uint16_t> counts(size_t{1} << bits);
+  auto for_each_row = [&](auto visit) {
+    job.for_each_block([&](auto&, auto* slots, auto count) {
+      for (auto slot : std::span(slots, count)) {
+        if (slot != kDropped) {
+          visit(slot, counts[hash_slot(slot, bits)]);
+        }
+      }
+    });
+  };
+  for_each_row([most](auto, auto& count) { count += count <= most; });
+  SlotNumbers busy;
+  if (std::ranges::max(counts) > most) {
+    for_each_row([&](auto slot, auto count) {
+      if (count > most) {
+        busy.find_or_add(slot);
+      }
+    });
+  }
+  return busy;
+}
+
+// T is the type of the slots, and Op is std::plus or std::minus.
+template <typename T, typename Op>
+class SumTask {
+ public:
+  SumTask(
+      Job job,
+      Split split,
+      const CallSpec& spec,
+      const mx::array& updates,
+      mx::array& out)
+      : job_(std::move(job)),
+        split_(split),
+        kind_(totals_for(job_, out, spec)),
+        most_if_quiet_(most_if_quiet(out.dtype())),
+        in_place_(reducer_for(spec.reduction, out.dtype())),
+        updates_(updates, out.dtype()),
+        out_(out.data<T>()),
+        size_(out.size()) {}
+
+  void operator()() const {
+    if (kind_ == Totals::OfEverySlot) {
+      sum_every_slot();
+    } else if (kind_ == Totals::OfBusyRows) {
+      sum_busy_rows();
+    } else if constexpr (std::is_same_v<T, Single>) {
+      split_.for_each_share(job_, [&](auto& share, auto range) {
+        sum_with_spills(share, range, updates_, out_);
+      });
+    }
+  }
+
+ private:
+  static constexpr bool kIsComplex = std::is_same_v<T, std::complex<float>>;
+  using Single = std::conditional_t<kIsComplex, T, float>;
+  using Total = std::conditional_t<kIsComplex, std::complex<double>, double>;
+
+  // A total starts as -0, since adding that changes nothing.
+  static constexpr Total kEmpty = -Total{};
+
+  struct IntoSlot {
+    T operator()(T slot, T update) const {
+      return T(Op{}(Single(slot), Single(update)));
+    }
+  };
+
+  struct IntoTotal {
+    Total operator()(Total total, T update) const {
+      return Op{}(total, Total(Single(update)));
+    }
+  };
+
+  // A slot with no update must keep its bits, and only a NaN could lose them.
+  struct Round {
+    T operator()(T slot, Total total) const {
+      Single own(slot);
+      T rounded(Single(Total(own) + total));
+      return kIsComplex || own == own ? rounded : slot;
+    }
+  };
+
+  static Strided<Total> from(const Total* totals) {
+    return {reinterpret_cast<const std::byte*>(totals), 0, 1};
+  }
+
+  // The encoder's temporaries would all be held until a whole chain of calls
+  // had run. This is freed as soon as the task ends.
+  static mx::array allocate_totals(int64_t count) {
+    mx::array memory(allocate(count * sizeof(Total)), {}, mx::uint8);
+    advise_huge_pages(memory.data<void>(), count * sizeof(Total));
+    return memory;
+  }
+
+  // Shares `count` items, each of `width` totals, among the threads.
+  void in_parallel(int64_t count, int64_t width, auto run) const {
+    int64_t pieces = std::min<int64_t>(
+        count * width * sizeof(Total) / tuning::kBytesPerThread + 1, count);
+    parallel_for(pieces, split_.threads, [&](int64_t piece, int) {
+      run(count * piece / pieces, count * (piece + 1) / pieces);
+    });
+  }
+
+  void clear(Total* totals, int64_t count) const {
+    in_parallel(count, 1, [&](auto begin, auto end) {
+      std::fill(totals + begin, totals + end, kEmpty);
+    });
+  }
+
+  void add_to(Total* totals, const Job& job, SlotRange range) const {
+    updates_.read(job, [&](auto& part, auto* data) {
+      reduce<IntoTotal, Total, T>(
+          part, range, data, reinterpret_cast<std::byte*>(totals));
+    });
+  }
+
+  void sum_every_slot() const {
+    bool has_copies = split_.strategy == Strategy::Privatized;
+    int64_t copies = has_copies ? split_.pieces : 1;
+    // A page apart, so that no core prefetches another's.
+    int64_t pitch = size_ + has_copies * tuning::kPageBytes / sizeof(Total);
+    auto memory = allocate_totals(copies * pitch);
+    auto* totals = memory.template data<Total>();
+    if (has_copies) {
+      parallel_for(copies, split_.threads, [&](int64_t copy, int) {
+        auto* own = totals + copy * pitch;
+        std::fill_n(own, size_, kEmpty);
+        add_to(own, job_.slice(split_.dimension, copy, copies), {});
+      });
+    } else {
+      clear(totals, size_);
+      split_.for_each_share(
+          job_, [&](auto& share, auto range) { add_to(totals, share, range); });
+    }
+    in_parallel(size_, copies, [&](auto begin, auto end) {
+      auto* first = totals + begin;
+      for (int64_t copy = 1; copy < copies; ++copy) {
+        reduce_row<std::plus<>>(
+            first, 1, from(first + copy * pitch), end - begin);
+      }
+      reduce_row<Round>(out_ + begin, 1, from(first), end - begin);
+    });
+  }
+
+  void sum_busy_rows() const {
+    auto busy = busy_rows(job_, most_if_quiet_);
+    auto& slots = busy.slots();
+    if (slots.empty()) {
+      return for_each_part([&](auto& part, auto range, auto* data) {
+        in_place_.reduce(part, range, data, reinterpret_cast<std::byte*>(out_));
+      });
+    }
+    auto& row = job_.row();
+    auto memory = allocate_totals(slots.size() * row.size);
+    auto* totals = memory.template data<Total>();
+    clear(totals, slots.size() * row.size);
+    for_each_part([&](auto& part, auto range, auto* data) {
+      add_by_row(busy, totals, part, range, data);
+    });
+    in_parallel(slots.size(), row.size, [&](auto begin, auto end) {
+      for (auto number = begin; number < end; ++number) {
+        auto own = from(totals + number * row.size);
+        reduce_row<Round>(out_ + slots[number], row.slot_stride, own, row.size);
+      }
+    });
+  }
+
+  void for_each_part(auto run) const {
+    split_.for_each_share(job_, [&](auto& share, auto range) {
+      updates_.read(
+          share, [&](auto& part, auto* data) { run(part, range, data); });
+    });
+  }
+
+  // Sends the updates of each busy row to its totals, and the rest to `out_`.
+  void add_by_row(
+      const SlotNumbers& busy,
+      Total* totals,
+      const Job& part,
+      SlotRange range,
+      const std::byte* data) const {
+    auto column = part.first_column();
+    auto offset = column * part.row().slot_stride;
+    auto width = job_.row().size;
+    auto packed = part.row();
+    packed.slot_stride = 1;
+    auto add = [&](std::span<const Target> targets) {
+      Target quiet[Job::kMostTargets], moved[Job::kMostTargets];
+      size_t quiet_count = 0, moved_count = 0;
+      for (auto to : targets) {
+        auto number = busy.find(to.slot - offset);
+        quiet[quiet_count] = to;
+        moved[moved_count] = {to.update, number * width + column};
+        quiet_count += number == SlotNumbers::kAbsent;
+        moved_count += number != SlotNumbers::kAbsent;
+      }
+      reduce_targets<IntoSlot, T>(
+          out_, data, {quiet, quiet_count}, part.row(), true);
+      reduce_targets<IntoTotal, T>(
+          totals, data, {moved, moved_count}, packed, true);
+    };
+    part.for_each_target(add, range);
+  }
+
+  Job job_;
+  Split split_;
+  Totals kind_;
+  uint16_t most_if_quiet_;
+  Reducer in_place_;
+  Updates updates_;
+  T* out_;
+  int64_t size_;
+};
+
+} // namespace
+
+Totals totals_for(const Job& job, const mx::array& out, const CallSpec& spec) {
+  auto encoding = encoding_of(out.dtype());
+  auto& layout = job.layout();
+  bool is_half_sum = is_half(encoding) && is_float_sum(spec, encoding) &&
+      layout.most_updates_of_a_slot() > 1;
+  if (spec.options.promises_distinct_slots() ||
+      !(is_half_sum || exceeds_float32(spec, encoding, layout))) {
+    return Totals::None;
+  }
+  int64_t slots = out.size();
+  int64_t updates = layout.update_count();
+  bool rows_are_busy = updates / slots > most_if_quiet(out.dtype());
+  bool is_small = is_half_sum ? slots <= updates * tuning::kTotalsPerUpdate
+                              : slots * tuning::kPrivateReuse <= updates &&
+          slots * total_bytes(out.dtype()) <= tuning::kPrivateBytes;
+  bool has_short_rows = job.row().size < tuning::kCountedRow;
+  if (rows_are_busy || (is_small && has_short_rows)) {
+    return Totals::OfEverySlot;
+  }
+  return has_short_rows && !is_half_sum ? Totals::OfSpills : Totals::OfBusyRows;
+}
+
+std::function<void()> sum_with_totals(
+    Job job,
+    Split split,
+    const CallSpec& spec,
+    const mx::array& updates,
+    mx::array& out) {
+  auto task = [&]<typename T, typename Op>(T, Op) -> std::function<void()> {
+    return SumTask<T, Op>(std::move(job), split, spec, updates, out);
+  };
+  auto half_task = [&](auto half) {
+    return spec.reduction == Reduction::Add ? task(half, std::plus{})
+                                            : task(half, std::minus{});
+  };
+  if (is_half(encoding_of(out.dtype()))) {
+    return out.dtype() == mx::float16 ? half_task(mx::float16_t{})
+                                      : half_task(mx::bfloat16_t{});
+  }
+  return out.dtype() == mx::float32 ? task(float{}, std::plus{})
+                                    : task(std::complex<float>{}, std::plus{});
+}
+
+} // namespace mlx_scatter64::cpu

@@ -1,0 +1,31 @@
+// Updates are normally cast to the operand's dtype by a node of their own. A
+// sum or a product of narrower updates skips that node, and the backend widens
+// each update as it reads it. So the wide copy is never made.
+
+#pragma once
+
+#include "mlx_scatter64/backend/common/encoding.h"
+
+namespace mlx_scatter64 {
+
+inline bool widens_on_read(
+    const std::vector<mx::array>& inputs,
+    const CallSpec& spec) {
+  auto& updates = inputs[kUpdates];
+  auto dtype = spec.value_dtype(inputs[kOperand]);
+  auto encoding = encoding_of(dtype);
+  bool is_wider = dtype.size() > updates.itemsize() && dtype.size() >= 4 &&
+      dtype != mx::complex64 &&
+      (is_float(encoding) || !is_float(encoding_of(updates.dtype())));
+  // The GPU sorts a float64 product, as it does any sum in a fixed order.
+  bool has_loop = spec.kind == CallKind::Scatter &&
+      !spec.needs_fixed_order(encoding) &&
+      (spec.reduction == Reduction::Add ||
+       (spec.reduction == Reduction::Multiply && !spec.is_float64_bits));
+  // Otherwise the copy would be no larger than the result.
+  bool may_be_large = updates.size() > 1 && spec.index.array_count() > 0 &&
+      !spec.options.promises_distinct_slots();
+  return is_wider && has_loop && may_be_large;
+}
+
+} // namespace mlx_scatter64

@@ -1,0 +1,70 @@
+"""True sums of floats, and the bounds of docs/reference/dtypes.md to compare with."""
+
+import math
+from fractions import Fraction
+
+import ml_dtypes
+import numpy as np
+
+from reference import selected_slots, to_numpy
+
+
+def rounded(exact, dtype):
+    """The nearest float to a Fraction, with ties to even."""
+    info = ml_dtypes.finfo(dtype)
+    size = abs(exact)
+    exponent = size.numerator.bit_length() - size.denominator.bit_length()
+    exponent -= size < Fraction(2) ** exponent
+    unit = Fraction(2) ** (max(exponent, info.minexp) - info.nmant)
+    size = round(size / unit) * unit
+    size = math.inf if size > Fraction(float(info.max)) else float(size)
+    return -size if exact < 0 else size
+
+
+def correctly_rounded_sum(terms, dtype):
+    """What IEEE 754 would give if it rounded only once."""
+    terms = [float(term) for term in terms]
+    if not all(map(math.isfinite, terms)):
+        return sum(term for term in terms if not math.isfinite(term))
+    if not any(terms):
+        return sum(terms, -0.0)
+    return rounded(sum(map(Fraction, terms)), dtype)
+
+
+def terms_by_slot(x, index, updates, mode="drop", where=True):
+    """For each slot that is updated, its own value and then its updates."""
+    slots = np.where(where, selected_slots(x.shape, index, mode), -1)
+    terms, flat = {}, x.ravel()
+    updates = np.broadcast_to(updates, slots.shape)
+    for slot, update in zip(slots[slots >= 0], updates[slots >= 0], strict=True):
+        terms.setdefault(slot, [flat[slot]]).append(update)
+    return terms
+
+
+def correctly_rounded(x, index, updates, **options):
+    result = x.flatten()
+    for slot, terms in terms_by_slot(x, index, updates, **options).items():
+        result[slot] = correctly_rounded_sum(terms, x.dtype)
+    return result.reshape(x.shape)
+
+
+def assert_accurate(found, x, index, updates, bound, **options):
+    """A sum of 32-bit or narrower parts is one rounding from a total that is within
+    `bound` of the true sum, relative to the sum of the terms' magnitudes.
+
+    float64 stands in for exact arithmetic. Its own error is far below any such bound.
+    """
+    found = to_numpy(found)
+    assert (found.dtype, found.shape) == (x.dtype, x.shape)
+    mode, where = options.get("mode", "drop"), options.get("where", True)
+    slots = np.where(where, selected_slots(x.shape, index, mode), -1)
+    updates = np.broadcast_to(updates, slots.shape)[slots >= 0]
+    slots, info = slots[slots >= 0], ml_dtypes.finfo(x.dtype)
+    for part in (np.real, np.imag) if x.dtype == np.complex64 else (np.asarray,):
+        own, terms, sums = (part(a).astype(float).ravel() for a in (x, updates, found))
+        true = own + np.bincount(slots, terms, x.size)
+        slack = bound * (abs(own) + np.bincount(slots, abs(terms), x.size))
+        size = np.maximum(abs(true) + slack, float(info.smallest_normal))
+        half_unit = 2.0 ** (np.floor(np.log2(size)) - info.nmant - 1)
+        is_close = abs(sums - true) <= slack + half_unit
+        assert np.flatnonzero(~is_close)[:9].tolist() == []
