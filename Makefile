@@ -77,6 +77,7 @@ bench: setup .venv/peers
 	$(BIN)/python benchmarks/keras_cost.py
 ifdef SIMULATOR
 	$(ON_GPU) benchmarks/gpu_counts.py
+	$(ON_GPU) benchmarks/gpu_sums.py
 	$(ON_GPU) benchmarks/gpu_ordered.py
 else
 	$(BIN)/python -m mlx_scatter64 bench

@@ -1,6 +1,6 @@
-"""Count the work of float64 scatters and of `atomic_add` on the simulated GPU.
+"""Count the work of the calls that sort, and of float64 `maximum`, on the simulated GPU.
 
-Most of these calls sort their updates first. Run with `python -m metalsim`.
+Run with `python -m metalsim`.
 """
 
 from collections.abc import Callable
@@ -26,7 +26,12 @@ def atomic_add(work: Workload) -> mx.array:
 
 
 CALLS: list[tuple[str, mx.Dtype, str, Callable[[Workload], mx.array]]] = [
-    ("float64 `add`", mx.float64, "add", our_call),
+    (
+        "float64 `add`, deterministic",
+        mx.float64,
+        "add",
+        partial(our_call, deterministic=True),
+    ),
     ("float64 `maximum`", mx.float64, "maximum", our_call),
     ("int64 `atomic_add`", mx.int64, "add", atomic_add),
 ]

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,6 +50,8 @@ class Call(NamedTuple):
     run_length: int = 0
     # The name of an option to turn on.
     flag: str = ""
+    # If set, the updates have this narrower dtype.
+    updates_dtype: mx.Dtype | None = None
 
     def __str__(self) -> str:
         def name(dtype: mx.Dtype) -> str:
@@ -58,15 +61,24 @@ class Call(NamedTuple):
             f"sorted runs of {self.run_length}" if self.run_length else self.pattern
         ]
         parts += [name(self.dtype)] * (self.dtype != mx.int64)
+        if self.updates_dtype is not None:
+            parts.append(f"{name(self.updates_dtype)} updates")
         parts += [f"{name(self.index_dtype)} indices"] * (self.index_dtype != mx.int32)
         parts += [f"{format_count(self.updates)} updates"] * (self.updates != UPDATES)
         parts += [f"`{self.flag}`"] * bool(self.flag)
         return f"`{self.method}`: {', '.join(map(str, parts))}"
 
     def arrays(self) -> tuple[mx.array, mx.array, mx.array]:
+        method = "add" if self.method == "segment_sum" else self.method
         work = make_workload(
-            self.pattern, self.updates, self.method, self.dtype, self.index_dtype
+            self.pattern, self.updates, method, self.dtype, self.index_dtype
         )
+        if self.dtype == mx.float64 or self.method == "segment_sum":
+            # The work of a fixed-point sum depends on the bits of its terms.
+            normal = np.random.default_rng(0).normal(size=work.updates.shape)
+            work.updates = mx.array(normal, self.dtype)
+        if self.updates_dtype is not None:
+            work.updates = mx.array(np.array(work.updates), self.updates_dtype)
         if self.run_length:
             work.index = mx.array(np.arange(self.updates) // self.run_length, mx.int32)
         if self.flag == "unique_indices":
@@ -115,9 +127,23 @@ VARIATIONS = [
     Call("add", UNIFORM, updates=2**16, flag="unique_indices"),
     Call("add", UNIFORM, dtype=mx.float32, updates=2**16, flag="unique_indices"),
     Call("add", SMALL, dtype=mx.float32, updates=2**16, flag="deterministic"),
+    Call("add", UNIFORM, updates_dtype=mx.int32),
+    Call("add", UNIFORM, dtype=mx.float16),
+    Call("add", ROWS, dtype=mx.float16),
+    Call("add", Pattern("uniform", 2**17, 64), dtype=mx.float16),
     Call("set", ROWS),
     Call("get", UNIFORM),
     Call("get", ROWS),
+]
+# The fixed-point engine, and for float64 the sort that `deterministic` takes.
+FIXED_POINT = [
+    *(
+        Call("add", pattern, dtype=mx.float64, flag=flag)
+        for pattern in (UNIFORM, SMALL, Pattern("uniform", 1), ZIPF, ROWS)
+        for flag in ("", "deterministic")
+    ),
+    Call("add", UNIFORM, dtype=mx.float64, run_length=64),
+    *(Call("segment_sum", p, dtype=mx.float32) for p in (UNIFORM, SMALL, ZIPF, ROWS)),
 ]
 
 
@@ -125,6 +151,8 @@ def with_numpy(method: str, *arrays: mx.array) -> NDArray[np.generic]:
     x, index, updates = map(np.array, arrays)
     if method == "get":
         return np.take(x, index, axis=0)
+    if method == "segment_sum":
+        method, x = "add", np.zeros(x.shape)
     if method == "set":
         x[index] = updates
     else:
@@ -134,12 +162,21 @@ def with_numpy(method: str, *arrays: mx.array) -> NDArray[np.generic]:
 
 def count_ours(call: Call) -> Counts:
     x, index, updates = call.arrays()
-    method = getattr(s64.at(x)[index], call.method)
+    if call.method == "segment_sum":
+        method = partial(s64.segment_sum, segment_ids=index, num_segments=len(x))
+    else:
+        method = getattr(s64.at(x)[index], call.method)
     options = {call.flag: True} if call.flag else {}
     with metalsim.counters() as counters:
         result = method() if call.method == "get" else method(updates, **options)
         mx.eval(result)
-    np.testing.assert_array_equal(result, with_numpy(call.method, x, index, updates))
+    wanted = with_numpy(call.method, x, index, updates)
+    if call in FIXED_POINT:
+        np.testing.assert_allclose(
+            result, wanted, *[1e3 * mx.finfo(call.dtype).eps] * 2
+        )
+    else:
+        np.testing.assert_array_equal(result, wanted)
     return counters.as_dict()
 
 
@@ -227,13 +264,14 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="print our counts alone")
     options = parser.parse_args()
     if options.json:
-        print(json.dumps({str(c): count_ours(c) for c in WITH_TARGETS + VARIATIONS}))
+        calls = WITH_TARGETS + VARIATIONS + FIXED_POINT
+        print(json.dumps({str(call): count_ours(call) for call in calls}))
         return
     before = counts_at(options.base) if options.base else {}
     run_demo()
     run_check()
     targets = Targets()
-    for calls in (WITH_TARGETS, VARIATIONS):
+    for calls in (WITH_TARGETS, VARIATIONS, FIXED_POINT):
         report(calls, before, targets)
     targets.print()
 

@@ -16,6 +16,7 @@ from mutations.engines import FLOAT_MUTATIONS, MUTATIONS, OLD_VALUE_MUTATIONS
 from mutations.graph import CHECK_MUTATIONS, DERIVATIVE_MUTATIONS, VMAP_MUTATIONS
 from mutations.paths import CONTENTION_MUTATIONS, PATH_MUTATIONS, TILING_MUTATIONS
 from mutations.python import INPUT_MUTATIONS, OP_MUTATIONS
+from mutations.sums import CPU_SUM_MUTATIONS, GPU_SUM_MUTATIONS
 
 FOLDER = ROOT / "build" / "mutants"
 COPIED = ["cmake", "kernels", "mlx_scatter64", "python/src", "python/mlx_scatter64"]
@@ -59,6 +60,8 @@ GROUPS = [
     (MUTATIONS, Suite(f"{RESULTS} {FLOATS}", ON_GPU)),
     (FLOAT_MUTATIONS, Suite(f"{FLOATS} {RESULTS}", ON_GPU)),
     (OLD_VALUE_MUTATIONS, Suite("ops/atomics ops/onnx", ON_GPU)),
+    (GPU_SUM_MUTATIONS, Suite("kernels/fixed_point ops/sums ops/widening", ON_GPU)),
+    (CPU_SUM_MUTATIONS, Suite("backend/cpu/threads ops/sums", ON_CPU)),
     (CPU_MUTATIONS, Suite(CPU, ON_CPU)),
     (CHECK_MUTATIONS, Suite(ERRORS, ON_CPU)),
     (VMAP_MUTATIONS, Suite("transforms/vmap transforms/vmap_sweep", ON_CPU)),

@@ -24,7 +24,7 @@ TABLE = "kernels/algorithms/hash_table.metal"
 TICKET = "kernels/engines/ticket.metal"
 ARITHMETIC = "kernels/core/arithmetic.metal"
 WORD = "kernels/engines/word.metal"
-WIDEN = "kernels/engines/widen.metal"
+UPDATES = "kernels/core/updates.metal"
 WALK = "kernels/launch/walk.metal"
 
 MUTATIONS = [
@@ -100,8 +100,8 @@ MUTATIONS = [
     Mutation(
         "a key claimed without a swap",
         TABLE,
-        "!compare_exchange(cell + Monoid::kWords, owner, key)",
-        "(store_word(cell + Monoid::kWords, key), false)",
+        "!compare_exchange(found, owner, key)",
+        "(store_word(found, key), false)",
     ),
     Mutation(
         "a key given up at a spurious failure",
@@ -294,7 +294,7 @@ FLOAT_MUTATIONS = [
     Mutation(
         "a float64 NaN that loses", RANKING, "^ flip) - nans;", "^ flip) - nans / 2u;"
     ),
-    Mutation("a cast that forgets the sign", WIDEN, "2u * top - bits", "bits - top"),
+    Mutation("a cast that forgets the sign", UPDATES, "2u * top - bits", "bits - top"),
     Mutation(
         "a deterministic sum by atomics", PLANNER, "spec_.options.deterministic || ", ""
     ),

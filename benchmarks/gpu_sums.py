@@ -1,0 +1,112 @@
+"""Count the work of float sums on the simulated GPU. Run with `python -m metalsim`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import mlx.core as mx
+import numpy as np
+from report import Targets, print_row, start_table
+
+import metalsim
+import mlx_scatter64 as s64
+from metalsim.bench import UPDATES
+from mlx_scatter64._cli.bench.workloads import Pattern, format_count, make_workload
+from mlx_scatter64._ext import metal_plan
+
+UNIFORM, ZIPF = Pattern("uniform", 2**16), Pattern("Zipf", 2**20)
+ROWS = Pattern("uniform", 2**10, 64)
+# The float64 targets hold from this many updates, with this many for each slot.
+FEWEST_UPDATES, FEWEST_PER_SLOT = 2**17, 16
+
+
+def add(x: mx.array, index: mx.array, updates: mx.array) -> mx.array:
+    return s64.scatter_add(x, index, updates)
+
+
+def segment_sum(x: mx.array, index: mx.array, updates: mx.array) -> mx.array:
+    return s64.segment_sum(updates, index, len(x))
+
+
+class Sum(NamedTuple):
+    dtype: mx.Dtype
+    function: Callable[[mx.array, mx.array, mx.array], mx.array]
+    pattern: Pattern
+    updates: int = UPDATES
+
+    def __str__(self) -> str:
+        dtype = str(self.dtype).rpartition(".")[2]
+        size = f", {format_count(self.updates)} updates" * (self.updates != UPDATES)
+        return f"{dtype} `{self.function.__name__}`: {self.pattern}{size}"
+
+    def count(self) -> tuple[metalsim.Counters, int]:
+        """Checks the result. Returns the counters, and the bytes of scratch."""
+        work = make_workload(self.pattern, self.updates)
+        # The work of a fixed-point sum depends on the bits of its terms.
+        normal = np.random.default_rng(0).normal(size=work.updates.shape)
+        x = mx.array(np.zeros(work.x.shape), self.dtype)
+        updates = mx.array(normal, self.dtype)
+        result = self.function(x, work.index, updates)
+        scratch = sum(metal_plan(result).scratch_bytes)
+        with metalsim.counters() as counters:
+            mx.eval(result)
+        wanted = np.zeros(x.shape)
+        np.add.at(wanted, np.array(work.index), np.array(updates, float))
+        tolerance = max(mx.finfo(self.dtype).eps, 1e-5 if x.itemsize < 8 else 1e-10)
+        np.testing.assert_allclose(result, wanted, tolerance, tolerance)
+        return counters, scratch
+
+
+SUMS = [
+    Sum(mx.float64, add, UNIFORM),
+    Sum(mx.float64, add, Pattern("uniform", 2**13), FEWEST_UPDATES),
+    Sum(mx.float64, add, Pattern("uniform", 256)),
+    Sum(mx.float64, add, Pattern("uniform", 1)),
+    Sum(mx.float64, add, Pattern("sorted", 2**16)),
+    Sum(mx.float64, add, Pattern("Zipf", 2**16)),
+    Sum(mx.float64, add, ROWS),
+    Sum(mx.float64, add, ZIPF),
+    Sum(mx.float64, add, Pattern("uniform", 2**15, 64)),
+    *(
+        Sum(dtype, function, pattern)
+        for dtype, function in [
+            (mx.float32, add),
+            (mx.float32, segment_sum),
+            (mx.float16, add),
+        ]
+        for pattern in (UNIFORM, ROWS)
+    ),
+    Sum(mx.float16, add, Pattern("uniform", 2**17, 64)),
+]
+
+
+def main() -> None:
+    start_table(
+        f"Simulated GPU, {format_count(UPDATES)} updates, with the operand's copy",
+        *("Workload", "Device atomics per update", "Atomics on the hottest word"),
+        *("Device bytes per update", "Scratch bytes per update", "Dispatches"),
+    )
+    dispatches, device_bytes, hottest = [], [], []
+    for call in SUMS:
+        counters, scratch = call.count()
+        print_row(
+            call,
+            f"{counters.device_atomics / call.updates:.3f}",
+            f"{counters.hottest_address:,}",
+            *(f"{n / call.updates:.1f}" for n in (counters.device_bytes, scratch)),
+            counters.dispatches,
+        )
+        hottest.append(counters.hottest_address / call.updates)
+        slots = call.pattern.rows * call.pattern.width
+        if call.dtype == mx.float64 and call.updates >= FEWEST_PER_SLOT * slots:
+            dispatches.append(counters.dispatches)
+            device_bytes.append(counters.device_bytes / call.updates)
+    targets = Targets()
+    dense = f"float64 `add`, {FEWEST_PER_SLOT} or more updates a slot"
+    targets.at_most(f"{dense}: dispatches", max(dispatches), 6)
+    targets.at_most(f"{dense}: device bytes an update", max(device_bytes), 90)
+    targets.at_most("Float sums: hottest word / updates", max(hottest), 1 / 16)
+    targets.print()
+
+
+if __name__ == "__main__":
+    main()
