@@ -1,4 +1,4 @@
-"""Count the work of the calls that sort, and of float64 `maximum`, on the simulated GPU.
+"""Count the work of calls that sort, and of float64 `maximum`, on the simulated GPU.
 
 Run with `python -m metalsim`.
 """

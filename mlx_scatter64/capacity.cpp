@@ -126,6 +126,10 @@ void check_capacity(
     }
   };
   reserve(array_bytes(inputs, spec, selection));
+  // A scatter into an empty array runs nothing, however many updates it drops.
+  if (!spec.is_gather() && element_count(shape) == 0) {
+    return;
+  }
   auto needs = limits.needs_of(inputs, spec, selection);
   for (auto& ordering : needs.orderings) {
     check_ordering(op, ordering);

@@ -255,6 +255,16 @@ def test_a_small_update_to_a_large_array_needs_little_scratch(dtype, width):
     assert peak - result < 200 * data.size < result * 1.1
 
 
+@pytest.mark.parametrize("dtype", [mx.bfloat16, mx.float32, mx.int64], ids=str)
+@pytest.mark.parametrize("width", [3, 64])
+def test_billions_of_updates_into_no_segments(width, dtype):
+    ids = mx.broadcast_to(mx.array(0), (2**30,))
+    data = mx.broadcast_to(mx.array(1, dtype), (ids.size, width))
+    assert_same(
+        s64.segment_sum(data, ids, 0).astype(mx.int32), np.zeros((0, width), "i4")
+    )
+
+
 @pytest.mark.cpu_only
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_add_on_the_cpu_keeps_the_bits_of_numpy(dtype):
