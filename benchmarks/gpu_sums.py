@@ -38,7 +38,7 @@ class Sum(NamedTuple):
         size = f", {format_count(self.updates)} updates" * (self.updates != UPDATES)
         return f"{dtype} `{self.function.__name__}`: {self.pattern}{size}"
 
-    def count(self) -> tuple[metalsim.Counters, int]:
+    def measure(self) -> tuple[metalsim.Counters, int]:
         """Checks the result. Returns the counters, and the bytes of scratch."""
         work = make_workload(self.pattern, self.updates)
         # The work of a fixed-point sum depends on the bits of its terms.
@@ -87,7 +87,7 @@ def main() -> None:
     )
     dispatches, device_bytes, hottest = [], [], []
     for call in SUMS:
-        counters, scratch = call.count()
+        counters, scratch = call.measure()
         print_row(
             call,
             f"{counters.device_atomics / call.updates:.3f}",

@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -162,19 +161,18 @@ def with_numpy(method: str, *arrays: mx.array) -> NDArray[np.generic]:
 
 def count_ours(call: Call) -> Counts:
     x, index, updates = call.arrays()
-    if call.method == "segment_sum":
-        method = partial(s64.segment_sum, segment_ids=index, num_segments=len(x))
-    else:
-        method = getattr(s64.at(x)[index], call.method)
     options = {call.flag: True} if call.flag else {}
     with metalsim.counters() as counters:
-        result = method() if call.method == "get" else method(updates, **options)
+        if call.method == "segment_sum":
+            result = s64.segment_sum(updates, index, len(x))
+        else:
+            method = getattr(s64.at(x)[index], call.method)
+            result = method() if call.method == "get" else method(updates, **options)
         mx.eval(result)
     wanted = with_numpy(call.method, x, index, updates)
     if call in FIXED_POINT:
-        np.testing.assert_allclose(
-            result, wanted, *[1e3 * mx.finfo(call.dtype).eps] * 2
-        )
+        tolerance = 1e3 * mx.finfo(call.dtype).eps
+        np.testing.assert_allclose(result, wanted.astype(float), tolerance, tolerance)
     else:
         np.testing.assert_array_equal(result, wanted)
     return counters.as_dict()
