@@ -96,7 +96,8 @@ m1-setup: setup
 # BASE=<commit> prints that commit's counts beside today's.
 m1: m1-setup
 	$(BIN)/python -m pytest --m1 -k 'not cpu' \
-	  tests/simulator/test_m1.py tests/kernels/test_kernels.py tests/kernels/test_paths.py
+	  tests/simulator/test_m1.py tests/kernels/test_kernels.py \
+	  tests/kernels/test_paths.py tests/kernels/test_fixed_point.py
 	$(ON_GPU) --m1 benchmarks/m1_counts.py $(if $(BASE),--base '$(BASE)')
 
 macos-link: .venv/installed

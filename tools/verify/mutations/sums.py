@@ -44,13 +44,16 @@ GPU_SUM_MUTATIONS = [
         "a term without its third word",
         FIXED_POINT,
         "skipped == i - 2u ? third : word",
-        "skipped == i - 2u ? 0u : word",
+        "skipped == i - 2u ? third & 0u : word",
     ),
     Mutation(
         "low words left out of the rounding", FIXED_POINT, "rest |= size.words[i];", ""
     ),
     Mutation(
-        "a sum rounded with no sticky bit", FIXED_POINT, " | uint(rest != 0u);", ";"
+        "a sum rounded with no sticky bit",
+        FIXED_POINT,
+        "uint(rest != 0u);",
+        "(rest & 0u);",
     ),
     Mutation(
         "opposite infinities that cancel",
@@ -74,7 +77,7 @@ GPU_SUM_MUTATIONS = [
         "a NaN taken for an infinity",
         FIXED_POINT,
         "Real::is_nan(term) ? uint(kNan) : special",
-        "special",
+        "Real::is_nan(term) ? uint(kPlusInfinity) : special",
     ),
     Mutation(
         "a level without the operand's",
