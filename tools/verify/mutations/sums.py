@@ -153,10 +153,10 @@ CPU_SUM_MUTATIONS = [
         "number * width}",
     ),
     Mutation(
-        "a hash table that forgets as it grows",
+        "a hash table that renumbers as it grows",
         SLOT_NUMBERS,
-        "number < slots_.size(); ++number",
-        "number + 1 < slots_.size(); ++number",
+        "slots_[number])] = number;",
+        "slots_[number])] = number / 2;",
     ),
     Mutation(
         "copies that follow the threads",
