@@ -17,15 +17,16 @@ inline bool widens_on_read(
   bool is_wider = dtype.size() > updates.itemsize() && dtype.size() >= 4 &&
       dtype != mx::complex64 &&
       (is_float(encoding) || !is_float(encoding_of(updates.dtype())));
-  // The GPU sorts a float64 product, as it does any sum in a fixed order.
-  bool has_loop = spec.kind == CallKind::Scatter &&
+  // The ordered engine cannot widen. It runs deterministic float arithmetic,
+  // and float64 products on the GPU.
+  bool backend_can_widen = spec.kind == CallKind::Scatter &&
       !spec.needs_fixed_order(encoding) &&
       (spec.reduction == Reduction::Add ||
        (spec.reduction == Reduction::Multiply && !spec.is_float64_bits));
-  // Otherwise the copy would be no larger than the result.
+  // In any other call, a copy of the updates is no larger than the result.
   bool may_be_large = updates.size() > 1 && spec.index.array_count() > 0 &&
       !spec.options.promises_distinct_slots();
-  return is_wider && has_loop && may_be_large;
+  return is_wider && backend_can_widen && may_be_large;
 }
 
 } // namespace mlx_scatter64

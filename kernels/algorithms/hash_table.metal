@@ -11,7 +11,7 @@
 // then it never changes. So all threads that look for a slot find the same
 // cell.
 //
-// Of a Cell, these functions need only its kWords.
+// `Cell` is any type whose kWords gives the size of a cell.
 
 #pragma once
 

@@ -1,10 +1,11 @@
 // Converts between floats and the fixed-point integers of
 // engines/fixed_point.metal.
 //
-// A float's *level* is its exponent field, with a few more values for the
-// special cases. All the terms of a sum are scaled alike, so that one of the
-// greatest level just fits in all but the top word, with a bit to spare. The
-// top word and that bit then hold the sign and the carries of 2^32 terms.
+// A *term* is one of the floats in a sum. Its *level* is its exponent field,
+// with a few more values for the special cases. All the terms of a sum are
+// scaled by the same power of two, which puts the leading bit of the largest
+// term 33 bits below the top of the integer. Those 33 bits hold the sign and
+// the carries of up to 2^32 terms.
 
 #pragma once
 
@@ -37,8 +38,9 @@ struct FixedPoint {
   }
 
   // `top` is the greatest level in the sum. Bits that fall below the lowest
-  // word are dropped, which rounds toward zero. If the sum has an infinity, the
-  // integers count its negative infinities instead.
+  // word are dropped, which rounds toward zero. If the sum has an infinity,
+  // only negative infinities give a nonzero integer. So to_float() can tell
+  // whether infinities of both signs met.
   static Integer to_integer(Bits term, uint top) {
     typename Real::Parts parts = Real::unpacked(term);
     ulong significand = ulong(parts.significand) << (64u - 8u * sizeof(Bits));
@@ -84,8 +86,9 @@ struct FixedPoint {
         exponent);
   }
 
-  // The 64 bits from the first one on, with the rest sticky. The zeros before
-  // them are subtracted from `exponent`.
+  // The 64 bits that begin at the highest set bit. The lowest of them is also
+  // set if any bit below them is. The count of leading zeros is subtracted from
+  // `exponent`.
   static ulong leading_bits(Integer size, thread int& exponent) {
     while (size.words[N - 1u] == 0u) {
 #pragma clang loop unroll(full)

@@ -39,7 +39,8 @@ inline bool needs_commit(Monoid, typename Monoid::Value value) {
   return value != Monoid::identity();
 }
 
-// A Value that is a struct may overload it, to select each of its members.
+// The same as `is_first ? a : b`. Mesa selects between structs through the
+// stack, so a struct can overload this to select member by member.
 template <typename Value>
 inline Value either(bool is_first, Value a, Value b) {
   return is_first ? a : b;

@@ -31,12 +31,16 @@ def correctly_rounded_sum(terms, dtype):
     return rounded(sum(map(Fraction, terms)), dtype)
 
 
-def terms_by_slot(x, index, updates, mode="drop", where=True):
-    """For each slot that is updated, its own value and then its updates."""
+def kept_updates(x, index, updates, mode="drop", where=True):
+    """The flat slot and the value of each update that is not dropped."""
     slots = np.where(where, selected_slots(x.shape, index, mode), -1)
+    return slots[slots >= 0], np.broadcast_to(updates, slots.shape)[slots >= 0]
+
+
+def terms_by_slot(x, index, updates, **options):
+    """For each slot that is updated, its own value and then its updates."""
     terms, flat = {}, x.ravel()
-    updates = np.broadcast_to(updates, slots.shape)
-    for slot, update in zip(slots[slots >= 0], updates[slots >= 0], strict=True):
+    for slot, update in zip(*kept_updates(x, index, updates, **options), strict=True):
         terms.setdefault(slot, [flat[slot]]).append(update)
     return terms
 
@@ -49,17 +53,15 @@ def correctly_rounded(x, index, updates, **options):
 
 
 def assert_accurate(found, x, index, updates, bound, **options):
-    """A sum of 32-bit or narrower parts is one rounding from a total that is within
-    `bound` of the true sum, relative to the sum of the terms' magnitudes.
+    """Checks a sum of floats of 32 bits or less, or of complex64.
 
+    Its error may be `bound` times the sum of the terms' magnitudes, plus one rounding.
     float64 stands in for exact arithmetic. Its own error is far below any such bound.
     """
     found = to_numpy(found)
     assert (found.dtype, found.shape) == (x.dtype, x.shape)
-    mode, where = options.get("mode", "drop"), options.get("where", True)
-    slots = np.where(where, selected_slots(x.shape, index, mode), -1)
-    updates = np.broadcast_to(updates, slots.shape)[slots >= 0]
-    slots, info = slots[slots >= 0], ml_dtypes.finfo(x.dtype)
+    slots, updates = kept_updates(x, index, updates, **options)
+    info = ml_dtypes.finfo(x.dtype)
     for part in (np.real, np.imag) if x.dtype == np.complex64 else (np.asarray,):
         own, terms, sums = (part(a).astype(float).ravel() for a in (x, updates, found))
         true = own + np.bincount(slots, terms, x.size)

@@ -68,7 +68,7 @@ struct Layout {
   bool is_sorted = false;
 
   int64_t update_count() const;
-  /** A bound that holds for any indices. */
+  /** The most updates that one slot could get, whatever the indices are. */
   int64_t most_updates_of_a_slot() const;
   /** One more than the highest row. */
   int64_t row_count() const;

@@ -1,8 +1,8 @@
 // Which float sums keep their running totals apart from the result.
 //
 // A sum that rounds after each update stops growing once the updates are small
-// beside it. In bfloat16, 256 + 1 is 256. So some sums add their updates into
-// wider totals, and round each slot once at the end.
+// beside it, or *stalls*. In bfloat16, 256 + 1 is 256. So some sums add their
+// updates into wider totals, and round each slot once at the end.
 
 #pragma once
 
@@ -20,6 +20,7 @@ constexpr bool is_half(Encoding encoding) {
   return encoding == Encoding::Float16 || encoding == Encoding::BFloat16;
 }
 
+/** False for a deterministic sum, which keeps its fixed order instead. */
 inline bool is_float_sum(const CallSpec& spec, Encoding encoding) {
   return is_float(encoding) && is_sum(spec.reduction) &&
       !spec.options.deterministic;

@@ -239,7 +239,9 @@ void Job::resolve(
 }
 
 Job scatter_job(Layout layout, const std::vector<mx::array>& inputs) {
-  // An index that is broadcast along the last dimension keeps its value there.
+  // If the index is broadcast along the last dimension, every step along it
+  // updates the same slot. A further dimension of size 1 keeps the job from
+  // taking that for a row.
   if (!layout.dims.empty() && layout.dims.back().slot_stride == 0) {
     layout.dims.push_back(
         {.index_strides = mx::Strides(layout.axes.size(), 0)});

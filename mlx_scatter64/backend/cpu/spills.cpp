@@ -17,7 +17,8 @@ class Spills {
 
   void add(int64_t slot, float update) {
     float held = out_[slot];
-    // Adding zero is exact, and as common as it is unpredictable.
+    // Adding zero is exact, so it needs no spill. Zeros often come at random,
+    // and `&` saves a branch on them.
     bool is_too_small =
         (std::abs(held) > kMaxPlainUpdates * std::abs(update)) & (update != 0);
     if (is_too_small) [[unlikely]] {

@@ -26,7 +26,11 @@ struct Split {
       const Job& job,
       const std::function<void(const Job&, int thread)>& run) const;
 
-  /** For any strategy but `privatized`. No two shares have a slot in common. */
+  /**
+   * Calls `run` with each thread's share of the work: a piece of `job`, or the
+   * whole job and a range of slots. No two shares have a slot in common. It
+   * cannot run the `privatized` strategy.
+   */
   void for_each_share(
       const Job& job,
       const std::function<void(const Job&, SlotRange)>& run) const;

@@ -18,7 +18,8 @@ namespace mlx_scatter64::cpu {
 
 namespace {
 
-// The most updates that a row can take in place.
+// A row is *quiet* if it gets at most this many updates, which it can take in
+// place and stay accurate. Otherwise it is *busy*, and needs totals.
 int64_t most_if_quiet(mx::Dtype dtype) {
   return is_half(encoding_of(dtype)) ? 1 : kMaxPlainUpdates;
 }
@@ -257,9 +258,10 @@ Totals totals_for(const Job& job, const mx::array& out, const CallSpec& spec) {
   int64_t slots = out.size();
   int64_t updates = layout.update_count();
   bool rows_are_busy = updates / slots > most_if_quiet(out.dtype());
+  bool suits_private_copy = slots * tuning::kPrivateReuse <= updates &&
+      slots * total_bytes(out.dtype()) <= tuning::kPrivateBytes;
   bool is_small = is_half_sum ? slots <= updates * tuning::kTotalsPerUpdate
-                              : slots * tuning::kPrivateReuse <= updates &&
-          slots * total_bytes(out.dtype()) <= tuning::kPrivateBytes;
+                              : suits_private_copy;
   bool has_short_rows = job.row().size < tuning::kCountedRow;
   if (rows_are_busy || (is_small && has_short_rows)) {
     return Totals::OfEverySlot;

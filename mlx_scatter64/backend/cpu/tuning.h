@@ -44,12 +44,14 @@ constexpr int64_t kPrivateBytes = 15 << 20;
 constexpr int64_t kPrivateReuse = 2;
 constexpr int64_t kPrivateRowReuse = 16;
 
-// A float sum's copies cannot follow the number of threads, so even one thread
-// clears and merges them all. There are at most this many, and more than two
-// only if each slot of each gets this many updates.
+// The number of private copies of a float sum's totals may not depend on the
+// threads, so even one thread clears and merges them all. There are at most
+// kMostFixedCopies. There are more than two only if every slot of every copy
+// gets kFixedCopyReuse updates on average.
 constexpr int64_t kMostFixedCopies = 8;
 constexpr int64_t kFixedCopyReuse = 16;
-// For rows shorter than this, counting costs about as much as adding.
+// For rows shorter than this, counting each row's updates costs about as much
+// as adding them.
 constexpr int64_t kCountedRow = 16;
 // A half-precision sum has a total for every slot, if there are at most this
 // many slots for each update of such short rows.

@@ -30,26 +30,26 @@ def as_array(
 def as_terms(
     name: str, value: object, dtype: object, options: Options, check_shape: ShapeCheck
 ) -> tuple[mx.array, mx.Dtype]:
-    """Converts the data of a function that takes `dtype`, and settles that dtype.
+    """Converts the data of an op that takes `dtype`, and gives the result's dtype.
 
-    An array is not cast, since a scatter can widen it without a copy.
+    An array is not cast, since a scatter can widen it without a copy. Unlike
+    `as_array`, this always calls `check_shape` on the result.
     """
-    if dtype is None:
-        array = as_array(name, value, options, check_shape)
-        return array, array.dtype
-    if not isinstance(dtype, mx.Dtype):
+    if dtype is not None and not isinstance(dtype, mx.Dtype):
         raise TypeError(
             f"[{options.op}] Cannot use {describe(dtype)} as a dtype. Pass None, or "
             "one of MLX's, such as mx.int64."
         )
-    is_narrower = getattr(value, "itemsize", dtype.size) < dtype.size
-    converter = Converter(name, None if is_narrower else dtype, options)
+    keeps_dtype = dtype is None or getattr(value, "itemsize", dtype.size) < dtype.size
+    converter = Converter(name, None if keeps_dtype else dtype, options)
     array = converter.array(value, check_shape)
+    dtype = dtype or array.dtype
     if array.dtype == mx.complex64 and dtype != mx.complex64:
         raise TypeError(
             f"[{options.op}] {name} is complex, and {dtype} is real. Pass its real "
             "part, or leave dtype out."
         )
+    check_shape(array)
     return array, dtype
 
 

@@ -52,19 +52,17 @@ def bincount(
     if bins.ndim != 1:
         raise ValueError(f"[{op}] x has shape {bins.shape}. Flatten it to a vector.")
 
-    def checked(values: mx.array) -> mx.array:
+    def check_shape(values: mx.array) -> None:
         if weights is not None and values.shape != bins.shape:
             raise ValueError(
                 f"[{op}] weights of shape {values.shape} do not match x. Give them "
                 f"shape {bins.shape}."
             )
-        return values
 
     given = 1 if weights is None else weights
-    values, total = as_terms("weights", given, dtype, options, checked)
-    checked(values)
-    if dtype is None and not is_inexact(total) and total.size < 8:
-        total = mx.int64
+    values, result_dtype = as_terms("weights", given, dtype, options, check_shape)
+    if dtype is None and not is_inexact(result_dtype) and result_dtype.size < 8:
+        result_dtype = mx.int64
     size = checked_size(op, "minlength", minlength)
     if length is None:
         size = max(size, size_to_hold(bins, "length", options, allows_negatives=False))
@@ -72,6 +70,6 @@ def bincount(
         size = checked_size(op, "length", length)
 
     index = ids_to_index(bins, size, options)
-    zeros = filled((size,), 0, total, options)
+    zeros = filled((size,), 0, result_dtype, options)
     options = options.without_raise()._replace(is_statistic=True)
     return scatter(Reduction.ADD, zeros, index, values, options)

@@ -51,8 +51,9 @@ def mean(
     purpose = f"A mean of shape {start.shape}"
     check_memory(options.op, purpose, count_bytes + slot_bytes + update_bytes)
 
+    # If floats are summed in `dtype` itself, the scatter casts the updates, and needs
+    # no copy to widen them.
     if is_integer(dtype) or dtype != wide:
-        # Otherwise the scatter casts them, and needs no copy to widen them.
         updates = cast(updates, dtype, options)
     count = filled(
         rows, counts_start, wide if is_integer(dtype) else mx.uint64, options

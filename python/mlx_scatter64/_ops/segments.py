@@ -151,7 +151,7 @@ def _checked(
 ) -> _Segments:
     ids = as_integers("segment_ids", segment_ids, options)
 
-    def checked_rows(rows: mx.array) -> None:
+    def check_rows(rows: mx.array) -> None:
         if ids.ndim != 1 or ids.shape != rows.shape[:1]:
             raise ValueError(
                 f"[{options.op}] segment_ids of shape {ids.shape} do not suit data of "
@@ -159,8 +159,7 @@ def _checked(
                 "data."
             )
 
-    values, dtype = as_terms("data", data, dtype, options, checked_rows)
-    checked_rows(values)
+    values, dtype = as_terms("data", data, dtype, options, check_rows)
     if num_segments is None:
         size = size_to_hold(ids, "num_segments", options)
     else:
