@@ -25,6 +25,8 @@ add_library(
   mlx_scatter64/elementwise.cpp
   mlx_scatter64/float64.cpp
   mlx_scatter64/inspection.cpp
+  mlx_scatter64/keys.cpp
+  mlx_scatter64/nonzero.cpp
   mlx_scatter64/ops.cpp
   mlx_scatter64/primitives.cpp
   mlx_scatter64/selection.cpp
@@ -38,7 +40,9 @@ add_library(
   mlx_scatter64/backend/cpu/atomic.cpp
   mlx_scatter64/backend/cpu/gather.cpp
   mlx_scatter64/backend/cpu/job.cpp
+  mlx_scatter64/backend/cpu/keys.cpp
   mlx_scatter64/backend/cpu/limits.cpp
+  mlx_scatter64/backend/cpu/nonzero.cpp
   mlx_scatter64/backend/cpu/ordered.cpp
   mlx_scatter64/backend/cpu/reducer.cpp
   mlx_scatter64/backend/cpu/scatter.cpp
@@ -53,9 +57,11 @@ add_library(
   mlx_scatter64/backend/metal/planner/addressing.cpp
   mlx_scatter64/backend/metal/planner/copy.cpp
   mlx_scatter64/backend/metal/planner/kernels.cpp
+  mlx_scatter64/backend/metal/planner/keys.cpp
   mlx_scatter64/backend/metal/planner/ordered.cpp
   mlx_scatter64/backend/metal/planner/plan.cpp
   mlx_scatter64/backend/metal/planner/planner.cpp
+  mlx_scatter64/backend/metal/planner/sort.cpp
   mlx_scatter64/backend/metal/planner/strategy.cpp
   mlx_scatter64/backend/metal/planner/sums.cpp
   mlx_scatter64/backend/metal/planner/tiling.cpp)
@@ -77,6 +83,7 @@ if(MLX_BUILD_METAL)
             mlx_scatter64/backend/metal/encoder.cpp
             mlx_scatter64/backend/metal/float64.cpp
             mlx_scatter64/backend/metal/indexing.cpp
+            mlx_scatter64/backend/metal/keys.cpp
             mlx_scatter64/backend/metal/pipeline.cpp)
 else()
   target_sources(mlx_scatter64

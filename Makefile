@@ -72,6 +72,7 @@ bench: setup .venv/peers
 	$(BIN)/python benchmarks/cpu_peers.py
 	$(BIN)/python benchmarks/cpu_ops.py
 	$(BIN)/python benchmarks/cpu_costs.py
+	$(BIN)/python benchmarks/cpu_keys.py
 	$(BIN)/python benchmarks/cpu_dtypes.py
 	$(BIN)/python benchmarks/patch_cost.py
 	$(BIN)/python benchmarks/keras_cost.py
@@ -99,6 +100,7 @@ m1: m1-setup
 	  tests/simulator/test_m1.py tests/kernels/test_kernels.py \
 	  tests/kernels/test_paths.py tests/kernels/test_fixed_point.py
 	$(ON_GPU) --m1 benchmarks/m1_counts.py $(if $(BASE),--base '$(BASE)')
+	$(ON_GPU) --m1 benchmarks/gpu_keys.py
 
 macos-link: .venv/installed
 	$(BIN)/python -m pytest tools/verify/test_macos_build.py

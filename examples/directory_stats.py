@@ -1,7 +1,8 @@
 """Sum up a directory tree by file extension, with exact 64-bit scatters.
 
-For each extension: the total bytes, the newest modification time in nanoseconds,
-and the xor of 64-bit hashes of the paths, which fingerprints the set of names.
+The files are grouped by a 64-bit hash of the extension. For each group it finds the
+total bytes, the newest modification time in nanoseconds, and the xor of 64-bit hashes
+of the paths, which fingerprints the set of names.
 """
 
 import argparse
@@ -26,27 +27,26 @@ EARLIEST = -(2**63)
 Column = NDArray[np.int64 | np.uint64]
 
 
+def hash64(name: str | Path) -> int:
+    digest = hashlib.blake2b(os.fsencode(name), digest_size=8)
+    return int.from_bytes(digest.digest(), "little")
+
+
 @dataclass
 class Files:
-    """The regular files of a tree. Each list has one entry for each file.
+    """The regular files of a tree. Each list has one entry for each file."""
 
-    A file's *slot* is the position of its extension in the results.
-    """
-
-    slot_of_extension: dict[str, int] = field(default_factory=dict)
-    slots: list[int] = field(default_factory=list)
+    extensions: list[str] = field(default_factory=list)
     sizes: list[int] = field(default_factory=list)
     times: list[int] = field(default_factory=list)
     hashes: list[int] = field(default_factory=list)
     skipped: int = 0
 
     def add(self, path: Path, status: os.stat_result) -> None:
-        known = self.slot_of_extension
-        digest = hashlib.blake2b(os.fsencode(path), digest_size=8)
-        self.slots.append(known.setdefault(path.suffix.lower(), len(known)))
+        self.extensions.append(path.suffix.lower())
         self.sizes.append(status.st_size)
         self.times.append(status.st_mtime_ns)
-        self.hashes.append(int.from_bytes(digest.digest(), "little"))
+        self.hashes.append(hash64(path))
 
 
 def walk(root: Path) -> Files:
@@ -76,24 +76,32 @@ def walk(root: Path) -> Files:
 
 
 def summarize(
-    count: int, slots: mx.array, sizes: mx.array, times: mx.array, hashes: mx.array
+    keys: mx.array, sizes: mx.array, times: mx.array, hashes: mx.array
 ) -> list[mx.array]:
+    """For each distinct key: its first file, and the four columns of the table."""
+    groups = s64.group(keys)
+    ids, count = groups.ids, len(groups.first)
     return [
-        s64.at(mx.zeros(count, mx.int64))[slots].add(1),
-        s64.at(mx.zeros(count, mx.int64))[slots].add(sizes),
-        s64.at(mx.full(count, EARLIEST, mx.int64))[slots].maximum(times),
-        s64.at(mx.zeros(count, mx.uint64))[slots].bitwise_xor(hashes),
+        groups.first,
+        s64.bincount(ids, length=count),
+        s64.segment_sum(sizes, ids, count),
+        s64.segment_max(times, ids, count),
+        s64.at(mx.zeros(count, mx.uint64))[ids].bitwise_xor(hashes),
     ]
 
 
 def summarize_with_numpy(files: Files) -> list[Column]:
-    count, index = len(files.slot_of_extension), np.array(files.slots, np.int32)
+    """It groups by the extensions themselves, and so would show a hash collision."""
+    names = np.array(files.extensions, object)
+    _, first, index = np.unique(names, return_index=True, return_inverse=True)
+    count = len(first)
     totals, newest = np.zeros(count, np.int64), np.full(count, EARLIEST)
     fingerprints = np.zeros(count, np.uint64)
     np.add.at(totals, index, np.array(files.sizes, np.int64))
     np.maximum.at(newest, index, np.array(files.times, np.int64))
     np.bitwise_xor.at(fingerprints, index, np.array(files.hashes, np.uint64))
-    return [np.bincount(index, minlength=count), totals, newest, fingerprints]
+    columns = [first, np.bincount(index, minlength=count), totals, newest, fingerprints]
+    return [column[np.argsort(first)] for column in columns]
 
 
 def label(extension: str) -> str:
@@ -158,28 +166,27 @@ def main() -> None:
 
     print(f"Reading {str(root)!a}", flush=True)
     files = walk(root)
-    extensions = list(files.slot_of_extension)
     print(
-        f"Files: {len(files.slots):,}. Skipped: {files.skipped:,} "
+        f"Files: {len(files.sizes):,}. Skipped: {files.skipped:,} "
         "(links, special files, unreadable entries)"
     )
-    print(f"Scattering on {device_name()}\n", flush=True)
+    print(f"Grouping and scattering on {device_name()}\n", flush=True)
 
     inputs = [
-        mx.array(np.array(files.slots, np.int32)),
+        mx.array(np.array(list(map(hash64, files.extensions)), np.uint64)),
         mx.array(np.array(files.sizes, np.int64)),
         mx.array(np.array(files.times, np.int64)),
         mx.array(np.array(files.hashes, np.uint64)),
     ]
-    results = summarize(len(extensions), *inputs)
+    results = summarize(*inputs)
     mx.eval(results)
-    columns = [np.array(column) for column in results]
-    print_table(extensions, columns)
+    first, *columns = [np.array(column) for column in results]
+    print_table([files.extensions[row] for row in first], columns)
     print()
     print_stock_mlx()
     print_int32_losses(columns)
     wanted = summarize_with_numpy(files)
-    if not all(map(np.array_equal, columns, wanted)):
+    if not all(map(np.array_equal, [first, *columns], wanted)):
         sys.exit("The results differ from NumPy's.")
     print("\nAll results match NumPy bit for bit.")
 

@@ -1,5 +1,7 @@
 #include "mlx_scatter64/capacity.h"
 
+#include <numeric>
+
 #include "mlx_scatter64/backend/common/limits.h"
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/errors.h"
@@ -84,7 +86,39 @@ void check_ordering(std::string_view op, const OrderingLimit& ordering) {
   }
 }
 
+Limits limits_of(mx::Stream stream) {
+  return stream.device == mx::Device::gpu ? metal::limits() : cpu::limits();
+}
+
 } // namespace
+
+double bytes_to_lay_out(const mx::array& a) {
+  bool is_ready = a.is_available() && a.flags().row_contiguous;
+  return is_ready ? 0 : element_count(a.shape()) * a.itemsize();
+}
+
+void check_buffers(
+    std::string_view op,
+    const std::function<std::string()>& purpose,
+    const std::vector<double>& buffers,
+    mx::Stream stream) {
+  double total = std::accumulate(buffers.begin(), buffers.end(), 0.0);
+  if (total < kUncheckedBytes) {
+    return;
+  }
+  double limit = limits_of(stream).max_buffer_bytes;
+  if (double largest = std::ranges::max(buffers); largest > limit) {
+    fail(
+        op,
+        purpose(),
+        " needs a buffer of ",
+        largest,
+        " bytes, past this GPU's limit of ",
+        size_t(limit),
+        ". Split the array or the call.");
+  }
+  check_memory(op, purpose(), total);
+}
 
 void check_capacity(
     std::string_view op,
@@ -100,41 +134,24 @@ void check_capacity(
     return;
   }
 
-  auto limits =
-      stream.device == mx::Device::gpu ? metal::limits() : cpu::limits();
   auto call = [&] {
     return text_of(
         "Selecting shape ", selection.shape, " from an array of shape ", shape);
   };
-  double total = 0;
-  auto reserve = [&](const std::vector<double>& buffers) {
-    for (auto bytes : buffers) {
-      if (bytes > limits.max_buffer_bytes) {
-        fail(
-            op,
-            call(),
-            " needs a buffer of ",
-            bytes,
-            " bytes, past this GPU's limit of ",
-            size_t(limits.max_buffer_bytes),
-            ". Split the array or the call.");
-      }
-      total += bytes;
-    }
-    if (!buffers.empty() && total >= kUncheckedBytes) {
-      check_memory(op, call(), total);
-    }
-  };
-  reserve(array_bytes(inputs, spec, selection));
+  auto buffers = array_bytes(inputs, spec, selection);
+  check_buffers(op, call, buffers, stream);
   // A scatter into an empty array runs nothing, however many updates it drops.
   if (!spec.is_gather() && element_count(shape) == 0) {
     return;
   }
-  auto needs = limits.needs_of(inputs, spec, selection);
+  auto needs = limits_of(stream).needs_of(inputs, spec, selection);
   for (auto& ordering : needs.orderings) {
     check_ordering(op, ordering);
   }
-  reserve(needs.scratch_bytes);
+  if (auto& scratch = needs.scratch_bytes; !scratch.empty()) {
+    buffers.insert(buffers.end(), scratch.begin(), scratch.end());
+    check_buffers(op, call, buffers, stream);
+  }
 }
 
 } // namespace mlx_scatter64

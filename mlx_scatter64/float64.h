@@ -29,9 +29,7 @@ class Float64Bits : public mx::UnaryPrimitive {
   void eval_cpu(const std::vector<mx::array>& inputs, mx::array& out) override;
   void eval_gpu(const std::vector<mx::array>& inputs, mx::array& out) override;
   SCATTER64_DEFINE_GRADS()
-  std::pair<std::vector<mx::array>, std::vector<int>> vmap(
-      const std::vector<mx::array>& inputs,
-      const std::vector<int>& axes) override;
+  SCATTER64_DEFINE_VMAP()
 
   std::vector<mx::Shape> output_shapes(
       const std::vector<mx::array>& inputs) override {

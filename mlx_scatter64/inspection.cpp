@@ -3,6 +3,7 @@
 #include "mlx/transforms.h"
 #include "mlx_scatter64/backend/cpu/split.h"
 #include "mlx_scatter64/backend/metal/planner/copy.h"
+#include "mlx_scatter64/backend/metal/planner/keys.h"
 #include "mlx_scatter64/backend/metal/planner/planner.h"
 #include "mlx_scatter64/float64.h"
 #include "mlx_scatter64/primitives.h"
@@ -21,6 +22,24 @@ const mx::array& behind_view(const mx::array& result) {
   bool is_view =
       primitive_of<Float64Bits>(result) && result.dtype() == mx::float64;
   return is_view ? result.inputs()[0] : result;
+}
+
+// For the primitives of keys.h and nonzero.h.
+std::optional<metal::Plan> plan_of_search(const mx::array& node) {
+  auto& inputs = node.inputs();
+  if (auto* call = primitive_of<Group>(node)) {
+    return metal::plan_group(inputs[kKeys], call->spec());
+  } else if (primitive_of<Lookup>(node)) {
+    return metal::plan_lookup(inputs[kKeys], inputs[kQueries]);
+  } else if (auto* call = primitive_of<MarkNonzero>(node)) {
+    return metal::plan_marks(inputs[0], call->spec());
+  } else if (auto* call = primitive_of<ListMarked>(node)) {
+    auto plan = plan_of_search(inputs[0]).value_or(metal::Plan{});
+    auto lists = metal::plan_lists(inputs[0], call->spec()).passes;
+    plan.passes.insert(plan.passes.end(), lists.begin(), lists.end());
+    return plan;
+  }
+  return std::nullopt;
 }
 
 // The strategy that `node` would use, if it has one.
@@ -62,6 +81,9 @@ bool can_force(const mx::array& node, Strategy strategy) {
 } // namespace
 
 metal::Plan metal_plan(const mx::array& result) {
+  if (auto plan = plan_of_search(result)) {
+    return *plan;
+  }
   auto& node = behind_view(result);
   auto* call = primitive_of<Indexing>(node);
   if (!call) {

@@ -1,5 +1,6 @@
-// The nodes that a call adds to MLX's graph. Their evaluation is in backend/,
-// and their vmap and derivative rules are in transforms/.
+// The nodes that a scatter or a gather adds to MLX's graph, and what our other
+// primitives share with them. Their evaluation is in backend/, and their vmap
+// and derivative rules are in transforms/.
 
 #pragma once
 
@@ -8,6 +9,7 @@
 #include "mlx/primitives.h"
 #include "mlx_scatter64/backend/common/strategy.h"
 #include "mlx_scatter64/call.h"
+#include "mlx_scatter64/validation.h"
 
 #define SCATTER64_DEFINE_EVALS()                                             \
   void eval_cpu(                                                             \
@@ -17,7 +19,12 @@
       const std::vector<mx::array>& inputs, std::vector<mx::array>& outputs) \
       override;
 
-// MLX's DEFINE_GRADS compiles only inside its own namespace.
+// MLX's DEFINE_VMAP and DEFINE_GRADS compile only inside its own namespace.
+#define SCATTER64_DEFINE_VMAP()                                           \
+  std::pair<std::vector<mx::array>, std::vector<int>> vmap(               \
+      const std::vector<mx::array>& inputs, const std::vector<int>& axes) \
+      override;
+
 #define SCATTER64_DEFINE_GRADS()                 \
   std::vector<mx::array> jvp(                    \
       const std::vector<mx::array>& primals,     \
@@ -31,12 +38,37 @@
 
 namespace mlx_scatter64 {
 
+/**
+ * The base of a primitive that is built for the present shapes. `Spec` is all
+ * that it needs besides its arrays and its stream.
+ */
+template <typename Spec>
+class FixedShapes : public mx::Primitive {
+ public:
+  FixedShapes(mx::Stream stream, std::string_view op, Spec spec)
+      : Primitive(stream), op_(op), spec_(std::move(spec)) {}
+
+  std::vector<mx::Shape> output_shapes(const std::vector<mx::array>&) override {
+    reject_shapeless(op_);
+  }
+
+  bool is_equivalent(const mx::Primitive& other) const override {
+    return spec_ == static_cast<const FixedShapes&>(other).spec_;
+  }
+
+  const Spec& spec() const {
+    return spec_;
+  }
+
+ protected:
+  std::string op_;
+  Spec spec_;
+};
+
 /** What Scatter and Gather share. Inputs are in the order of `Input`. */
 class Indexing : public mx::Primitive {
  public:
-  std::pair<std::vector<mx::array>, std::vector<int>> vmap(
-      const std::vector<mx::array>& inputs,
-      const std::vector<int>& axes) override;
+  SCATTER64_DEFINE_VMAP()
   std::vector<mx::Shape> output_shapes(
       const std::vector<mx::array>& inputs) override;
   bool is_equivalent(const mx::Primitive& other) const override;

@@ -13,11 +13,22 @@
 enum : uint { kNoKey = ~0u };
 
 // A pass that reads entries has them bound as its lookup buffer.
-inline ulong entry_at(Arrays arrays, uint index) {
+inline ulong entry_at(Arrays arrays, uint index, uint count) {
   const device uchar* entries = arrays.lookup;
-  return index < arrays.operation->sort.entry_count
-      ? load_element(entries, index, 8u)
-      : from_words(0u, kNoKey);
+  return index < count ? load_element(entries, index, 8u)
+                       : from_words(0u, kNoKey);
+}
+
+inline ulong entry_at(Arrays arrays, uint index) {
+  return entry_at(arrays, index, arrays.operation->sort.entry_count);
+}
+
+// The entries to sort. If only the GPU knows how many there are, the host plans
+// for the most, and the tiles past the last entry do no work.
+inline uint entries_in_use(Arrays arrays) {
+  const constant SortParams& sort = arrays.operation->sort;
+  return sort.has_count != 0u ? uint(load_element(arrays.scratch, 0, 4u))
+                              : sort.entry_count;
 }
 
 inline uint key_at(Arrays arrays, uint index) {
@@ -40,17 +51,22 @@ struct MakeEntry {
   }
 };
 
-// A direct action that sorts a short list in one pass. No two entries are
-// equal, so the place of each is the number of smaller ones.
+// A direct action that sorts a short list in one pass. The place of an entry is
+// the number that have a smaller key, or the same key and come earlier.
 struct SortByCounting {
   enum : uint { kVisitsDropped = 0 };
 
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
-    ulong entry = entry_at(arrays, uint(site.slot));
+    uint index = uint(site.slot), count = entries_in_use(arrays);
+    if (index >= count) {
+      return;
+    }
+    ulong entry = entry_at(arrays, index);
+    ulong order = from_words(index, high_word(entry));
     uint place = 0u;
-    for (uint i = 0; i < arrays.operation->sort.entry_count; i++) {
-      place += entry_at(arrays, i) < entry ? 1u : 0u;
+    for (uint i = 0; i < count; i++) {
+      place += from_words(i, key_at(arrays, i)) < order ? 1u : 0u;
     }
     store_element(arrays.target, place, 8u, entry);
   }
@@ -74,8 +90,7 @@ struct DigitCounts {
   uint tally;
 };
 
-inline DigitCounts count_digits(Arrays arrays, uint index, uint lane) {
-  ulong entry = entry_at(arrays, index);
+inline DigitCounts count_digits(Arrays arrays, ulong entry, uint lane) {
   uint key = high_word(entry);
   uint digit = (key >> arrays.operation->sort.digit_shift) % kSimdWidth;
   uint with_digit = ballot(key != kNoKey);
@@ -96,9 +111,11 @@ inline DigitCounts count_digits(Arrays arrays, uint index, uint lane) {
 struct CountDigits {
   static void apply(Arrays arrays, uint tile, uint lane) {
     uint size = arrays.operation->sort.tile_size;
+    uint end = metal::min((tile + 1u) * size, entries_in_use(arrays));
     uint count = 0u;
-    for (uint i = lane; i < size; i += kSimdWidth) {
-      count += count_digits(arrays, tile * size + i, lane).tally;
+    for (uint first = tile * size; first < end; first += kSimdWidth) {
+      ulong entry = entry_at(arrays, first + lane, end);
+      count += count_digits(arrays, entry, lane).tally;
     }
     store_element(arrays.target, tile * kSimdWidth + lane, 4u, count);
   }
@@ -108,17 +125,8 @@ struct CountDigits {
 struct SumCounts {
   static void apply(Arrays arrays, uint digit, uint lane) {
     device uint* counts = reinterpret_cast<device uint*>(arrays.target) + digit;
-    uint tiles = arrays.operation->sort.tile_count;
-    uint before = 0u;
-    for (uint first = 0u; first <= tiles; first += kSimdWidth) {
-      uint tile = first + lane;
-      uint count = tile < tiles ? counts[tile * kSimdWidth] : 0u;
-      uint sum = before + metal::simd_prefix_inclusive_sum(count);
-      if (tile <= tiles) {
-        counts[tile * kSimdWidth] = sum - count;
-      }
-      before += metal::simd_sum(count);
-    }
+    sum_before_each(
+        counts, kSimdWidth, arrays.operation->sort.tile_count, lane);
   }
 };
 
@@ -136,15 +144,18 @@ struct MoveEntries {
     uint next = metal::simd_prefix_inclusive_sum(total) - total +
         counts[tile * kSimdWidth];
 
-    for (uint i = lane; i < sort.tile_size; i += kSimdWidth) {
-      uint index = tile * sort.tile_size + i;
-      DigitCounts own = count_digits(arrays, index, lane);
+    uint size = sort.tile_size;
+    uint end = metal::min((tile + 1u) * size, entries_in_use(arrays));
+    for (uint first = tile * size; first < end; first += kSimdWidth) {
+      uint index = first + lane;
+      DigitCounts own =
+          count_digits(arrays, entry_at(arrays, index, end), lane);
       uint place = metal::simd_shuffle(next, ushort(own.digit)) + own.ahead;
       next += own.tally;
       if (high_word(own.entry) != kNoKey) {
         store_element(arrays.target, place, 8u, own.entry);
       }
-      if (index >= kept && index < sort.entry_count) {
+      if (index >= kept && index < end) {
         store_element(arrays.target, index, 8u, from_words(0u, kNoKey));
       }
     }

@@ -6,6 +6,8 @@
 
 #include <metal_stdlib>
 
+#include "kernels/shared/params.h"
+
 /** Bit n of the result is the vote of lane n. */
 inline uint ballot(bool vote) {
   return uint(metal::simd_vote::vote_t(metal::simd_ballot(vote)));
@@ -39,4 +41,23 @@ inline T shuffle_down(T value, uint distance) {
   } else {
     return metal::simd_shuffle_down(value, ushort(distance));
   }
+}
+
+/**
+ * Replaces each of `size` counts, which are `stride` apart, by the sum of those
+ * before it. The total goes after the last, and is returned.
+ */
+inline uint
+sum_before_each(device uint* counts, uint stride, uint size, uint lane) {
+  uint before = 0u;
+  for (uint first = 0u; first <= size; first += kSimdWidth) {
+    uint at = first + lane;
+    uint count = at < size ? counts[at * stride] : 0u;
+    uint sum = before + metal::simd_prefix_inclusive_sum(count);
+    if (at <= size) {
+      counts[at * stride] = sum - count;
+    }
+    before += metal::simd_sum(count);
+  }
+  return before;
 }

@@ -16,6 +16,9 @@ enum : uint32_t {
   kMaxIndices = 4,
   // The bits of a slot's number that fit in a key. See hash_table.metal.
   kKeyBits = 31,
+  // The bits of a group's key that one sort takes: whole digits, and too few to
+  // be mistaken for a dropped entry.
+  kSortedKeyBits = 30,
 };
 
 // The parts of threadgroup memory, in 32-bit words. It holds the results of a
@@ -100,6 +103,40 @@ struct SortParams {
   // Whether this pass combines the totals of groups instead of single updates.
   uint32_t joins_groups;
   uint32_t is_compare_and_swap;
+  // Whether the scratch buffer holds a count of the entries that are in use.
+  uint32_t has_count;
+};
+
+// For algorithms/marks.metal.
+struct MarkParams {
+  // For nonzero, the bits of an element that may make it so.
+  uint64_t value_bits;
+  // A MarkTiles of backend/common/marks.h.
+  uint32_t length;
+  uint32_t tile_size;
+  uint32_t tile_count;
+  uint32_t bit_words;
+  uint32_t words;
+  // The SIMD groups that list the marks of one item of a batch.
+  uint32_t listers;
+  // The length of a list, and what it is padded with.
+  uint32_t list_size;
+  uint32_t padding;
+  // A coordinate is position / stride % extent. An extent of 0 has no limit.
+  uint32_t stride;
+  uint32_t extent;
+};
+
+// For algorithms/key_table.metal and engines/groups.metal.
+struct KeyParams {
+  uint32_t key_words;
+  // A sample takes one row in every 2^sample_bits, which may be every row.
+  uint32_t sample_bits;
+  // Whether to note the entry of each row.
+  uint32_t notes_entries;
+  // The column that is being sorted by, and the lowest of its bits that are.
+  uint32_t column;
+  uint32_t column_shift;
 };
 
 // What a pass does to the elements. The dtype is a run-time argument: all
@@ -126,6 +163,8 @@ struct Operation {
   // The words that launch/copy.metal copies.
   uint32_t word_count;
   SortParams sort;
+  MarkParams marks;
+  KeyParams keys;
 };
 
 // What a threadgroup keeps of the target in its own memory: nothing, every

@@ -6,15 +6,11 @@
 #include "mlx/ops.h"
 #include "mlx_scatter64/ops.h"
 #include "mlx_scatter64/primitives.h"
+#include "mlx_scatter64/transforms/batches.h"
 
 namespace mlx_scatter64 {
 
 namespace {
-
-// With the batch first, as size 1 if `a` has none.
-mx::array batch_first(const mx::array& a, int axis, mx::Stream s) {
-  return axis < 0 ? mx::expand_dims(a, 0, s) : mx::moveaxis(a, axis, 0, s);
-}
 
 // Adds or removes axes of size 1 behind the batch, to leave `ndim` there.
 mx::array with_item_ndim(const mx::array& batch, int ndim, mx::Stream s) {
@@ -46,8 +42,7 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
   }
   // MLX still asks when an earlier rule has found that nothing is batched.
   if (batch_size < 0) {
-    auto outputs = build_call(op_, spec_, inputs, s);
-    return {outputs, std::vector(outputs.size(), -1)};
+    return with_axis(build_call(op_, spec_, inputs, s), -1);
   }
 
   auto operand = batch_first(inputs[kOperand], axes[kOperand], s);
@@ -87,7 +82,7 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
     // vmap would move the axis for us, but cannot for float64 on the GPU.
     outputs.back() = mx::moveaxis(outputs.back(), batch_dim, 0, s);
   }
-  return {outputs, std::vector(outputs.size(), 0)};
+  return with_axis(outputs, 0);
 }
 
 } // namespace mlx_scatter64

@@ -20,6 +20,8 @@ from ._ops.atomics import (
 )
 from ._ops.axis import scatter, scatter_add, scatter_max, scatter_min, scatter_prod
 from ._ops.bincount import bincount
+from ._ops.keys import group, lookup
+from ._ops.nonzero import nonzero
 from ._ops.onnx import scatter_elements, scatter_nd
 from ._ops.segments import (
     segment_argmax,
@@ -45,7 +47,10 @@ __all__ = [
     "atomic_xchg",
     "atomic_xor",
     "bincount",
+    "group",
+    "lookup",
     "metal_header",
+    "nonzero",
     "patch",
     "scatter",
     "scatter_add",

@@ -61,6 +61,24 @@ def build_call(
 ) -> list[mx.array]:
     """See mlx_scatter64/ops.h. The index must have no Mask."""
 
+# See mlx_scatter64/keys.h and mlx_scatter64/nonzero.h.
+
+def group_rows(
+    keys: mx.array, size: int, sorts: bool, stream: mx.Stream, /
+) -> list[mx.array]: ...
+def look_up_rows(
+    keys: mx.array, queries: mx.array, stream: mx.Stream, /
+) -> mx.array: ...
+def mark_nonzero(op: str, x: mx.array, stream: mx.Stream, /) -> list[mx.array]: ...
+def list_marked(
+    op: str,
+    marks: mx.array,
+    shape: tuple[int, ...],
+    size: int,
+    fills: list[int],
+    stream: mx.Stream,
+    /,
+) -> list[mx.array]: ...
 def metal_header() -> str: ...
 def checked_stream(op: str, stream: StreamOrDevice, /) -> mx.Stream: ...
 def check_memory(op: str, what: str, size_in_bytes: float, /) -> None: ...

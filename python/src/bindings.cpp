@@ -11,6 +11,8 @@
 #include "mlx_scatter64/backend/cpu/threads.h"
 #include "mlx_scatter64/backend/metal/shader_source.h"
 #include "mlx_scatter64/float64.h"
+#include "mlx_scatter64/keys.h"
+#include "mlx_scatter64/nonzero.h"
 #include "mlx_scatter64/ops.h"
 #include "mlx_scatter64/reductions.h"
 #include "mlx_scatter64/validation.h"
@@ -138,6 +140,30 @@ void bind_calls(nb::module_& m) {
       "options"_a);
 }
 
+void bind_searches(nb::module_& m) {
+  m.def(
+      "group_rows",
+      [](const mx::array& keys, int size, bool sorts, mx::Stream s) {
+        return group_rows(keys, {size, sorts}, s);
+      });
+  m.def("look_up_rows", &look_up_rows);
+  m.def("mark_nonzero", &mark_nonzero);
+  m.def(
+      "list_marked",
+      [](std::string_view op,
+         const mx::array& marks,
+         const std::vector<int>& shape,
+         int size,
+         std::vector<int32_t> fills,
+         mx::Stream s) {
+        return list_marked(
+            op,
+            marks,
+            {{shape.begin(), shape.end()}, size, std::move(fills)},
+            s);
+      });
+}
+
 } // namespace
 
 NB_MODULE(_ext, m) {
@@ -159,6 +185,7 @@ NB_MODULE(_ext, m) {
 
   bind_reductions(m);
   bind_calls(m);
+  bind_searches(m);
   bind_inspection(m);
   m.def("metal_header", [] {
     return metal::shader_file("kernels/core/pair_atomics.metal");

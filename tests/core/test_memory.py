@@ -99,7 +99,10 @@ def test_a_request_past_the_limit_of_the_process(resource, column):
         lambda: s64.segment_argmax(*[broadcast(0, 20 * MIB)] * 2, 30 * MIB),
         lambda: s64.atomic_add(broadcast(2**40, 40 * MIB), broadcast(0, 40 * MIB), 1),
         lambda: s64.at(broadcast(1.0, 80 * MIB))[[0]].add(1, deterministic=True),
-        lambda: s64.at(broadcast(0, 200 * MIB))[broadcast(False, 200 * MIB)].get(),
+        lambda: s64.at(broadcast(0, 200 * MIB))[broadcast(True, 200 * MIB)].get(),
+        lambda: s64.nonzero(broadcast(0, 200 * MIB)),
+        lambda: s64.group(broadcast(0, 40 * MIB)),
+        lambda: s64.lookup(broadcast(0, 40 * MIB), 0),
         lambda: s64.bincount(range(80 * MIB)),
         lambda: s64.segment_sum([[0] * 2**14] * 2**14, range(2**14)),
         lambda: [s64.segment_sum([n], [0], 40 * MIB) for n in range(3)],
@@ -112,7 +115,8 @@ def test_a_request_past_the_limit_of_the_process(resource, column):
     program = LIMITED.format(resource=resource, column=column) + textwrap.dedent(calls)
     done = python("-c", program, timeout=120)
     too_large = ["segment_sum", "scatter_elements", "segment_argmax", "atomic_add"]
-    too_large += ["at.add", "at.get", "bincount", "segment_sum"]
+    too_large += ["at.add", "at.get", "nonzero", "group", "lookup"]
+    too_large += ["bincount", "segment_sum"]
     assert done.stdout.splitlines() == [
         *(f"ValueError [{op}] True" for op in too_large),
         # Each of the three fits by itself, so only their evaluation can fail.

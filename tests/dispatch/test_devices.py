@@ -79,6 +79,21 @@ def test_no_node_of_a_transform_is_on_the_other_device(only_usable_device, metho
     assert np.isfinite(derivatives).all()
 
 
+def test_no_node_of_a_search_is_on_the_other_device(only_usable_device):
+    on = {"stream": only_usable_device}
+    signed, unsigned = mx.array([5, -1, 5], mx.int8), mx.array([5, 5, 5], mx.uint64)
+
+    def search(column, size=2):
+        groups = s64.group((column, unsigned), size, True, **on)
+        rows = s64.lookup((column, [0, 0, 0]), (unsigned, range(3)), **on)
+        return [groups.keys[0], groups.first, rows, *s64.nonzero(column, size, **on)]
+
+    wanted = [[-1, 5], [1, 0], [0, -1, -1]]
+    assert [a.tolist() for a in search(signed, None)] == [*wanted, [0, 1, 2]]
+    batch = mx.vmap(search)(mx.expand_dims(signed, 0, **on))
+    assert [a.tolist()[0] for a in batch] == [*wanted, [0, 1]]
+
+
 def test_no_node_of_a_patched_function_is_on_the_other_device(only_usable_device):
     on = {"stream": only_usable_device}
     a, index = mx.array([[5, 6]], mx.int64), mx.array([[1]])

@@ -10,7 +10,8 @@ import mlx.core as mx
 import numpy as np
 import pytest
 
-from mlx_scatter64 import atomic_add, atomic_cas, segment_sum
+from keys import check_group, check_groups, check_lookup, check_nonzero
+from mlx_scatter64 import atomic_add, atomic_cas, group, lookup, nonzero, segment_sum
 from mlx_scatter64._cli import check_cases
 from mlx_scatter64._ext import metal_kernels, metal_plan, strategy_of
 from pages import ROOT
@@ -101,6 +102,18 @@ def run_atomics(used, index):
     assert [a.tolist() for a in swapped] == [[0, 5, 0, 1], [7, 1, 5] + [0] * zeros]
 
 
+def run_searches(used, keys):
+    """`keys` has more rows than a short sort takes."""
+    for sort in (False, True):
+        groups = group(keys, 50, sort)
+        used |= planned(groups.ids)
+        check_groups(groups, keys, 50, sort)
+        check_group((keys[:99] % 2, keys[:99] << 40), None, sort)
+    used |= planned(lookup(keys, keys)) | planned(nonzero(keys, 9)[0])
+    check_lookup(keys, keys + 9)
+    check_nonzero(to_mlx(keys.reshape(3, 4, -1) % 3))
+
+
 @pytest.mark.one_schedule
 @pytest.mark.usefixtures("stream")
 def test_every_kernel_with_32_bit_offsets():
@@ -126,6 +139,7 @@ def test_every_kernel_with_32_bit_offsets():
     for dtype in ("int8", "float64"):
         run(used, "add", (9,), slice(1, None), dtype)
     run_atomics(used, mx.array([3, 3, 1] + [0] * 2000))
+    run_searches(used, index)
 
     floats = np.arange(3, dtype=np.float32)
     check("add", np.zeros(3), slice(3), floats)

@@ -240,8 +240,65 @@ def test_an_atomic_whose_indices_follow_a_slice(rng):
         check_vmap(rng, atomic, [((2, 4), draw), ((5,), draw), ((2, 5), draw)], batched)
 
 
+def few_values(rng, dtype):
+    return lambda shape: np.asarray(rng.integers(-2, 2, shape)).astype(dtype)
+
+
+def flat_groups(size, sort):
+    def function(*columns):
+        keys, *rest = s64.group(columns, size, sort)
+        return [*keys, *rest]
+
+    return function
+
+
+@pytest.mark.parametrize("dtypes", ["i8", "u4", "?", "i1 i4", "u8 i8"])
+def test_group_and_lookup(rng, dtypes):
+    draws = [few_values(rng, dtype) for dtype in dtypes.split()]
+    for batched in subsets(len(draws)):
+        for rows, size, sort in [
+            (6, 3, True),
+            (6, 7, False),
+            (1, 0, True),
+            (0, 2, False),
+        ]:
+            columns = [((rows,), draw) for draw in draws]
+            check_vmap(rng, flat_groups(size, sort), columns, batched)
+
+    def lookup(*columns):
+        return s64.lookup(columns[: len(draws)], columns[len(draws) :])
+
+    shapes = itertools.cycle([(2, 3), (), (4,), (0,)])
+    for batched, shape in zip(subsets(2 * len(draws)), shapes, strict=False):
+        keys, queries = [((5,), d) for d in draws], [(shape, d) for d in draws[::-1]]
+        check_vmap(rng, lookup, keys + queries, batched)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int64", "float64"])
+def test_nonzero(rng, dtype):
+    for shape, size in [((300,), 250), ((2, 3), 3), ((2, 1, 2), 0), ((0,), 2)]:
+        nonzero = with_options(s64.nonzero, size, -1)
+        check_vmap(rng, nonzero, [(shape, few_values(rng, dtype))], [True])
+
+
+SEARCHES = {
+    "group": flat_groups(3, True),
+    "lookup": lambda keys: s64.lookup(keys, keys + 1),
+    "nonzero": lambda x: s64.nonzero(x, 3),
+}
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+def test_a_search_in_a_batch_of_batches_and_in_an_empty_batch(rng, name):
+    draw = few_values(rng, "int64")
+    for axis in (0, 1):
+        check_vmap(rng, mx.vmap(SEARCHES[name], axis), [((4, 5), draw)], [True])
+    results = outputs(mx.vmap(SEARCHES[name])(mx.zeros((0, 5), mx.int64)))
+    assert {len(result) for result in results} == {0}
+
+
 def test_the_sweep_has_every_public_function():
-    swept = {name.split()[0] for name in FUNCTIONS} | {"at"}
+    swept = {name.split()[0] for name in FUNCTIONS} | {"at", *SEARCHES}
     takes_no_array = {"metal_header", "patch", "unpatch", "set_thread_limit"}
     others = set(s64.__all__) - swept - takes_no_array
     assert others == {name for name in s64.__all__ if name.startswith("atomic_")}

@@ -1,6 +1,8 @@
+#include "mlx/backend/cpu/encoder.h"
 #include "mlx_scatter64/backend/common/encoding.h"
 #include "mlx_scatter64/backend/common/output.h"
 #include "mlx_scatter64/backend/cpu/atomic.h"
+#include "mlx_scatter64/backend/cpu/copy.h"
 #include "mlx_scatter64/backend/cpu/huge_pages.h"
 #include "mlx_scatter64/backend/cpu/ordered.h"
 #include "mlx_scatter64/backend/cpu/reducer.h"
@@ -92,7 +94,31 @@ class Task {
   int64_t itemsize_;
 };
 
+// `inputs` begins with the array to copy.
+void copy_first(
+    const std::vector<mx::array>& inputs,
+    mx::array& out,
+    mx::Stream stream) {
+  auto& source = inputs[0];
+  advise_huge_pages(out.data<void>(), out.nbytes());
+  Job job(copy_layout(source.shape(), source.strides()), inputs);
+  auto split = split_writes(job, out, &Dim::slot_stride);
+  Task copy(std::move(job), split, Reduction::Set, source, out);
+  dispatch(stream, inputs, out, std::move(copy));
+}
+
 } // namespace
+
+mx::array row_contiguous(const mx::array& input, mx::Stream stream) {
+  if (input.flags().row_contiguous) {
+    return input;
+  }
+  mx::array copy(allocate(input.nbytes()), input.shape(), input.dtype());
+  mx::cpu::get_command_encoder(stream).add_temporary(copy);
+  copy_first({input}, copy, stream);
+  return copy;
+}
+
 } // namespace cpu
 
 void Scatter::eval_cpu(
@@ -105,11 +131,7 @@ void Scatter::eval_cpu(
   }
   auto& operand = inputs[kOperand];
   if (!donate_or_allocate(operand, out, out.itemsize())) {
-    cpu::advise_huge_pages(out.data<void>(), out.nbytes());
-    cpu::Job job(copy_layout(operand.shape(), operand.strides()), inputs);
-    auto split = cpu::split_writes(job, out, &Dim::slot_stride);
-    cpu::Task copy(std::move(job), split, Reduction::Set, operand, out);
-    cpu::dispatch(stream(), inputs, out, std::move(copy));
+    cpu::copy_first(inputs, out, stream());
   }
   auto layout = scatter_layout(inputs, spec_, selection);
   if (spec_.returns_old_values()) {

@@ -137,4 +137,20 @@ void parallel_for(
   work->wait();
 }
 
+void parallel_ranges(
+    int64_t count,
+    double steps_each,
+    const std::function<void(int64_t, int64_t)>& run) {
+  int threads = std::min<double>(
+      count * steps_each / tuning::kStepsPerThread,
+      std::min(thread_limit(), kMostRangeThreads));
+  if (threads <= 1) {
+    return run(0, count);
+  }
+  auto pieces = std::min(count, threads * tuning::kPiecesPerThread);
+  parallel_for(pieces, threads, [&](int64_t piece, int) {
+    run(count * piece / pieces, count * (piece + 1) / pieces);
+  });
+}
+
 } // namespace mlx_scatter64::cpu

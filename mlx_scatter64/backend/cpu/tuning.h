@@ -65,4 +65,22 @@ constexpr int64_t kPartitionBytes = 32 << 20;
 constexpr int64_t kSampledStretches = 32;
 constexpr int64_t kSampledSteps = 8;
 
+// Other work, as a number of steps: finding a key, and a byte that is read or
+// written in order.
+constexpr double kStepsPerKey = 4;
+constexpr double kStepsPerByte = double{kStepsPerThread} / kBytesPerThread;
+
+// Keys are first tried in a table of 4 MiB, which may get a quarter full.
+constexpr int kSmallTableBits = 20;
+constexpr int64_t kSmallTableKeys = 1 << 18;
+// A table for many queries is up to this many bits larger than it must be.
+constexpr int kSpareTableBits = 4;
+// The rows that a thread inserts before it looks at the number of keys again.
+constexpr int64_t kKeyBlock = 2048;
+// With more keys than this, entries and keys are prefetched, this far ahead.
+constexpr int64_t kCachedKeys = 4096;
+constexpr int64_t kKeysAhead = 16;
+// The distinct keys that repay a thread for sorting them.
+constexpr int64_t kSortedRun = 4096;
+
 } // namespace mlx_scatter64::cpu::tuning

@@ -4,7 +4,8 @@
 
 #include "mlx_scatter64/backend/metal/metal.h"
 #include "mlx_scatter64/float64.h"
-#include "mlx_scatter64/primitives.h"
+#include "mlx_scatter64/keys.h"
+#include "mlx_scatter64/nonzero.h"
 
 namespace mlx_scatter64 {
 
@@ -20,19 +21,44 @@ void metal::build(const Kernel&) {
   throw std::runtime_error("[metal::build] Built without Metal.");
 }
 
-void Scatter::eval_gpu(const std::vector<mx::array>&, std::vector<mx::array>&) {
+namespace {
+
+using Arrays = std::vector<mx::array>;
+
+[[noreturn]] void reject(const mx::Primitive& primitive) {
   throw std::runtime_error(
-      "[Scatter64::eval_gpu] Built without Metal. Pass stream=mx.cpu.");
+      std::string("[") + primitive.name() +
+      "::eval_gpu] Built without Metal. Pass stream=mx.cpu.");
 }
 
-void Gather::eval_gpu(const std::vector<mx::array>&, std::vector<mx::array>&) {
-  throw std::runtime_error(
-      "[Gather64::eval_gpu] Built without Metal. Pass stream=mx.cpu.");
+} // namespace
+
+void Scatter::eval_gpu(const Arrays&, Arrays&) {
+  reject(*this);
 }
 
-void Float64Bits::eval_gpu(const std::vector<mx::array>&, mx::array&) {
-  throw std::runtime_error(
-      "[WidenToFloat64::eval_gpu] Built without Metal. Pass stream=mx.cpu.");
+void Gather::eval_gpu(const Arrays&, Arrays&) {
+  reject(*this);
+}
+
+void Float64Bits::eval_gpu(const Arrays&, mx::array&) {
+  reject(*this);
+}
+
+void Group::eval_gpu(const Arrays&, Arrays&) {
+  reject(*this);
+}
+
+void Lookup::eval_gpu(const Arrays&, Arrays&) {
+  reject(*this);
+}
+
+void MarkNonzero::eval_gpu(const Arrays&, Arrays&) {
+  reject(*this);
+}
+
+void ListMarked::eval_gpu(const Arrays&, Arrays&) {
+  reject(*this);
 }
 
 } // namespace mlx_scatter64

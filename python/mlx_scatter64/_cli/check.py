@@ -6,6 +6,7 @@ from typing import cast
 import mlx.core as mx
 
 from .check_cases import cases
+from .check_keys import KeyCase
 from .check_problem import Case
 from .machine import print_machine
 
@@ -25,7 +26,7 @@ def describe_mismatch(result: mx.array, wanted: list[complex]) -> str | None:
     )
 
 
-def _run_case(case: Case) -> str | None:
+def _run_case(case: Case | KeyCase) -> str | None:
     """Returns what went wrong, or None if the case passes."""
     try:
         problem = case.problem()

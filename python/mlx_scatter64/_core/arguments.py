@@ -6,7 +6,7 @@ from typing import Any
 import mlx.core as mx
 
 from .convert import Converter, ShapeCheck
-from .dtypes import is_integer
+from .dtypes import INTEGER_RANGES, is_integer
 from .messages import describe
 from .options import Options
 from .shapes import MAX_LENGTH
@@ -82,6 +82,16 @@ def checked_size(op: str, name: str, size: int) -> int:
         raise ValueError(
             f"[{op}] Cannot use {describe(value)} as {name}. Pass a size from 0 to "
             f"{MAX_LENGTH}."
+        )
+    return value
+
+
+def checked_int32(op: str, name: str, number: int) -> int:
+    value, allowed = _checked_int(op, name, number), INTEGER_RANGES[mx.int32]
+    if value not in allowed:
+        raise ValueError(
+            f"[{op}] Cannot use {describe(value)} as {name}. Pass an int from "
+            f"{allowed[0]} to {allowed[-1]}."
         )
     return value
 

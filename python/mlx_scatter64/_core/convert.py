@@ -43,6 +43,8 @@ class Converter(NamedTuple):
     options: Options
     # How many lists the value is inside of.
     depth: int = 0
+    # Whether Python ints past the range of int64 make the dtype uint64, as hashes do.
+    infers_uint64: bool = False
 
     def array(self, value: Any, check_shape: ShapeCheck | None = None) -> mx.array:
         """The result may still need a cast to `self.dtype`.
@@ -82,6 +84,8 @@ class Converter(NamedTuple):
 
     def _from_numbers(self, values: list[Any], is_scalar: bool = False) -> mx.array:
         dtype = self.dtype or _inferred_dtype(values)
+        if self.infers_uint64 and dtype == mx.int64 and max(values, default=0) >= 2**63:
+            dtype = mx.uint64
         items, read_as = self._checked_numbers(values, dtype)
         array = mx.array(items[0] if is_scalar else items, read_as)
         return array if self.dtype else array.astype(dtype, stream=self.stream)

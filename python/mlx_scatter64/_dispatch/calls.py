@@ -114,7 +114,7 @@ def _run(call: _Call) -> list[mx.array]:
         if kind is CallKind.SCATTER and masks.can_stay_lazy(index, updates):
             updates, options = masks.mask_to_condition(index, updates, options)
         else:
-            options = masks_to_arrays(index, options, scatter)
+            options = masks_to_arrays(index, options)
 
     outputs = _ext.build_call(
         kind, call.reduction, operand, index, updates, expected, options

@@ -1,31 +1,37 @@
-"""Replaces the boolean masks of an index by the positions of their true elements.
-
-The number of those is part of a shape, so each mask has to be evaluated.
-"""
-
-from collections.abc import Callable
-from typing import cast
+"""Finds the true elements of a mask, for `nonzero` and for masks in an index."""
 
 import mlx.core as mx
 
+from .. import _ext
 from .._core.evaluate import evaluate
-from .._core.memory import check_memory
 from .._core.options import Options
-from .._core.shapes import MAX_LENGTH, coordinates
-from .._ext import IndexedNewAxis, Reduction
+from .._core.shapes import MAX_LENGTH
+from .._ext import IndexedNewAxis
 from .parser import Entry, Mask, ParsedIndex
 
-# `scatter` of _dispatch/calls.py. It is passed in, since that module imports this one.
-_Scatter = Callable[[Reduction, mx.array, object, object, Options, object], mx.array]
+
+def nonzero_coordinates(
+    x: mx.array, size: int | None, fills: list[int], options: Options, remedy: str
+) -> list[mx.array]:
+    """One list for each axis. With no `size`, the count is evaluated and read back.
+
+    `remedy` says what to do instead where that is not possible.
+    """
+    op, stream = options.op, _ext.checked_stream(options.op, options.stream)
+    marks, count = _ext.mark_nonzero(op, x, stream)
+    if size is None:
+        evaluate(op, [count], "This call depends on how many elements are true", remedy)
+        size = int(count)
+    return _ext.list_marked(op, marks, x.shape or (1,), size, fills, stream)
 
 
-def masks_to_arrays(index: ParsedIndex, options: Options, scatter: _Scatter) -> Options:
+def masks_to_arrays(index: ParsedIndex, options: Options) -> Options:
     """Changes `index`, and returns the options that then apply."""
     entries = index.entries
     index.entries = []
     for entry in entries:
         if isinstance(entry, Mask):
-            index.entries += _nonzero(entry.array, options, scatter)
+            index.entries += _entries_of(entry.array, options)
         else:
             index.entries.append(entry)
     is_only_array = sum(isinstance(entry, Mask | mx.array) for entry in entries) == 1
@@ -34,34 +40,13 @@ def masks_to_arrays(index: ParsedIndex, options: Options, scatter: _Scatter) -> 
     )
 
 
-def _nonzero(mask: mx.array, options: Options, scatter: _Scatter) -> list[Entry]:
-    """NumPy's `nonzero`, on the call's stream. Only the count is read back."""
-    op, stream = options.op, options.stream
+def _entries_of(mask: mx.array, options: Options) -> list[Entry]:
     if mask.size > MAX_LENGTH:
         raise ValueError(
-            f"[{op}] A mask of shape {mask.shape} is past the limit of {MAX_LENGTH} "
-            "elements for finding its positions. Split the call, or use where=."
+            f"[{options.op}] A mask of shape {mask.shape} is past the limit of "
+            f"{MAX_LENGTH} elements for finding its positions. Split the call, or use "
+            "where=."
         )
-    mask = mx.stop_gradient(mask, stream=stream)
-    total = mx.sum(mask, stream=stream)
-    evaluate(
-        op,
-        [total],
-        "This call depends on how many elements of its mask are true",
-        "pass the mask as where=, or use an update that broadcasts along it",
-    )
-    count = cast(int, total.item())
-    # A rank for each element, and coordinates for each true one.
-    words = mask.size + count * mask.ndim
-    check_memory(op, f"Counting a mask of shape {mask.shape}", 4 * words)
-    zeros = mx.zeros(count, mx.int32, stream=stream)
-    if mask.ndim == 0:
-        return [IndexedNewAxis(zeros)]
-    # The true element with n true ones before it writes its coordinates to place n.
-    ranks = mx.cumsum(mask, inclusive=False, stream=stream)
-    ranks = mx.reshape(ranks, mask.shape, stream=stream)
-    unique = Options(op, stream, unique_indices=True, has_fixed_shapes=True)
-    return [
-        scatter(Reduction.SET, zeros, ranks, along_axis, unique, mask)
-        for along_axis in coordinates(mask.shape, stream)
-    ]
+    remedy = "pass the mask as where=, or use an update that broadcasts along it"
+    arrays = nonzero_coordinates(mask, None, [0] * (mask.ndim or 1), options, remedy)
+    return [*arrays] if mask.ndim else [IndexedNewAxis(*arrays)]

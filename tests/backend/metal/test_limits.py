@@ -47,6 +47,12 @@ def test_more_updates_than_the_gpu_can_order(gpu, method, shape, index, count):
     assert update(2, stream=mx.cpu).shape == shape
 
 
+def test_a_table_of_keys_that_the_gpu_cannot_allocate(gpu):
+    rows = mx.device_info(gpu)["max_buffer_length"] // 8 + 1
+    with pytest.raises(ValueError, match=r"^\[group\] .*limit.*Split"):
+        s64.group(huge(min(rows, 2**31 - 1)), 1, stream=gpu)
+
+
 def test_more_atomic_updates_than_the_gpu_can_order(gpu):
     index = mx.broadcast_to(mx.array(0), (2**16, 2**15 + 1))
     with pytest.raises(ValueError, match=r"^\[atomic_add\] .*limit.*Split"):

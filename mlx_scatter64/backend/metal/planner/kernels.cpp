@@ -56,10 +56,14 @@ constexpr Path kAllButRows[] = {kWalk, kWideWalk, kFlat32, kFlat64};
 constexpr Path kAllPaths[] = {kWalk, kWideWalk, kFlat32, kFlat64, kRows};
 
 constexpr auto kHashTable = "kernels/algorithms/hash_table.metal";
+constexpr auto kKeyTable = "kernels/algorithms/key_table.metal";
+constexpr auto kMarks = "kernels/algorithms/marks.metal";
 constexpr auto kSort = "kernels/algorithms/sort.metal";
 constexpr auto kFixedPoint = "kernels/engines/fixed_point.metal";
 constexpr auto kFloatSum = "kernels/engines/float_sum.metal";
+constexpr auto kGroups = "kernels/engines/groups.metal";
 constexpr auto kMove = "kernels/engines/move.metal";
+constexpr auto kNonzero = "kernels/engines/nonzero.metal";
 constexpr auto kOrdered = "kernels/engines/ordered.metal";
 constexpr auto kPair = "kernels/engines/pair.metal";
 constexpr auto kPrefix = "kernels/engines/prefix.metal";
@@ -80,6 +84,10 @@ struct Definition {
 
 Definition direct(Symbol action, std::span<const Path> paths) {
   return {kDirect, action, paths};
+}
+
+Definition collective(Symbol action) {
+  return {kCollective, action, kNarrowSweep};
 }
 
 Definition reducing(
@@ -192,11 +200,11 @@ Definition definition_of(Action action) {
     case SortByCounting:
       return direct({"SortByCounting", kSort}, kNarrowSweep);
     case CountDigits:
-      return {kCollective, {"CountDigits", kSort}, kNarrowSweep};
+      return collective({"CountDigits", kSort});
     case SumCounts:
-      return {kCollective, {"SumCounts", kSort}, kNarrowSweep};
+      return collective({"SumCounts", kSort});
     case MoveEntries:
-      return {kCollective, {"MoveEntries", kSort}, kNarrowSweep};
+      return collective({"MoveEntries", kSort});
     case ReduceFloat16:
       return direct({"ReduceInOrder<Binary16>", kOrdered}, kWalks);
     case ReduceBFloat16:
@@ -217,6 +225,26 @@ Definition definition_of(Action action) {
       return direct({"ScanBlock", kPrefix}, kNarrowSweep);
     case CompareAndSwapRuns:
       return direct({"CompareAndSwapRuns", kPrefix}, kNarrowSweep);
+    case SumMarks:
+      return collective({"SumMarks", kMarks});
+    case MarkNonzero:
+      return collective({"Mark<IsNonzero>", kNonzero});
+    case ListCoordinates:
+      return collective({"List<Coordinates>", kNonzero});
+    case InsertKeys:
+      return direct({"InsertKey", kKeyTable}, kNarrowSweep);
+    case FindKeys:
+      return direct({"FindKey", kKeyTable}, kNarrowSweep);
+    case MarkFirstRows:
+      return collective({"Mark<IsFirstRow>", kGroups});
+    case NumberFirstRows:
+      return collective({"List<NumberedRows>", kGroups});
+    case ListRowsToSort:
+      return collective({"List<RowsToSort>", kGroups});
+    case NextSortKeys:
+      return direct({"NextSortKey", kGroups}, kNarrowSweep);
+    case NumberSortedRows:
+      return direct({"NumberSortedRows", kGroups}, kNarrowSweep);
     case Count:
       break;
   }

@@ -84,6 +84,18 @@ enum class Action {
   CarryIntoBlocks,
   ScanBlocks,
   CompareAndSwapRuns,
+  // Marks, and nonzero.
+  SumMarks,
+  MarkNonzero,
+  ListCoordinates,
+  // The table of keys, and the numbering of groups.
+  InsertKeys,
+  FindKeys,
+  MarkFirstRows,
+  NumberFirstRows,
+  ListRowsToSort,
+  NextSortKeys,
+  NumberSortedRows,
   // The number of actions.
   Count,
 };

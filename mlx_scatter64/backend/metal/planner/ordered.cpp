@@ -2,6 +2,7 @@
 
 #include "kernels/shared/fixed_order.h"
 #include "kernels/shared/soft_float.h"
+#include "mlx_scatter64/backend/metal/planner/sort.h"
 #include "mlx_scatter64/backend/metal/planner/tiling.h"
 #include "mlx_scatter64/backend/metal/planner/tuning.h"
 
@@ -9,7 +10,6 @@ namespace mlx_scatter64::metal {
 
 namespace {
 
-constexpr int64_t kEntryBytes = sizeof(uint64_t);
 constexpr int64_t kTotalBytes = sizeof(FixedOrder<Binary64>::Total);
 
 Action reducer_for(Encoding encoding) {
@@ -31,42 +31,6 @@ Action reducer_for(Encoding encoding) {
   throw std::logic_error("[Scatter64] Only floats need a fixed order.");
 }
 
-// Adds the passes that sort `entries`. Each round moves them to the other
-// buffer, so the two arguments may be swapped on return.
-void sort(PlanBuilder& builder, Buffer& entries, Buffer& spare, int64_t count) {
-  if (count <= tuning::kShortSort) {
-    builder.add(Action::SortByCounting, sweep_layout(count), spare).lookup =
-        entries;
-    return std::swap(entries, spare);
-  }
-  auto& params = builder.operation.sort;
-  auto size = std::max<int64_t>(
-      tiles_to_cover(count, tuning::kSortTiles * kSimdWidth) * kSimdWidth,
-      tuning::kSortTileSize);
-  auto tiles = tiles_to_cover(count, size);
-  params.tile_size = size;
-  params.tile_count = tiles;
-  auto counts =
-      builder.add_scratch((tiles + 1) * kSimdWidth * sizeof(uint32_t));
-
-  auto add = [&](Action action, int64_t simd_groups, Buffer target) -> Pass& {
-    auto& pass =
-        builder.add(action, sweep_layout(simd_groups * kSimdWidth), target);
-    pass.lookup = entries;
-    pass.steps = 1;
-    return pass;
-  };
-  // Even a single key needs a round, to put the dropped entries last.
-  int bits = std::max(bits_to_cover(builder.plan.sort_keys), 1);
-  for (int shift = 0; shift < bits; shift += kSimdBits) {
-    params.digit_shift = shift;
-    add(Action::CountDigits, tiles, counts);
-    add(Action::SumCounts, kSimdWidth, counts);
-    add(Action::MoveEntries, tiles, spare).source = counts;
-    std::swap(entries, spare);
-  }
-}
-
 // Sorts the list that `pass` makes, and returns its buffer.
 Buffer sorted_entries(PlanBuilder& builder, const Pass& pass) {
   auto entries = pass.target;
@@ -75,7 +39,9 @@ Buffer sorted_entries(PlanBuilder& builder, const Pass& pass) {
     builder.release(index);
   }
   auto spare = builder.add_scratch(count * kEntryBytes);
-  sort(builder, entries, spare, count);
+  // Even a single key needs a round, to put the dropped entries last.
+  int bits = std::max(bits_to_cover(builder.plan.sort_keys), 1);
+  Sorter(builder, count).sort(entries, spare, bits);
   builder.release(spare);
   return entries;
 }
@@ -98,7 +64,6 @@ void plan_in_order(PlanBuilder& builder, const Layout& whole, int64_t slots) {
   builder.plan.sort_keys = by_slot ? slots : keys.row_count();
   builder.operation.sort = {
       .row_pitch = by_slot ? 1 : layout.row_pitch,
-      .entry_count = static_cast<uint32_t>(count),
       .column_bits = static_cast<uint32_t>(column_bits)};
 
   auto list = builder.add_scratch(count * kEntryBytes);
@@ -138,9 +103,7 @@ void plan_old_values(
   auto layout = numbered_layout(whole);
   auto count = layout.update_count();
   builder.plan.sort_keys = slots;
-  builder.operation.sort = {
-      .entry_count = static_cast<uint32_t>(count),
-      .is_compare_and_swap = expected.has_value()};
+  builder.operation.sort.is_compare_and_swap = expected.has_value();
 
   auto& list = builder.add(
       Action::MakeEntriesAndSeed,

@@ -47,6 +47,7 @@ Pass& PlanBuilder::add(Action action, const Layout& layout, Buffer target) {
   auto& pass =
       plan.passes.emplace_back(make_pass(kernel, layout, operation, target));
   pass.indices.assign(indices.begin(), indices.begin() + layout.axes.size());
+  pass.source = source;
   return pass;
 }
 
@@ -65,6 +66,15 @@ Pass& PlanBuilder::reduce(
 Pass& PlanBuilder::sweep(Action action, int64_t count, Buffer target) {
   auto& pass = add(action, sweep_layout(count), target);
   pass.kernel.is_wide |= is_wide;
+  return pass;
+}
+
+Pass& PlanBuilder::collective(
+    Action action,
+    int64_t simd_groups,
+    Buffer target) {
+  auto& pass = add(action, sweep_layout(simd_groups * kSimdWidth), target);
+  pass.steps = 1;
   return pass;
 }
 

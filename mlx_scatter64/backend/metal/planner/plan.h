@@ -26,10 +26,14 @@ constexpr Buffer input_buffer(int input) {
   return {Buffer::Role::Input, input};
 }
 
+constexpr Buffer output_buffer(int output) {
+  return {Buffer::Role::Output, output};
+}
+
 constexpr Buffer kOperandBuffer = input_buffer(kOperand);
 constexpr Buffer kUpdatesBuffer = input_buffer(kUpdates);
-constexpr Buffer kResultBuffer{Buffer::Role::Output, kResult};
-constexpr Buffer kOldValuesBuffer{Buffer::Role::Output, kOldValues};
+constexpr Buffer kResultBuffer = output_buffer(kResult);
+constexpr Buffer kOldValuesBuffer = output_buffer(kOldValues);
 
 /** The size of a table of kernels/algorithms/hash_table.metal. */
 struct Table {
@@ -97,6 +101,8 @@ struct PlanBuilder {
   bool is_wide = false;
   /** Index arrays and masks. A pass gets one for each axis of its layout. */
   std::vector<Buffer> indices;
+  /** The source of each pass that is added. */
+  Buffer source = kUpdatesBuffer;
   Plan plan;
   std::vector<Buffer> free_scratch;
 
@@ -106,6 +112,8 @@ struct PlanBuilder {
   reduce(Action action, const Layout& layout, Buffer target, int64_t cells);
   /** Adds a pass over `count` places in a table. */
   Pass& sweep(Action action, int64_t count, Buffer target);
+  /** Adds a pass of a collective action, for that many SIMD groups. */
+  Pass& collective(Action action, int64_t simd_groups, Buffer target);
   /** Scratch in which `reset` has given every cell its monoid's identity. */
   Buffer add_table(Action reset, const Table& table);
   /** The same, with `word` everywhere. The keys of a hashed table need 0. */

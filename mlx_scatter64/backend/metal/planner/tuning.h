@@ -67,6 +67,11 @@ constexpr int kSortTiles = 4096;
 // threadgroups.
 constexpr int kOrderedGroups = 128;
 
+// From this many rows on, a sample of the keys is inserted before the rest.
+constexpr int kSampledRows = 4096;
+// The most places of a list that one SIMD group pads.
+constexpr int kPaddedPlaces = 4096;
+
 // The largest offset that 32-bit kernels take. The margin covers the threads of
 // a last, partial tile, which work out a coordinate before they find it unused.
 constexpr int64_t kNarrowLimit =

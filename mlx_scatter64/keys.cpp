@@ -1,0 +1,173 @@
+#include "mlx_scatter64/keys.h"
+
+#include <bit>
+
+#include "mlx/ops.h"
+#include "mlx_scatter64/capacity.h"
+#include "mlx_scatter64/errors.h"
+#include "mlx_scatter64/transforms/batches.h"
+
+namespace mlx_scatter64 {
+
+namespace {
+
+using Arrays = std::vector<mx::array>;
+
+constexpr double kIdBytes = sizeof(int32_t);
+
+// `rows` counts those of a whole batch.
+void check_rows(std::string_view op, const char* role, double rows) {
+  if (rows > kMaxKeyRows) {
+    fail(
+        op,
+        "Cannot take ",
+        int64_t(rows),
+        " ",
+        role,
+        ", past the limit of ",
+        kMaxKeyRows,
+        " in one call or batch. Split the call.");
+  }
+}
+
+double table_bytes(int64_t rows) {
+  return std::bit_ceil(uint64_t(2 * rows)) * kIdBytes;
+}
+
+// The keys of a batch as one matrix, with the number of each key's item as a
+// new first column. So items share no key, and their groups are in order.
+mx::array with_item_column(const mx::array& batch, int items, mx::Stream s) {
+  auto shape = batch.shape();
+  shape[0] = items;
+  auto keys = mx::broadcast_to(batch, shape, s);
+  mx::Shape along_batch(shape.size(), 1);
+  along_batch[0] = items;
+  auto numbers = mx::astype(mx::arange(items, s), batch.dtype(), s);
+  shape.back() = 1;
+  numbers = mx::broadcast_to(mx::reshape(numbers, along_batch, s), shape, s);
+  return mx::flatten(mx::concatenate({numbers, keys}, -1, s), 0, -2, s);
+}
+
+// From rows of that matrix to rows of their own items. It keeps -1.
+mx::array within_items(const mx::array& batch, int rows, mx::Stream s) {
+  mx::Shape along_batch(batch.ndim(), 1);
+  along_batch[0] = batch.shape(0);
+  auto starts = mx::multiply(mx::arange(batch.shape(0), s), mx::array(rows), s);
+  auto own = mx::subtract(batch, mx::reshape(starts, along_batch, s), s);
+  return mx::maximum(own, mx::array(-1), s);
+}
+
+} // namespace
+
+Arrays group_rows(const mx::array& keys, GroupSpec spec, mx::Stream s) {
+  constexpr std::string_view op = "group";
+  int rows = keys.shape(0);
+  check_rows(op, "keys", rows);
+  check_rows(op, "groups", spec.size);
+  // Besides the ids, a backend needs one more int32 for each row. A sort needs
+  // two lists, which on the GPU have room for every row.
+  double sort_bytes = spec.sorts ? 2 * kIdBytes * rows : 0;
+  check_buffers(
+      op,
+      [&] { return text_of("Grouping ", rows, " keys"); },
+      {bytes_to_lay_out(keys),
+       table_bytes(rows),
+       kIdBytes * rows,
+       kIdBytes * rows,
+       kIdBytes * spec.size,
+       sort_bytes,
+       sort_bytes},
+      s);
+  if (rows == 0) {
+    return {
+        mx::zeros({0}, mx::int32, s),
+        mx::full({spec.size}, -1, s),
+        mx::array(0)};
+  }
+  return mx::array::make_arrays(
+      {{rows}, {spec.size}, {}},
+      std::vector(3, mx::int32),
+      std::make_shared<Group>(s, op, spec),
+      {keys});
+}
+
+mx::array
+look_up_rows(const mx::array& keys, const mx::array& queries, mx::Stream s) {
+  constexpr std::string_view op = "lookup";
+  auto shape = queries.shape();
+  shape.pop_back();
+  double count = element_count(shape);
+  check_rows(op, "keys", keys.shape(0));
+  check_rows(op, "queries", count);
+  check_buffers(
+      op,
+      [&] {
+        return text_of(
+            "Finding ", int64_t(count), " queries in ", keys.shape(0), " keys");
+      },
+      {bytes_to_lay_out(keys),
+       bytes_to_lay_out(queries),
+       table_bytes(keys.shape(0)),
+       kIdBytes * count},
+      s);
+  if (keys.size() == 0 || count == 0) {
+    return mx::full(shape, -1, s);
+  }
+  return mx::array(
+      shape,
+      mx::int32,
+      std::make_shared<Lookup>(s, op, std::monostate{}),
+      {keys, queries});
+}
+
+// The batch is grouped as a whole, and each item takes its own stretch of the
+// groups.
+std::pair<Arrays, std::vector<int>> Group::vmap(
+    const Arrays& inputs,
+    const std::vector<int>& axes) {
+  auto s = stream();
+  if (axes[kKeys] < 0) {
+    return with_axis(group_rows(inputs[kKeys], spec_, s), -1);
+  }
+  auto keys = batch_first(inputs[kKeys], axes[kKeys], s);
+  int items = keys.shape(0), rows = keys.shape(1);
+  check_rows(op_, "keys", double(items) * rows);
+  check_rows(op_, "groups", double(items) * spec_.size);
+  GroupSpec spec{items * rows, spec_.sorts};
+  auto all = group_rows(with_item_column(keys, items, s), spec, s);
+
+  auto ids = mx::reshape(all[kIds], {items, rows}, s);
+  auto starts = mx::min(ids, 1, true, s);
+  ids = mx::subtract(ids, starts, s);
+  auto counts = mx::add(mx::max(ids, 1, true, s), mx::array(1), s);
+  auto numbers = mx::arange(spec_.size, s);
+  auto is_used = mx::less(numbers, counts, s);
+  auto places = mx::where(is_used, mx::add(starts, numbers, s), starts, s);
+  auto first = within_items(mx::take(all[kFirstRows], places, s), rows, s);
+  first = mx::where(is_used, first, mx::array(-1), s);
+  return with_axis({ids, first, mx::squeeze(counts, 1, s)}, 0);
+}
+
+std::pair<Arrays, std::vector<int>> Lookup::vmap(
+    const Arrays& inputs,
+    const std::vector<int>& axes) {
+  auto s = stream();
+  auto queries = batch_first(inputs[kQueries], axes[kQueries], s);
+  if (axes[kKeys] < 0) {
+    return axes[kQueries] < 0
+        ? with_axis({look_up_rows(inputs[kKeys], inputs[kQueries], s)}, -1)
+        : with_axis({look_up_rows(inputs[kKeys], queries, s)}, 0);
+  }
+  auto keys = batch_first(inputs[kKeys], axes[kKeys], s);
+  int items = keys.shape(0), rows = keys.shape(1);
+  auto shape = queries.shape();
+  shape.pop_back();
+  shape[0] = items;
+  check_rows(op_, "keys", double(items) * rows);
+  check_rows(op_, "queries", element_count(shape));
+  auto found = look_up_rows(
+      with_item_column(keys, items, s), with_item_column(queries, items, s), s);
+  return with_axis({within_items(mx::reshape(found, shape, s), rows, s)}, 0);
+}
+
+} // namespace mlx_scatter64

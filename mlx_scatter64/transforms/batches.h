@@ -1,0 +1,22 @@
+// What the vmap rules share. An axis of -1 means that an array has no batch.
+
+#pragma once
+
+#include "mlx/ops.h"
+#include "mlx_scatter64/call.h"
+
+namespace mlx_scatter64 {
+
+/** With the batch first, as size 1 if `a` has none. */
+inline mx::array batch_first(const mx::array& a, int axis, mx::Stream s) {
+  return axis < 0 ? mx::expand_dims(a, 0, s) : mx::moveaxis(a, axis, 0, s);
+}
+
+/** The result of a rule whose outputs all have their batch on one axis. */
+inline std::pair<std::vector<mx::array>, std::vector<int>> with_axis(
+    const std::vector<mx::array>& outputs,
+    int axis) {
+  return {outputs, std::vector(outputs.size(), axis)};
+}
+
+} // namespace mlx_scatter64

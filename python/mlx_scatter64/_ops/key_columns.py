@@ -1,0 +1,82 @@
+"""Turns the keys that users pass into the one matrix that the extension takes.
+
+A *column* is an array with one part of each key. Most keys have a single column.
+"""
+
+import numbers
+
+import mlx.core as mx
+
+from .._core.convert import Converter
+from .._core.dtypes import is_bool, is_integer
+from .._core.messages import describe
+from .._core.options import Options
+from .._core.types import StreamOrDevice
+
+
+def is_columns(keys: object) -> bool:
+    """A tuple of numbers is one column, as it is to NumPy."""
+    if not isinstance(keys, tuple) or not keys:
+        return False
+    return not (isinstance(keys[0], numbers.Number) or is_bool(keys[0]))
+
+
+def as_columns(
+    name: str, values: tuple[object, ...], options: Options
+) -> list[mx.array]:
+    columns = [_as_column(name, value, options) for value in values]
+    if len({column.shape for column in columns}) > 1:
+        shapes = ", ".join(str(column.shape) for column in columns)
+        raise ValueError(
+            f"[{options.op}] The columns of {name} have shapes {shapes}. Give them one "
+            "shape."
+        )
+    return columns
+
+
+def as_key_vectors(keys: object, options: Options) -> list[mx.array]:
+    given = keys if isinstance(keys, tuple) and is_columns(keys) else (keys,)
+    columns = as_columns("keys", given, options)
+    if columns[0].ndim != 1:
+        raise ValueError(
+            f"[{options.op}] keys has shape {columns[0].shape}. Pass a vector, or for "
+            "keys with several parts a tuple of vectors."
+        )
+    return columns
+
+
+def _as_column(name: str, value: object, options: Options) -> mx.array:
+    column = Converter(name, None, options, infers_uint64=True).array(value)
+    if not is_integer(column.dtype) and column.dtype != mx.bool_:
+        raise TypeError(
+            f"[{options.op}] Cannot use {describe(value)} as {name}: it holds "
+            f"{getattr(value, 'dtype', column.dtype)}, and not integers or bools. "
+            "Round it and cast it with astype, or view its bits as integers."
+        )
+    # MLX sends gradients through integers too.
+    return mx.stop_gradient(column, stream=options.stream)
+
+
+def common_dtype(*columns: mx.array) -> mx.Dtype:
+    """A dtype of 32 or 64 bits that holds every value, or else int64.
+
+    None does if uint64 meets a signed dtype.
+    """
+    dtype = mx.result_type(*columns)
+    if dtype.size < 4:
+        return mx.int32
+    return dtype if is_integer(dtype) else mx.int64
+
+
+def key_matrix(columns: list[mx.array], stream: StreamOrDevice) -> mx.array:
+    """The columns along a new last axis. Each keeps its order, if not its values."""
+    dtype = common_dtype(*columns)
+
+    def cast(column: mx.array) -> mx.array:
+        wide = column.astype(dtype, stream=stream)
+        if column.dtype == mx.uint64 != dtype:
+            # Subtracts 2**63. MLX's bitwise ops have a faulty vmap rule.
+            wide = mx.add(wide, mx.array(-(2**63), dtype), stream=stream)
+        return mx.expand_dims(wide, -1, stream=stream)
+
+    return mx.concatenate(list(map(cast, columns)), -1, stream=stream)

@@ -1,0 +1,261 @@
+"""`group` and `lookup`."""
+
+import array
+
+import mlx.core as mx
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+
+import mlx_scatter64 as s64
+from bad_input import JUNK, check_error, huge
+from graphs import pending_nodes
+from keys import KEY_DTYPES, check_group, check_groups, check_lookup, regular_keys
+from reference import assert_same, to_mlx, to_numpy
+from views import VIEWS
+
+pytestmark = pytest.mark.usefixtures("stream")
+one_schedule = pytest.mark.one_schedule
+# A share of the profile's examples, since each runs up to fifty kernels.
+fewer_examples = settings(max_examples=settings().max_examples // 3)
+
+
+def extremes(dtype):
+    """Values that a table might reserve, or that differ in one word or one bit."""
+    if dtype == "bool":
+        return np.array([True, False])
+    words = [0, 1, 2**7, 2**15, 2**30, 2**31 - 1, 2**31, 2**32 - 1]
+    return np.array([high << 32 | low for high in words for low in words], "u8").astype(
+        dtype
+    )
+
+
+def column(dtype, shape):
+    """Most values come from a few, so that keys repeat."""
+    few = st.lists(st.sampled_from(list(extremes(dtype))), min_size=1, max_size=4)
+    values = few.map(lambda few: st.sampled_from(few) | hnp.from_dtype(np.dtype(dtype)))
+    return values.flatmap(lambda v: hnp.arrays(dtype, shape, elements=v))
+
+
+@st.composite
+def tables(draw, widths=None, shapes=None):
+    width = draw(st.integers(1, 3) if widths is None else widths)
+    shape = draw(st.integers(0, 70) if shapes is None else shapes)
+    dtypes = st.sampled_from(["int64", "uint64"]) | st.sampled_from(KEY_DTYPES)
+    return tuple(draw(column(draw(dtypes), shape)) for _ in range(width))
+
+
+@one_schedule
+@fewer_examples
+@given(tables(), st.none() | st.integers(0, 80), st.booleans())
+def test_drawn_groups_match_a_dict(columns, size, sort):
+    check_group(columns if len(columns) > 1 else columns[0], size, sort)
+
+
+@one_schedule
+@fewer_examples
+@given(tables(), st.data())
+def test_drawn_lookups_match_a_dict(keys, data):
+    shapes = hnp.array_shapes(min_dims=0, min_side=0)
+    check_lookup(keys, data.draw(tables(st.just(len(keys)), shapes)))
+    # The keys themselves, in other dtypes, where they may be other values.
+    dtypes = st.sampled_from(KEY_DTYPES)
+    check_lookup(keys, tuple(key[::-1].astype(data.draw(dtypes)) for key in keys))
+
+
+@pytest.mark.quick("group", dtype="int64")
+@one_schedule
+@pytest.mark.parametrize("dtype", KEY_DTYPES)
+def test_sorted_groups_are_those_of_numpy(dtype):
+    keys = np.random.default_rng(0).choice(extremes(dtype), 300)
+    distinct, first, ids = np.unique(keys, return_index=True, return_inverse=True)
+    groups = s64.group(to_mlx(keys), sort=True)
+    assert_same(groups.keys, distinct)
+    assert groups.first.tolist() == first.tolist()
+    assert groups.ids.tolist() == ids.tolist()
+
+
+@pytest.mark.quick("lookup", dtype="uint64")
+@one_schedule
+@pytest.mark.parametrize("dtype", KEY_DTYPES)
+def test_each_pair_of_dtypes_compares_by_value(dtype):
+    for other in KEY_DTYPES:
+        check_lookup(extremes(dtype), extremes(other))
+
+
+@pytest.mark.parametrize("distinct", [1, 40, 1500, None])
+def test_many_threads_that_race_for_the_same_keys(distinct):
+    rng = np.random.default_rng(1)
+    pool = rng.integers(-(2**63), 2**63, 4100)
+    keys = rng.choice(pool[:distinct], len(pool)) if distinct else pool
+    check_group(keys)
+    check_lookup(keys, pool[::5])
+
+
+@one_schedule
+@pytest.mark.parametrize("dtypes", ["i8", "u4", "i4 u8", "i2 ? i4"])
+def test_sorting_more_groups_than_one_tile(dtypes):
+    rng = np.random.default_rng(2)
+    *leading, last = dtypes.split()
+    columns = [rng.integers(-1, 2, 400).astype(dtype) for dtype in leading]
+    columns += [rng.integers(-(2**63), 2**63, 400).astype(last)]
+    rows = rng.integers(400, size=900)
+    check_group(tuple(column[rows] for column in columns), 100, sort=True)
+
+
+@one_schedule
+def test_regular_keys():
+    for keys in regular_keys(256).values():
+        check_group(np.tile(keys, 2))
+
+
+@one_schedule
+@pytest.mark.parametrize("view", VIEWS)
+def test_any_layout(view):
+    values = np.random.default_rng(3).integers(-4, 4, 50) << 29
+    for dtype in ("int32", "int64"):
+        keys = VIEWS[view](to_mlx(values.astype(dtype)))
+        check_groups(s64.group(keys), to_numpy(keys))
+        groups = s64.group(keys)
+        assert_same(
+            s64.lookup(keys, keys), to_numpy(groups.first)[to_numpy(groups.ids)]
+        )
+
+
+@one_schedule
+def test_keys_as_users_hold_them():
+    keys = np.array([2**40, -3, 2**40, 0])
+    frame = pd.DataFrame({"key": keys}, index=[3, 2, 1, 0])
+    for held in (
+        keys.tolist(),
+        tuple(keys),
+        tuple(keys.tolist()),
+        frame["key"],
+        keys.astype(">i8"),
+        array.array("q", keys),
+    ):
+        check_groups(s64.group(held), keys)
+        assert s64.lookup(held, held).tolist() == [0, 1, 0, 3]
+    hashes = [2**64 - 1, 5, 2**63, 5]
+    check_groups(s64.group(hashes), np.array(hashes, np.uint64))
+    assert s64.lookup(hashes, [-1, 5]).tolist() == [-1, 1]
+    assert s64.lookup(range(9), 7).tolist() == 7
+    assert s64.lookup(([1, 1], [2, 3]), (1, 3)).tolist() == 1
+    mask = np.array([255, 0, 1], np.uint8).view(bool)
+    check_groups(s64.group(mask), np.array([True, False, True]))
+    check_groups(s64.group([]), np.zeros(0, np.int64))
+
+
+@one_schedule
+def test_the_segment_ops_drop_the_groups_that_did_not_fit():
+    groups = s64.group([7, 5, 9, 7, 9], size=2)
+    assert s64.segment_sum([1, 2, 4, 8, 16], groups.ids, 2).tolist() == [9, 2]
+    assert groups.num_groups.item() == 3
+
+
+@one_schedule
+def test_a_lookup_never_finds_the_padding():
+    groups = s64.group([7, 5], size=4)
+    assert s64.lookup(groups.keys, [0, -1, 5, 7]).tolist() == [-1, -1, 1, 0]
+
+
+@one_schedule
+def test_with_a_size_nothing_is_evaluated():
+    keys = mx.arange(9) % 4
+    s64.group(keys, 3, sort=True), s64.lookup(keys, keys)
+    assert pending_nodes(keys) != []
+
+
+@one_schedule
+def test_under_compile():
+    @mx.compile
+    def both_orders(a, b):
+        # Calls that differ in one argument must not be merged.
+        calls = [(4, False), (4, True), (2, True)]
+        return [s64.group((a, b), *call) for call in calls], s64.lookup(a, b)
+
+    for a, b in np.array([[[3, 1, 3], [1, 3, 1]], [[2**40, 5, 0], [0, 0, 5]]]):
+        results, rows = both_orders(mx.array(a), mx.array(b))
+        for result, call in zip(
+            results, [(4, False), (4, True), (2, True)], strict=True
+        ):
+            check_groups(result, (a, b), *call)
+        assert_same(rows, to_numpy(s64.lookup(a, b)))
+
+
+@one_schedule
+def test_a_gradient_passes_by_keys_that_were_made_from_floats():
+    def loss(x):
+        groups = s64.group(x.astype(mx.int32), 2)
+        rows = s64.lookup(groups.keys, x.astype(mx.int32))
+        return s64.segment_max(x, groups.ids, 2)[rows].sum()
+
+    assert mx.grad(loss)(mx.array([1.25, 2.5, 1.5])).tolist() == [0, 1, 2]
+
+
+K = mx.array([1, 2])
+ERRORS = {
+    "floats": (lambda: s64.group([0.5]), TypeError, "group", "float32", "view"),
+    "a float column": (
+        lambda: s64.group((K, np.ones(2))), TypeError, "group", "float64", "astype"),
+    "float queries": (lambda: s64.lookup(K, 1.0), TypeError, "lookup", "queries"),
+    "text": (lambda: s64.group(np.array(["a"])), TypeError, "group", "U1", "numbers"),
+    "dates": (
+        lambda: s64.group(np.zeros(1, "M8[ns]")), TypeError, "group", "ticks"),
+    "missing values": (
+        lambda: s64.group(pd.array([2**60, None])), TypeError, "group", "missing"),
+    "no common dtype": (
+        lambda: s64.group([-1, 2**63]), ValueError, "group", "-1", "uint64"),
+    "a matrix": (lambda: s64.group([[1, 2]]), ValueError, "group", "(1, 2)", "tuple"),
+    "a scalar": (lambda: s64.lookup(1, 1), ValueError, "lookup", "shape ()", "vector"),
+    "ragged columns": (lambda: s64.group((K, [1])), ValueError, "group", "(2,), (1,)"),
+    "too few columns": (
+        lambda: s64.lookup((K, K), K), ValueError, "lookup", "2 columns", "has 1"),
+    "too many columns": (
+        lambda: s64.lookup(K, (K, K)), ValueError, "lookup", "has 2", "tuples"),
+    "a negative size": (lambda: s64.group(K, -1), ValueError, "group", "-1", "size"),
+    "a flag": (lambda: s64.group(K, sort=1), TypeError, "group", "sort", "True"),
+    "a stream": (lambda: s64.lookup(K, K, "gpu"), TypeError, "lookup", "stream"),
+    "compile": (lambda: mx.compile(s64.group)(K), ValueError, "group", "pass size"),
+    "vmap": (lambda: mx.vmap(s64.group)(K[None]), ValueError, "group", "pass size"),
+    "shapeless": (
+        lambda: mx.compile(lambda k: s64.lookup(k, k), shapeless=True)(K + 1).item(),
+        ValueError, "lookup", "shapeless"),
+    "rows": (lambda: s64.group(huge(2**30 + 1)), ValueError, "group", str(2**30 + 1)),
+    "size": (lambda: s64.group(K, 2**30 + 1), ValueError, "group", str(2**30), "Split"),
+    "keys": (lambda: s64.lookup(huge(2**30 + 1), K), ValueError, "lookup", "keys"),
+    "queries": (
+        lambda: s64.lookup(K, huge(2**16, 2**16)), ValueError, "lookup", str(2**32)),
+    "a batch of rows": (
+        lambda: mx.vmap(lambda k: s64.group(k, 1).ids)(huge(2**16, 2**16)),
+        ValueError, "group", str(2**32), "batch"),
+    "a batch of lookups": (
+        lambda: mx.vmap(lambda k: s64.lookup(k, K))(huge(2**16, 2**16)),
+        ValueError, "lookup", str(2**32), "batch"),
+}  # fmt: skip
+
+
+@one_schedule
+@pytest.mark.parametrize("case", ERRORS)
+def test_errors(case):
+    check_error(*ERRORS[case])
+
+
+@one_schedule
+@fewer_examples
+@given(JUNK, JUNK)
+def test_any_input_gives_a_result_or_an_error_that_names_the_op(a, b):
+    for op, call in [
+        ("group", lambda: s64.group(a).ids),
+        ("lookup", lambda: s64.lookup(a, b)),
+        ("lookup", lambda: s64.lookup((K, K), b)),
+        ("nonzero", lambda: s64.nonzero(a, 2, b)[0]),
+    ]:
+        try:
+            outcome = to_numpy(call()).dtype == np.int32
+        except (TypeError, ValueError) as error:
+            outcome = str(error).startswith(f"[{op}] ")
+        assert outcome
