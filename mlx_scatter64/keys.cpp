@@ -1,8 +1,7 @@
 #include "mlx_scatter64/keys.h"
 
-#include <bit>
-
 #include "mlx/ops.h"
+#include "mlx_scatter64/backend/common/key_table.h"
 #include "mlx_scatter64/capacity.h"
 #include "mlx_scatter64/errors.h"
 #include "mlx_scatter64/transforms/batches.h"
@@ -30,8 +29,8 @@ void check_rows(std::string_view op, const char* role, double rows) {
   }
 }
 
-double table_bytes(int64_t rows) {
-  return std::bit_ceil(uint64_t(2 * rows)) * kIdBytes;
+double table_bytes(int64_t rows, int64_t queries) {
+  return (int64_t{1} << table_bits(rows, queries)) * kIdBytes;
 }
 
 // The keys of a batch as one matrix, with the number of each key's item as a
@@ -71,7 +70,7 @@ Arrays group_rows(const mx::array& keys, GroupSpec spec, mx::Stream s) {
       op,
       [&] { return text_of("Grouping ", rows, " keys"); },
       {bytes_to_lay_out(keys),
-       table_bytes(rows),
+       table_bytes(rows, 0),
        kIdBytes * rows,
        kIdBytes * rows,
        kIdBytes * spec.size,
@@ -107,7 +106,7 @@ look_up_rows(const mx::array& keys, const mx::array& queries, mx::Stream s) {
       },
       {bytes_to_lay_out(keys),
        bytes_to_lay_out(queries),
-       table_bytes(keys.shape(0)),
+       table_bytes(keys.shape(0), count),
        kIdBytes * count},
       s);
   if (keys.size() == 0 || count == 0) {

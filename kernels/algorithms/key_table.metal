@@ -20,25 +20,6 @@
 
 enum : uint { kEmptyEntry = ~0u };
 
-// A key, whose first two words are in registers.
-struct Key {
-  const device uint* words;
-  ulong head;
-};
-
-inline Key key_of_row(Arrays arrays, const device uchar* keys, uint row) {
-  uint count = arrays.operation->keys.key_words;
-  const device uint* words =
-      reinterpret_cast<const device uint*>(keys) + size_t(row) * size_t(count);
-  Key key = {words, 0u};
-  if (count == 2u) {
-    key.head = *reinterpret_cast<const device ulong*>(words);
-  } else {
-    key.head = from_words(words[0], words[metal::min(count - 1u, 1u)]);
-  }
-  return key;
-}
-
 // Without the shift, words that differ only in their top bits would crowd
 // together.
 inline uint mixed_in(uint hash, uint word) {
@@ -46,22 +27,50 @@ inline uint mixed_in(uint hash, uint word) {
   return hash_key(hash ^ hash >> 15);
 }
 
-inline uint hash_of(Arrays arrays, Key key) {
-  uint hash = mixed_in(hash_key(low_word(key.head)), high_word(key.head));
-  for (uint i = 2u; i < arrays.operation->keys.key_words; i++) {
-    hash = mixed_in(hash, key.words[i]);
-  }
-  return hash;
-}
+// Keys of one word or two, which stay in registers.
+template <typename T>
+struct ShortKeys {
+  typedef T Key;
 
-inline bool has_key(Arrays arrays, uint row, Key key) {
-  Key own = key_of_row(arrays, arrays.source, row);
-  bool is_same = own.head == key.head;
-  for (uint i = 2u; i < arrays.operation->keys.key_words; i++) {
-    is_same = is_same && own.words[i] == key.words[i];
+  static T at(Arrays, const device uchar* keys, uint row) {
+    return reinterpret_cast<const device T*>(keys)[row];
   }
-  return is_same;
-}
+
+  static uint hash(Arrays, T key) {
+    uint hash = mixed_in(0u, uint(key));
+    return sizeof(T) == 8 ? mixed_in(hash, high_word(key)) : hash;
+  }
+
+  static bool equal(Arrays, T a, T b) {
+    return a == b;
+  }
+};
+
+// Keys of any number of words. They have the same hashes as ShortKeys.
+struct AnyKeys {
+  typedef const device uint* Key;
+
+  static Key at(Arrays arrays, const device uchar* keys, uint row) {
+    return reinterpret_cast<Key>(keys) +
+        size_t(row) * size_t(arrays.operation->keys.key_words);
+  }
+
+  static uint hash(Arrays arrays, Key key) {
+    uint hash = 0u;
+    for (uint i = 0u; i < arrays.operation->keys.key_words; i++) {
+      hash = mixed_in(hash, key[i]);
+    }
+    return hash;
+  }
+
+  static bool equal(Arrays arrays, Key a, Key b) {
+    uint differences = 0u;
+    for (uint i = 0u; i < arrays.operation->keys.key_words; i++) {
+      differences |= a[i] ^ b[i];
+    }
+    return differences == 0u;
+  }
+};
 
 // Where a key's search has got to.
 struct Probe {
@@ -69,79 +78,94 @@ struct Probe {
   uint tag;
 };
 
-inline Probe start_probe(Arrays arrays, Key key) {
-  uint hash = hash_of(arrays, key), bits = arrays.operation->table_bits;
+inline Probe start_probe(Arrays arrays, uint hash) {
+  uint bits = arrays.operation->table_bits;
   Probe probe = {hash >> (32u - bits), hash << bits};
   return probe;
-}
-
-// Whether an entry that holds `seen`, which is not empty, is that of the key.
-inline bool is_entry_of(Arrays arrays, uint seen, Probe probe, Key key) {
-  uint row = seen ^ probe.tag;
-  return row >> arrays.operation->table_bits == 0u && has_key(arrays, row, key);
 }
 
 inline uint next_entry(Arrays arrays, Probe probe) {
   return low_bits(probe.entry + 1u, arrays.operation->table_bits);
 }
 
-// A direct action. The table is the target, and the scratch buffer may get the
-// entry of each row.
-//
-// A row writes only to an entry that is empty or has a later row. So a common
-// key would make its entry hot until an early row had arrived. To prevent that,
-// a first pass inserts a sample: one row in every s. Only the rows before a
-// key's first sampled row are then left to write, and they number about s.
+// Whether an entry that holds `seen`, which is not empty, is that of the key.
+template <typename Keys>
+inline bool
+is_entry_of(Arrays arrays, uint seen, Probe probe, typename Keys::Key key) {
+  uint row = seen ^ probe.tag;
+  return row >> arrays.operation->table_bits == 0u &&
+      Keys::equal(arrays, Keys::at(arrays, arrays.source, row), key);
+}
+
+// Inserts a row into the target, and returns its entry.
+template <typename Keys>
+inline uint insert(Arrays arrays, uint row) {
+  typename Keys::Key key = Keys::at(arrays, arrays.source, row);
+  Probe probe = start_probe(arrays, Keys::hash(arrays, key));
+  uint own = probe.tag | row;
+  for (;; probe.entry = next_entry(arrays, probe)) {
+    device metal::atomic_uint* entry = as_words(arrays.target) + probe.entry;
+    uint seen = load_word(entry);
+    while (seen == kEmptyEntry && !compare_exchange(entry, seen, own)) {
+    }
+    if (seen == kEmptyEntry) {
+      return probe.entry;
+    }
+    if (is_entry_of<Keys>(arrays, seen, probe, key)) {
+      if (own < seen) {
+        metal::atomic_fetch_min_explicit(entry, own, RELAXED);
+      }
+      return probe.entry;
+    }
+  }
+}
+
+// A direct action. The scratch buffer may get the entry of each row.
+template <typename Keys>
 struct InsertKey {
   enum : uint { kVisitsDropped = 0 };
 
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
-    const constant KeyParams& params = arrays.operation->keys;
-    uint row = uint(site.slot);
-    if (params.sample_bits > 0u) {
-      // At a varying offset, so that no periodic key escapes.
-      uint offset = hash_key(row) >> (32u - params.sample_bits);
-      row = (row << params.sample_bits) + offset;
+    uint entry = insert<Keys>(arrays, uint(site.slot));
+    if (arrays.operation->keys.notes_entries != 0u) {
+      store_element(arrays.scratch, site.slot, 4u, entry);
     }
-    Key key = key_of_row(arrays, arrays.source, row);
-    Probe probe = start_probe(arrays, key);
-    uint own = probe.tag | row;
-    for (;; probe.entry = next_entry(arrays, probe)) {
-      device metal::atomic_uint* entry = as_words(arrays.target) + probe.entry;
-      uint seen = load_word(entry);
-      while (seen == kEmptyEntry && !compare_exchange(entry, seen, own)) {
-      }
-      if (seen == kEmptyEntry) {
-        break;
-      }
-      if (is_entry_of(arrays, seen, probe, key)) {
-        if (own < seen) {
-          metal::atomic_fetch_min_explicit(entry, own, RELAXED);
-        }
-        break;
-      }
-    }
-    if (params.notes_entries != 0u) {
-      store_element(arrays.scratch, row, 4u, probe.entry);
-    }
+  }
+};
+
+// A row writes only to an entry that is empty or has a later row. So a common
+// key would keep its entry hot until an early row had arrived. To prevent that,
+// this direct action runs first, and inserts one row in every s. Only the rows
+// before a key's first sampled row are then left to write, which is about s.
+struct InsertSample {
+  enum : uint { kVisitsDropped = 0 };
+
+  template <typename Offset>
+  static void apply(Arrays arrays, Site<Offset> site) {
+    uint bits = arrays.operation->keys.sample_bits, stretch = uint(site.slot);
+    // At a varying offset, so that no periodic key escapes.
+    insert<AnyKeys>(
+        arrays, stretch << bits | hash_key(stretch) >> (32u - bits));
   }
 };
 
 // A direct action that stores the first row with the key of each query, or -1.
 // The queries are the lookup buffer, and the finished table is the scratch.
+template <typename Keys>
 struct FindKey {
   enum : uint { kVisitsDropped = 0 };
 
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
-    Key key = key_of_row(arrays, arrays.lookup, uint(site.slot));
-    Probe probe = start_probe(arrays, key);
+    typename Keys::Key key = Keys::at(arrays, arrays.lookup, uint(site.slot));
+    Probe probe = start_probe(arrays, Keys::hash(arrays, key));
     uint seen;
     do {
       seen = uint(load_element(arrays.scratch, probe.entry, 4u));
       probe.entry = next_entry(arrays, probe);
-    } while (seen != kEmptyEntry && !is_entry_of(arrays, seen, probe, key));
+    } while (seen != kEmptyEntry &&
+             !is_entry_of<Keys>(arrays, seen, probe, key));
     uint row = seen == kEmptyEntry ? ~0u : seen ^ probe.tag;
     store_element(arrays.target, site.slot, 4u, row);
   }

@@ -17,21 +17,24 @@ struct Mark {
     const constant MarkParams& params = arrays.operation->marks;
     uint item = simd_group / params.tile_count;
     uint tile = simd_group % params.tile_count;
-    device uint* marks =
-        reinterpret_cast<device uint*>(arrays.target) + item * params.words;
+    uint first = tile * params.tile_size;
+    uint word = item * params.words + first / kSimdWidth;
     uint count = 0u;
-    for (uint i = lane; i < params.tile_size; i += kSimdWidth) {
-      uint position = tile * params.tile_size + i;
+    for (uint i = lane; i < params.tile_size; i += kSimdWidth, word++) {
       uint bits = ballot(
-          position < params.length &&
-          Test::holds(arrays, item * params.length + position));
+          first + i < params.length &&
+          Test::holds(arrays, item * params.length + first + i));
       count += metal::popcount(bits);
       if (lane == 0u) {
-        marks[position / kSimdWidth] = bits;
+        store_element(arrays.target, word, 4u, bits);
       }
     }
     if (lane == 0u) {
-      marks[params.bit_words + tile] = count;
+      store_element(
+          arrays.target,
+          item * params.words + params.bit_words + tile,
+          4u,
+          count);
     }
   }
 };
@@ -51,38 +54,49 @@ struct SumMarks {
 };
 
 // Calls Sink::put(arrays, list, place, position) for each marked element, whose
-// place is the number of marks before it. `list` is its item's share of the
-// target, whose unused places are padded. The marks are the lookup buffer.
+// place is the number of marks before it. Its item's share of the target begins
+// at word `list`, and is padded here. The marks are the lookup buffer.
 template <typename Sink>
 struct List {
   static void apply(Arrays arrays, uint simd_group, uint lane) {
     const constant MarkParams& params = arrays.operation->marks;
+    const device uint* marks =
+        reinterpret_cast<const device uint*>(arrays.lookup);
     uint item = simd_group / params.listers;
     uint tile = simd_group % params.listers;
-    const device uint* marks =
-        reinterpret_cast<const device uint*>(arrays.lookup) +
-        item * params.words;
-    const device uint* counts = marks + params.bit_words;
-    device uint* list =
-        reinterpret_cast<device uint*>(arrays.target) + item * params.list_size;
+    uint counts = item * params.words + params.bit_words;
+    uint list = item * params.list_size;
 
-    for (uint place = counts[params.tile_count] + tile * kSimdWidth + lane;
+    uint total = marks[counts + params.tile_count];
+    for (uint place = total + tile * kSimdWidth + lane;
          place < params.list_size;
          place += params.listers * kSimdWidth) {
-      list[place] = params.padding;
+      store_element(arrays.target, list + place, 4u, params.padding);
     }
     if (tile >= params.tile_count) {
       return;
     }
-    uint word = tile * (params.tile_size / kSimdWidth);
-    for (uint before = counts[tile], end = counts[tile + 1u]; before < end;
-         word++) {
-      uint bits = marks[word];
+    uint before = marks[counts + tile], end = marks[counts + tile + 1u];
+    for (uint position = tile * params.tile_size + lane; before < end;
+         position += kSimdWidth) {
+      uint bits = marks[item * params.words + position / kSimdWidth];
       if (has_lane(bits, lane)) {
-        uint place = before + metal::popcount(low_bits(bits, lane));
-        Sink::put(arrays, list, place, word * kSimdWidth + lane);
+        Sink::put(
+            arrays,
+            list,
+            before + metal::popcount(low_bits(bits, lane)),
+            position);
       }
       before += metal::popcount(bits);
+    }
+  }
+};
+
+// A sink that lists the positions, as many as there is room for.
+struct Positions {
+  static void put(Arrays arrays, uint list, uint place, uint position) {
+    if (place < arrays.operation->marks.list_size) {
+      store_element(arrays.target, list + place, 4u, position);
     }
   }
 };

@@ -31,6 +31,11 @@ inline uint entries_in_use(Arrays arrays) {
                               : sort.entry_count;
 }
 
+inline uint tiles_in_use(Arrays arrays) {
+  uint size = arrays.operation->sort.tile_size;
+  return (entries_in_use(arrays) + size - 1u) / size;
+}
+
 inline uint key_at(Arrays arrays, uint index) {
   return high_word(entry_at(arrays, index));
 }
@@ -125,8 +130,7 @@ struct CountDigits {
 struct SumCounts {
   static void apply(Arrays arrays, uint digit, uint lane) {
     device uint* counts = reinterpret_cast<device uint*>(arrays.target) + digit;
-    sum_before_each(
-        counts, kSimdWidth, arrays.operation->sort.tile_count, lane);
+    sum_before_each(counts, kSimdWidth, tiles_in_use(arrays), lane);
   }
 };
 
@@ -135,17 +139,19 @@ struct SumCounts {
 // entries are not moved; the places left over at the end are filled with them.
 struct MoveEntries {
   static void apply(Arrays arrays, uint tile, uint lane) {
-    const constant SortParams& sort = arrays.operation->sort;
+    uint size = arrays.operation->sort.tile_size;
+    uint end = metal::min((tile + 1u) * size, entries_in_use(arrays));
+    if (tile * size >= end) {
+      return;
+    }
     // This pass reads no update, so the counts are bound as its source.
     const device uint* counts =
         reinterpret_cast<const device uint*>(arrays.source) + lane;
-    uint total = counts[sort.tile_count * kSimdWidth];
+    uint total = counts[tiles_in_use(arrays) * kSimdWidth];
     uint kept = metal::simd_sum(total);
     uint next = metal::simd_prefix_inclusive_sum(total) - total +
         counts[tile * kSimdWidth];
 
-    uint size = sort.tile_size;
-    uint end = metal::min((tile + 1u) * size, entries_in_use(arrays));
     for (uint first = tile * size; first < end; first += kSimdWidth) {
       uint index = first + lane;
       DigitCounts own =

@@ -25,17 +25,15 @@ struct IsFirstRow {
 
 // A sink for List. The scratch buffer gets the numbers.
 struct NumberedRows {
-  static void put(Arrays arrays, device uint* list, uint group, uint row) {
+  static void put(Arrays arrays, uint list, uint group, uint row) {
     store_element(arrays.scratch, row, 4u, group);
-    if (group < arrays.operation->marks.list_size) {
-      list[group] = row;
-    }
+    Positions::put(arrays, list, group, row);
   }
 };
 
 // A sink that makes the entries of a sort. They have no keys yet.
 struct RowsToSort {
-  static void put(Arrays arrays, device uint*, uint group, uint row) {
+  static void put(Arrays arrays, uint, uint group, uint row) {
     store_element(arrays.target, group, 8u, row);
   }
 };
@@ -72,12 +70,11 @@ struct NumberSortedRows {
   template <typename Offset>
   static void apply(Arrays arrays, Site<Offset> site) {
     const constant MarkParams& params = arrays.operation->marks;
-    device uint* list = reinterpret_cast<device uint*>(arrays.target);
     uint group = uint(site.slot);
     if (group < uint(load_element(arrays.source, 0, 4u))) {
-      NumberedRows::put(arrays, list, group, position_at(arrays, group));
+      NumberedRows::put(arrays, 0u, group, position_at(arrays, group));
     } else if (group < params.list_size) {
-      list[group] = params.padding;
+      store_element(arrays.target, group, 4u, params.padding);
     }
   }
 };

@@ -1,4 +1,4 @@
-// The test and the sink that make `nonzero` out of algorithms/marks.metal.
+// The tests and the sink that make `nonzero` out of algorithms/marks.metal.
 
 #pragma once
 
@@ -11,20 +11,18 @@ struct IsNonzero {
   }
 };
 
-// Lists the coordinates along one axis.
+// The same for bools and other bytes, which need no test of their width.
+struct IsNonzeroByte {
+  static bool holds(Arrays arrays, uint element) {
+    return arrays.source[element] != 0;
+  }
+};
+
+// Lists the coordinates along one axis. A vector needs only Positions.
 struct Coordinates {
-  static void put(Arrays arrays, device uint* list, uint place, uint position) {
+  static void put(Arrays arrays, uint list, uint place, uint position) {
     const constant MarkParams& params = arrays.operation->marks;
-    if (place >= params.list_size) {
-      return;
-    }
-    // A vector needs neither division.
-    if (params.stride > 1u) {
-      position /= params.stride;
-    }
-    if (params.extent > 0u) {
-      position %= params.extent;
-    }
-    list[place] = position;
+    Positions::put(
+        arrays, list, place, position / params.stride % params.extent);
   }
 };

@@ -91,9 +91,8 @@ struct SortParams {
   // The distance between the slots of consecutive keys.
   int64_t row_pitch;
   uint32_t entry_count;
-  // The entries that one SIMD group sorts, and the number of such tiles.
+  // The entries that one SIMD group sorts.
   uint32_t tile_size;
-  uint32_t tile_count;
   // The lowest bit of the digit that this pass sorts by.
   uint32_t digit_shift;
   // A row has at most 2^column_bits slots.
@@ -122,7 +121,7 @@ struct MarkParams {
   // The length of a list, and what it is padded with.
   uint32_t list_size;
   uint32_t padding;
-  // A coordinate is position / stride % extent. An extent of 0 has no limit.
+  // A coordinate is position / stride % extent.
   uint32_t stride;
   uint32_t extent;
 };
@@ -130,7 +129,7 @@ struct MarkParams {
 // For algorithms/key_table.metal and engines/groups.metal.
 struct KeyParams {
   uint32_t key_words;
-  // A sample takes one row in every 2^sample_bits, which may be every row.
+  // A sample takes one row in every 2^sample_bits.
   uint32_t sample_bits;
   // Whether to note the entry of each row.
   uint32_t notes_entries;

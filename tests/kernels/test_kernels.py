@@ -10,7 +10,7 @@ import mlx.core as mx
 import numpy as np
 import pytest
 
-from keys import check_group, check_groups, check_lookup, check_nonzero
+from keys import check_groups, check_lookup, check_nonzero
 from mlx_scatter64 import atomic_add, atomic_cas, group, lookup, nonzero, segment_sum
 from mlx_scatter64._cli import check_cases
 from mlx_scatter64._ext import metal_kernels, metal_plan, strategy_of
@@ -102,16 +102,19 @@ def run_atomics(used, index):
     assert [a.tolist() for a in swapped] == [[0, 5, 0, 1], [7, 1, 5] + [0] * zeros]
 
 
-def run_searches(used, keys):
-    """`keys` has more rows than a short sort takes."""
-    for sort in (False, True):
-        groups = group(keys, 50, sort)
-        used |= planned(groups.ids)
-        check_groups(groups, keys, 50, sort)
-        check_group((keys[:99] % 2, keys[:99] << 40), None, sort)
-    used |= planned(lookup(keys, keys)) | planned(nonzero(keys, 9)[0])
-    check_lookup(keys, keys + 9)
-    check_nonzero(to_mlx(keys.reshape(3, 4, -1) % 3))
+def run_searches(used, index):
+    """Keys of each width. The long ones are enough to be sampled."""
+    short = index[:99]
+    for keys in (np.tile(index, 7), index.astype("int32"), (short % 2, short << 40)):
+        for sort in (False, True):
+            groups = group(to_mlx(keys), 50, sort)
+            used |= planned(groups.ids)
+            check_groups(groups, keys, 50, sort)
+        used |= planned(lookup(keys, keys))
+        check_lookup(keys, keys)
+    for x in (to_mlx(index > 0), to_mlx(index.reshape(3, 4, -1) % 3)):
+        used |= planned(nonzero(x, 9)[0])
+        check_nonzero(x)
 
 
 @pytest.mark.one_schedule

@@ -4,9 +4,9 @@
 #pragma once
 
 #include <atomic>
-#include <bit>
 #include <mutex>
 
+#include "mlx_scatter64/backend/common/key_table.h"
 #include "mlx_scatter64/backend/cpu/key_list.h"
 #include "mlx_scatter64/backend/cpu/scratch.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
@@ -136,17 +136,12 @@ class KeyTable {
    */
   KeyTable(Keys keys, int64_t rows, int64_t queries, int32_t* earlier)
       : rows_(rows), earlier_(earlier) {
-    int full_bits = std::bit_width(uint64_t(2 * rows - 1));
+    int full_bits = table_bits(rows, queries);
     probe_ = {keys, ~0u << full_bits};
     // Much data has few keys, which fit in a table that stays in the cache.
     if (full_bits <= tuning::kSmallTableBits + 1 ||
         !try_insert(tuning::kSmallTableBits, tuning::kSmallTableKeys)) {
-      // Probes are shorter in an emptier table, if there are enough to pay.
-      int roomy_bits = std::min(
-          {full_bits + tuning::kSpareTableBits,
-           tuning::kSmallTableBits,
-           int(std::bit_width(uint64_t(queries)))});
-      try_insert(std::max(full_bits, roomy_bits), rows);
+      try_insert(full_bits, rows);
     }
   }
 

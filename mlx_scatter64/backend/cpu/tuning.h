@@ -73,8 +73,6 @@ constexpr double kStepsPerByte = double{kStepsPerThread} / kBytesPerThread;
 // Keys are first tried in a table of 4 MiB, which may get a quarter full.
 constexpr int kSmallTableBits = 20;
 constexpr int64_t kSmallTableKeys = 1 << 18;
-// A table for many queries is up to this many bits larger than it must be.
-constexpr int kSpareTableBits = 4;
 // The rows that a thread inserts before it looks at the number of keys again.
 constexpr int64_t kKeyBlock = 2048;
 // With more keys than this, entries and keys are prefetched, this far ahead.

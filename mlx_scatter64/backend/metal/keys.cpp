@@ -2,6 +2,7 @@
 
 #include "mlx_scatter64/backend/metal/planner/keys.h"
 
+#include "mlx_scatter64/backend/common/key_table.h"
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/metal/encoder.h"
 
@@ -31,7 +32,8 @@ void run(
 
 // A key of two words is loaded at once, even if it is two columns.
 size_t key_unit(const mx::array& keys) {
-  return keys.shape(1) == 2 ? sizeof(uint64_t) : keys.itemsize();
+  return key_bytes(keys) == sizeof(uint64_t) ? sizeof(uint64_t)
+                                             : keys.itemsize();
 }
 
 } // namespace

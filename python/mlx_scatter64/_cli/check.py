@@ -6,7 +6,7 @@ from typing import cast
 import mlx.core as mx
 
 from .check_cases import cases
-from .check_keys import KeyCase
+from .check_keys import SearchCase
 from .check_problem import Case
 from .machine import print_machine
 
@@ -26,7 +26,7 @@ def describe_mismatch(result: mx.array, wanted: list[complex]) -> str | None:
     )
 
 
-def _run_case(case: Case | KeyCase) -> str | None:
+def _run_case(case: Case | SearchCase) -> str | None:
     """Returns what went wrong, or None if the case passes."""
     try:
         problem = case.problem()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import mlx.core as mx
 
-from .check_keys import KEY_CASES, KeyCase
+from .check_keys import SEARCH_CASES, SearchCase
 from .check_layouts import (
     FEW_COLLISIONS,
     FIVE_INDICES,
@@ -41,7 +41,7 @@ _NARROW_CASES = [
 ]
 
 
-def cases() -> Iterator[Case | KeyCase]:
+def cases() -> Iterator[Case | SearchCase]:
     for method in (*(m for m in COMBINE if m != "divide"), "get"):
         # int64 and uint64 give the same bits, except in a comparison.
         for dtype in [mx.int64] + [mx.uint64] * (method in ("maximum", "minimum")):
@@ -76,4 +76,4 @@ def cases() -> Iterator[Case | KeyCase]:
         yield Case(method, mx.complex64, SMALL_OUTPUT)
     for dtype in (mx.float16, mx.bfloat16, mx.float32):
         yield Case("add", dtype, SMALL_OUTPUT, deterministic=True)
-    yield from KEY_CASES
+    yield from SEARCH_CASES

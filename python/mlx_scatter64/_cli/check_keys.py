@@ -17,40 +17,31 @@ class KeyCase:
     """One line of `check`'s report. Its name seeds its random inputs."""
 
     function: str
+    # The width of a key, in 32-bit words.
+    words: int
     # The keys are drawn from this many values.
-    distinct: int
-    columns: int = 1
+    values: int = 9000
     sort: bool = False
 
     def __str__(self) -> str:
-        columns = f", {self.columns} columns" * (self.columns > 1)
+        order = ", sorted" * self.sort
         return (
-            f"{self.function}, {self.distinct} values{columns}{', sorted' * self.sort}"
+            f"{self.function}, {32 * self.words}-bit keys, {self.values} values{order}"
         )
 
     def problem(self) -> Problem:
         rng = random.Random(str(self))
-        # Many keys share one of their two words, and some are zero.
-        words = [0] * 9 + [rng.getrandbits(31) for _ in range(99)]
-        values = [
-            tuple(
-                rng.choice(words) - (rng.choice(words) << 32)
-                for _ in range(self.columns)
-            )
-            for _ in range(self.distinct)
+        # So few that many keys differ in only one word.
+        words = [
+            rng.getrandbits(32) - 2**31 for _ in range(9999 if self.words == 1 else 99)
         ]
+        values = [tuple(rng.choices(words, k=self.words)) for _ in range(self.values)]
         rows = rng.choices(values, k=_ROWS)
-        keys = _columns(rows)
-        if self.function == "nonzero":
-            matrix = (keys[0] & 2).reshape(-1, 8, 16)
-            middles = [n // 16 % 8 for n, (key, *_) in enumerate(rows) if key & 2]
-            return Problem(lambda: nonzero(matrix, len(middles))[1], [*middles])
-
+        keys, queries = _columns(rows), _columns(values)
         first: dict[tuple[int, ...], int] = {}
         for row, key in enumerate(rows):
             first.setdefault(key, row)
         if self.function == "lookup":
-            queries = _columns(values)
             return Problem(
                 lambda: lookup(keys, queries), [first.get(v, -1) for v in values]
             )
@@ -61,14 +52,30 @@ class KeyCase:
 
 
 def _columns(rows: list[tuple[int, ...]]) -> tuple[mx.array, ...]:
-    return tuple(mx.array(column, mx.int64) for column in zip(*rows, strict=True))
+    return tuple(mx.array(column, mx.int32) for column in zip(*rows, strict=True))
 
 
-KEY_CASES = [
-    KeyCase("group", 3),
-    KeyCase("group", 9000),
-    KeyCase("group", 9000, columns=2),
-    KeyCase("group", 900, sort=True),
-    KeyCase("lookup", 9000),
-    KeyCase("nonzero", 9000),
+@dataclass(frozen=True)
+class NonzeroCase:
+    dtype: mx.Dtype
+    shape: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"nonzero, {str(self.dtype).rpartition('.')[2]}, shape {self.shape}"
+
+    def problem(self) -> Problem:
+        values = random.Random(str(self)).choices([0, 0, 1, 2**40], k=_ROWS)
+        x = mx.array(values, mx.int64).astype(self.dtype).reshape(self.shape)
+        wanted = [n % self.shape[-1] for n, value in enumerate(values) if value]
+        return Problem(lambda: nonzero(x, len(wanted) + 1, -1)[-1], [*wanted, -1])
+
+
+SearchCase = KeyCase | NonzeroCase
+
+SEARCH_CASES: list[SearchCase] = [
+    *(KeyCase(name, words) for name in ("group", "lookup") for words in (1, 2, 3)),
+    KeyCase("group", 2, values=3),
+    KeyCase("group", 2, values=900, sort=True),
+    NonzeroCase(mx.bool_, (_ROWS,)),
+    NonzeroCase(mx.int64, (_ROWS // 64, 64)),
 ]

@@ -229,12 +229,26 @@ Definition definition_of(Action action) {
       return collective({"SumMarks", kMarks});
     case MarkNonzero:
       return collective({"Mark<IsNonzero>", kNonzero});
+    case MarkNonzeroBytes:
+      return collective({"Mark<IsNonzeroByte>", kNonzero});
+    case ListPositions:
+      return collective({"List<Positions>", kMarks});
     case ListCoordinates:
       return collective({"List<Coordinates>", kNonzero});
-    case InsertKeys:
-      return direct({"InsertKey", kKeyTable}, kNarrowSweep);
-    case FindKeys:
-      return direct({"FindKey", kKeyTable}, kNarrowSweep);
+    case InsertSample:
+      return direct({"InsertSample", kKeyTable}, kNarrowSweep);
+    case InsertKeys32:
+      return direct({"InsertKey<ShortKeys<uint>>", kKeyTable}, kNarrowSweep);
+    case InsertKeys64:
+      return direct({"InsertKey<ShortKeys<ulong>>", kKeyTable}, kNarrowSweep);
+    case InsertAnyKeys:
+      return direct({"InsertKey<AnyKeys>", kKeyTable}, kNarrowSweep);
+    case FindKeys32:
+      return direct({"FindKey<ShortKeys<uint>>", kKeyTable}, kNarrowSweep);
+    case FindKeys64:
+      return direct({"FindKey<ShortKeys<ulong>>", kKeyTable}, kNarrowSweep);
+    case FindAnyKeys:
+      return direct({"FindKey<AnyKeys>", kKeyTable}, kNarrowSweep);
     case MarkFirstRows:
       return collective({"Mark<IsFirstRow>", kGroups});
     case NumberFirstRows:

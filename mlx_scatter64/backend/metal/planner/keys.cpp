@@ -1,6 +1,7 @@
 #include "mlx_scatter64/backend/metal/planner/keys.h"
 
 #include "mlx_scatter64/backend/common/encoding.h"
+#include "mlx_scatter64/backend/common/key_table.h"
 #include "mlx_scatter64/backend/common/marks.h"
 #include "mlx_scatter64/backend/metal/planner/sort.h"
 #include "mlx_scatter64/backend/metal/planner/tiling.h"
@@ -46,27 +47,44 @@ struct MarkPlanner : PlanBuilder {
   }
 };
 
-// Adds the passes that fill a table with every row. Returns the table.
+struct KeyActions {
+  Action insert;
+  Action find;
+};
+
+KeyActions actions_for(const mx::array& keys) {
+  using enum Action;
+  switch (key_bytes(keys)) {
+    case sizeof(uint32_t):
+      return {InsertKeys32, FindKeys32};
+    case sizeof(uint64_t):
+      return {InsertKeys64, FindKeys64};
+    default:
+      return {InsertAnyKeys, FindAnyKeys};
+  }
+}
+
+// Adds the passes that fill a table of 2^bits entries with every row. Returns
+// the table.
 Buffer insert_keys(
     PlanBuilder& builder,
     const mx::array& keys,
+    int bits,
     std::optional<Buffer> entry_of_row) {
   int64_t rows = keys.shape(0);
-  builder.operation.keys.key_words =
-      keys.shape(1) * keys.itemsize() / kWordBytes;
-  int bits = bits_to_cover(2 * rows);
   auto table =
       builder.add_filled_table(kAllOnes, {int64_t{1} << bits, kSingleWord});
-  builder.operation.table_bits = bits;
+  auto& operation = builder.operation;
+  operation.table_bits = bits;
+  operation.keys.key_words = key_bytes(keys) / kWordBytes;
+  operation.keys.notes_entries = entry_of_row.has_value();
   if (rows >= tuning::kSampledRows) {
     // The sample and the rows that it leaves to write are equally many.
-    int sample_bits = bits_to_cover(rows) / 2;
-    builder.sweep(Action::InsertKeys, rows >> sample_bits, table)
-        .operation.keys.sample_bits = sample_bits;
+    operation.keys.sample_bits = bits_to_cover(rows) / 2;
+    builder.sweep(
+        Action::InsertSample, rows >> operation.keys.sample_bits, table);
   }
-  auto& pass = builder.sweep(Action::InsertKeys, rows, table);
-  pass.scratch = entry_of_row;
-  pass.operation.keys.notes_entries = entry_of_row.has_value();
+  builder.sweep(actions_for(keys).insert, rows, table).scratch = entry_of_row;
   return table;
 }
 
@@ -102,7 +120,7 @@ Plan plan_group(const mx::array& keys, const GroupSpec& spec) {
   MarkPlanner builder(rows, 1);
   // Each row's entry, and then its group's first row.
   auto links = builder.add_scratch(rows * kWordBytes);
-  auto table = insert_keys(builder, keys, links);
+  auto table = insert_keys(builder, keys, table_bits(rows, 0), links);
 
   auto marks = builder.add_scratch(builder.tiles.words() * kWordBytes);
   auto& mark = builder.mark(Action::MarkFirstRows, marks);
@@ -138,9 +156,10 @@ Plan plan_group(const mx::array& keys, const GroupSpec& spec) {
 
 Plan plan_lookup(const mx::array& keys, const mx::array& queries) {
   PlanBuilder builder{.source = input_buffer(kKeys)};
-  auto table = insert_keys(builder, keys, std::nullopt);
-  auto& pass = builder.sweep(
-      Action::FindKeys, queries.size() / keys.shape(1), kResultBuffer);
+  int64_t count = queries.size() / keys.shape(1);
+  auto table = insert_keys(
+      builder, keys, table_bits(keys.shape(0), count), std::nullopt);
+  auto& pass = builder.sweep(actions_for(keys).find, count, kResultBuffer);
   pass.lookup = input_buffer(kQueries);
   pass.scratch = table;
   return std::move(builder.plan);
@@ -150,7 +169,9 @@ Plan plan_marks(const mx::array& x, const MarkSpec& spec) {
   MarkPlanner builder(spec.length, x.size() / spec.length);
   builder.operation.element_bytes = x.itemsize();
   builder.operation.marks.value_bits = spec.value_bits;
-  builder.mark(Action::MarkNonzero, output_buffer(kMarks));
+  builder.mark(
+      x.itemsize() == 1 ? Action::MarkNonzeroBytes : Action::MarkNonzero,
+      output_buffer(kMarks));
   builder.sum(output_buffer(kMarks), output_buffer(kMarkCount));
   return std::move(builder.plan);
 }
@@ -162,10 +183,11 @@ Plan plan_lists(const mx::array& marks, const ListSpec& spec) {
   params.stride = builder.tiles.length;
   for (int axis = 0; axis < std::ssize(spec.shape); ++axis) {
     params.stride /= spec.shape[axis];
-    params.extent = axis > 0 ? spec.shape[axis] : 0;
+    params.extent = spec.shape[axis];
     params.padding = spec.fills[axis];
     builder.list(
-        Action::ListCoordinates,
+        spec.shape.size() == 1 ? Action::ListPositions
+                               : Action::ListCoordinates,
         input_buffer(0),
         output_buffer(axis),
         spec.size);

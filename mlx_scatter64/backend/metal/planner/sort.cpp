@@ -19,9 +19,8 @@ Sorter::Sorter(
   params.tile_size = std::max<int64_t>(
       tiles_to_cover(count, tuning::kSortTiles * kSimdWidth) * kSimdWidth,
       tuning::kSortTileSize);
-  params.tile_count = tiles_to_cover(count, params.tile_size);
-  counts_ =
-      builder.add_scratch((params.tile_count + 1) * kSimdWidth * kWordBytes);
+  tiles_ = tiles_to_cover(count, params.tile_size);
+  counts_ = builder.add_scratch((tiles_ + 1) * kSimdWidth * kWordBytes);
 }
 
 void Sorter::sort(Buffer& entries, Buffer& spare, int bits) {
@@ -36,12 +35,12 @@ void Sorter::sort(Buffer& entries, Buffer& spare, int bits) {
     return std::swap(entries, spare);
   }
   auto& params = builder_.operation.sort;
-  auto tiles = params.tile_count;
   for (int shift = 0; shift < bits; shift += kSimdBits) {
     params.digit_shift = shift;
-    reading_entries(builder_.collective(Action::CountDigits, tiles, *counts_));
-    builder_.collective(Action::SumCounts, kSimdWidth, *counts_);
-    reading_entries(builder_.collective(Action::MoveEntries, tiles, spare))
+    reading_entries(builder_.collective(Action::CountDigits, tiles_, *counts_));
+    builder_.collective(Action::SumCounts, kSimdWidth, *counts_).scratch =
+        in_use_;
+    reading_entries(builder_.collective(Action::MoveEntries, tiles_, spare))
         .source = *counts_;
     std::swap(entries, spare);
   }

@@ -26,7 +26,8 @@ class Sorter {
   PlanBuilder& builder_;
   int64_t count_;
   std::optional<Buffer> in_use_;
-  /** The counts of digits. A short list needs none. */
+  /** The tiles, and the counts of their digits. A short list has neither. */
+  int64_t tiles_ = 0;
   std::optional<Buffer> counts_;
 };
 
