@@ -107,6 +107,17 @@ def test_sorting_more_groups_than_one_tile(dtypes):
 
 
 @one_schedule
+@pytest.mark.parametrize("width", [2, 3])
+def test_keys_that_differ_in_one_word(width):
+    """They are so many that some pairs share an entry's place and its tag too."""
+    values = np.random.default_rng(0).integers(2**31, size=2**17, dtype=np.int32)
+    first = np.unique(values, return_index=True, return_inverse=True)
+    for varied in (0, width - 1):
+        keys = tuple(mx.array(values * (n == varied)) for n in range(width))
+        assert_same(s64.lookup(keys, keys), first[1][first[2]].astype(np.int32))
+
+
+@one_schedule
 def test_regular_keys():
     for keys in regular_keys(256).values():
         check_group(np.tile(keys, 2))

@@ -14,6 +14,7 @@ from mutations import Mutation
 from mutations.cpu import CPU_MUTATIONS
 from mutations.engines import FLOAT_MUTATIONS, MUTATIONS, OLD_VALUE_MUTATIONS
 from mutations.graph import CHECK_MUTATIONS, DERIVATIVE_MUTATIONS, VMAP_MUTATIONS
+from mutations.keys import CPU_KEY_MUTATIONS, GPU_KEY_MUTATIONS
 from mutations.paths import CONTENTION_MUTATIONS, PATH_MUTATIONS, TILING_MUTATIONS
 from mutations.python import INPUT_MUTATIONS, OP_MUTATIONS
 from mutations.sums import CPU_SUM_MUTATIONS, GPU_SUM_MUTATIONS
@@ -48,6 +49,7 @@ RESULTS = """ops/values kernels/collisions indexing/index_arrays ops/axis ops/dt
 FLOATS = "kernels/soft_float ops/deterministic ops/wide_floats"
 CPU = """backend/cpu/flat_loop backend/cpu/threads ops/thread_limit core/options ops/get
     backend/strategies ops/dtypes ops/atomics ops/deterministic"""
+CPU_KEYS = "ops/keys ops/nonzero backend/cpu/key_table transforms/vmap_sweep"
 ERRORS = """ops/at_errors ops/segment_and_index_errors
     transforms/segment_and_index_ops"""
 INPUTS = """core/foreign_arrays core/conversion ops/at_errors core/options core/memory
@@ -62,6 +64,8 @@ GROUPS = [
     (OLD_VALUE_MUTATIONS, Suite("ops/atomics ops/onnx", ON_GPU)),
     (GPU_SUM_MUTATIONS, Suite("kernels/fixed_point ops/sums ops/widening", ON_GPU)),
     (CPU_SUM_MUTATIONS, Suite("backend/cpu/threads ops/sums", ON_CPU)),
+    (GPU_KEY_MUTATIONS, Suite("ops/keys ops/nonzero simulator/key_table", ON_GPU)),
+    (CPU_KEY_MUTATIONS, Suite(CPU_KEYS, ON_CPU)),
     (CPU_MUTATIONS, Suite(CPU, ON_CPU)),
     (CHECK_MUTATIONS, Suite(ERRORS, ON_CPU)),
     (VMAP_MUTATIONS, Suite("transforms/vmap transforms/vmap_sweep", ON_CPU)),

@@ -7,11 +7,12 @@ import numbers
 
 import mlx.core as mx
 
-from .._core.convert import Converter
+from .._core.convert import Converter, filled
 from .._core.dtypes import is_bool, is_integer
 from .._core.messages import describe
 from .._core.options import Options
-from .._core.types import StreamOrDevice
+from .._dispatch.calls import scatter
+from .._ext import Reduction
 
 
 def is_columns(keys: object) -> bool:
@@ -68,15 +69,19 @@ def common_dtype(*columns: mx.array) -> mx.Dtype:
     return dtype if is_integer(dtype) else mx.int64
 
 
-def key_matrix(columns: list[mx.array], stream: StreamOrDevice) -> mx.array:
+def key_matrix(columns: list[mx.array], options: Options) -> mx.array:
     """The columns along a new last axis. Each keeps its order, if not its values."""
-    dtype = common_dtype(*columns)
-
-    def cast(column: mx.array) -> mx.array:
-        wide = column.astype(dtype, stream=stream)
+    dtype, stream = common_dtype(*columns), options.stream
+    if len(columns) == 1:
+        return mx.expand_dims(
+            columns[0].astype(dtype, stream=stream), -1, stream=stream
+        )
+    # On the CPU, `mx.stack` takes up to four times as long as these scatters.
+    matrix = filled((*columns[0].shape, len(columns)), 0, dtype, options)
+    for place, column in enumerate(columns):
         if column.dtype == mx.uint64 != dtype:
-            # Subtracts 2**63. MLX's bitwise ops have a faulty vmap rule.
-            wide = mx.add(wide, mx.array(-(2**63), dtype), stream=stream)
-        return mx.expand_dims(wide, -1, stream=stream)
-
-    return mx.concatenate(list(map(cast, columns)), -1, stream=stream)
+            # Moves it into the range of int64.
+            half = filled((), 2**63, mx.uint64, options)
+            column = mx.subtract(column, half, stream=stream)
+        matrix = scatter(Reduction.SET, matrix, (..., place), column, options)
+    return matrix

@@ -64,7 +64,7 @@ def group(
     columns = as_key_vectors(keys, options)
     room = len(columns[0]) if size is None else checked_size(op, "size", size)
     ids, first, count = _ext.group_rows(
-        key_matrix(columns, stream), room, checked_flag(op, "sort", sort), stream
+        key_matrix(columns, options), room, checked_flag(op, "sort", sort), stream
     )
     if size is None:
         evaluate(op, [count], "With no size, the size depends on the keys", "pass size")
@@ -109,7 +109,7 @@ def lookup(
         [1, -1, 0]
     """
     op = "lookup"
-    options = checked_options(op, stream=stream)
+    options = checked_options(op, stream=stream, has_fixed_shapes=True)
     stream = _ext.checked_stream(op, stream)
     key_columns = as_key_vectors(keys, options)
     given = queries if is_columns(keys) and isinstance(queries, tuple) else (queries,)
@@ -131,7 +131,7 @@ def lookup(
             # With the top bit set, the same bits are different values in the two.
             never_found.append(mx.less(query_parts[-1], 0, stream=stream))
     rows = _ext.look_up_rows(
-        key_matrix(key_parts, stream), key_matrix(query_parts, stream), stream
+        key_matrix(key_parts, options), key_matrix(query_parts, options), stream
     )
     for mask in never_found:
         rows = mx.where(mask, -1, rows, stream=stream)

@@ -245,7 +245,7 @@ FLOAT_MUTATIONS = [
     ),
     Mutation(
         "counts that restart every 32 tiles",
-        SORT,
+        "kernels/core/lanes.metal",
         "before += metal::simd_sum(count);",
         "",
     ),
@@ -254,7 +254,7 @@ FLOAT_MUTATIONS = [
     ),
     Mutation(
         "an unsorted last digit",
-        ORDERED_PLANNER,
+        "mlx_scatter64/backend/metal/planner/sort.cpp",
         "shift < bits;",
         "shift < std::max(bits - 1, 1);",
     ),

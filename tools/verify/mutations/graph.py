@@ -57,7 +57,7 @@ CHECK_MUTATIONS = [
 VMAP_MUTATIONS = [
     Mutation(
         "a batch taken to be the first axis",
-        VMAP,
+        "mlx_scatter64/transforms/batches.h",
         "mx::moveaxis(a, axis, 0, s)",
         "a",
     ),

@@ -63,8 +63,8 @@ OP_MUTATIONS = [
     Mutation(
         "a counted mask moved to the first axes",
         "python/mlx_scatter64/_indexing/nonzero.py",
-        "index.entries += _nonzero",
-        "index.entries[:0] = _nonzero",
+        "index.entries += _entries_of",
+        "index.entries[:0] = _entries_of",
     ),
     Mutation(
         "separated index arrays left in place",
