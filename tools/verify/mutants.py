@@ -23,7 +23,7 @@ FOLDER = ROOT / "build" / "mutants"
 COPIED = ["cmake", "kernels", "mlx_scatter64", "python/src", "python/mlx_scatter64"]
 MOST_WORKERS = 4
 ON_GPU = (
-    "gpu-random or fewer_threads or test_contention.py "
+    "gpu-random or fewer_threads or test_contention.py or no_word_hot "
     "or matches_the_hardware or agree_on_any_bits"
 )
 ON_CPU = "not gpu-"
@@ -64,7 +64,7 @@ GROUPS = [
     (OLD_VALUE_MUTATIONS, Suite("ops/atomics ops/onnx", ON_GPU)),
     (GPU_SUM_MUTATIONS, Suite("kernels/fixed_point ops/sums ops/widening", ON_GPU)),
     (CPU_SUM_MUTATIONS, Suite("backend/cpu/threads ops/sums", ON_CPU)),
-    (GPU_KEY_MUTATIONS, Suite("ops/keys ops/nonzero simulator/key_table", ON_GPU)),
+    (GPU_KEY_MUTATIONS, Suite("simulator/key_table ops/nonzero ops/keys", ON_GPU)),
     (CPU_KEY_MUTATIONS, Suite(CPU_KEYS, ON_CPU)),
     (CPU_MUTATIONS, Suite(CPU, ON_CPU)),
     (CHECK_MUTATIONS, Suite(ERRORS, ON_CPU)),

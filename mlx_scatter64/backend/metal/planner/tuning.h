@@ -68,7 +68,7 @@ constexpr int kSortTiles = 4096;
 constexpr int kOrderedGroups = 128;
 
 // From this many rows on, a sample of the keys is inserted before the rest.
-constexpr int kSampledRows = 4096;
+constexpr int kSampledRows = 1024;
 // The most places of a list that one SIMD group pads.
 constexpr int kPaddedPlaces = 4096;
 
