@@ -96,6 +96,10 @@ def main() -> None:
     for name, keys in patterns.items():
         ratio = count_group(keys)["instructions"] / random["instructions"]
         targets.at_most(f"`group`: instructions, {name} / random", ratio, 1.1)
+    larger = count_group(random_keys(10 * ROWS, 10 * DISTINCT[-1]))
+    for key in ("instructions", "device_bytes"):
+        ratio = larger[key] / (10 * random[key])
+        targets.at_most(f"`group`: {key} a row, with 10 times the rows", ratio, 1.2)
     targets.print()
 
 
