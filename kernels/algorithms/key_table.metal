@@ -11,7 +11,8 @@
 // then on it only changes to an earlier row with the same key. So all rows with
 // one key end their search at one entry, which is left with the first of them.
 //
-// A pass has the keys as its source, and the table has 2^table_bits entries.
+// A pass has the keys as its source, and the table has 2^table_bits entries. A
+// row's number takes as many bits.
 
 #pragma once
 

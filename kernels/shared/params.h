@@ -150,7 +150,8 @@ struct Operation {
   uint32_t update_bytes;
   // Whether each slot has a ticket, instead of each row.
   uint32_t ticket_per_slot;
-  // The size of the hash table in scratch. See hash_table.metal.
+  // The size of the hash table in scratch. See hash_table.metal, and for
+  // table_bits key_table.metal too.
   uint32_t table_bits;
   uint32_t block_bits;
   // The word that a new table is filled with.

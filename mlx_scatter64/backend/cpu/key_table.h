@@ -28,8 +28,7 @@ struct KeyProbe {
   /** There are 2^bits entries. */
   int bits = 0;
 
-  /** Whether an entry xor a tag is a row: the entry is in use, and has the tag.
-   */
+  /** An entry xor a tag is a row if the entry is in use and has that tag. */
   bool is_row(uint32_t row) const {
     return row < ~tag_mask;
   }
@@ -67,9 +66,8 @@ struct KeyProbe {
   }
 
   /**
-   * Calls `visit` with each query, and an entry xor the query's tag. That is
-   * nearly always the entry at which its search ends, and none is skipped that
-   * has its tag.
+   * Calls `visit` with each query, and an entry xor the query's tag. The entry
+   * is on the query's search, and is nearly always the one at which that ends.
    */
   template <typename Visit>
   void for_each(Keys queries, int64_t count, bool prefetches, Visit visit)
@@ -160,8 +158,8 @@ class KeyTable {
     const auto probe = probe_;
     probe.for_each(queries, count, prefetches(), [&](auto i, uint32_t row) {
       // Hits and misses may both be common, so neither takes a branch.
-      uint32_t is_hit = probe.is_row(row) &
-          probe.keys.has_key(probe.or_zero(row), queries.at(i));
+      uint32_t is_hit = probe.is_row(row);
+      is_hit &= probe.keys.has_key(probe.or_zero(row), queries.at(i));
       uint32_t is_miss = (row | probe.tag_mask) == Probe::kEmpty;
       found[i] = row | -is_miss;
       if (is_hit + is_miss == 0) [[unlikely]] {

@@ -73,13 +73,12 @@ def key_matrix(columns: list[mx.array], options: Options) -> mx.array:
     """The columns along a new last axis. Each keeps its order, if not its values."""
     dtype, stream = common_dtype(*columns), options.stream
     if len(columns) == 1:
-        return mx.expand_dims(
-            columns[0].astype(dtype, stream=stream), -1, stream=stream
-        )
+        column = columns[0].astype(dtype, stream=stream)
+        return mx.expand_dims(column, -1, stream=stream)
     # On the CPU, `mx.stack` takes up to four times as long as these scatters.
     matrix = filled((*columns[0].shape, len(columns)), 0, dtype, options)
     for place, column in enumerate(columns):
-        if column.dtype == mx.uint64 != dtype:
+        if column.dtype == mx.uint64 and dtype == mx.int64:
             # Moves it into the range of int64.
             half = filled((), 2**63, mx.uint64, options)
             column = mx.subtract(column, half, stream=stream)

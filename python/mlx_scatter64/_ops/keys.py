@@ -68,18 +68,14 @@ def group(
     )
     if size is None:
         evaluate(op, [count], "With no size, the size depends on the keys", "pass size")
+        used = mx.as_strided(first, (int(count),), (1,), stream=stream)
         # A copy, so that the room for every row is freed.
-        first = mx.contiguous(_head(first, int(count), stream), stream=stream)
+        first = mx.contiguous(used, stream=stream)
         distinct = [gather(column, first, 0, options) for column in columns]
     else:
         distinct = [_padded_keys(column, first, options) for column in columns]
-    return Groups(
-        tuple(distinct) if is_columns(keys) else distinct[0], ids, first, count
-    )
-
-
-def _head(vector: mx.array, length: int, stream: StreamOrDevice) -> mx.array:
-    return mx.as_strided(vector, (length,), (1,), stream=stream)
+    group_keys = tuple(distinct) if is_columns(keys) else distinct[0]
+    return Groups(group_keys, ids, first, count)
 
 
 def _padded_keys(column: mx.array, first: mx.array, options: Options) -> mx.array:
@@ -121,9 +117,8 @@ def lookup(
         )
 
     key_parts, query_parts, never_found = [], [], []
-    for key, query in zip(
-        key_columns, as_columns("queries", given, options), strict=True
-    ):
+    query_columns = as_columns("queries", given, options)
+    for key, query in zip(key_columns, query_columns, strict=True):
         dtype = common_dtype(key, query)
         key_parts.append(key.astype(dtype, stream=stream))
         query_parts.append(query.astype(dtype, stream=stream))
