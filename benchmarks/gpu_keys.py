@@ -77,7 +77,8 @@ def main() -> None:
         f"Per row, for {format_count(ROWS)} rows; Mesa {metalsim.mesa_version()}",
         *("Call", *(heading for heading, _ in PER_ROW.values()), *IN_ALL.values()),
     )
-    for distinct in (1, *DISTINCT):
+    show("`group`, one value", count_group(random_keys(ROWS, 1)))
+    for distinct in DISTINCT:
         keys = random_keys(ROWS, distinct)
         show(f"`group`, {format_count(distinct)} values", count_group(keys))
     for distinct in DISTINCT[::2]:
