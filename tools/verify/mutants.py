@@ -64,7 +64,7 @@ GROUPS = [
     (OLD_VALUE_MUTATIONS, Suite("ops/atomics ops/onnx", ON_GPU)),
     (GPU_SUM_MUTATIONS, Suite("kernels/fixed_point ops/sums ops/widening", ON_GPU)),
     (CPU_SUM_MUTATIONS, Suite("backend/cpu/threads ops/sums", ON_CPU)),
-    (GPU_KEY_MUTATIONS, Suite("simulator/key_table ops/nonzero ops/keys", ON_GPU)),
+    (GPU_KEY_MUTATIONS, Suite("simulator/key_counts ops/nonzero ops/keys", ON_GPU)),
     (CPU_KEY_MUTATIONS, Suite(CPU_KEYS, ON_CPU)),
     (CPU_MUTATIONS, Suite(CPU, ON_CPU)),
     (CHECK_MUTATIONS, Suite(ERRORS, ON_CPU)),
