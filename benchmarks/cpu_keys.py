@@ -76,11 +76,8 @@ def group_by(distinct: int) -> dict[str, Timing]:
     values = np.random.default_rng(1).integers(2**40, size=len(keys))
     ours = mx.array(keys), mx.array(values)
     frame = pd.DataFrame({"k": keys, "v": values})
-    polars, duck, v = (
-        pl.DataFrame({"k": keys, "v": values}),
-        database(t=frame),
-        pl.col("v"),
-    )
+    polars, v = pl.DataFrame({"k": keys, "v": values}), pl.col("v")
+    duck = database(t=frame)
     query = "SELECT k, count(*), sum(v)::BIGINT, max(v) FROM t GROUP BY k"
 
     def in_pandas() -> Any:
@@ -112,7 +109,7 @@ def join(key_count: int) -> dict[str, Timing]:
         OURS: lambda: evaluated(s64.lookup(*ours))[0],
         "DuckDB": lambda: duck.sql(query).to_arrow_table()[0],
         "Polars": lambda: polars[0].join(polars[1], "k", "left")["r"].fill_null(-1),
-        # This is quicker than pandas' merge.
+        # pandas' own call for the row of each query.
         "pandas": lambda: pd.Index(keys, copy=False).get_indexer(queries),
     }
     # The joins need not keep the order of the queries.

@@ -22,7 +22,7 @@ PER_ROW = {
     "cache_lines": ("Cache lines", ".2f"),
 }
 IN_ALL = {"hottest_address": "Most atomics on one word", "dispatches": "Dispatches"}
-# The same shares of the rows as on the CPU, but for the smallest.
+# The last two are the same fractions of the rows as in the CPU's benchmark.
 DISTINCT = (100, ROWS // 64, ROWS // 2)
 
 Counts = dict[str, int]

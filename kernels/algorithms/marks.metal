@@ -54,8 +54,10 @@ struct SumMarks {
 };
 
 // Calls Sink::put(arrays, list, place, position) for each marked element, whose
-// place is the number of marks before it. Its item's share of the target begins
-// at word `list`, and is padded here. The marks are the lookup buffer.
+// place is the number of marks before it. A *sink* is any type with that
+// function, and decides what is stored. Each item of a batch has its own list
+// in the target, which begins at word `list`. This pads the list's unused
+// places. The marks are the lookup buffer.
 template <typename Sink>
 struct List {
   static void apply(Arrays arrays, uint simd_group, uint lane) {

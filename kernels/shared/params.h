@@ -108,7 +108,7 @@ struct SortParams {
 
 // For algorithms/marks.metal.
 struct MarkParams {
-  // For nonzero, the bits of an element that may make it so.
+  // An element is nonzero if any of these bits is set.
   uint64_t value_bits;
   // A MarkTiles of backend/common/marks.h.
   uint32_t length;
@@ -133,7 +133,7 @@ struct KeyParams {
   uint32_t sample_bits;
   // Whether to note the entry of each row.
   uint32_t notes_entries;
-  // The column that is being sorted by, and the lowest of its bits that are.
+  // A sort takes its key from this column, starting at this bit.
   uint32_t column;
   uint32_t column_shift;
 };

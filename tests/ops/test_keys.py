@@ -109,7 +109,7 @@ def test_sorting_more_groups_than_one_tile(dtypes):
 @one_schedule
 @pytest.mark.parametrize("width", [2, 3])
 def test_keys_that_differ_in_one_word(width):
-    """They are so many that some pairs share an entry's place and its tag too."""
+    """They are so many that some searches meet another key with the same tag."""
     values = np.random.default_rng(0).integers(2**31, size=2**17, dtype=np.int32)
     first = np.unique(values, return_index=True, return_inverse=True)
     for varied in (0, width - 1):
@@ -129,8 +129,8 @@ def test_any_layout(view):
     values = np.random.default_rng(3).integers(-4, 4, 50) << 29
     for dtype in ("int32", "int64"):
         keys = VIEWS[view](to_mlx(values.astype(dtype)))
-        check_groups(s64.group(keys), to_numpy(keys))
         groups = s64.group(keys)
+        check_groups(groups, to_numpy(keys))
         assert_same(
             s64.lookup(keys, keys), to_numpy(groups.first)[to_numpy(groups.ids)]
         )
@@ -182,17 +182,16 @@ def test_with_a_size_nothing_is_evaluated():
 
 @one_schedule
 def test_under_compile():
+    # Calls that differ in one argument must not be merged.
+    calls = [(4, False), (4, True), (2, True)]
+
     @mx.compile
     def both_orders(a, b):
-        # Calls that differ in one argument must not be merged.
-        calls = [(4, False), (4, True), (2, True)]
         return [s64.group((a, b), *call) for call in calls], s64.lookup(a, b)
 
     for a, b in np.array([[[3, 1, 3], [1, 3, 1]], [[2**40, 5, 0], [0, 0, 5]]]):
         results, rows = both_orders(mx.array(a), mx.array(b))
-        for result, call in zip(
-            results, [(4, False), (4, True), (2, True)], strict=True
-        ):
+        for result, call in zip(results, calls, strict=True):
             check_groups(result, (a, b), *call)
         assert_same(rows, to_numpy(s64.lookup(a, b)))
 

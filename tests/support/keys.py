@@ -3,9 +3,9 @@
 import numpy as np
 
 import mlx_scatter64 as s64
-from reference import assert_same, to_mlx, to_numpy
+from reference import INDEX_DTYPES, assert_same, to_mlx, to_numpy
 
-KEY_DTYPES = ["bool", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64))]
+KEY_DTYPES = ["bool", *INDEX_DTYPES]
 
 
 def columns_of(keys):
@@ -45,9 +45,7 @@ def check_groups(groups, keys, size=None, sort=False):
 
 
 def check_group(keys, size=None, sort=False):
-    groups = s64.group(to_mlx(keys), size, sort)
-    check_groups(groups, keys, size, sort)
-    return groups
+    check_groups(s64.group(to_mlx(keys), size, sort), keys, size, sort)
 
 
 def check_lookup(keys, queries):

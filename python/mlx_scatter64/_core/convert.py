@@ -43,7 +43,7 @@ class Converter(NamedTuple):
     options: Options
     # How many lists the value is inside of.
     depth: int = 0
-    # Whether Python ints past the range of int64 make the dtype uint64, as hashes do.
+    # Whether to infer uint64 for Python ints of 2^63 or more, such as 64-bit hashes.
     infers_uint64: bool = False
 
     def array(self, value: Any, check_shape: ShapeCheck | None = None) -> mx.array:

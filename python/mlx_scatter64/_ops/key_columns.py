@@ -16,7 +16,7 @@ from .._ext import Reduction
 
 
 def is_columns(keys: object) -> bool:
-    """A tuple of numbers is one column, as it is to NumPy."""
+    """Whether `keys` is a tuple of columns. A tuple of numbers is a single column."""
     if not isinstance(keys, tuple) or not keys:
         return False
     return not (isinstance(keys[0], numbers.Number) or is_bool(keys[0]))
@@ -59,9 +59,10 @@ def _as_column(name: str, value: object, options: Options) -> mx.array:
 
 
 def common_dtype(*columns: mx.array) -> mx.Dtype:
-    """A dtype of 32 or 64 bits that holds every value, or else int64.
+    """A dtype of 32 or 64 bits that holds every value of the columns.
 
-    None does if uint64 meets a signed dtype.
+    There is no such dtype for uint64 together with a signed one. That gives int64, and
+    the caller has to deal with values of 2^63 or more.
     """
     dtype = mx.result_type(*columns)
     if dtype.size < 4:

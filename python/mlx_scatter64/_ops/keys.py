@@ -69,22 +69,27 @@ def group(
     if size is None:
         evaluate(op, [count], "With no size, the size depends on the keys", "pass size")
         used = mx.as_strided(first, (int(count),), (1,), stream=stream)
-        # A copy, so that the room for every row is freed.
+        # A copy, so that the buffer with a place for every row can be freed.
         first = mx.contiguous(used, stream=stream)
         distinct = [gather(column, first, 0, options) for column in columns]
     else:
-        distinct = [_padded_keys(column, first, options) for column in columns]
+        distinct = _padded_keys(columns, first, options)
     group_keys = tuple(distinct) if is_columns(keys) else distinct[0]
     return Groups(group_keys, ids, first, count)
 
 
-def _padded_keys(column: mx.array, first: mx.array, options: Options) -> mx.array:
+def _padded_keys(
+    columns: list[mx.array], first: mx.array, options: Options
+) -> list[mx.array]:
     """Pads with a key that is there, so that a lookup never stops at the padding."""
     stream = options.stream
-    head = mx.split(first, [1], stream=stream)[0]
-    padding = gather(column, head, 0, options)
-    # As unsigned, -1 is out of range.
-    return gather(column, first.view(mx.uint32, stream=stream), padding, options)
+    row_of_group_0 = mx.split(first, [1], stream=stream)[0]
+    # As unsigned, -1 is out of range, so the gather gives the padding there.
+    rows = first.view(mx.uint32, stream=stream)
+    return [
+        gather(column, rows, gather(column, row_of_group_0, 0, options), options)
+        for column in columns
+    ]
 
 
 def lookup(
