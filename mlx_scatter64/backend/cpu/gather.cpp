@@ -26,19 +26,15 @@ void run(
           ? Strided<T>(fills.from(i).data, 0, row.update_stride)
           : Strided<T>(operand, slots[i], row.slot_stride);
     };
-    if (row.size == 1) {
+    with_row_size(row.size, [&](auto size) {
       for (int64_t i = 0; i < count; ++i) {
-        out[i * pitch] = row_of(i)[0];
-      }
-    } else {
-      for (int64_t i = 0; i < count; ++i) {
-        if (auto from = row_of(i); from.stride == 1) {
-          std::memcpy(out + i * pitch, from.data, row.size * sizeof(T));
+        if (auto from = row_of(i); size == 1 || from.stride == 1) {
+          std::memcpy(out + i * pitch, from.data, size * sizeof(T));
         } else {
-          reduce_row<Replace>(out + i * pitch, 1, from, row.size);
+          reduce_row<Replace>(out + i * pitch, 1, from, size);
         }
       }
-    }
+    });
   });
 }
 

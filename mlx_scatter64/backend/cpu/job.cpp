@@ -2,6 +2,7 @@
 
 #include "mlx/backend/cpu/encoder.h"
 #include "mlx/dtype_utils.h"
+#include "mlx_scatter64/backend/cpu/loops.h"
 
 namespace mlx_scatter64::cpu {
 
@@ -9,7 +10,7 @@ namespace {
 
 using tuning::kBlock;
 
-// Moves each of `slots` by its index on one more axis, or drops it.
+// Applies one more axis. Slot i is dropped, or becomes `moved(i, offset)`.
 template <typename Index>
 void apply_axis(
     int64_t* slots,
@@ -17,11 +18,19 @@ void apply_axis(
     Strided<Index> indices,
     int64_t size,
     int64_t stride,
-    Mode mode) {
+    Mode mode,
+    auto moved) {
+#pragma GCC unroll 4
   for (int64_t i = 0; i < count; ++i) {
-    auto place = resolve(indices[i], size, mode);
-    bool dropped = place == kDropped || slots[i] == kDropped;
-    slots[i] = dropped ? kDropped : slots[i] + place * stride;
+    prefetch<Index, false>(indices.data, (i + kBlock) * indices.stride);
+    if (uint64_t place = wrap(indices[i], size); place < uint64_t(size))
+        [[likely]] {
+      slots[i] = moved(i, int64_t(place) * stride);
+    } else if (mode == Mode::Drop) {
+      slots[i] = kDropped;
+    } else {
+      slots[i] = moved(i, resolve(indices[i], size, mode) * stride);
+    }
   }
 }
 
@@ -220,12 +229,20 @@ void Job::resolve(
     size_t axis_count,
     int64_t* slots,
     int64_t count) const {
-  for (int64_t i = 0, first = at.slot, step = dim().slot_stride; i < count;
-       ++i) {
-    slots[i] = first + i * step;
+  auto& axes = layout_.axes;
+  auto start = [first = at.slot, step = dim().slot_stride](
+                   auto i, auto offset) { return first + i * step + offset; };
+  auto move = [slots](auto i, auto offset) {
+    return slots[i] == kDropped ? kDropped : slots[i] + offset;
+  };
+  // A first index array is applied on the way, which saves a pass.
+  if (axis_count == 0 || axes[0].is_mask()) {
+    for (int64_t i = 0; i < count; ++i) {
+      slots[i] = start(i, 0);
+    }
   }
   for (size_t k = 0; k < axis_count; ++k) {
-    auto& axis = layout_.axes[k];
+    auto& axis = axes[k];
     if (axis.is_mask()) {
       apply_mask(slots, count, indices<uint8_t>(k, at));
       continue;
@@ -233,7 +250,10 @@ void Job::resolve(
     mx::dispatch_int_types(axis.dtype, "[Scatter64]", [&](auto tag) {
       auto run = indices<MLX_GET_TYPE(tag)>(k, at);
       auto stride = axis.row_stride * layout_.row_pitch;
-      apply_axis(slots, count, run, axis.size, stride, layout_.mode);
+      auto apply = [&](auto moved) {
+        apply_axis(slots, count, run, axis.size, stride, layout_.mode, moved);
+      };
+      k == 0 ? apply(start) : apply(move);
     });
   }
 }

@@ -44,6 +44,27 @@ void pipeline(
   }
 }
 
+constexpr int64_t kLongestFixedRow = 8;
+
+/**
+ * Calls `f` with the size of a row: as a constant if it is a common short one,
+ * whose loop would otherwise spend most of its time in starting.
+ */
+void with_row_size(int64_t size, auto f) {
+  switch (size) {
+    case 1:
+      return f(std::integral_constant<int64_t, 1>{});
+    case 2:
+      return f(std::integral_constant<int64_t, 2>{});
+    case 4:
+      return f(std::integral_constant<int64_t, 4>{});
+    case 8:
+      return f(std::integral_constant<int64_t, 8>{});
+    default:
+      return f(size);
+  }
+}
+
 // In these loops, T is the type of a slot and U that of an update.
 
 template <typename Op, typename T, typename U>
@@ -67,6 +88,18 @@ void reduce_row(
   }
 }
 
+/** The same for strides of 1, and a count that the caller may know. */
+template <typename Op, typename U, typename T>
+[[gnu::always_inline]] inline void
+reduce_adjacent(T* __restrict out, const void* __restrict data, int64_t count) {
+  Strided<U> updates(static_cast<const std::byte*>(data), 0, 1);
+  // GCC would otherwise unroll a short loop instead of vectorising it.
+#pragma GCC unroll 1
+  for (int64_t i = 0; i < count; ++i) {
+    out[i] = Op{}(out[i], updates[i]);
+  }
+}
+
 template <typename Op, typename U, typename T>
 void reduce_slots(
     T* out,
@@ -83,6 +116,22 @@ void reduce_slots(
 }
 
 template <typename Op, typename U, typename T>
+void reduce_short_rows(
+    T* out,
+    const std::byte* source,
+    std::span<const Target> targets,
+    auto size) {
+  pipeline(
+      targets,
+      tuning::kShortRowsAhead,
+      [=](Target to) { prefetch<T, true>(out, to.slot); },
+      [=](Target to) {
+        reduce_adjacent<Op, U>(
+            out + to.slot, source + to.update * int64_t{sizeof(U)}, size);
+      });
+}
+
+template <typename Op, typename U, typename T>
 void reduce_rows(
     T* out,
     const std::byte* source,
@@ -92,6 +141,14 @@ void reduce_rows(
   auto update_stride = row.update_stride;
   auto slot_stride = row.slot_stride;
   auto head = std::min<int64_t>(size, tuning::kRowPrefetchBytes / sizeof(T));
+  // Each size is a loop to compile, so only float32's width gets them.
+  if constexpr (sizeof(U) == sizeof(float)) {
+    if (slot_stride == 1 && update_stride == 1 && size <= kLongestFixedRow) {
+      return with_row_size(size, [&](auto fixed) {
+        reduce_short_rows<Op, U>(out, source, targets, fixed);
+      });
+    }
+  }
   pipeline(
       targets,
       tuning::kRowsAhead,

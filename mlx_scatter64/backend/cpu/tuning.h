@@ -21,6 +21,7 @@ constexpr int64_t kCastUpdates = 4096;
 constexpr int64_t kPrefetchBytes = 1 << 20;
 // How far ahead slots and rows are prefetched.
 constexpr int64_t kSlotsAhead = 96;
+constexpr int64_t kShortRowsAhead = 16;
 constexpr int64_t kRowsAhead = 4;
 // Past this much of a row, the hardware prefetcher has taken over.
 constexpr int64_t kRowPrefetchBytes = 512;
