@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import mlx.core as mx
 import probe
 import pytest
 
@@ -41,6 +42,13 @@ def test_threadgroup_atomics_have_a_counter_of_their_own():
     with metalsim.counters() as c:
         probe.run(body, groups=2)
     assert (c.threadgroup_atomics, c.device_atomics) == (10, 0)
+
+
+def test_mlxs_own_ops_are_counted_apart():
+    x = mx.array([[1.0, 2.0, 3.0]] * 2)
+    with metalsim.counters() as c:
+        mx.eval((x.T * 2).reshape(3, 2, 1), mx.add(x, x, stream=mx.cpu))
+    assert (c.mlx_ops, c.mlx_bytes, c.dispatches) == (1, 24 + 4 + 24, 0)
 
 
 def test_a_ballot_has_a_bit_for_each_lane_and_garbage_above():

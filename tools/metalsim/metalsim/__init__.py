@@ -94,6 +94,8 @@ class Counters:
     device_bytes: int
     busiest_thread: int
     threadgroup_atomics: int
+    mlx_ops: int
+    mlx_bytes: int
     instructions: int
     cache_lines: int
 

@@ -31,6 +31,8 @@ COUNT_NAMES = (
     "device_bytes",
     "busiest_thread",
     "threadgroup_atomics",
+    "mlx_ops",
+    "mlx_bytes",
     *M1_COUNT_NAMES,
 )
 

@@ -34,6 +34,8 @@ struct Counts {
   uint64_t device_bytes = 0;
   uint64_t busiest_thread = 0;
   uint64_t threadgroup_atomics = 0;
+  uint64_t mlx_ops = 0;
+  uint64_t mlx_bytes = 0;
   // These two are counted only when running M1 machine code.
   uint64_t instructions = 0;
   uint64_t cache_lines = 0;

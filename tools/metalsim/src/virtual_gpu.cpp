@@ -127,6 +127,40 @@ void run_on_cpu(array& a, std::vector<array>& outputs) {
   cpu::get_command_encoder(p.stream()).temporaries().clear();
 }
 
+// Counts one of MLX's own ops that has run, unless it only made a view.
+void count_mlx_op(const array& a, const std::vector<array>& outputs) {
+  static const std::unordered_set<std::string_view> may_be_views{
+      "AsStrided",
+      "Broadcast",
+      "Contiguous",
+      "Copy",
+      "ExpandDims",
+      "Flatten",
+      "Reshape",
+      "Slice",
+      "Split",
+      "Squeeze",
+      "StopGradient",
+      "Transpose",
+      "Unflatten",
+      "View"};
+  if (may_be_views.contains(a.primitive().name()) &&
+      a.data_shared_ptr() == a.inputs()[0].data_shared_ptr()) {
+    return;
+  }
+  uint64_t bytes = 0;
+  for (auto* arrays : {&a.inputs(), &outputs}) {
+    for (auto& each : *arrays) {
+      bytes += std::min(each.data_size(), each.size()) * each.itemsize();
+    }
+  }
+  std::lock_guard lock(metalsim::state().mutex);
+  for (auto& counters : metalsim::state().open_counters) {
+    counters.mlx_ops += 1;
+    counters.mlx_bytes += bytes;
+  }
+}
+
 void evaluate(array& a) {
   for (auto& in : a.inputs()) {
     in.wait();
@@ -146,6 +180,9 @@ void evaluate(array& a) {
         reject_64_bit_scatter(a);
       }
       run_on_cpu(a, outputs);
+      if (on_gpu) {
+        count_mlx_op(a, outputs);
+      }
     }
     for (auto& out : outputs) {
       out.set_status(array::Status::available);
