@@ -72,12 +72,9 @@ target_compile_options(mlx_scatter64 PRIVATE -Wall -ffp-contract=off)
 target_compile_options(mlx_scatter64 PRIVATE -Werror=switch)
 # MLX's wheels are release builds, and its classes change shape without this.
 target_compile_definitions(mlx_scatter64 PUBLIC NDEBUG)
-# This saves GCC about a second for each file. Clang builds without it, and so
-# would find a missing #include.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  target_precompile_headers(mlx_scatter64 PRIVATE <mlx/ops.h>
-                            <mlx/primitives.h> <mlx/utils.h>)
-endif()
+# Most files take longer to parse these than to compile their own code.
+target_precompile_headers(mlx_scatter64 PRIVATE <mlx/ops.h> <mlx/primitives.h>
+                          <mlx/utils.h>)
 find_package(Threads REQUIRED)
 target_link_libraries(mlx_scatter64 PUBLIC mlx Threads::Threads)
 

@@ -50,6 +50,8 @@ def extension(mlx):
         *(f"-DPython_EXECUTABLE={sys.executable}", f"-DMLX_ROOT={mlx}"),
         # As MLX's build helper does.
         *("-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON"),
+        # Optimising takes most of the time, and can only hide a missing symbol.
+        "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -fno-sanitize=undefined -DNDEBUG",
         PATH=path,
     )
     log = run("cmake", "--build", build, "--parallel", str(os.cpu_count()), PATH=path)
@@ -97,7 +99,13 @@ def test_a_function_that_mlx_does_not_export_would_not_link(mlx, tmp_path):
             ROOT / "tools/verify/macos/clang.py",
             "-mmacosx-version-min=14.0",
         ),
-        *("-std=c++20", f"-I{mlx}/include", "-bundle", "hidden.cpp"),
+        *(
+            "-std=c++20",
+            "-fno-sanitize=undefined",
+            f"-I{mlx}/include",
+            "-bundle",
+            "hidden.cpp",
+        ),
         mlx / "lib/libmlx.dylib",
         cwd=tmp_path,
     )

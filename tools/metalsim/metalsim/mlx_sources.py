@@ -1,6 +1,5 @@
 """MLX's own Metal headers, read from the installed wheel without importing it."""
 
-import importlib.metadata
 import re
 from pathlib import Path
 
@@ -10,6 +9,9 @@ SKIPPED_HEADER = f"{KERNELS}/bf16_math.h"
 
 
 def include_folder() -> Path:
+    # Not at the top, as it would double the start-up time of each shader's compiler.
+    import importlib.metadata
+
     return Path(str(importlib.metadata.distribution("mlx").locate_file("mlx/include")))
 
 

@@ -28,7 +28,7 @@ def main() -> int:
     target = "aarch64-macos"
     is_link = "-c" not in sys.argv
     # Zig spends a minute on its own C++ library for each new way of linking.
-    ignored = ("-O3", "-Wl,-S") if is_link else ()
+    ignored = ("-O0", "-O3", "-Wl,-S") if is_link else ()
     arguments = [f"-isystem{SDK}/include", f"-F{SDK}/Frameworks"]
     if not is_link:
         # Unlike Apple's clang, Zig writes debug information unless told not to.

@@ -69,7 +69,9 @@ QUALIFIER = re.compile(
 )
 # Clang puts a space after a binary operator, and none after a declarator.
 DECLARATOR = re.compile(r"\*(?! )|&&?(?![ &])")
-LOCATION = re.compile(r"(<[a-z ]+>|[^\s<>:']+):(\d+):\d+")
+# The lookbehind keeps the search from starting again at each letter of a word.
+LOCATION = re.compile(r"(<[a-z ]+>|(?<![^\s<>:'])[^\s<>:']+):(\d+):\d+")
+IMPLICIT = re.compile(r" implicit(_instantiation)?( |$)")
 
 
 class Node(NamedTuple):
@@ -113,7 +115,7 @@ def source_nodes(tree: str) -> Iterator[Node]:
         ancestors[depth:] = [text]
         if implicit_depth is not None and depth > implicit_depth:
             continue
-        is_implicit = re.search(r" implicit(_instantiation)?( |$)", text)
+        is_implicit = IMPLICIT.search(text)
         implicit_depth = depth if is_implicit else None
         if not is_implicit:
             kind = text.partition(" ")[0]
@@ -123,8 +125,9 @@ def source_nodes(tree: str) -> Iterator[Node]:
 def error_in(node: Node) -> str | None:
     if node.kind in FORBIDDEN_NODES:
         return FORBIDDEN_NODES[node.kind]
-    quoted = re.search(r"'(.*?)'(?::'.*?')?", node.text)
-    if not quoted or not TYPED_NODES.fullmatch(node.kind):
+    if not TYPED_NODES.fullmatch(node.kind):
+        return None
+    if not (quoted := re.search(r"'(.*?)'(?::'.*?')?", node.text)):
         return None
     # Section 4. A function's parameters are nodes of their own.
     declared = QUALIFIER.sub("@", quoted[1]).partition("(")[0]
