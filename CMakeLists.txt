@@ -38,6 +38,7 @@ add_library(
   mlx_scatter64/backend/common/layout.cpp
   mlx_scatter64/backend/common/memory.cpp
   mlx_scatter64/backend/cpu/atomic.cpp
+  mlx_scatter64/backend/cpu/exp.cpp
   mlx_scatter64/backend/cpu/gather.cpp
   mlx_scatter64/backend/cpu/job.cpp
   mlx_scatter64/backend/cpu/keys.cpp
@@ -46,6 +47,7 @@ add_library(
   mlx_scatter64/backend/cpu/ordered.cpp
   mlx_scatter64/backend/cpu/reducer.cpp
   mlx_scatter64/backend/cpu/scatter.cpp
+  mlx_scatter64/backend/cpu/softmax.cpp
   mlx_scatter64/backend/cpu/spills.cpp
   mlx_scatter64/backend/cpu/split.cpp
   mlx_scatter64/backend/cpu/threads.cpp

@@ -26,6 +26,17 @@ enum class CallKind {
   Atomic,
   /** An atomic Set that applies only where the old value is as expected. */
   CompareAndSwap,
+  /**
+   * For float32 on the CPU only. The operand holds a *shift* for each slot,
+   * which no update of that slot exceeds. An update's term is exp(update -
+   * shift), or 0 if it is dropped or the shift is minus infinity. The result is
+   * each slot's sum of terms, with 1 in place of 0. A second output is each
+   * term's share of that.
+   *
+   * Without `include_self`, the operand gives only a shape, and the call picks
+   * its own shifts. The shares are then all that is of use.
+   */
+  Softmax,
 };
 
 /** What happens to an array index outside [-n, n). */
@@ -102,7 +113,7 @@ struct CallSpec {
  */
 enum Input : int { kOperand, kUpdates, kFirstIndex };
 
-enum Output : int { kResult, kOldValues };
+enum Output : int { kResult, kOldValues, kShares = kOldValues };
 
 inline std::span<const mx::array> index_arrays(
     const std::vector<mx::array>& inputs,

@@ -102,6 +102,23 @@ Arrays atomic(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
       inputs);
 }
 
+Arrays
+softmax(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
+  spec.options.has_fixed_shapes = spec.options.is_statistic = true;
+  auto shape = checked_selection(op, inputs, spec, s).shape;
+  for (auto input : {kOperand, kUpdates}) {
+    inputs[input] = mx::astype(inputs[input], mx::float32, s);
+  }
+  // A shift cancels out of every result that is made from this call.
+  inputs[kOperand] = mx::stop_gradient(inputs[kOperand], s);
+  inputs[kUpdates] = mx::broadcast_to(inputs[kUpdates], shape, s);
+  return mx::array::make_arrays(
+      {inputs[kOperand].shape(), shape},
+      {mx::float32, mx::float32},
+      std::make_shared<Softmax>(s, op, std::move(spec)),
+      inputs);
+}
+
 } // namespace
 
 Arrays build_call(
@@ -112,6 +129,9 @@ Arrays build_call(
   auto stream = checked_stream(op, s);
   if (spec.returns_old_values()) {
     return atomic(op, std::move(spec), std::move(inputs), stream);
+  }
+  if (spec.kind == CallKind::Softmax) {
+    return softmax(op, std::move(spec), std::move(inputs), stream);
   }
   bool needs_bits = inputs[kOperand].dtype() == mx::float64 &&
       stream.device == mx::Device::gpu;

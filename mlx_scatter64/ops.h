@@ -12,7 +12,7 @@ namespace mlx_scatter64 {
  * comes through here, including those that vmap and the derivatives make.
  *
  * `op` is the name that the user called, with which errors begin. `inputs` are
- * in the order of Input. Returns the result, and then any old values.
+ * in the order of Input. Returns the result, and then any second output.
  */
 std::vector<mx::array> build_call(
     std::string_view op,

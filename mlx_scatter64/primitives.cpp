@@ -22,4 +22,8 @@ bool Scatter::is_equivalent(const mx::Primitive& other) const {
       request_ == static_cast<const Scatter&>(other).request_;
 }
 
+void Softmax::eval_gpu(const std::vector<mx::array>&, std::vector<mx::array>&) {
+  throw std::logic_error("[Scatter64] A GPU's softmax is made of other ops.");
+}
+
 } // namespace mlx_scatter64

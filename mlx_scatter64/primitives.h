@@ -65,7 +65,7 @@ class FixedShapes : public mx::Primitive {
   Spec spec_;
 };
 
-/** What Scatter and Gather share. Inputs are in the order of `Input`. */
+/** What every kind of call shares. Inputs are in the order of `Input`. */
 class Indexing : public mx::Primitive {
  public:
   SCATTER64_DEFINE_VMAP()
@@ -86,7 +86,7 @@ class Indexing : public mx::Primitive {
   CallSpec spec_;
 };
 
-/** Every kind of call but a gather. */
+/** A scatter or an atomic. */
 class Scatter : public Indexing {
  public:
   Scatter(
@@ -122,6 +122,19 @@ class Gather : public Indexing {
 
   const char* name() const override {
     return "Gather64";
+  }
+};
+
+class Softmax : public Indexing {
+ public:
+  Softmax(mx::Stream stream, std::string_view op, CallSpec spec)
+      : Indexing(stream, op, std::move(spec)) {}
+
+  SCATTER64_DEFINE_EVALS()
+  SCATTER64_DEFINE_GRADS()
+
+  const char* name() const override {
+    return "SegmentSoftmax";
   }
 };
 

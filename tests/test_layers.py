@@ -22,7 +22,13 @@ LAYERS = [
     {"_ext"},
 ]
 DEPTH = {layer: depth for depth, row in enumerate(LAYERS) for layer in row}
-PUBLIC_MODULES = {"__init__.py", "__main__.py", "distributed.py", "keras.py"}
+PUBLIC_MODULES = {
+    "__init__.py",
+    "__main__.py",
+    "distributed.py",
+    "keras.py",
+    "torch_scatter.py",
+}
 
 
 def layer_of(parts):

@@ -31,7 +31,7 @@ def public_names():
     selection = s64.at(mx.zeros(1))[0]
     yield from s64.__all__
     yield from (f"at.{name}" for name in dir(selection) if not name.startswith("_"))
-    for module in ("distributed", "keras"):
+    for module in ("distributed", "keras", "torch_scatter"):
         yield from (f"{module}.{name}" for name in getattr(s64, module).__all__)
 
 

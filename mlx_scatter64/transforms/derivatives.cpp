@@ -210,4 +210,43 @@ std::vector<array> Gather::vjp(
       [&] { return call.read(zeros, cotangents[0]); });
 }
 
+// With `mean` as a slot's sum of share * change over its updates, its sum of
+// terms changes by sum * mean, and a share by share * (change - mean).
+std::vector<array> Softmax::jvp(
+    const std::vector<array>& primals,
+    const std::vector<array>& tangents,
+    const std::vector<int>& argnums) {
+  Call call(op_, spec_, primals, stream());
+  auto s = call.s;
+  auto change =
+      Tangents(call, tangents, argnums).updates.value_or(call.number(0));
+  auto outputs = build_call(op_, spec_, primals, s);
+  auto& shares = outputs[kShares];
+  auto means = call.sum_by_slot(mx::multiply(shares, change, s));
+  return {
+      mx::multiply(outputs[kResult], means, s),
+      mx::multiply(shares, mx::subtract(change, call.read(means), s), s)};
+}
+
+std::vector<array> Softmax::vjp(
+    const std::vector<array>& primals,
+    const std::vector<array>& cotangents,
+    const std::vector<int>& argnums,
+    const std::vector<array>& outputs) {
+  Call call(op_, spec_, primals, stream());
+  auto s = call.s;
+  auto& shares = outputs[kShares];
+  auto offsets = call.reduce(
+      Reduction::Add,
+      mx::negative(mx::multiply(cotangents[kResult], outputs[kResult], s), s),
+      mx::multiply(shares, cotangents[kShares], s));
+  auto centered = mx::subtract(cotangents[kShares], call.read(offsets), s);
+  return cotangents_of(
+      call,
+      primals,
+      argnums,
+      [&] { return call.in_every_slot(call.number(0)); },
+      [&] { return mx::multiply(shares, centered, s); });
+}
+
 } // namespace mlx_scatter64

@@ -78,7 +78,8 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
     batched.push_back(on_selection(i));
   }
   auto outputs = build_call(op_, std::move(spec), std::move(batched), s);
-  if (spec_.is_gather() || spec_.returns_old_values()) {
+  if (spec_.kind != CallKind::Scatter) {
+    // The last output has the shape of the selection.
     // vmap would move the axis for us, but cannot for float64 on the GPU.
     outputs.back() = mx::moveaxis(outputs.back(), batch_dim, 0, s);
   }

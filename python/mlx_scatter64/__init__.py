@@ -6,6 +6,7 @@ from ._core import abi as _abi  # noqa: F401
 # isort: split
 from . import distributed as distributed
 from . import keras as keras
+from . import torch_scatter as torch_scatter
 from ._ops.at import at
 from ._ops.atomics import (
     atomic_add,
@@ -23,19 +24,24 @@ from ._ops.bincount import bincount
 from ._ops.keys import group, lookup
 from ._ops.nonzero import nonzero
 from ._ops.onnx import scatter_elements, scatter_nd
-from ._ops.segments import (
+from ._ops.segments.functions import (
     segment_argmax,
     segment_argmin,
+    segment_log_softmax,
+    segment_logsumexp,
     segment_max,
     segment_mean,
     segment_min,
     segment_prod,
+    segment_softmax,
+    segment_std,
     segment_sum,
+    segment_var,
 )
 from ._ops.threads import set_thread_limit
 from ._patch.mlx.install import patch, unpatch
 
-# Without the two modules, which a star import would put in the place of other packages.
+# Without the modules, which a star import would put in the place of other packages.
 __all__ = [
     "at",
     "atomic_add",
@@ -61,11 +67,16 @@ __all__ = [
     "scatter_prod",
     "segment_argmax",
     "segment_argmin",
+    "segment_log_softmax",
+    "segment_logsumexp",
     "segment_max",
     "segment_mean",
     "segment_min",
     "segment_prod",
+    "segment_softmax",
+    "segment_std",
     "segment_sum",
+    "segment_var",
     "set_thread_limit",
     "unpatch",
 ]

@@ -122,7 +122,8 @@ void bind_calls(nb::module_& m) {
       .value("GATHER", CallKind::Gather)
       .value("SCATTER", CallKind::Scatter)
       .value("ATOMIC", CallKind::Atomic)
-      .value("COMPARE_AND_SWAP", CallKind::CompareAndSwap);
+      .value("COMPARE_AND_SWAP", CallKind::CompareAndSwap)
+      .value("SOFTMAX", CallKind::Softmax);
   nb::class_<entry::NewAxis>(m, "NewAxis").def(nb::init<>());
   nb::class_<entry::Paired>(m, "PairedAxis").def(nb::init<int>());
   nb::class_<IndexedNewAxis>(m, "IndexedNewAxis")

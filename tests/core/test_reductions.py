@@ -14,7 +14,9 @@ from reference import ALL_DTYPES, UFUNCS, methods_of, to_mlx
 def test_every_row_of_the_table_has_a_method_and_an_oracle():
     selection = s64.at(mx.zeros(1))[0]
     methods = {name for name in dir(selection) if not name.startswith("_")}
-    assert set(BY_METHOD) == methods - {"get", "max", "min"} == {*UFUNCS, "set"}
+    assert (
+        set(BY_METHOD) == methods - {"get", "max", "min", "power"} == {*UFUNCS, "set"}
+    )
 
 
 def cases():

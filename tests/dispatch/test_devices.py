@@ -1,5 +1,7 @@
 """The stream alone decides where a scatter runs."""
 
+import re
+
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -164,3 +166,30 @@ def test_no_node_of_a_segment_or_index_op_is_on_the_other_device(
         ]
         assert s64.segment_sum([5], [1], size, mode="raise", **on).tolist() == [0, 5]
     assert s64.scatter_nd([1], [[]], [[2]], **on).tolist() == [2]
+
+
+def graph_calls(x, i, **on):
+    """Calls that are partly made of MLX's own ops, on data of shape (3, 2)."""
+    for name in ("softmax", "log_softmax", "logsumexp", "std"):
+        yield getattr(s64, f"segment_{name}")(x, i, fill_value=0, **on)
+    yield s64.segment_var(x, i, ddof=1, **on)
+    yield s64.at(x)[i].power(2, wrap_negative_indices=False, mode="clip", **on)
+    yield s64.scatter_elements(1, 0, 2, 0, "sum", **on)
+    for name in s64.torch_scatter.__all__:
+        function = getattr(s64.torch_scatter, name)
+        index = [0, 1, 1, 3] if name.endswith("csr") else i
+        options = {"dim": 0, **on} if name.startswith("scatter") else on
+        if x.dtype == mx.float32 or not re.search("softmax|logsumexp|std", name):
+            yield function(x, index, **options)
+            if "softmax" not in name:
+                yield function(x, index, out=x[...], **options)
+
+
+@pytest.mark.parametrize("dtype", [mx.float32, mx.int64], ids=str)
+def test_the_graph_ops_run_wholly_on_their_stream(only_usable_device, dtype):
+    x, i = mx.array([[1, 2], [3, -4], [5, 6]], dtype), mx.array([0, 2, 2])
+    found = list(graph_calls(x, i, stream=only_usable_device))
+    mx.eval(found)
+    with mx.stream(only_usable_device):
+        for pair in zip(found, graph_calls(x, i), strict=True):
+            np.testing.assert_allclose(*map(np.array, pair), rtol=1e-6)

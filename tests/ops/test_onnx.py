@@ -229,3 +229,23 @@ def test_foreign_float64_data_keeps_its_bits(convert):
     assert_same(
         s64.scatter_nd(convert(data), [[0]], 0.2, "add"), data + np.array([0.2, 0])
     )
+
+
+@pytest.mark.parametrize("reduction", IN_TORCH.values())
+@pytest.mark.parametrize("include_self", [True, False])
+def test_pytorchs_names_and_0d_arrays(reduction, include_self):
+    for shapes in [((), ()), ((), (3,)), ((2,), ()), ((2,), (3,))]:
+        x, index = np.full(shapes[0], 5), np.zeros(shapes[1], int)
+        updates = np.arange(2, 2 + index.size).reshape(index.shape)
+        wanted = torch.scatter_reduce(
+            *(torch.tensor(x), -1, torch.tensor(index), torch.tensor(updates)),
+            reduction,
+            include_self=include_self,
+        )
+        found = s64.scatter_elements(x, index, updates, -1, reduction, include_self)
+        assert_same(found, wanted.numpy())
+
+
+def test_the_name_that_pytorchs_scatter_has_for_a_product():
+    found = s64.scatter_elements(np.float64(0.1), 0, 3, 0, "multiply")
+    assert_same(found, np.array(0.1 * 3))

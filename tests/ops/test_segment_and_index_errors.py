@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
-from bad_input import JUNK, check_error
+from bad_input import JUNK, check_error, huge
 
 pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
 
@@ -33,8 +33,8 @@ CASES = {
         lambda: s64.scatter_elements(V, I, V, 1),
         ValueError, "scatter_elements", "int 1", "-1 to 0"),
     "elements-reduction": (
-        lambda: s64.scatter_elements(V, I, V, reduction="amax"),
-        ValueError, "scatter_elements", "'amax'", "'max'"),
+        lambda: s64.scatter_elements(V, I, V, reduction="argmax"),
+        ValueError, "scatter_elements", "'argmax'", "'max'"),
     "elements-include-self": (
         lambda: s64.scatter_elements(V, I, V, include_self="no"),
         TypeError, "scatter_elements", "'no' as include_self"),
@@ -61,7 +61,29 @@ CASES = {
         lambda: s64.segment_sum(X, [0, 0, 0]),
         ValueError, "segment_sum", "(3,)", "(2, 3)"),
     "segments-rank": (
-        lambda: s64.segment_max(X, X), ValueError, "segment_max", "(2, 3)", "vector"),
+        lambda: s64.segment_max(X, X, axis=1),
+        ValueError, "segment_max", "(2, 3)", "from axis 1", "(3,)"),
+    "segments-one-id": (
+        lambda: s64.segment_max(X, 0), ValueError, "segment_max", "shape ()", "(2,)"),
+    "segments-axis": (
+        lambda: s64.segment_sum(X, I, axis=2), ValueError, "segment_sum", "-2 to 1"),
+    "segments-fill-shape": (
+        lambda: s64.segment_sum(X, I, fill_value=[1, 2]),
+        ValueError, "segment_sum", "fill_value of shape (2)", "(2,3)"),
+    "segments-fill-range": (
+        lambda: s64.segment_max(X, I, fill_value=float("nan")),
+        ValueError, "segment_max", "nan in fill_value"),
+    "segments-ddof": (
+        lambda: s64.segment_var(X, I, ddof=0.5), TypeError, "segment_var", "as ddof"),
+    "segments-complex": (
+        lambda: s64.segment_softmax([1j], [0]),
+        TypeError, "segment_softmax", "complex64", "real part"),
+    "segments-softmax-past-any-memory": (
+        lambda: s64.segment_softmax(mx.zeros((1, 2**20)), [0], 2**31 - 1),
+        ValueError, "segment_softmax", "2147483647 segments"),
+    "segments-too-many-rows": (
+        lambda: s64.segment_argmax(huge(2**16, 2**15), huge(2**16, 2**15), 1),
+        ValueError, "segment_argmax", "2147483648 rows", "Split"),
     "segments-of-a-scalar": (
         lambda: s64.segment_min(1, 0), ValueError, "segment_min", "shape ()"),
     "segments-negative-size": (
@@ -146,6 +168,9 @@ GOOD_CALLS = {
     "scatter_nd": (s64.scatter_nd, V, [[0], [1]], V, "mean"),
     "segment_mean": (s64.segment_mean, V, I, 2),
     "segment_argmin": (s64.segment_argmin, V, I, None),
+    "segment_softmax": (s64.segment_softmax, V, I, 2),
+    "scatter_max": (s64.torch_scatter.scatter_max, V, I, 0, None, 2),
+    "segment_csr": (s64.torch_scatter.segment_csr, V, I, None, "mean"),
     "bincount": (s64.bincount, I, V, 0, None),
     "atomic_cas": (s64.atomic_cas, V, I, V, V, True),
     "distributed.scatter": (s64.distributed.scatter, V, I, V, "add", 0, None),
@@ -164,6 +189,6 @@ def test_any_value_works_or_raises_an_error_that_names_the_op(op, junk, place):
         message = str(error)
     else:
         # A junk size can be valid, and too large to be worth filling.
-        if isinstance(result, tuple) or result.size < 2**16:
+        if (result[0] if isinstance(result, tuple) else result).size < 2**16:
             mx.eval(result)
     assert message.startswith(f"[{op}] ")

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
-from mlx_scatter64._ops import arg_extremum as _arg_extremum
 from mlx_scatter64._ops import mean as _mean
+from mlx_scatter64._ops.segments import arg_extremum as _arg_extremum
 from peak_memory import peak_bytes
 from reference import assert_same, to_mlx, to_numpy, values_for
 

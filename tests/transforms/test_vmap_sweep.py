@@ -214,6 +214,35 @@ def test_each_function_in_each_dtype(rng, name):
             check_vmap(rng, function, arguments, batched)
 
 
+STATISTICS = {
+    f"segment_{name}": with_options(
+        getattr(s64, f"segment_{name}"), 4, axis=1, fill_value=2
+    )
+    for name in ("softmax", "log_softmax", "logsumexp", "var", "std")
+}
+
+
+@pytest.mark.parametrize("name", STATISTICS)
+def test_each_statistic_and_its_gradient(rng, name):
+    def with_gradient(x, i):
+        function = STATISTICS[name]
+        return function(x, i), mx.grad(lambda x: mx.square(function(x, i)).sum())(x)
+
+    close = functools.partial(np.testing.assert_allclose, rtol=1e-5, atol=1e-5)
+    for id_shape in [(5,), (5, 2)]:
+        arguments = [((2, 5, 2), few_values(rng, "float32")), (id_shape, indices(rng))]
+        for batched in subsets(2):
+            check_vmap(rng, with_gradient, arguments, batched, close)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint8"])
+def test_power(rng, dtype):
+    draw = few_values(rng, dtype)
+    for batched in subsets(3):
+        arguments = [(X, draw), (I, indices(rng)), (U, draw)]
+        check_vmap(rng, lambda x, i, u: s64.at(x)[i].power(u), arguments, batched)
+
+
 @pytest.mark.parametrize(
     "name", ["add", "max", "min", "and", "or", "xor", "xchg", "cas"]
 )
@@ -298,7 +327,7 @@ def test_a_search_in_a_batch_of_batches_and_in_an_empty_batch(rng, name):
 
 
 def test_the_sweep_has_every_public_function():
-    swept = {name.split()[0] for name in FUNCTIONS} | {"at", *SEARCHES}
+    swept = {name.split()[0] for name in FUNCTIONS} | {"at", *SEARCHES, *STATISTICS}
     takes_no_array = {"metal_header", "patch", "unpatch", "set_thread_limit"}
     others = set(s64.__all__) - swept - takes_no_array
     assert others == {name for name in s64.__all__ if name.startswith("atomic_")}

@@ -17,6 +17,7 @@ from mutations.graph import CHECK_MUTATIONS, DERIVATIVE_MUTATIONS, VMAP_MUTATION
 from mutations.keys import CPU_KEY_MUTATIONS, GPU_KEY_MUTATIONS
 from mutations.paths import CONTENTION_MUTATIONS, PATH_MUTATIONS, TILING_MUTATIONS
 from mutations.python import INPUT_MUTATIONS, OP_MUTATIONS
+from mutations.segments import SEGMENT_MUTATIONS
 from mutations.sums import CPU_SUM_MUTATIONS, GPU_SUM_MUTATIONS
 
 FOLDER = ROOT / "build" / "mutants"
@@ -56,6 +57,7 @@ INPUTS = """core/foreign_arrays core/conversion ops/at_errors core/options core/
     ops/segment_memory ops/get"""
 OPS = """ops/segments ops/mean ops/bincount indexing/grammar patch/mlx/patch ops/onnx
     ops/segment_memory core/memory core/options ops/at_errors"""
+SEGMENTS = "ops/segment_statistics ops/torch_scatter ops/power patch/mlx/scopes"
 GROUPS = [
     (PATH_MUTATIONS + TILING_MUTATIONS, Suite(f"kernels/paths {RESULTS}", ON_GPU)),
     (CONTENTION_MUTATIONS, Suite("simulator/contention", ON_GPU)),
@@ -75,6 +77,7 @@ GROUPS = [
     ),
     (INPUT_MUTATIONS, Suite(INPUTS, ON_CPU)),
     (OP_MUTATIONS, Suite(OPS, ON_CPU)),
+    (SEGMENT_MUTATIONS, Suite(SEGMENTS, ON_CPU)),
 ]
 
 

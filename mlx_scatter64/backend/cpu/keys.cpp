@@ -2,10 +2,10 @@
 
 #include "mlx_scatter64/keys.h"
 
-#include "mlx_scatter64/backend/cpu/copy.h"
 #include "mlx_scatter64/backend/cpu/job.h"
 #include "mlx_scatter64/backend/cpu/key_table.h"
 #include "mlx_scatter64/backend/cpu/marks.h"
+#include "mlx_scatter64/backend/cpu/scatter.h"
 
 namespace mlx_scatter64 {
 

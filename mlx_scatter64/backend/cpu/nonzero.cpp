@@ -2,9 +2,9 @@
 
 #include "mlx_scatter64/nonzero.h"
 
-#include "mlx_scatter64/backend/cpu/copy.h"
 #include "mlx_scatter64/backend/cpu/job.h"
 #include "mlx_scatter64/backend/cpu/marks.h"
+#include "mlx_scatter64/backend/cpu/scatter.h"
 #include "mlx_scatter64/backend/cpu/scratch.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
 

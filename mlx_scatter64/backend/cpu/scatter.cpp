@@ -1,8 +1,8 @@
+#include "mlx_scatter64/backend/cpu/scatter.h"
 #include "mlx/backend/cpu/encoder.h"
 #include "mlx_scatter64/backend/common/encoding.h"
 #include "mlx_scatter64/backend/common/output.h"
 #include "mlx_scatter64/backend/cpu/atomic.h"
-#include "mlx_scatter64/backend/cpu/copy.h"
 #include "mlx_scatter64/backend/cpu/huge_pages.h"
 #include "mlx_scatter64/backend/cpu/ordered.h"
 #include "mlx_scatter64/backend/cpu/reducer.h"
@@ -119,6 +119,18 @@ mx::array row_contiguous(const mx::array& input, mx::Stream stream) {
   return copy;
 }
 
+std::function<void()> scatter_task(
+    Job job,
+    Split split,
+    const CallSpec& spec,
+    const mx::array& updates,
+    mx::array& out) {
+  if (totals_for(job, out, spec) != Totals::None) {
+    return sum_with_totals(std::move(job), split, spec, updates, out);
+  }
+  return Task(std::move(job), split, spec.reduction, updates, out);
+}
+
 } // namespace cpu
 
 void Scatter::eval_cpu(
@@ -143,12 +155,8 @@ void Scatter::eval_cpu(
   if (spec_.needs_fixed_order(encoding_of(out.dtype()))) {
     return cpu::reduce_in_order(stream(), inputs, out, job, spec_.reduction);
   }
-  auto& updates = inputs[kUpdates];
-  if (cpu::totals_for(job, out, spec_) != cpu::Totals::None) {
-    auto sum = cpu::sum_with_totals(std::move(job), split, spec_, updates, out);
-    return cpu::dispatch(stream(), inputs, out, std::move(sum));
-  }
-  cpu::Task task(std::move(job), split, spec_.reduction, updates, out);
+  auto task =
+      cpu::scatter_task(std::move(job), split, spec_, inputs[kUpdates], out);
   cpu::dispatch(stream(), inputs, out, std::move(task));
 }
 

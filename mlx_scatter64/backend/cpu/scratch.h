@@ -26,10 +26,11 @@ class Scratch {
   T* data_;
 };
 
-/** Gives an output of 32-bit integers its buffer. An empty one has none. */
-inline int32_t* allocated(mx::array& out) {
+/** Gives an output its buffer. An empty one has none. */
+template <typename T = int32_t>
+T* allocated(mx::array& out) {
   out.set_data(allocate(out.nbytes()));
-  auto* data = out.size() > 0 ? out.data<int32_t>() : nullptr;
+  auto* data = out.size() > 0 ? out.data<T>() : nullptr;
   advise_huge_pages(data, out.nbytes());
   return data;
 }

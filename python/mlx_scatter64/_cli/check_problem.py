@@ -16,7 +16,7 @@ import mlx.core as mx
 from .._core.dtypes import is_integer
 from .._ops.at import at
 from .._ops.atomics import atomic_add, atomic_cas
-from .._ops.segments import segment_sum
+from .._ops.segments.functions import segment_sum
 from .check_layouts import Layout
 from .check_values import exact_floats, full_range_float64, integers, long_float64, wrap
 

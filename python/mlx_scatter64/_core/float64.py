@@ -1,6 +1,7 @@
 """Works on float64 arrays on a GPU stream, where MLX's own ops reject them."""
 
 from collections.abc import Callable
+from functools import partial
 
 import mlx.core as mx
 
@@ -38,6 +39,21 @@ def cast_and_move(
 
 def cast(array: mx.array, dtype: mx.Dtype, options: Options) -> mx.array:
     return cast_and_move(lambda same: same, [array], dtype, options)
+
+
+def reshape(array: mx.array, shape: tuple[int, ...], options: Options) -> mx.array:
+    to_shape = partial(mx.reshape, shape=shape, stream=options.stream)
+    return cast_and_move(to_shape, [array], array.dtype, options)
+
+
+def reject_float64_on_gpu(dtype: mx.Dtype, options: Options) -> None:
+    """For an op that needs MLX's own arithmetic."""
+    op = options.op
+    if dtype == mx.float64 and _ext.checked_stream(op, options.stream).device == mx.gpu:
+        raise ValueError(
+            f"[{op}] The array is float64, which this op cannot take on the GPU. Pass "
+            "stream=mx.cpu, or cast it with astype(mx.float32, stream=mx.cpu)."
+        )
 
 
 def signed_bits(floats: mx.array, options: Options) -> mx.array:

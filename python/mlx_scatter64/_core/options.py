@@ -27,6 +27,9 @@ class Options(NamedTuple):
     # True if Python used the present shapes to build the call. A shapeless compile
     # would leave it stale, and so is rejected.
     has_fixed_shapes: bool = False
+    # False if a negative index is out of range, instead of counting from the end.
+    # Python deals with this one, by changing the index.
+    wraps_negatives: bool = True
     # False if the operand holds the identity wherever it is updated, only as a place
     # to start from. It then gets no share of the gradient of a tie.
     include_self: bool = True
@@ -47,6 +50,7 @@ def checked_options(
     unique_indices: bool = False,
     indices_are_sorted: bool = False,
     deterministic: bool = False,
+    wrap_negative_indices: bool = True,
     has_fixed_shapes: bool = False,
 ) -> Options:
     if not isinstance(mode, str) or mode not in _MODES:
@@ -58,6 +62,9 @@ def checked_options(
         unique_indices = checked_flag(op, "unique_indices", unique_indices)
         indices_are_sorted = checked_flag(op, "indices_are_sorted", indices_are_sorted)
         deterministic = checked_flag(op, "deterministic", deterministic)
+    wraps = wrap_negative_indices is True or checked_flag(
+        op, "wrap_negative_indices", wrap_negative_indices
+    )
     if stream is not None:
         _check_stream(op, stream)
     # By position, because keywords would make a tiny call about 5% slower to build.
@@ -68,7 +75,8 @@ def checked_options(
         unique_indices,
         indices_are_sorted,
         deterministic,
-        has_fixed_shapes or mode == "raise",
+        has_fixed_shapes or mode == "raise" or not wraps,
+        wraps,
     )
 
 

@@ -2,12 +2,14 @@
 
 import functools
 from collections.abc import Mapping
-from typing import cast
+from typing import TypeVar, cast
 
 import mlx.core as mx
 
 from .._ext import Reduction
 from .messages import describe
+
+_T = TypeVar("_T")
 
 BY_METHOD = {reduction.method: reduction for reduction in Reduction}
 # "add", "mul", "max" and "min", as ONNX and Keras have them.
@@ -20,9 +22,7 @@ def identity(reduction: Reduction, dtype: mx.Dtype) -> complex:
     return cast(complex, reduction.identity(dtype).item())
 
 
-def checked_reduction(
-    op: str, name: object, known: Mapping[str, Reduction]
-) -> Reduction:
+def checked_reduction(op: str, name: object, known: Mapping[str, _T]) -> _T:
     if not isinstance(name, str) or name not in known:
         raise ValueError(
             f"[{op}] Unknown reduction: {describe(name)}. Use one of "

@@ -1,4 +1,4 @@
-"""The four kinds of call, which all take one route to the extension.
+"""The five kinds of call, which all take one route to the extension.
 
 An index here is anything that can stand between the brackets of `at(x)[...]`, or a
 ParsedIndex. Updates and `where` are anything that users may pass.
@@ -13,7 +13,7 @@ from .._core.convert import Converter
 from .._core.options import Options
 from .._ext import CallKind, Reduction
 from .._indexing import masks
-from .._indexing.bounds import check_bounds
+from .._indexing.bounds import check_bounds, unwrapped
 from .._indexing.nonzero import masks_to_arrays
 from .._indexing.parser import ParsedIndex, parse_index
 
@@ -90,6 +90,15 @@ def compare_and_swap(
     return result, old
 
 
+def softmax_on_cpu(
+    shifts: mx.array, index: ParsedIndex, x: mx.array, options: Options
+) -> tuple[mx.array, mx.array]:
+    """Returns the sums and the shares that CallKind::Softmax describes."""
+    kind, add = CallKind.SOFTMAX, Reduction.ADD
+    sums, shares = _run(_Call(kind, add, shifts, index, x, options, None))
+    return sums, shares
+
+
 def _run(call: _Call) -> list[mx.array]:
     kind, operand = call.kind, call.operand
     updates, options = call.updates, call.options
@@ -116,8 +125,9 @@ def _run(call: _Call) -> list[mx.array]:
         else:
             options = masks_to_arrays(index, options)
 
+    final = index if options.wraps_negatives else unwrapped(index, options)
     outputs = _ext.build_call(
-        kind, call.reduction, operand, index, updates, expected, options
+        kind, call.reduction, operand, final, updates, expected, options
     )
     if options.mode == "raise":
         check_bounds(index, operand.shape, options)

@@ -1,6 +1,11 @@
-"""The check of `mode="raise"`, which evaluates the extremes of each index array."""
+"""The two options on an index's range that the extension leaves to Python.
+
+`mode="raise"` evaluates the extremes of each index array. `wrap_negative_indices=False`
+replaces the arrays with ones that have no negatives.
+"""
 
 import functools
+from dataclasses import replace
 
 import mlx.core as mx
 
@@ -8,15 +13,48 @@ from .._core.evaluate import evaluate
 from .._core.options import Options
 from .._core.types import StreamOrDevice
 from .._ext import IndexedNewAxis
-from .parser import ParsedIndex, axes_of
+from .parser import Entry, ParsedIndex, axes_of
 
 
-def check_bounds(
-    index: ParsedIndex, shape: tuple[int, ...], options: Options, *, wraps: bool = True
-) -> None:
+def without_negatives(indices: mx.array, options: Options) -> mx.array:
+    """Indices that `mode` treats as these, if a negative one were out of range."""
+    if options.mode == "clip":
+        return mx.maximum(indices, 0, stream=options.stream)
+    return as_unsigned(indices, options.stream)
+
+
+def as_unsigned(indices: mx.array, stream: StreamOrDevice) -> mx.array:
+    """A view in which a negative index is past the end of any axis."""
+    if mx.issubdtype(indices.dtype, mx.unsignedinteger):
+        return indices
+    if indices.dtype == mx.int64:
+        return indices.view(mx.uint64, stream=stream)
+    return indices.astype(mx.int32, stream=stream).view(mx.uint32, stream=stream)
+
+
+def unwrapped(index: ParsedIndex, options: Options) -> ParsedIndex:
+    """A copy of `index` in which nothing but a slice counts from the end."""
+
+    def convert(entry: Entry) -> Entry:
+        if isinstance(entry, int) and entry < 0:
+            raise IndexError(
+                f"[{options.op}] Index {entry} is out of range, as "
+                "wrap_negative_indices is False. Correct it, or pass it as an array to "
+                "have `mode` apply."
+            )
+        if not isinstance(entry, mx.array):
+            return entry
+        # MLX sends gradients through integers too, and its views have none.
+        constant = mx.stop_gradient(entry, stream=options.stream)
+        return without_negatives(constant, options)
+
+    return replace(index, entries=list(map(convert, index.entries)))
+
+
+def check_bounds(index: ParsedIndex, shape: tuple[int, ...], options: Options) -> None:
     """Raises IndexError for an index out of range, unless a condition skips it.
 
-    `index` must have no Mask. With `wraps`, a negative index counts from the end.
+    `index` must have no Mask.
     """
     op, stream = options.op, options.stream
     on_axes = [entry for entry in index.entries if axes_of(entry)]
@@ -38,7 +76,7 @@ def check_bounds(
     for axis, pair in extremes.items():
         lowest, highest = map(int, pair)
         size = shape[axis]
-        is_low = lowest < -size * wraps
+        is_low = lowest < -size * options.wraps_negatives
         if lowest <= highest and (is_low or highest >= size):
             raise IndexError(
                 f"[{op}] Index {lowest if is_low else highest} is out of range "

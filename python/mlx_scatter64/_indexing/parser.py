@@ -56,6 +56,13 @@ class ParsedIndex:
         return sliced_dims(self.entries) - self.index_dim
 
 
+def along_axis(indices: mx.array, axis: int) -> ParsedIndex:
+    """The index of `take_along_axis`. `indices` has as many axes as the operand."""
+    entries: list[Entry] = [PairedAxis(dim) for dim in range(-indices.ndim, 0)]
+    entries[axis] = indices
+    return ParsedIndex(entries)
+
+
 def sliced_dims(entries: list[Entry]) -> int:
     """How many dimensions of the selection come from slices and new axes."""
     return sum(type(entry) is slice or entry is NEW_AXIS for entry in entries)

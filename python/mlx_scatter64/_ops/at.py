@@ -1,20 +1,23 @@
 """`at(x)[index].add(...)`, the counterpart of MLX's `x.at[index].add(...)`."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Protocol, cast
 
 import mlx.core as mx
 
 from .._core.arguments import checked_operand
-from .._core.options import checked_options
+from .._core.options import Options, checked_options
 from .._core.reductions import BY_METHOD
 from .._core.types import Index, Mode, StreamOrDevice, Values
 from .._dispatch.calls import gather, scatter
+from .power import power
 
 
 def at(x: mx.array) -> "Indexer":
     """Start an indexed update or read of `x`, as `x.at` does.
 
-    `at(x)[index]` has the methods `add`, `subtract`, `multiply`, `divide`,
+    `at(x)[index]` has the methods `add`, `subtract`, `multiply`, `divide`, `power`,
     `maximum` (or `max`), `minimum` (or `min`), `set`, `bitwise_and`, `bitwise_or`
     and `bitwise_xor`. Each returns a new array and leaves `x` alone. Every
     duplicate index counts. `get` reads instead.
@@ -31,6 +34,8 @@ def at(x: mx.array) -> "Indexer":
         where: Bools that broadcast like `updates`. A false one skips its update.
         unique_indices: A promise that no two updates share a slot.
         indices_are_sorted: A promise that the indices ascend.
+        wrap_negative_indices: If false, a negative index is out of range instead
+            of counting from the end. So -1 can pad an index array.
         deterministic: Combine floats in a fixed order, for the same bits on every
             run and on either device.
         stream: The stream or device to run on. By default, MLX's default.
@@ -68,6 +73,7 @@ class _Update(Protocol):
         where: Values | None = None,
         unique_indices: bool = False,
         indices_are_sorted: bool = False,
+        wrap_negative_indices: bool = True,
         deterministic: bool = False,
         stream: StreamOrDevice = None,
     ) -> mx.array: ...
@@ -75,7 +81,15 @@ class _Update(Protocol):
 
 def _update(name: str, doc: str, alias_of: str | None = None) -> _Update:
     """Makes the method for the reduction of that name in the table."""
-    op, reduction = f"at.{name}", BY_METHOD[alias_of or name]
+    return _method(name, doc, partial(scatter, BY_METHOD[alias_of or name]))
+
+
+def _method(
+    name: str,
+    doc: str,
+    update: Callable[[mx.array, Index, Values, Options, Values | None], mx.array],
+) -> _Update:
+    op = f"at.{name}"
 
     def method(
         self: "Selection",
@@ -85,6 +99,7 @@ def _update(name: str, doc: str, alias_of: str | None = None) -> _Update:
         where: Values | None = None,
         unique_indices: bool = False,
         indices_are_sorted: bool = False,
+        wrap_negative_indices: bool = True,
         deterministic: bool = False,
         stream: StreamOrDevice = None,
     ) -> mx.array:
@@ -94,9 +109,10 @@ def _update(name: str, doc: str, alias_of: str | None = None) -> _Update:
             mode=mode,
             unique_indices=unique_indices,
             indices_are_sorted=indices_are_sorted,
+            wrap_negative_indices=wrap_negative_indices,
             deterministic=deterministic,
         )
-        return scatter(reduction, self._operand, self._index, updates, options, where)
+        return update(self._operand, self._index, updates, options, where)
 
     method.__name__, method.__qualname__, method.__doc__ = name, op, doc
     return cast(_Update, method)
@@ -115,6 +131,7 @@ class Selection:
     subtract = _update("subtract", "Subtract the updates.")
     multiply = _update("multiply", "Multiply by the updates.")
     divide = _update("divide", "Divide floats by the updates.")
+    power = _method("power", "Raise to the product of the updates.", power)
     maximum = _update("maximum", "Keep the greatest, or any NaN.")
     minimum = _update("minimum", "Keep the least, or any NaN.")
     max = _update("max", "JAX's name for `maximum`.", alias_of="maximum")
@@ -130,6 +147,7 @@ class Selection:
         mode: Mode = "drop",
         fill_value: Values = 0,
         where: Values | None = None,
+        wrap_negative_indices: bool = True,
         deterministic: bool = False,
         stream: StreamOrDevice = None,
     ) -> mx.array:
@@ -145,6 +163,7 @@ class Selection:
             "at.get",
             stream=stream,
             mode=mode,
+            wrap_negative_indices=wrap_negative_indices,
             deterministic=deterministic,
         )
         return gather(self._operand, self._index, fill_value, options, where)

@@ -9,6 +9,7 @@ import mlx.core as mx
 
 from .. import _ext
 from .._core.arguments import as_array
+from .._core.naming import named
 from .._core.options import checked_options
 from .._core.types import Index, Mode, StreamOrDevice, Values
 from .._dispatch.calls import atomic, compare_and_swap
@@ -60,9 +61,7 @@ def _define(op: str, reduction: Reduction) -> _Atomic:
         operand = as_array("x", x, options)
         return atomic(reduction, operand, index, value, options, where=mask)
 
-    function.__name__ = function.__qualname__ = op
-    function.__doc__ = _DOC.format(method=reduction.method)
-    return function
+    return named(function, op, _DOC.format(method=reduction.method))
 
 
 atomic_add = _define("atomic_add", Reduction.ADD)

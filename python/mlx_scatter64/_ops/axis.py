@@ -5,6 +5,7 @@ from typing import Protocol
 import mlx.core as mx
 
 from .._core.arguments import checked_axis, checked_operand
+from .._core.naming import named
 from .._core.options import checked_options
 from .._core.types import Index, Mode, StreamOrDevice, Values
 from .._dispatch import calls
@@ -14,6 +15,9 @@ _DOC = """`at(x)[:, ..., indices].{method}(updates)`, with `indices` at `axis`.
 
 A tuple of arrays indexes consecutive axes, from `axis` on. See `at` for the
 other arguments.
+
+torch_scatter's `scatter_add(src, index, dim)` takes other arguments, and gives
+another result. For its functions, import `mlx_scatter64.torch_scatter`.
 """
 
 
@@ -29,6 +33,7 @@ class _AxisScatter(Protocol):
         where: Values | None = None,
         unique_indices: bool = False,
         indices_are_sorted: bool = False,
+        wrap_negative_indices: bool = True,
         deterministic: bool = False,
         stream: StreamOrDevice = None,
     ) -> mx.array: ...
@@ -45,6 +50,7 @@ def _define(op: str, reduction: Reduction) -> _AxisScatter:
         where: Values | None = None,
         unique_indices: bool = False,
         indices_are_sorted: bool = False,
+        wrap_negative_indices: bool = True,
         deterministic: bool = False,
         stream: StreamOrDevice = None,
     ) -> mx.array:
@@ -57,13 +63,12 @@ def _define(op: str, reduction: Reduction) -> _AxisScatter:
             mode=mode,
             unique_indices=unique_indices,
             indices_are_sorted=indices_are_sorted,
+            wrap_negative_indices=wrap_negative_indices,
             deterministic=deterministic,
         )
         return calls.scatter(reduction, operand, index, updates, options, where)
 
-    function.__name__ = function.__qualname__ = op
-    function.__doc__ = _DOC.format(method=reduction.method)
-    return function
+    return named(function, op, _DOC.format(method=reduction.method))
 
 
 scatter = _define("scatter", Reduction.SET)

@@ -8,8 +8,7 @@ import mlx.core as mx
 from .._core.evaluate import evaluate
 from .._core.options import Options
 from .._core.shapes import MAX_LENGTH
-from .._core.types import StreamOrDevice
-from .._indexing.bounds import check_bounds
+from .._indexing.bounds import as_unsigned, check_bounds, without_negatives
 from .._indexing.parser import ParsedIndex
 
 
@@ -21,7 +20,7 @@ def size_to_hold(
         return 0
     op, stream = options.op, options.stream
     # As unsigned, a negative id is the greatest. So one pass finds that too.
-    checked = ids if allows_negatives else _unsigned(ids, stream)
+    checked = ids if allows_negatives else as_unsigned(ids, stream)
     greatest = mx.max(checked, stream=stream)
     evaluate(
         op,
@@ -45,18 +44,7 @@ def size_to_hold(
 
 def ids_to_index(ids: mx.array, size: int, options: Options) -> mx.array:
     """An index array with no negatives. This does the check of mode="raise"."""
-    stream = options.stream
-    if options.mode == "clip":
-        return mx.maximum(ids, 0, stream=stream)
     if options.mode == "raise":
-        check_bounds(ParsedIndex([ids]), (size,), options, wraps=False)
-    return _unsigned(ids, stream)
-
-
-def _unsigned(ids: mx.array, stream: StreamOrDevice) -> mx.array:
-    """A view in which a negative id is past the end of any axis."""
-    if mx.issubdtype(ids.dtype, mx.unsignedinteger):
-        return ids
-    if ids.dtype == mx.int64:
-        return ids.view(mx.uint64, stream=stream)
-    return ids.astype(mx.int32, stream=stream).view(mx.uint32, stream=stream)
+        strict = options._replace(wraps_negatives=False)
+        check_bounds(ParsedIndex([ids]), (size,), strict)
+    return without_negatives(ids, options)

@@ -12,24 +12,24 @@ from .._core.options import Options
 from .._core.types import StreamOrDevice
 from .._dispatch.calls import scatter
 from .._ext import Reduction
+from .._indexing.parser import WHOLE, ParsedIndex, axes_of
 
 _WORD = 2**32
 
 
 def mean(
     start: mx.array,
-    index: object,
+    index: ParsedIndex,
     updates: mx.array,
     options: Options,
     *,
-    indexed_axes: int,
     counts_start: bool,
     most_updates: int,
 ) -> mx.array:
     """Adds the updates to `start`, and divides each slot by its number of terms.
 
     Args:
-        indexed_axes: How many axes `index` covers. It takes the rest whole.
+        index: Its slices must take their axes whole.
         counts_start: Whether a slot's value in `start` is one of its terms.
         most_updates: No slot gets more updates than this.
     """
@@ -41,7 +41,7 @@ def mean(
         )
     most_terms = most_updates + 1
     wide = _dtype_of_sums(dtype, most_terms)
-    rows = start.shape[:indexed_axes] + (1,) * (start.ndim - indexed_axes)
+    rows = shape_of_counts(index, start.shape)
     # For floats, the counts also need a cast and a mask.
     count_bytes = math.prod(rows) * (wide.size if is_integer(dtype) else 9 + wide.size)
     slot_bytes = start.size * (wide.size + 2 * dtype.size)
@@ -73,6 +73,12 @@ def mean(
     has_several = mx.greater(count, 1, stream=stream)
     quotient = scatter(Reduction.DIVIDE, total, ..., count, options, where=has_several)
     return cast(quotient, dtype, options)
+
+
+def shape_of_counts(index: ParsedIndex, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Slots that differ only on a whole axis get equally many updates."""
+    on_axes = filter(axes_of, index.entries)
+    return tuple(1 if e is WHOLE else n for e, n in zip(on_axes, shape, strict=True))
 
 
 def _dtype_of_sums(dtype: mx.Dtype, most_terms: int) -> mx.Dtype:

@@ -7,16 +7,30 @@ import mlx.core as mx
 
 from .._core.arguments import as_array, as_integers, checked_axis
 from .._core.convert import Converter
+from .._core.float64 import reshape
 from .._core.options import Options, checked_flag, checked_options
 from .._core.reductions import BY_SHORT_NAME, checked_reduction, identity
 from .._core.types import Mode, StreamOrDevice, Values
 from .._dispatch.calls import scatter
-from .._ext import IndexedNewAxis, PairedAxis, Reduction
-from .._indexing.parser import WHOLE, Entry, ParsedIndex
+from .._ext import IndexedNewAxis, Reduction
+from .._indexing.parser import WHOLE, Entry, ParsedIndex, along_axis
 from .mean import mean
 
-_Name: TypeAlias = Literal["none", "add", "mul", "max", "min", "mean"]
-_REDUCTIONS = {"none": Reduction.SET, **BY_SHORT_NAME, "mean": Reduction.ADD}
+_Name: TypeAlias = (
+    Literal["none", "add", "mul", "max", "min", "mean"]
+    | Literal["sum", "prod", "multiply", "amax", "amin"]
+)
+_REDUCTIONS = {
+    "none": Reduction.SET,
+    **BY_SHORT_NAME,
+    "mean": Reduction.ADD,
+    # PyTorch's names.
+    "sum": Reduction.ADD,
+    "prod": Reduction.MULTIPLY,
+    "multiply": Reduction.MULTIPLY,
+    "amax": Reduction.MAXIMUM,
+    "amin": Reduction.MINIMUM,
+}
 
 
 def scatter_elements(
@@ -40,10 +54,11 @@ def scatter_elements(
     Args:
         data: The array to start from.
         indices: Integers with as many axes as `data`. Only along `axis` may they be
-            longer than `data` is.
+            longer than `data` is. A 0-d array counts as a vector of one element.
         updates: Values in the shape of `indices`, or one scalar.
         axis: The axis that `indices` are for.
         reduction: "none" keeps the last update. An integer "mean" rounds down.
+            PyTorch's names, such as "sum" and "amax", work too.
         include_self: Whether a slot's own value is reduced along with its updates.
 
     See `at` for the other arguments.
@@ -62,28 +77,29 @@ def scatter_elements(
         has_fixed_shapes=True,
     )
     include_self = checked_flag(op, "include_self", include_self)
-    operand = as_array("data", data, options)
+    given = as_array("data", data, options)
+    operand = given if given.ndim else reshape(given, (1,), options)
     along = checked_axis(op, axis, operand.shape)
     index = as_integers("indices", indices, options)
+    if index.ndim == 0 and operand.ndim == 1:
+        index = reshape(index, (1,), options)
     if index.ndim != operand.ndim:
         raise ValueError(
             f"[{op}] Indices of shape {index.shape} do not have the rank of data of "
             f"shape {operand.shape}. Reshape them, or use scatter_add and its "
             "siblings to index whole slices."
         )
-    entries: list[Entry] = [PairedAxis(dim) for dim in range(-index.ndim, 0)]
-    entries[along] = index
     values = _checked_updates(updates, index.shape, operand.dtype, options)
-    return _reduce(
+    result = _reduce(
         reduction,
         operand,
-        ParsedIndex(entries),
+        along_axis(index, along),
         values,
         options,
-        indexed_axes=operand.ndim,
         include_self=include_self,
         most_updates=index.shape[along],
     )
+    return result if given.ndim else reshape(result, (), options)
 
 
 def scatter_nd(
@@ -138,7 +154,6 @@ def scatter_nd(
         ParsedIndex(entries),
         values,
         options,
-        indexed_axes=depth,
         include_self=True,
         most_updates=math.prod(positions),
     )
@@ -165,7 +180,6 @@ def _reduce(
     updates: mx.array,
     options: Options,
     *,
-    indexed_axes: int,
     include_self: bool,
     most_updates: int,
 ) -> mx.array:
@@ -180,7 +194,6 @@ def _reduce(
             index,
             updates,
             options,
-            indexed_axes=indexed_axes,
             counts_start=include_self,
             most_updates=most_updates,
         )

@@ -52,8 +52,8 @@ CPU_MUTATIONS = [
     Mutation(
         "a dropped update that a later axis brings back",
         JOB,
-        "dropped ? kDropped : slots[i] + place * stride",
-        "place < 0 ? kDropped : std::max<int64_t>(slots[i], 0) + place * stride",
+        "slots[i] == kDropped ? kDropped : slots[i] + offset",
+        "std::max<int64_t>(slots[i], 0) + offset",
     ),
     Mutation("the last targets left unvisited", JOB, "  visit({targets, end});\n", ""),
     Mutation("ranges that overlap", SPLIT, "ranges.back().end = boundary;", ""),

@@ -76,7 +76,7 @@ VMAP_MUTATIONS = [
     Mutation(
         "a batch of old values left where it was gathered",
         VMAP,
-        "spec_.is_gather() || spec_.returns_old_values()",
+        "spec_.kind != CallKind::Scatter",
         "spec_.is_gather()",
     ),
     Mutation(

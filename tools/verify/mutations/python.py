@@ -2,15 +2,14 @@
 
 from . import Mutation
 
-BINS = "python/mlx_scatter64/_ops/bins.py"
 BOUNDS = "python/mlx_scatter64/_indexing/bounds.py"
 CONVERT = "python/mlx_scatter64/_core/convert.py"
 FOREIGN = "python/mlx_scatter64/_core/foreign.py"
 INDEX = "python/mlx_scatter64/_indexing/parser.py"
 MEAN = "python/mlx_scatter64/_ops/mean.py"
-ORDER = "python/mlx_scatter64/_ops/float_keys.py"
+ORDER = "python/mlx_scatter64/_ops/segments/float_keys.py"
 SCOPE = "python/mlx_scatter64/_patch/switch.py"
-SEGMENTS = "python/mlx_scatter64/_ops/segments.py"
+SPARSE = "python/mlx_scatter64/_ops/segments/sparse.py"
 
 INPUT_MUTATIONS = [
     Mutation(
@@ -74,9 +73,9 @@ OP_MUTATIONS = [
     ),
     Mutation(
         "a negative id clipped from the end",
-        BINS,
-        "mx.maximum(ids, 0, stream=stream)",
-        "ids",
+        BOUNDS,
+        "mx.maximum(indices, 0, stream=options.stream)",
+        "indices",
     ),
     Mutation(
         "a sum that is one bit too wide for a word",
@@ -93,7 +92,7 @@ OP_MUTATIONS = [
     Mutation("an infinity taken for a NaN", ORDER, "mx.greater(", "mx.greater_equal("),
     Mutation(
         "row numbers with no room for a dropped row",
-        SEGMENTS,
+        SPARSE,
         "count < 256**t.size",
         "count <= 256**t.size",
     ),

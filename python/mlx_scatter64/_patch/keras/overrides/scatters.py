@@ -12,7 +12,12 @@ from ...._core.shapes import coordinates
 from ...._dispatch.calls import scatter
 from ...._ext import Reduction
 from ...._ops.diagonal import diag, diagonal_matrix
-from ...._ops.segments import segment_max, segment_min, segment_prod, segment_sum
+from ...._ops.segments.functions import (
+    segment_max,
+    segment_min,
+    segment_prod,
+    segment_sum,
+)
 from ...sorting import sort_by_gather
 from ..backend import (
     CORE,

@@ -6,9 +6,9 @@ subnormals may be flushed to zero.
 
 import mlx.core as mx
 
-from .._core.dtypes import is_inexact
-from .._core.float64 import signed_bits
-from .._core.options import Options
+from ..._core.dtypes import is_inexact
+from ..._core.float64 import signed_bits
+from ..._core.options import Options
 
 _INFINITY = {
     mx.float16: 0x1F << 10,

@@ -1,0 +1,158 @@
+// CallKind::Softmax. The second output holds the terms, which a scatter adds
+// up, and which are then divided in place.
+
+#include <atomic>
+#include <bit>
+#include <cmath>
+
+#include "mlx_scatter64/backend/cpu/exp.h"
+#include "mlx_scatter64/backend/cpu/loops.h"
+#include "mlx_scatter64/backend/cpu/scatter.h"
+#include "mlx_scatter64/backend/cpu/scratch.h"
+#include "mlx_scatter64/backend/cpu/threads.h"
+#include "mlx_scatter64/primitives.h"
+
+namespace mlx_scatter64 {
+
+namespace cpu {
+namespace {
+
+struct Shift {
+  static constexpr float kIfDropped = -INFINITY;
+
+  float operator()(float update, float shift) const {
+    // In arithmetic, which vectorises where a conditional would not.
+    uint32_t is_left_out = -uint32_t{shift == -INFINITY};
+    auto difference = std::bit_cast<uint32_t>(update - shift);
+    auto other = std::bit_cast<uint32_t>(shift);
+    return std::bit_cast<float>(
+        difference ^ ((difference ^ other) & is_left_out));
+  }
+};
+
+struct Divide : std::divides<> {
+  static constexpr float kIfDropped = 0;
+};
+
+// Every array is row-contiguous, and so is each row of the job.
+struct SoftmaxTask {
+  Job job;
+  Split by_update;
+  const std::byte* updates;
+  /** Null if the shifts are left to this task. */
+  const std::byte* shifts;
+  std::span<float> sums;
+  std::span<float> terms;
+  /** These reduce the updates, and the terms, into `sums`. */
+  std::function<void()> find_maxima;
+  std::function<void()> add_terms;
+
+  void operator()() const {
+    // Updates near zero need no shift, which saves two passes through the ids.
+    if (shifts || !exponentiate(updates, -kModerate)) {
+      if (!shifts) {
+        fill_in_parallel(sums.data(), sums.size(), -INFINITY);
+        find_maxima();
+      }
+      combine_with_slots<Shift>(shifts ? shifts : std::as_bytes(sums).data());
+      exponentiate(std::as_bytes(terms).data(), -INFINITY);
+    }
+    fill_in_parallel(sums.data(), sums.size(), 0.f);
+    add_terms();
+    parallel_each(
+        sums.size(),
+        sizeof(float) * tuning::kStepsPerByte,
+        [sums = sums](int64_t i) { sums[i] += sums[i] == 0 ? 1.f : 0.f; });
+    combine_with_slots<Divide>(std::as_bytes(sums).data());
+  }
+
+  // Returns false if exp_each() gives up.
+  bool exponentiate(const std::byte* values, float least) const {
+    std::atomic<bool> is_done = true;
+    parallel_ranges(terms.size(), 1, [&](int64_t begin, int64_t end) {
+      auto* first = values + begin * sizeof(float);
+      if (!exp_each(first, &terms[begin], end - begin, least)) {
+        is_done = false;
+      }
+    });
+    return is_done;
+  }
+
+  // Sets each term to Op of a value and its slot's entry in `table`. For Shift
+  // that value is the update, and for Divide it is the term itself.
+  template <typename Op>
+  void combine_with_slots(const std::byte* table) const {
+    by_update.for_each_piece(job, [&](const Job& piece, int) {
+      with_row_size(piece.row().size, [&](auto fixed) {
+        piece.for_each_block([&](auto& at, auto* slots, auto count) {
+          // Local copies, so the compiler knows that no store changes them.
+          Strided<float> values(table, 0, 1);
+          int64_t size = fixed, pitch = piece.dim().update_stride;
+          auto* row = terms.data() + at.update;
+          Strided<float> sources(updates, at.update, pitch);
+          for (int64_t i = 0; i < count; ++i, row += pitch) {
+            prefetch<float, true>(row, tuning::kInputsAhead);
+            if constexpr (std::is_same_v<Op, Shift>) {
+              prefetch<float, false>(
+                  sources.from(i).data, tuning::kInputsAhead);
+              std::memcpy(row, sources.from(i).data, size * sizeof(float));
+            }
+            if (slots[i] == kDropped) [[unlikely]] {
+              std::fill_n(row, size, Op::kIfDropped);
+            } else {
+              reduce_adjacent<Op, float>(row, values.from(slots[i]).data, size);
+            }
+          }
+        });
+      });
+    });
+  }
+};
+
+} // namespace
+} // namespace cpu
+
+void Softmax::eval_cpu(
+    const std::vector<mx::array>& inputs,
+    std::vector<mx::array>& outputs) {
+  auto& out = outputs[kResult];
+  std::span sums(cpu::allocated<float>(out), out.size());
+  std::span terms(
+      cpu::allocated<float>(outputs[kShares]), outputs[kShares].size());
+  if (sums.empty() || terms.empty()) {
+    return cpu::dispatch(stream(), inputs, out, [=] {
+      std::ranges::fill(sums, 1.f);
+      std::ranges::fill(terms, 0.f);
+    });
+  }
+  auto laid_out = inputs;
+  auto& updates = laid_out[kUpdates] =
+      cpu::row_contiguous(inputs[kUpdates], stream());
+  auto layout = scatter_layout(laid_out, spec_, Selection(inputs, spec_));
+  // A last dimension of size 1 keeps the job from taking a strided one as rows.
+  if (!layout.dims.empty() && layout.dims.back().slot_stride != 1) {
+    layout.dims.push_back(
+        {.index_strides = mx::Strides(layout.axes.size(), 0)});
+  }
+  cpu::Job job(std::move(layout), inputs);
+  auto into_sums = [&](Reduction reduction, const mx::array& values) {
+    CallSpec spec{CallKind::Scatter, reduction, {}, {.is_statistic = true}};
+    auto split = cpu::split_scatter(job, out, spec, {});
+    return cpu::scatter_task(job, split, spec, values, out);
+  };
+  cpu::SoftmaxTask task{
+      .job = job,
+      .by_update =
+          cpu::split_writes(job, outputs[kShares], &Dim::update_stride),
+      .updates = updates.data<std::byte>(),
+      .shifts = spec_.options.include_self
+          ? cpu::row_contiguous(inputs[kOperand], stream()).data<std::byte>()
+          : nullptr,
+      .sums = sums,
+      .terms = terms,
+      .find_maxima = into_sums(Reduction::Maximum, updates),
+      .add_terms = into_sums(Reduction::Add, outputs[kShares])};
+  cpu::dispatch(stream(), inputs, out, std::move(task));
+}
+
+} // namespace mlx_scatter64

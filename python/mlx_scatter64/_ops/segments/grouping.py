@@ -1,0 +1,105 @@
+"""Which segment each element of the data is in, as an index into the result."""
+
+import math
+from typing import NamedTuple
+
+import mlx.core as mx
+
+from ..._core.convert import filled
+from ..._core.options import Options
+from ..._core.reductions import identity
+from ..._dispatch.calls import gather, scatter
+from ..._ext import PairedAxis, Reduction
+from ..._indexing.parser import WHOLE, Entry, ParsedIndex
+from ..mean import mean, shape_of_counts
+
+
+class Grouping(NamedTuple):
+    """A result has the data's shape, with one axis of segments in place of `axes`."""
+
+    # No id is negative.
+    ids: mx.array
+    # From a result, this selects each element's segment, in the shape of the data.
+    selection: ParsedIndex
+    data_shape: tuple[int, ...]
+    axes: range
+    shape: tuple[int, ...]
+    options: Options
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        """The lengths of `axes`. Each point in them is a row."""
+        return self.data_shape[self.axes.start : self.axes.stop]
+
+    @property
+    def row_count(self) -> int:
+        return math.prod(self.row_shape)
+
+    @property
+    def segment_count(self) -> int:
+        return self.shape[self.axes.start]
+
+    def reduce(
+        self, reduction: Reduction, data: mx.array, dtype: mx.Dtype | None = None
+    ) -> mx.array:
+        """Gives the reduction's identity for an empty segment."""
+        dtype = dtype or data.dtype
+        start = filled(self.shape, identity(reduction, dtype), dtype, self.options)
+        options = self.options._replace(include_self=False, is_statistic=True)
+        return scatter(reduction, start, self.selection, data, options)
+
+    def mean(self, data: mx.array, start: mx.array) -> mx.array:
+        """Adds each segment to `start`, and divides by its number of rows."""
+        return mean(
+            start,
+            self.selection,
+            data,
+            self.options,
+            counts_start=False,
+            most_updates=self.row_count,
+        )
+
+    def spread(self, by_segment: mx.array, if_dropped: complex | mx.array) -> mx.array:
+        """Gives each element of the data its segment's value."""
+        return gather(by_segment, self.selection, if_dropped, self.options)
+
+    def counts(self) -> mx.array:
+        """The number of rows in each segment. It broadcasts to a result."""
+        dtype = mx.uint32 if self.row_count < 2**32 else mx.uint64
+        zeros = filled(
+            shape_of_counts(self.selection, self.shape), 0, dtype, self.options
+        )
+        return scatter(Reduction.ADD, zeros, self.selection, 1, self.options)
+
+    def is_nonempty(self) -> mx.array:
+        """Whether each segment has a row. It broadcasts to a result."""
+        return mx.greater(self.counts(), 0, stream=self.options.stream)
+
+    def is_kept(self) -> mx.array:
+        """Whether each row's id is in range. It broadcasts to the data."""
+        shape = shape_of_counts(self.selection, self.shape)
+        return self.spread(filled(shape, True, mx.bool_, self.options), False)
+
+
+def group_by(
+    ids: mx.array,
+    data_shape: tuple[int, ...],
+    axes: range,
+    count: int,
+    options: Options,
+    first_id_axis: int | None = None,
+) -> Grouping:
+    """Groups the data along `axes` into `count` segments.
+
+    The ids have the shape of some consecutive axes of the data, from `first_id_axis`
+    on. By default those are just `axes`. Along any others, each position has ids of
+    its own, and keeps its own results.
+    """
+    first = axes.start if first_id_axis is None else first_id_axis
+    end = first + ids.ndim
+    entries: list[Entry] = [WHOLE] * len(data_shape)
+    for axis in (*range(first, axes.start), *range(axes.stop, end)):
+        entries[axis] = PairedAxis(axis - end)
+    entries[axes.start : axes.stop] = [ids]
+    shape = (*data_shape[: axes.start], count, *data_shape[axes.stop :])
+    return Grouping(ids, ParsedIndex(entries, first), data_shape, axes, shape, options)

@@ -1,0 +1,239 @@
+"""Makes public segment ops from reductions. They have three signatures."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import mlx.core as mx
+
+from ..._core.arguments import (
+    as_integers,
+    as_terms,
+    checked_axis,
+    checked_int32,
+    checked_size,
+)
+from ..._core.naming import named
+from ..._core.options import Options, checked_options
+from ..._core.types import Mode, StreamOrDevice, Values
+from ..._dispatch.calls import gather
+from ..bins import ids_to_index, size_to_hold
+from .grouping import Grouping, group_by
+
+_DOC = """{summary}
+
+Args:
+    data: Values, with one row for each id.
+    segment_ids: Integers, in the shape of one or more consecutive axes of the data. A
+        negative one is out of range.
+    num_segments: By default the ids are evaluated, and it is one more than the
+        greatest.
+    axis: The first of the axes that the ids are for.
+{more}    fill_value: What {filled} gives instead.
+
+See `at` for the other arguments.
+"""
+_EMPTY = "an empty segment"
+
+
+class _SegmentOp(Protocol):
+    def __call__(
+        self,
+        data: Values,
+        segment_ids: Values,
+        num_segments: int | None = None,
+        *,
+        axis: int = 0,
+        fill_value: Values | None = None,
+        mode: Mode = "drop",
+        unique_indices: bool = False,
+        indices_are_sorted: bool = False,
+        deterministic: bool = False,
+        stream: StreamOrDevice = None,
+    ) -> mx.array: ...
+
+
+class _SegmentOpWithDtype(Protocol):
+    def __call__(
+        self,
+        data: Values,
+        segment_ids: Values,
+        num_segments: int | None = None,
+        *,
+        axis: int = 0,
+        dtype: mx.Dtype | None = None,
+        fill_value: Values | None = None,
+        mode: Mode = "drop",
+        unique_indices: bool = False,
+        indices_are_sorted: bool = False,
+        deterministic: bool = False,
+        stream: StreamOrDevice = None,
+    ) -> mx.array: ...
+
+
+class _SegmentOpWithDdof(Protocol):
+    def __call__(
+        self,
+        data: Values,
+        segment_ids: Values,
+        num_segments: int | None = None,
+        *,
+        axis: int = 0,
+        ddof: int = 0,
+        fill_value: Values | None = None,
+        mode: Mode = "drop",
+        unique_indices: bool = False,
+        indices_are_sorted: bool = False,
+        deterministic: bool = False,
+        stream: StreamOrDevice = None,
+    ) -> mx.array: ...
+
+
+def define(
+    op: str,
+    reduce: Callable[[mx.array, Grouping], mx.array],
+    summary: str,
+    *,
+    is_per_row: bool = False,
+) -> _SegmentOp:
+    """With `is_per_row`, the result has the shape of the data, as a softmax has."""
+    has_value = Grouping.is_kept if is_per_row else Grouping.is_nonempty
+
+    def function(
+        data: Values,
+        segment_ids: Values,
+        num_segments: int | None = None,
+        *,
+        axis: int = 0,
+        fill_value: Values | None = None,
+        mode: Mode = "drop",
+        unique_indices: bool = False,
+        indices_are_sorted: bool = False,
+        deterministic: bool = False,
+        stream: StreamOrDevice = None,
+    ) -> mx.array:
+        options = checked_options(
+            op,
+            stream=stream,
+            mode=mode,
+            unique_indices=unique_indices,
+            indices_are_sorted=indices_are_sorted,
+            deterministic=deterministic,
+            has_fixed_shapes=True,
+        )
+        rows, grouping, _ = _checked(data, segment_ids, num_segments, axis, options)
+        return _filled(reduce(rows, grouping), fill_value, grouping, has_value)
+
+    filled = "a dropped row" if is_per_row else _EMPTY
+    return named(function, op, _DOC.format(summary=summary, more="", filled=filled))
+
+
+def define_with_dtype(
+    op: str, reduce: Callable[[mx.array, Grouping, mx.Dtype], mx.array], summary: str
+) -> _SegmentOpWithDtype:
+    def function(
+        data: Values,
+        segment_ids: Values,
+        num_segments: int | None = None,
+        *,
+        axis: int = 0,
+        dtype: mx.Dtype | None = None,
+        fill_value: Values | None = None,
+        mode: Mode = "drop",
+        unique_indices: bool = False,
+        indices_are_sorted: bool = False,
+        deterministic: bool = False,
+        stream: StreamOrDevice = None,
+    ) -> mx.array:
+        options = checked_options(
+            op,
+            stream=stream,
+            mode=mode,
+            unique_indices=unique_indices,
+            indices_are_sorted=indices_are_sorted,
+            deterministic=deterministic,
+            has_fixed_shapes=True,
+        )
+        rows, grouping, dtype = _checked(
+            data, segment_ids, num_segments, axis, options, dtype
+        )
+        return _filled(reduce(rows, grouping, dtype), fill_value, grouping)
+
+    more = "    dtype: The dtype of the result, to which the data is cast first.\n"
+    return named(function, op, _DOC.format(summary=summary, more=more, filled=_EMPTY))
+
+
+def define_with_ddof(
+    op: str, reduce: Callable[[mx.array, Grouping, int], mx.array], summary: str
+) -> _SegmentOpWithDdof:
+    def function(
+        data: Values,
+        segment_ids: Values,
+        num_segments: int | None = None,
+        *,
+        axis: int = 0,
+        ddof: int = 0,
+        fill_value: Values | None = None,
+        mode: Mode = "drop",
+        unique_indices: bool = False,
+        indices_are_sorted: bool = False,
+        deterministic: bool = False,
+        stream: StreamOrDevice = None,
+    ) -> mx.array:
+        options = checked_options(
+            op,
+            stream=stream,
+            mode=mode,
+            unique_indices=unique_indices,
+            indices_are_sorted=indices_are_sorted,
+            deterministic=deterministic,
+            has_fixed_shapes=True,
+        )
+        ddof = checked_int32(op, "ddof", ddof)
+        rows, grouping, _ = _checked(data, segment_ids, num_segments, axis, options)
+        return _filled(reduce(rows, grouping, ddof), fill_value, grouping)
+
+    more = "    ddof: For a segment of n rows, the divisor is n - ddof.\n"
+    return named(function, op, _DOC.format(summary=summary, more=more, filled=_EMPTY))
+
+
+def _checked(
+    data: Values,
+    segment_ids: Values,
+    num_segments: int | None,
+    axis: int,
+    options: Options,
+    dtype: mx.Dtype | None = None,
+) -> tuple[mx.array, Grouping, mx.Dtype]:
+    """Returns the data, its segments, and the dtype that it is to be cast to."""
+    op = options.op
+    ids = as_integers("segment_ids", segment_ids, options)
+
+    def check_rows(rows: mx.array) -> None:
+        first = checked_axis(op, axis, rows.shape)
+        if ids.ndim == 0 or ids.shape != rows.shape[first : first + ids.ndim]:
+            raise ValueError(
+                f"[{op}] segment_ids of shape {ids.shape} do not suit data of shape "
+                f"{rows.shape}. Give them the shape of one or more of its axes, from "
+                f"axis {first} on, such as {rows.shape[first : first + 1]}."
+            )
+
+    rows, dtype = as_terms("data", data, dtype, options, check_rows)
+    if num_segments is None:
+        size = size_to_hold(ids, "num_segments", options)
+    else:
+        size = checked_size(op, "num_segments", num_segments)
+    first = checked_axis(op, axis, rows.shape)
+    axes = range(first, first + ids.ndim)
+    index = ids_to_index(ids, size, options)
+    return rows, group_by(index, rows.shape, axes, size, options.without_raise()), dtype
+
+
+def _filled(
+    result: mx.array,
+    fill_value: Values | None,
+    grouping: Grouping,
+    has_value: Callable[[Grouping], mx.array] = Grouping.is_nonempty,
+) -> mx.array:
+    if fill_value is None:
+        return result
+    return gather(result, ..., fill_value, grouping.options, has_value(grouping))

@@ -1,0 +1,217 @@
+"""Turns torch_scatter's arguments into a Grouping.
+
+It has three ways to say which group each row is in: an `index` along any axis, a
+sorted index along its own last axis (COO), and pointers to where groups begin (CSR).
+"""
+
+from typing import NamedTuple
+
+import mlx.core as mx
+
+from ..._core.arguments import as_array, as_integers, checked_axis, checked_size
+from ..._core.convert import filled
+from ..._core.messages import describe
+from ..._core.options import Options, checked_options
+from ..._core.types import StreamOrDevice, Values
+from ..._dispatch.calls import scatter
+from ..._ext import Reduction
+from ..._indexing.bounds import as_unsigned
+from ..._indexing.parser import along_axis
+from ..bins import size_to_hold
+from ..segments.grouping import Grouping, group_by
+
+
+class Call(NamedTuple):
+    src: mx.array
+    grouping: Grouping
+    # The values that the result starts from, if any.
+    start: mx.array | None
+    out: mx.array | None
+
+    def finish(self, result: mx.array) -> mx.array:
+        """Writes the result to `out`, if there is one, and returns what holds it."""
+        if self.out is None:
+            return result
+        # This adds nothing to the graph: `out` just becomes the result.
+        self.out[...] = result
+        return self.out
+
+
+def by_index(
+    op: str,
+    src: Values,
+    index: Values,
+    dim: int,
+    out: mx.array | None,
+    dim_size: int | None,
+    stream: StreamOrDevice,
+) -> Call:
+    data, ids, options = _converted(op, src, "index", index, stream)
+    axis = checked_axis(op, dim, data.shape)
+    # A vector lies along `dim`. Any other index begins at the first axis.
+    first = axis if ids.ndim == 1 else 0
+    size = _group_count(data, ids, axis, out, dim_size, options)
+    return Call(data, _grouping(ids, first, data.shape, axis, size, options), out, out)
+
+
+def by_coo(
+    op: str,
+    src: Values,
+    index: Values,
+    out: mx.array | None,
+    dim_size: int | None,
+    stream: StreamOrDevice,
+) -> Call:
+    data, ids, options = _converted(op, src, "index", index, stream)
+    axis = _last_axis("index", ids, data, options)
+    size = _group_count(data, ids, axis, out, dim_size, options)
+    return Call(data, _grouping(ids, 0, data.shape, axis, size, options), out, out)
+
+
+def by_csr(
+    op: str, src: Values, indptr: Values, out: mx.array | None, stream: StreamOrDevice
+) -> Call:
+    data, pointers, options = _converted(op, src, "indptr", indptr, stream)
+    axis = _last_axis("indptr", pointers, data, options)
+    size = max(pointers.shape[-1] - 1, 0)
+    _length_of_out(out, data, axis, options, wanted=size)
+    ids = _ids_of_rows(pointers, data.shape[axis], options)
+    # Only in this form does torch_scatter ignore what `out` held.
+    return Call(data, _grouping(ids, 0, data.shape, axis, size, options), None, out)
+
+
+def gather_by_coo(
+    op: str, src: Values, index: Values, out: mx.array | None, stream: StreamOrDevice
+) -> Call:
+    """Here `src` has a row for each group, and the grouping is that of the result."""
+    table, ids, options = _converted(op, src, "index", index, stream)
+    axis = _last_axis("index", ids, table, options)
+    _length_of_out(out, table, axis, options, wanted=ids.shape[-1])
+    return _gather_call(table, ids, out, options)
+
+
+def gather_by_csr(
+    op: str, src: Values, indptr: Values, out: mx.array | None, stream: StreamOrDevice
+) -> Call:
+    table, pointers, options = _converted(op, src, "indptr", indptr, stream)
+    axis = _last_axis("indptr", pointers, table, options)
+    groups = table.shape[axis]
+    if max(pointers.shape[-1] - 1, 0) != groups:
+        raise ValueError(
+            f"[{op}] indptr of shape {pointers.shape} does not suit src of shape "
+            f"{table.shape}. Give it {groups + 1} pointers, one more than the groups."
+        )
+    length = _length_of_out(out, table, axis, options)
+    if length is None:
+        length = max(size_to_hold(pointers, "out", options) - 1, 0)
+    return _gather_call(table, _ids_of_rows(pointers, length, options), out, options)
+
+
+def _gather_call(
+    table: mx.array, ids: mx.array, out: mx.array | None, options: Options
+) -> Call:
+    axis = ids.ndim - 1
+    shape = _with_length(table.shape, axis, ids.shape[-1])
+    grouping = _grouping(ids, 0, shape, axis, table.shape[axis], options)
+    return Call(table, grouping, out, out)
+
+
+def _converted(
+    op: str, src: Values, name: str, index: Values, stream: StreamOrDevice
+) -> tuple[mx.array, mx.array, Options]:
+    options = checked_options(op, stream=stream, has_fixed_shapes=True)
+    return as_array("src", src, options), as_integers(name, index, options), options
+
+
+def _last_axis(name: str, index: mx.array, data: mx.array, options: Options) -> int:
+    """Also checks the axes before it, which have to broadcast to those of `data`."""
+    pairs = zip(index.shape[:-1], data.shape, strict=False)
+    if not 1 <= index.ndim <= data.ndim or any(n not in (1, m) for n, m in pairs):
+        raise ValueError(
+            f"[{options.op}] {name} of shape {index.shape} does not suit src of shape "
+            f"{data.shape}. Give it at least one axis and at most as many as src, and "
+            "make each but the last as long as in src, or 1."
+        )
+    return index.ndim - 1
+
+
+def _group_count(
+    data: mx.array,
+    ids: mx.array,
+    axis: int,
+    out: mx.array | None,
+    dim_size: int | None,
+    options: Options,
+) -> int:
+    if (length := _length_of_out(out, data, axis, options)) is not None:
+        return length
+    if dim_size is None:
+        return size_to_hold(ids, "dim_size", options)
+    return checked_size(options.op, "dim_size", dim_size)
+
+
+def _length_of_out(
+    out: object, src: mx.array, axis: int, options: Options, wanted: int | None = None
+) -> int | None:
+    """Checks any `out`, and returns its length along `axis`."""
+    if out is None:
+        return None
+    if not isinstance(out, mx.array) or out.dtype != src.dtype:
+        raise TypeError(
+            f"[{options.op}] Cannot write to {describe(out)} as out. Pass an mx.array "
+            f"of {src.dtype}, as src is."
+        )
+    if wanted is None:
+        wanted = (out if out.ndim == src.ndim else src).shape[axis]
+    if out.shape != (shape := _with_length(src.shape, axis, wanted)):
+        raise ValueError(
+            f"[{options.op}] out of shape {out.shape} does not suit src of shape "
+            f"{src.shape}. Give it a shape such as {shape}."
+        )
+    return wanted
+
+
+def _with_length(shape: tuple[int, ...], axis: int, length: int) -> tuple[int, ...]:
+    return (*shape[:axis], length, *shape[axis + 1 :])
+
+
+def _grouping(
+    ids: mx.array,
+    first: int,
+    shape: tuple[int, ...],
+    axis: int,
+    size: int,
+    options: Options,
+) -> Grouping:
+    """The axes of `ids` broadcast to those of `shape`, from axis `first` on."""
+    stream = options.stream
+    lengths = (1,) * first + ids.shape + (1,) * (len(shape) - first - ids.ndim)
+    pairs = zip(lengths, shape, strict=False)
+    if len(lengths) > len(shape) or any(n not in (1, m) for n, m in pairs):
+        raise ValueError(
+            f"[{options.op}] index of shape {ids.shape} does not broadcast to src of "
+            f"shape {shape}, from axis {first} on. Make each of its axes as long as in "
+            "src, or 1."
+        )
+    # Outside these axes the ids do not vary, so whole slices can be updated at once.
+    varying = [axis, *(a for a, length in enumerate(lengths) if length != 1)]
+    span = slice(min(varying), max(varying) + 1)
+    ids = mx.reshape(as_unsigned(ids, stream), lengths[span], stream=stream)
+    ids = mx.broadcast_to(ids, shape[span], stream=stream)
+    return group_by(ids, shape, range(axis, axis + 1), size, options, span.start)
+
+
+def _ids_of_rows(pointers: mx.array, length: int, options: Options) -> mx.array:
+    """A row's group is one less than the number of pointers at or before the row.
+
+    Rows before the first pointer or from the last on so get ids out of range. No
+    pointer is used but as an index of our own scatter, which checks it.
+    """
+    stream = options.stream
+    zeros = filled((*pointers.shape[:-1], length), 0, mx.int32, options)
+    if pointers.size == 0 or length == 0:
+        # MLX's scans on Metal do not check for an empty array.
+        return zeros
+    ascending = mx.cummax(mx.maximum(pointers, 0, stream=stream), -1, stream=stream)
+    starts = scatter(Reduction.ADD, zeros, along_axis(ascending, -1), 1, options)
+    return mx.subtract(mx.cumsum(starts, -1, stream=stream), 1, stream=stream)

@@ -1,0 +1,270 @@
+"""torch_scatter's public functions, with its names, arguments and defaults."""
+
+import sys
+from collections.abc import Callable
+
+import mlx.core as mx
+
+from ..._core.messages import describe
+from ..._core.options import checked_flag
+from ..._core.reductions import checked_reduction
+from ..._core.types import StreamOrDevice, Values
+from ..._ext import Reduction
+from ..segments import softmax
+from . import reductions
+from .arguments import Call, by_coo, by_csr, by_index, gather_by_coo, gather_by_csr
+from .signatures import define_coo, define_csr, define_scatter
+
+_SUM = "The sum of each group, or 0 if it is empty."
+_PRODUCT = "The product of each group, or 1 if it is empty."
+_FLOORED_MEAN = "The mean of each group, or 0 if it is empty. Integers round down."
+_TRUNCATED_MEAN = (
+    "The mean of each group, or 0 if it is empty. Integers round toward 0."
+)
+_MIN = "`(minimum, first row with it)`, or `(0, rows of src)` for an empty group."
+_MAX = "`(maximum, first row with it)`, or `(0, rows of src)` for an empty group."
+
+
+def _sum(call: Call) -> mx.array:
+    return call.finish(reductions.combine(Reduction.ADD, call))
+
+
+def _product(call: Call) -> mx.array:
+    return call.finish(reductions.combine(Reduction.MULTIPLY, call))
+
+
+def _floored_mean(call: Call) -> mx.array:
+    return call.finish(reductions.floored_mean(call))
+
+
+def _truncated_mean(call: Call) -> mx.array:
+    return call.finish(reductions.truncated_mean(call))
+
+
+def _min(call: Call) -> tuple[mx.array, mx.array]:
+    values, arg = reductions.extremum(Reduction.MINIMUM, call)
+    return call.finish(values), arg
+
+
+def _max(call: Call) -> tuple[mx.array, mx.array]:
+    values, arg = reductions.extremum(Reduction.MAXIMUM, call)
+    return call.finish(values), arg
+
+
+def _gather(call: Call) -> mx.array:
+    """A row that is in no group keeps what `out` held."""
+    src, grouping, start, _ = call
+    return call.finish(grouping.spread(src, 0 if start is None else start))
+
+
+_SEGMENT_REDUCTIONS: dict[str, Callable[[Call], mx.array]] = {
+    "sum": _sum,
+    "add": _sum,
+    "mean": _truncated_mean,
+    "min": lambda call: _min(call)[0],
+    "max": lambda call: _max(call)[0],
+}
+_SCATTER_REDUCTIONS = {**_SEGMENT_REDUCTIONS, "mean": _floored_mean, "mul": _product}
+
+
+def scatter(
+    src: Values,
+    index: Values,
+    dim: int = -1,
+    out: mx.array | None = None,
+    dim_size: int | None = None,
+    reduce: str = "sum",
+    *,
+    stream: StreamOrDevice = None,
+) -> mx.array:
+    """Reduce the values of `src` that have the same `index`, along the axis `dim`.
+
+    Args:
+        src: The values.
+        index: Each value's group. A vector lies along `dim`. Any other shape is matched
+            to the first axes of `src`, and broadcast. A value whose index is negative
+            or too large is dropped.
+        dim: The axis to reduce along.
+        out: An array that the result starts from. **It is changed**, and returned.
+        dim_size: The number of groups, if there is no `out`. By default `index` is
+            evaluated, and it is one more than the greatest.
+        reduce: "sum" or "add", "mul", "mean", "min" or "max".
+        stream: The stream or device to run on. By default, MLX's default.
+
+    Example:
+        >>> scatter([[1, 2], [4, 8], [16, 32]], [0, 2, 0], dim=0).tolist()
+        [[17, 34], [0, 0], [4, 8]]
+    """
+    run = checked_reduction("scatter", reduce, _SCATTER_REDUCTIONS)
+    return run(by_index("scatter", src, index, dim, out, dim_size, stream))
+
+
+def segment_coo(
+    src: Values,
+    index: Values,
+    out: mx.array | None = None,
+    dim_size: int | None = None,
+    reduce: str = "sum",
+    *,
+    stream: StreamOrDevice = None,
+) -> mx.array:
+    """Like `scatter`, with the last axis of `index` as `dim`. It has no "mul".
+
+    Example:
+        >>> segment_coo([1, 2, 4], [0, 0, 2], reduce="max").tolist()
+        [2, 0, 4]
+    """
+    run = checked_reduction("segment_coo", reduce, _SEGMENT_REDUCTIONS)
+    return run(by_coo("segment_coo", src, index, out, dim_size, stream))
+
+
+def segment_csr(
+    src: Values,
+    indptr: Values,
+    out: mx.array | None = None,
+    reduce: str = "sum",
+    *,
+    stream: StreamOrDevice = None,
+) -> mx.array:
+    """Like `segment_coo`, but group k is the rows `indptr[k]` to `indptr[k + 1] - 1`.
+
+    `out` is overwritten. A pointer past either end of `src` counts as that end, and
+    one that descends counts as the greatest before it.
+
+    Example:
+        >>> segment_csr([1, 2, 4], [0, 2, 2, 3]).tolist()
+        [3, 0, 4]
+    """
+    run = checked_reduction("segment_csr", reduce, _SEGMENT_REDUCTIONS)
+    return run(by_csr("segment_csr", src, indptr, out, stream))
+
+
+scatter_sum = define_scatter("scatter_sum", _sum, _SUM)
+scatter_add = define_scatter("scatter_add", _sum, _SUM)
+scatter_mul = define_scatter("scatter_mul", _product, _PRODUCT)
+scatter_mean = define_scatter("scatter_mean", _floored_mean, _FLOORED_MEAN)
+scatter_min = define_scatter("scatter_min", _min, _MIN)
+scatter_max = define_scatter("scatter_max", _max, _MAX)
+
+segment_sum_coo = define_coo("segment_sum_coo", _sum, _SUM)
+segment_add_coo = define_coo("segment_add_coo", _sum, _SUM)
+segment_mean_coo = define_coo("segment_mean_coo", _truncated_mean, _TRUNCATED_MEAN)
+segment_min_coo = define_coo("segment_min_coo", _min, _MIN)
+segment_max_coo = define_coo("segment_max_coo", _max, _MAX)
+
+segment_sum_csr = define_csr("segment_sum_csr", _sum, _SUM)
+segment_add_csr = define_csr("segment_add_csr", _sum, _SUM)
+segment_mean_csr = define_csr("segment_mean_csr", _truncated_mean, _TRUNCATED_MEAN)
+segment_min_csr = define_csr("segment_min_csr", _min, _MIN)
+segment_max_csr = define_csr("segment_max_csr", _max, _MAX)
+
+
+def gather_coo(
+    src: Values,
+    index: Values,
+    out: mx.array | None = None,
+    *,
+    stream: StreamOrDevice = None,
+) -> mx.array:
+    """Give each row its group's row of `src`. The groups are as in `segment_coo`.
+
+    Example:
+        >>> gather_coo([5, 6, 7], [0, 0, 2]).tolist()
+        [5, 5, 7]
+    """
+    return _gather(gather_by_coo("gather_coo", src, index, out, stream))
+
+
+def gather_csr(
+    src: Values,
+    indptr: Values,
+    out: mx.array | None = None,
+    *,
+    stream: StreamOrDevice = None,
+) -> mx.array:
+    """Give each row its group's row of `src`. The groups are as in `segment_csr`.
+
+    With no `out`, the pointers are evaluated, and the greatest is the number of rows.
+
+    Example:
+        >>> gather_csr([5, 6, 7], [0, 2, 2, 3]).tolist()
+        [5, 5, 7]
+    """
+    return _gather(gather_by_csr("gather_csr", src, indptr, out, stream))
+
+
+def scatter_std(
+    src: Values,
+    index: Values,
+    dim: int = -1,
+    out: mx.array | None = None,
+    dim_size: int | None = None,
+    unbiased: bool = True,
+    *,
+    stream: StreamOrDevice = None,
+) -> mx.array:
+    """The standard deviation of each group, or 0 if it has fewer than two values.
+
+    With `unbiased`, the divisor for n values is n - 1. See `scatter` for the rest.
+    """
+    op = "scatter_std"
+    call = by_index(op, src, index, dim, out, dim_size, stream)
+    return call.finish(reductions.std(call, checked_flag(op, "unbiased", unbiased)))
+
+
+def scatter_logsumexp(
+    src: Values,
+    index: Values,
+    dim: int = -1,
+    out: mx.array | None = None,
+    dim_size: int | None = None,
+    eps: float = 1e-12,
+    *,
+    stream: StreamOrDevice = None,
+) -> mx.array:
+    """`log(sum(exp(x)))` of each group, or 0 if it is empty.
+
+    `eps` is added to the sum, once that is scaled so that its largest term is 1. See
+    `scatter` for the other arguments.
+    """
+    op = "scatter_logsumexp"
+    call = by_index(op, src, index, dim, out, dim_size, stream)
+    return call.finish(reductions.logsumexp(call, _checked_eps(op, eps)))
+
+
+def scatter_softmax(
+    src: Values,
+    index: Values,
+    dim: int = -1,
+    dim_size: int | None = None,
+    *,
+    stream: StreamOrDevice = None,
+) -> mx.array:
+    """The softmax within each group, in the shape of `src`. See `scatter`."""
+    call = by_index("scatter_softmax", src, index, dim, None, dim_size, stream)
+    reductions.check_floats(call)
+    return softmax.softmax(call.src, call.grouping)
+
+
+def scatter_log_softmax(
+    src: Values,
+    index: Values,
+    dim: int = -1,
+    eps: float = 1e-12,
+    dim_size: int | None = None,
+    *,
+    stream: StreamOrDevice = None,
+) -> mx.array:
+    """The logarithm of `scatter_softmax`. `eps` is as in `scatter_logsumexp`."""
+    op = "scatter_log_softmax"
+    call = by_index(op, src, index, dim, None, dim_size, stream)
+    reductions.check_floats(call)
+    return softmax.log_softmax(call.src, call.grouping, _checked_eps(op, eps))
+
+
+def _checked_eps(op: str, eps: object) -> float:
+    if not isinstance(eps, int | float) or not 0 <= eps <= sys.float_info.max:
+        raise ValueError(
+            f"[{op}] Cannot use {describe(eps)} as eps. Pass a float that is 0 or more."
+        )
+    return float(eps)

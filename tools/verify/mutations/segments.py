@@ -1,0 +1,90 @@
+"""Faults in the segment ops, `torch_scatter`, `power` and the options of the patch."""
+
+from . import Mutation
+
+OPS = "python/mlx_scatter64/_ops"
+ARGUMENTS = f"{OPS}/torch_scatter/arguments.py"
+CPU_EXP = "mlx_scatter64/backend/cpu/exp.cpp"
+CPU_SOFTMAX = "mlx_scatter64/backend/cpu/softmax.cpp"
+REDUCTIONS = f"{OPS}/torch_scatter/reductions.py"
+SOFTMAX = f"{OPS}/segments/softmax.py"
+VARIANCE = f"{OPS}/segments/variance.py"
+
+SEGMENT_MUTATIONS = [
+    Mutation(
+        "a softmax of large values with no shift",
+        CPU_EXP,
+        "int(value > kModerate)",
+        "0",
+    ),
+    Mutation(
+        "a softmax of very negative values with no shift",
+        CPU_SOFTMAX,
+        "updates, -kModerate)",
+        "updates, -INFINITY)",
+    ),
+    Mutation(
+        "a softmax with a share for a dropped row",
+        CPU_SOFTMAX,
+        "kIfDropped = 0;",
+        "kIfDropped = 1;",
+    ),
+    Mutation(
+        "a softmax that divides by a sum of zero",
+        CPU_SOFTMAX,
+        "== 0 ? 1.f",
+        "== 0 ? 0.f",
+    ),
+    Mutation(
+        "a softmax whose exponential lacks a term", CPU_EXP, "1.f / 120 * r", "0 * r"
+    ),
+    Mutation(
+        "a logsumexp that shifts by infinity",
+        SOFTMAX,
+        "mx.where(is_infinite, -math.inf, maxima, stream=stream)",
+        "maxima",
+    ),
+    Mutation(
+        "a variance of rounded integers",
+        VARIANCE,
+        "if is_integer(data.dtype):",
+        "if False:",
+    ),
+    Mutation(
+        "a deviation with an infinite gradient",
+        VARIANCE,
+        "mx.where(is_zero, 1, variances, stream=stream)",
+        "variances",
+    ),
+    Mutation(
+        "pointers that descend, taken as sorted",
+        ARGUMENTS,
+        "mx.cummax(mx.maximum(pointers, 0, stream=stream), -1, stream=stream)",
+        "mx.maximum(pointers, 0, stream=stream)",
+    ),
+    Mutation("a CSR sum that starts from out", ARGUMENTS, "None, out)", "out, out)"),
+    Mutation(
+        "a row that takes a tie from out",
+        REDUCTIONS,
+        "(mx.greater if",
+        "(mx.greater_equal if",
+    ),
+    Mutation(
+        "a truncated mean that moves a whole number",
+        REDUCTIONS,
+        "mx.logical_and(is_negative, has_remainder, stream=stream)",
+        "is_negative",
+    ),
+    Mutation(
+        "an exponent that wraps for an even base",
+        f"{OPS}/power.py",
+        "rough, bits, stream",
+        "rough, 2.0**100, stream",
+    ),
+    Mutation(
+        "an inner block that narrows the patch",
+        "python/mlx_scatter64/_patch/switch.py",
+        "max((scope.level",
+        "min((scope.level",
+    ),
+]
