@@ -7,12 +7,13 @@ from typing import Any
 import mlx.core as mx
 
 from ..._core.options import checked_options
-from ..._core.shapes import coordinates
 from ..._core.types import StreamOrDevice
 from ..._dispatch.calls import scatter
 from ..._ext import Reduction
+from ..._indexing.parser import along_axis
 from ..._ops.diagonal import diag
 from ..sorting import sort_by_gather
+from . import levels
 from .unsupported import is_dtype_error, will_fail_on_metal
 
 _Function = Callable[..., mx.array]
@@ -31,7 +32,9 @@ def _flatten(a: mx.array, stream: StreamOrDevice) -> mx.array:
 def _put_along_axis(*args: Any, **kwargs: Any) -> mx.array:
     result = _original_put_along_axis(*args, **kwargs)
     stream = kwargs.get("stream")
-    if will_fail_on_metal("put_along_axis", result, _UNSUPPORTED_DTYPES, stream):
+    if (levels.current and result.size > 0) or will_fail_on_metal(
+        "put_along_axis", result, _UNSUPPORTED_DTYPES, stream
+    ):
         return _put(result.shape, *args, **kwargs)
     return result
 
@@ -50,12 +53,14 @@ def _put(
         flat = _flatten(a, stream)
         flat = _put(flat.shape, flat, indices, values, 0, stream=stream)
         return mx.reshape(flat, shape, stream=stream)
-    sizes = mx.broadcast_shapes(indices.shape, values.shape[-indices.ndim :])
-    index = coordinates(shape, stream)
-    index[axis] = mx.broadcast_to(indices, sizes, stream=stream)
+    sizes = list(shape)
+    sizes[axis] = mx.broadcast_shapes(indices.shape, values.shape[-indices.ndim :])[
+        axis
+    ]
+    index = along_axis(mx.broadcast_to(indices, sizes, stream=stream), axis)
     operand = mx.broadcast_to(a, shape, stream=stream)
     options = checked_options("put_along_axis", stream=stream, has_fixed_shapes=True)
-    return scatter(Reduction.SET, operand, tuple(index), values, options)
+    return scatter(Reduction.SET, operand, index, values, options)
 
 
 def _eye(

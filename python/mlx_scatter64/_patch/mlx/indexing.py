@@ -1,63 +1,100 @@
 """Overrides for MLX's indexed updates: `x.at[index]` and `x[index] = value`."""
 
+import functools
 from typing import Any
 
 import mlx.core as mx
 
+from ..._core.naming import named
+from ..._core.options import Options
 from ..._core.types import Index
+from ..._indexing.parser import parse_index
 from ..._ops.at import Indexer, Selection
+from . import levels
 from .unsupported import is_dtype_error
 
 _original_at = vars(mx.array)["at"].fget
 _original_setitem = mx.array.__setitem__
 
 
+def _has_index_array(method: str, x: mx.array, index: Any) -> bool:
+    """A boolean mask is not one. It cannot be out of range or repeat a slot."""
+    items = index if isinstance(index, tuple) else (index,)
+    if not any(isinstance(item, mx.array | list) for item in items):
+        return False
+    entries = parse_index(index, x, Options(f"at.{method}")).entries
+    return any(isinstance(entry, mx.array) for entry in entries)
+
+
+def _with_level(options: dict[str, Any]) -> dict[str, Any]:
+    return {"deterministic": levels.current == levels.DETERMINISTIC, **options}
+
+
+def _run_ours(method: str, x: mx.array, index: Index, value: Any) -> mx.array:
+    if x.dtype == mx.uint64 and isinstance(value, int) and -(2**63) <= value < 0:
+        # MLX wraps a negative value on the CPU, and the GPU must give the same result.
+        value += 2**64
+    result: mx.array = getattr(Selection(x, index), method)(value, **_with_level({}))
+    return result
+
+
 def _fall_back(
     mlx_error: Exception, method: str, x: mx.array, index: Index, value: Any
 ) -> mx.array:
     """Does the update in this package, after MLX has raised `mlx_error` for it."""
-    if x.dtype == mx.uint64 and isinstance(value, int) and -(2**63) <= value < 0:
-        # MLX wraps a negative value on the CPU, and the GPU must give the same result.
-        value += 2**64
     try:
-        result: mx.array = getattr(Selection(x, index), method)(value)
+        return _run_ours(method, x, index, value)
     except (TypeError, ValueError, IndexError) as our_error:
         # Programs may catch MLX's error, so raise that one unless it does not say
         # what is wrong with the call.
         is_internal = isinstance(mlx_error, SystemError | RuntimeError)
         ours_says_more = is_internal or is_dtype_error(mlx_error)
         raise (our_error if ours_says_more else mlx_error) from None
-    return result
 
 
-def _try_mlx_first(name: str) -> Any:
-    """The `Selection` method `name`, made to try MLX's method of that name first."""
+def _shared_with_mlx(name: str) -> Any:
+    """The `Selection` method `name`, made to leave MLX the calls that are MLX's."""
     ours = getattr(Selection, name)
 
     def method(self: Selection, value: Any, **options: Any) -> Any:
         # MLX's methods take no options.
         if options:
-            return ours(self, value, **options)
+            return ours(self, value, **_with_level(options))
+        x, index = self._operand, self._index
+        if levels.current and _has_index_array(name, x, index):
+            return _run_ours(name, x, index, value)
         try:
-            return getattr(_original_at(self._operand)[self._index], name)(value)
+            return getattr(_original_at(x)[index], name)(value)
         except Exception as error:
-            return _fall_back(error, name, self._operand, self._index, value)
+            return _fall_back(error, name, x, index, value)
 
-    method.__name__, method.__doc__ = name, ours.__doc__
+    return named(method, name, ours.__doc__)
+
+
+def _only_ours(name: str) -> Any:
+    """A method that MLX lacks, and whose floats depend on the order of updates."""
+    ours = getattr(Selection, name)
+
+    @functools.wraps(ours)
+    def method(self: Selection, *args: Any, **options: Any) -> Any:
+        return ours(self, *args, **_with_level(options))
+
     return method
 
 
 class _PatchedSelection(Selection):
-    """What `x.at[index]` returns. The methods that MLX lacks are inherited."""
+    """What `x.at[index]` returns. Its other methods are inherited."""
 
     __slots__ = ()
 
-    add = _try_mlx_first("add")
-    subtract = _try_mlx_first("subtract")
-    multiply = _try_mlx_first("multiply")
-    divide = _try_mlx_first("divide")
-    maximum = _try_mlx_first("maximum")
-    minimum = _try_mlx_first("minimum")
+    add = _shared_with_mlx("add")
+    subtract = _shared_with_mlx("subtract")
+    multiply = _shared_with_mlx("multiply")
+    divide = _shared_with_mlx("divide")
+    maximum = _shared_with_mlx("maximum")
+    minimum = _shared_with_mlx("minimum")
+    power = _only_ours("power")
+    get = _only_ours("get")
 
 
 class _PatchedIndexer(Indexer):
@@ -79,8 +116,12 @@ at = property(_PatchedIndexer, doc=mx.array.at.__doc__)
 
 
 def setitem(x: mx.array, index: Any, value: Any) -> None:
-    try:
-        _original_setitem(x, index, value)
-    except Exception as error:
-        # Assigning to `...` adds nothing to the graph: x just becomes the result.
-        _original_setitem(x, ..., _fall_back(error, "set", x, index, value))
+    if levels.current and _has_index_array("set", x, index):
+        result = _run_ours("set", x, index, value)
+    else:
+        try:
+            return _original_setitem(x, index, value)
+        except Exception as error:
+            result = _fall_back(error, "set", x, index, value)
+    # Assigning to `...` adds nothing to the graph: x just becomes the result.
+    _original_setitem(x, ..., result)

@@ -1,14 +1,17 @@
 """`patch()` and `unpatch()`, which install the overrides in MLX and remove them."""
 
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Literal
 
 import mlx.core as mx
 
+from ..._core.messages import describe
+from ..._core.options import checked_flag
 from ..switch import Switch
-from . import indexing
+from . import indexing, levels
 from .functions import FUNCTION_OVERRIDES
 
+_LEVELS = {"unsupported": levels.UNSUPPORTED, "all": levels.ALL}
 # Each is a class or a module, the name of its attribute, and the override for that.
 _OVERRIDES: list[tuple[Any, str, Any]] = [
     (mx.array, "at", indexing.at),
@@ -19,14 +22,22 @@ _OVERRIDES: list[tuple[Any, str, Any]] = [
 _originals: list[tuple[Any, str, Any]] = []
 
 
-def patch() -> AbstractContextManager[None]:
+def patch(
+    *, scope: Literal["unsupported", "all"] = "unsupported", deterministic: bool = False
+) -> AbstractContextManager[None]:
     """Let MLX's own indexed updates fall back on this package.
 
     It covers `x.at[i]`, `x[i] = v`, `x[i] += v`, `mx.put_along_axis`, `mx.eye`,
     `mx.identity`, `mx.diag`, and the complex gradients of `mx.sort`, `mx.partition`
-    and `mx.topk`, in every thread. A call that MLX accepts keeps MLX's result.
-    Patching twice is harmless. The patch stays on while any thread is inside a
-    `with patch():` block, and after a bare `patch()` until `unpatch()`.
+    and `mx.topk`, in every thread. Patching twice is harmless. The patch stays on while
+    any thread is inside a `with patch():` block, and after a bare `patch()` until
+    `unpatch()`. An option applies while any of those has asked for it.
+
+    Args:
+        scope: With "unsupported", a call that MLX accepts keeps MLX's result. With
+            "all", every update that has an integer index array runs in this package,
+            and so has its bounds checked.
+        deterministic: Make those updates repeat bit for bit. It implies `scope="all"`.
 
     Example:
         >>> import mlx.core as mx
@@ -36,7 +47,12 @@ def patch() -> AbstractContextManager[None]:
         >>> x.tolist()
         [0, 1099511627776]
     """
-    return _switch.patch()
+    if not isinstance(scope, str) or scope not in _LEVELS:
+        raise ValueError(
+            f"[patch] Unknown scope: {describe(scope)}. Use 'unsupported' or 'all'."
+        )
+    is_deterministic = checked_flag("patch", "deterministic", deterministic)
+    return _switch.patch(levels.DETERMINISTIC if is_deterministic else _LEVELS[scope])
 
 
 def unpatch() -> None:
@@ -56,4 +72,4 @@ def _remove() -> None:
         setattr(*_originals.pop())
 
 
-_switch = Switch(_apply, _remove)
+_switch = Switch(_apply, _remove, levels.set_level)
