@@ -14,7 +14,7 @@ else
   SIMULATOR := simulator
 endif
 
-.PHONY: setup simulator test test-quick demo bench
+.PHONY: setup simulator test test-quick demo graph-demo bench torch-scatter
 .PHONY: lint format clean packages mutants m1-setup m1 macos-link sanitize
 
 setup: .venv/installed $(SIMULATOR)
@@ -64,15 +64,28 @@ export DIR
 demo: setup
 	@$(ON_GPU) examples/directory_stats.py -- $${DIR:+"$$DIR"}
 
+graph-demo: setup
+	@$(ON_GPU) examples/graph_attention.py
+
 .venv/peers: pyproject.toml | .venv/installed
 	$(PIP_INSTALL) --editable '.[dev,bench]'
 	@touch $@
 
-bench: setup .venv/peers
+# It is built from source against the installed PyTorch, which takes several minutes.
+.venv/torch_scatter: | .venv/installed
+	$(PIP_INSTALL) setuptools wheel
+	$(PIP_INSTALL) --no-build-isolation torch_scatter==2.1.2
+	@touch $@
+
+torch-scatter: setup .venv/torch_scatter
+	$(ON_GPU) -m pytest tools/verify/test_real_torch_scatter.py
+
+bench: setup .venv/peers .venv/torch_scatter
 	$(BIN)/python benchmarks/cpu_peers.py
 	$(BIN)/python benchmarks/cpu_ops.py
 	$(BIN)/python benchmarks/cpu_costs.py
 	$(BIN)/python benchmarks/cpu_keys.py
+	$(BIN)/python benchmarks/cpu_graphs.py
 	$(BIN)/python benchmarks/cpu_dtypes.py
 	$(BIN)/python benchmarks/patch_cost.py
 	$(BIN)/python benchmarks/keras_cost.py
@@ -80,6 +93,7 @@ ifdef SIMULATOR
 	$(ON_GPU) benchmarks/gpu_counts.py
 	$(ON_GPU) benchmarks/gpu_sums.py
 	$(ON_GPU) benchmarks/gpu_ordered.py
+	$(ON_GPU) benchmarks/gpu_graphs.py
 else
 	$(BIN)/python -m mlx_scatter64 bench
 endif

@@ -12,12 +12,12 @@ import mlx.core as mx
 import numba
 import numpy as np
 import torch
-from peers import PAUSE_SECONDS, PEERS, best_peer_over_ours, in_jax
+from peers import PEERS, best_peer_over_ours, in_jax, time_fastest_calls
 from report import Targets, print_row, start_table
 
 import mlx_scatter64 as s64
 from mlx_scatter64._cli.bench.contenders import OURS
-from mlx_scatter64._cli.bench.timing import Contender, Timing, time_together
+from mlx_scatter64._cli.bench.timing import Timing
 from mlx_scatter64._cli.bench.workloads import (
     PATTERNS,
     Pattern,
@@ -35,7 +35,6 @@ Calls = dict[str, list[Callable[[], Any]]]
 
 
 def time_libraries(ours: Callable[[], mx.array], peers: Calls) -> dict[str, Timing]:
-    """A library's time is that of its fastest call."""
     wanted = np.asarray(next(iter(peers.values()))[0]())
 
     def evaluated() -> mx.array:
@@ -45,17 +44,7 @@ def time_libraries(ours: Callable[[], mx.array], peers: Calls) -> dict[str, Timi
     def is_right(result: Any) -> bool:
         return bool(np.array_equal(result, wanted))
 
-    calls = {OURS: [evaluated], **peers}
-    contenders = [
-        Contender(f"{name} {number}", call, is_right)
-        for name in calls
-        for number, call in enumerate(calls[name])
-    ]
-    timings = time_together(contenders, ROUNDS, PAUSE_SECONDS)
-    return {
-        name: min(timings[f"{name} {number}"] for number in range(len(calls[name])))
-        for name in calls
-    }
+    return time_fastest_calls({OURS: [evaluated], **peers}, is_right, ROUNDS)
 
 
 def add_at(shape: tuple[int, ...], ids: Any, data: Any) -> Any:

@@ -58,6 +58,24 @@ def compare(work: Workload, rounds: int, *, with_references: bool) -> dict[str, 
     return timings
 
 
+def time_fastest_calls(
+    calls: dict[str, list[Callable[[], Any]]],
+    is_right: Callable[[Any], bool],
+    rounds: int,
+) -> dict[str, Timing]:
+    """Each library has several ways to a result. Its time is that of the fastest."""
+    contenders = [
+        Contender(f"{name} {number}", call, is_right)
+        for name in calls
+        for number, call in enumerate(calls[name])
+    ]
+    timings = time_together(contenders, rounds, PAUSE_SECONDS)
+    return {
+        name: min(timings[f"{name} {number}"] for number in range(len(calls[name])))
+        for name in calls
+    }
+
+
 def best_peer_over_ours(timings: dict[str, Timing]) -> float:
     return min(timings[peer] for peer in PEERS).median_ms / timings[OURS].median_ms
 

@@ -1,0 +1,104 @@
+"""A softmax over each node's edges, and a graph attention layer, in any library."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import mlx.core as mx
+import numpy as np
+
+import mlx_scatter64 as s64
+from mlx_scatter64._cli.bench.workloads import format_count
+
+
+class Library(NamedTuple):
+    """The ops of a layer that libraries spell differently."""
+
+    take: Callable[[Any, Any], Any]
+    # These two take the data, the ids and the number of segments.
+    softmax: Callable[[Any, Any, int], Any]
+    sum: Callable[[Any, Any, int], Any]
+    leaky_relu: Callable[[Any], Any]
+
+
+SLOPE = 0.2
+IN_MLX = Library(
+    take=lambda x, ids: s64.at(x)[ids].get(),
+    softmax=s64.segment_softmax,
+    sum=s64.segment_sum,
+    leaky_relu=lambda x: mx.maximum(x, SLOPE * x),
+)
+
+
+class Softmax(NamedTuple):
+    nodes: int
+    edges: int
+    heads: int
+    # The standard deviation of the scores.
+    scale: int = 1
+
+    def __str__(self) -> str:
+        wide = f", scores times {self.scale}" * (self.scale != 1)
+        return f"Softmax: {format_count(self.edges)} edges by {self.heads}{wide}"
+
+    def arrays(self) -> tuple[list[Any], list[Any]]:
+        """The floats and the integers that `run` takes."""
+        rng = np.random.default_rng(0)
+        shape = (self.edges, self.heads) if self.heads > 1 else (self.edges,)
+        scores = self.scale * rng.standard_normal(shape, np.float32)
+        return [scores], [rng.integers(0, self.nodes, self.edges)]
+
+    def run(self, library: Library, floats: list[Any], integers: list[Any]) -> Any:
+        return library.softmax(floats[0], integers[0], self.nodes)
+
+
+class Layer(NamedTuple):
+    """Its result is a loss, whose gradient is taken for every float input."""
+
+    nodes: int
+    edges: int
+    heads: int
+    channels: int
+    # Whether it begins with a dense matrix product.
+    projects: bool = False
+
+    def __str__(self) -> str:
+        size = f"{format_count(self.edges)} edges by {self.heads} by {self.channels}"
+        return f"Layer: {size}" + ", with a projection" * self.projects
+
+    def arrays(self) -> tuple[list[Any], list[Any]]:
+        rng, width = np.random.default_rng(0), self.heads * self.channels
+        shapes = [(self.nodes, width), *[(self.heads, self.channels)] * 2]
+        shapes += [(width, width)] * self.projects
+        floats = [rng.standard_normal(shape, np.float32) / 4 for shape in shapes]
+        return floats, list(rng.integers(0, self.nodes, (2, self.edges)))
+
+    def run(self, library: Library, floats: list[Any], integers: list[Any]) -> Any:
+        x, as_source, as_target = floats[:3]
+        sources, targets = integers
+        x = x @ floats[3] if self.projects else x
+        h = x.reshape(self.nodes, self.heads, self.channels)
+        scores = library.take((h * as_source).sum(-1), sources)
+        scores = scores + library.take((h * as_target).sum(-1), targets)
+        attention = library.softmax(library.leaky_relu(scores), targets, self.nodes)
+        messages = attention[..., None] * library.take(h, sources)
+        result = library.sum(messages, targets, self.nodes)
+        return (result * result).sum()
+
+
+def in_mlx(work: Softmax | Layer, *, is_compiled: bool) -> Callable[[], list[mx.array]]:
+    """A call that returns the softmax, or the layer's gradients, evaluated."""
+    floats, integers = ([mx.array(a) for a in part] for part in work.arrays())
+
+    def function(floats: list[mx.array], integers: list[mx.array]) -> list[mx.array]:
+        if isinstance(work, Softmax):
+            return [work.run(IN_MLX, floats, integers)]
+        return list(mx.grad(lambda f: work.run(IN_MLX, f, integers))(floats))
+
+    chosen = mx.compile(function) if is_compiled else function
+
+    def call() -> list[mx.array]:
+        results: list[mx.array] = chosen(floats, integers)
+        mx.eval(results)
+        return results
+
+    return call
