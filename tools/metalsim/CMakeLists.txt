@@ -30,6 +30,7 @@ add_library(
   src/virtual_gpu.cpp)
 target_include_directories(metalsim PUBLIC host .)
 target_compile_options(metalsim PRIVATE -Wall -fno-semantic-interposition)
+target_precompile_headers(metalsim PRIVATE <mlx/primitives.h> <mlx/utils.h>)
 set_target_properties(metalsim PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 target_link_libraries(metalsim PUBLIC mlx ${CMAKE_DL_LIBS})
 

@@ -93,22 +93,11 @@ def test_a_function_that_mlx_does_not_export_would_not_link(mlx, tmp_path):
         "using namespace mlx::core;\n"
         "void f(array& a) { copy_gpu(a, a, CopyType::Vector); }\n"
     )
-    done = attempt(
-        *(
-            sys.executable,
-            ROOT / "tools/verify/macos/clang.py",
-            "-mmacosx-version-min=14.0",
-        ),
-        *(
-            "-std=c++20",
-            "-fno-sanitize=undefined",
-            f"-I{mlx}/include",
-            "-bundle",
-            "hidden.cpp",
-        ),
-        mlx / "lib/libmlx.dylib",
-        cwd=tmp_path,
-    )
+    clang = ROOT / "tools/verify/macos/clang.py", "-mmacosx-version-min=14.0"
+    options = "-std=c++20", "-fno-sanitize=undefined", f"-I{mlx}/include"
+    run(sys.executable, *clang, *options, "-c", "hidden.cpp", cwd=tmp_path)
+    inputs = "hidden.o", mlx / "lib/libmlx.dylib"
+    done = attempt(sys.executable, *clang, "-bundle", *inputs, cwd=tmp_path)
     assert re.search(r"undefined symbol: \w*copy_gpu", done.stdout)
 
 

@@ -44,8 +44,6 @@ void pipeline(
   }
 }
 
-constexpr int64_t kLongestFixedRow = 8;
-
 /**
  * Calls `f` with the size of a row: as a constant if it is a common short one,
  * whose loop would otherwise spend most of its time in starting.
@@ -115,20 +113,18 @@ void reduce_slots(
       });
 }
 
-template <typename Op, typename U, typename T>
+template <typename Op, typename U, int64_t size, typename T>
 void reduce_short_rows(
     T* out,
     const std::byte* source,
-    std::span<const Target> targets,
-    auto size) {
-  pipeline(
-      targets,
-      tuning::kShortRowsAhead,
-      [=](Target to) { prefetch<T, true>(out, to.slot); },
-      [=](Target to) {
-        reduce_adjacent<Op, U>(
-            out + to.slot, source + to.update * int64_t{sizeof(U)}, size);
-      });
+    std::span<const Target> targets) {
+  for (size_t i = 0; i < targets.size(); ++i) {
+    auto ahead =
+        std::min<size_t>(i + tuning::kShortRowsAhead, targets.size() - 1);
+    prefetch<T, true>(out, targets[ahead].slot);
+    auto updates = Strided<U>(source, targets[i].update, 1);
+    reduce_adjacent<Op, U>(out + targets[i].slot, updates.data, size);
+  }
 }
 
 template <typename Op, typename U, typename T>
@@ -141,12 +137,15 @@ void reduce_rows(
   auto update_stride = row.update_stride;
   auto slot_stride = row.slot_stride;
   auto head = std::min<int64_t>(size, tuning::kRowPrefetchBytes / sizeof(T));
-  // Each size is a loop to compile, so only float32's width gets them.
-  if constexpr (sizeof(U) == sizeof(float)) {
-    if (slot_stride == 1 && update_stride == 1 && size <= kLongestFixedRow) {
-      return with_row_size(size, [&](auto fixed) {
-        reduce_short_rows<Op, U>(out, source, targets, fixed);
-      });
+  // Each size is one more loop to compile, so only 32-bit updates get them.
+  if constexpr (sizeof(U) == sizeof(uint32_t)) {
+    switch (slot_stride == 1 && update_stride == 1 ? size : 0) {
+      case 2:
+        return reduce_short_rows<Op, U, 2>(out, source, targets);
+      case 4:
+        return reduce_short_rows<Op, U, 4>(out, source, targets);
+      case 8:
+        return reduce_short_rows<Op, U, 8>(out, source, targets);
     }
   }
   pipeline(
