@@ -125,6 +125,7 @@ def _run(call: _Call) -> list[mx.array]:
         else:
             options = masks_to_arrays(index, options)
 
+    # `index` itself is kept, so that an error can name the index that the user passed.
     final = index if options.wraps_negatives else unwrapped(index, options)
     outputs = _ext.build_call(
         kind, call.reduction, operand, final, updates, expected, options

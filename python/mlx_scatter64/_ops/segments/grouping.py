@@ -95,11 +95,11 @@ def group_by(
     on. By default those are just `axes`. Along any others, each position has ids of
     its own, and keeps its own results.
     """
-    first = axes.start if first_id_axis is None else first_id_axis
-    end = first + ids.ndim
+    first = axes.start
     entries: list[Entry] = [WHOLE] * len(data_shape)
-    for axis in (*range(first, axes.start), *range(axes.stop, end)):
-        entries[axis] = PairedAxis(axis - end)
+    if first_id_axis is not None:
+        first = first_id_axis
+        entries[first : first + ids.ndim] = map(PairedAxis, range(-ids.ndim, 0))
     entries[axes.start : axes.stop] = [ids]
     shape = (*data_shape[: axes.start], count, *data_shape[axes.stop :])
     return Grouping(ids, ParsedIndex(entries, first), data_shape, axes, shape, options)
