@@ -18,8 +18,8 @@ WORKLOADS: list[Softmax | Layer] = [
 def main() -> None:
     start_table(
         f"Simulated GPU, float32, {NODES:,} nodes",
-        *("Workload", "Our dispatches", "Their bytes per edge"),
-        *("MLX's own ops", "Their bytes per edge"),
+        *("Workload", "Our dispatches", "Our bytes per edge"),
+        *("MLX's own ops", "MLX's bytes per edge"),
     )
     for work in WORKLOADS:
         with mx.stream(mx.cpu):

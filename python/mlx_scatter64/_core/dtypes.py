@@ -15,6 +15,12 @@ def is_integer(dtype: mx.Dtype) -> bool:
     return dtype in INTEGER_RANGES
 
 
+def unsigned_like(dtype: mx.Dtype) -> mx.Dtype:
+    """The unsigned integer dtype of the same width."""
+    unsigned: mx.Dtype = getattr(mx, f"uint{8 * dtype.size}")
+    return unsigned
+
+
 def holds_every_value(dtype: mx.Dtype, of: mx.Dtype) -> bool:
     """Whether both are integers, and a cast from `of` to `dtype` changes no value."""
     if not (is_integer(dtype) and is_integer(of)):

@@ -17,7 +17,7 @@ from .parser import Entry, ParsedIndex, axes_of
 
 
 def without_negatives(indices: mx.array, options: Options) -> mx.array:
-    """Indices that `mode` treats as these, if a negative one were out of range."""
+    """Replaces each negative index: with 0 to clip it, or else to be past the end."""
     if options.mode == "clip":
         return mx.maximum(indices, 0, stream=options.stream)
     return as_unsigned(indices, options.stream)

@@ -76,7 +76,10 @@ def mean(
 
 
 def shape_of_counts(index: ParsedIndex, shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Slots that differ only on a whole axis get equally many updates."""
+    """`shape`, with 1 for each axis that `index` takes whole.
+
+    All the slots along such an axis get equally many updates, so one count serves.
+    """
     on_axes = filter(axes_of, index.entries)
     return tuple(1 if e is WHOLE else n for e, n in zip(on_axes, shape, strict=True))
 

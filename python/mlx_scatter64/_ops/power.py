@@ -3,7 +3,7 @@
 import mlx.core as mx
 
 from .._core.convert import Converter, filled
-from .._core.dtypes import is_integer
+from .._core.dtypes import is_integer, unsigned_like
 from .._core.float64 import cast, reject_float64_on_gpu
 from .._core.memory import check_memory
 from .._core.options import Options
@@ -22,6 +22,7 @@ def power(
             "integer dtype."
         )
     reject_float64_on_gpu(x.dtype, options)
+    # Each step below makes an array of the whole shape, and a few are alive at once.
     size_in_bytes = 4 * x.nbytes + 8 * x.size
     check_memory(op, f"A power of shape {x.shape}", size_in_bytes)
     options = options._replace(has_fixed_shapes=True)
@@ -56,7 +57,7 @@ def _integer_power(
     """
     stream, bits = options.stream, 8 * x.itemsize
     x, wrapped = (mx.stop_gradient(a, stream=stream) for a in (x, wrapped))
-    unsigned = getattr(mx, f"uint{bits}")
+    unsigned = unsigned_like(x.dtype)
     bases, exponents = (a.view(unsigned, stream=stream) for a in (x, wrapped))
     powers = mx.power(bases, exponents, stream=stream).view(x.dtype, stream=stream)
     is_even = mx.equal(mx.remainder(bases, 2, stream=stream), 0, stream=stream)

@@ -6,7 +6,7 @@ import mlx.core as mx
 
 from ..._core.convert import filled
 from ..._core.memory import check_memory
-from ..._core.shapes import MAX_LENGTH
+from ..._core.shapes import MAX_LENGTH, with_new_axes
 from ..._dispatch.calls import scatter
 from ..._ext import Reduction
 from .float_keys import bytes_to_order, ordered_integers
@@ -25,21 +25,14 @@ def first_rows(keys: mx.array, wanted: mx.array, grouping: Grouping) -> mx.array
     """For each segment, the first row whose key is the wanted one, or else -1."""
     options, stream = grouping.options, grouping.options.stream
     is_wanted = mx.equal(keys, grouping.spread(wanted, 0), stream=stream)
-    rows = row_numbers(grouping, mx.uint32)
-    trailing = (1,) * (keys.ndim - grouping.axes.stop)
-    rows = mx.reshape(rows, rows.shape + trailing, stream=stream)
+    rows = grouping.row_numbers(mx.uint32)
+    rows = with_new_axes(rows, -1, keys.ndim - grouping.axes.stop, stream)
     # The bits of -1, which as unsigned is greater than any row.
     no_row = filled(grouping.shape, 2**32 - 1, mx.uint32, options)
     first = scatter(
-        Reduction.MINIMUM, no_row, grouping.selection, rows, options, is_wanted
+        Reduction.MINIMUM, no_row, grouping.parsed_index, rows, options, is_wanted
     )
     return first.view(mx.int32, stream=stream).astype(mx.int64, stream=stream)
-
-
-def row_numbers(grouping: Grouping, dtype: mx.Dtype) -> mx.array:
-    stream = grouping.options.stream
-    numbers = mx.arange(grouping.row_count, dtype=dtype, stream=stream)
-    return mx.reshape(numbers, grouping.row_shape, stream=stream)
 
 
 def check_size(data: mx.array, grouping: Grouping) -> None:

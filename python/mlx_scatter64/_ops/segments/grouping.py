@@ -15,14 +15,19 @@ from ..mean import mean, shape_of_counts
 
 
 class Grouping(NamedTuple):
-    """A result has the data's shape, with one axis of segments in place of `axes`."""
+    """How the data is divided into segments along `axes`.
+
+    A reduction's result has the data's shape, with one axis of segments in place of
+    those axes. For data of shape (5, 8) in 3 segments along axis 0, that is (3, 8).
+    """
 
     # No id is negative.
     ids: mx.array
-    # From a result, this selects each element's segment, in the shape of the data.
-    selection: ParsedIndex
+    # Indexing a result with this gives each element of the data its segment's value.
+    parsed_index: ParsedIndex
     data_shape: tuple[int, ...]
     axes: range
+    # Of a result.
     shape: tuple[int, ...]
     options: Options
 
@@ -39,6 +44,11 @@ class Grouping(NamedTuple):
     def segment_count(self) -> int:
         return self.shape[self.axes.start]
 
+    def row_numbers(self, dtype: mx.Dtype) -> mx.array:
+        """0, 1, 2 and so on, in `row_shape`."""
+        numbers = mx.arange(self.row_count, dtype=dtype, stream=self.options.stream)
+        return mx.reshape(numbers, self.row_shape, stream=self.options.stream)
+
     def reduce(
         self, reduction: Reduction, data: mx.array, dtype: mx.Dtype | None = None
     ) -> mx.array:
@@ -46,13 +56,18 @@ class Grouping(NamedTuple):
         dtype = dtype or data.dtype
         start = filled(self.shape, identity(reduction, dtype), dtype, self.options)
         options = self.options._replace(include_self=False, is_statistic=True)
-        return scatter(reduction, start, self.selection, data, options)
+        return scatter(reduction, start, self.parsed_index, data, options)
+
+    def maxima_without_gradient(self, data: mx.array) -> mx.array:
+        """For an op that subtracts them only to keep its numbers small."""
+        constant = mx.stop_gradient(data, stream=self.options.stream)
+        return self.reduce(Reduction.MAXIMUM, constant)
 
     def mean(self, data: mx.array, start: mx.array) -> mx.array:
         """Adds each segment to `start`, and divides by its number of rows."""
         return mean(
             start,
-            self.selection,
+            self.parsed_index,
             data,
             self.options,
             counts_start=False,
@@ -61,15 +76,15 @@ class Grouping(NamedTuple):
 
     def spread(self, by_segment: mx.array, if_dropped: complex | mx.array) -> mx.array:
         """Gives each element of the data its segment's value."""
-        return gather(by_segment, self.selection, if_dropped, self.options)
+        return gather(by_segment, self.parsed_index, if_dropped, self.options)
 
     def counts(self) -> mx.array:
         """The number of rows in each segment. It broadcasts to a result."""
         dtype = mx.uint32 if self.row_count < 2**32 else mx.uint64
         zeros = filled(
-            shape_of_counts(self.selection, self.shape), 0, dtype, self.options
+            shape_of_counts(self.parsed_index, self.shape), 0, dtype, self.options
         )
-        return scatter(Reduction.ADD, zeros, self.selection, 1, self.options)
+        return scatter(Reduction.ADD, zeros, self.parsed_index, 1, self.options)
 
     def is_nonempty(self) -> mx.array:
         """Whether each segment has a row. It broadcasts to a result."""
@@ -77,7 +92,7 @@ class Grouping(NamedTuple):
 
     def is_kept(self) -> mx.array:
         """Whether each row's id is in range. It broadcasts to the data."""
-        shape = shape_of_counts(self.selection, self.shape)
+        shape = shape_of_counts(self.parsed_index, self.shape)
         return self.spread(filled(shape, True, mx.bool_, self.options), False)
 
 
@@ -92,8 +107,8 @@ def group_by(
     """Groups the data along `axes` into `count` segments.
 
     The ids have the shape of some consecutive axes of the data, from `first_id_axis`
-    on. By default those are just `axes`. Along any others, each position has ids of
-    its own, and keeps its own results.
+    on. By default those are just `axes`. Any others are batch axes: each item of the
+    batch has its own ids, and its own result.
     """
     first = axes.start
     entries: list[Entry] = [WHOLE] * len(data_shape)

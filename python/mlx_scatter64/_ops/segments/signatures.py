@@ -121,7 +121,7 @@ def define(
             has_fixed_shapes=True,
         )
         rows, grouping, _ = _checked(data, segment_ids, num_segments, axis, options)
-        return _filled(reduce(rows, grouping), fill_value, grouping, has_value)
+        return _with_fill_value(reduce(rows, grouping), fill_value, grouping, has_value)
 
     filled = "a dropped row" if is_per_row else _EMPTY
     return named(function, op, _DOC.format(summary=summary, more="", filled=filled))
@@ -156,7 +156,7 @@ def define_with_dtype(
         rows, grouping, dtype = _checked(
             data, segment_ids, num_segments, axis, options, dtype
         )
-        return _filled(reduce(rows, grouping, dtype), fill_value, grouping)
+        return _with_fill_value(reduce(rows, grouping, dtype), fill_value, grouping)
 
     more = "    dtype: The dtype of the result, to which the data is cast first.\n"
     return named(function, op, _DOC.format(summary=summary, more=more, filled=_EMPTY))
@@ -190,7 +190,7 @@ def define_with_ddof(
         )
         ddof = checked_int32(op, "ddof", ddof)
         rows, grouping, _ = _checked(data, segment_ids, num_segments, axis, options)
-        return _filled(reduce(rows, grouping, ddof), fill_value, grouping)
+        return _with_fill_value(reduce(rows, grouping, ddof), fill_value, grouping)
 
     more = "    ddof: For a segment of n rows, the divisor is n - ddof.\n"
     return named(function, op, _DOC.format(summary=summary, more=more, filled=_EMPTY))
@@ -228,7 +228,7 @@ def _checked(
     return rows, group_by(index, rows.shape, axes, size, options.without_raise()), dtype
 
 
-def _filled(
+def _with_fill_value(
     result: mx.array,
     fill_value: Values | None,
     grouping: Grouping,

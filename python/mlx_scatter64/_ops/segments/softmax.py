@@ -22,9 +22,10 @@ def softmax(data: mx.array, grouping: Grouping) -> mx.array:
     if _has_primitive(x, grouping):
         no_shifts = filled(grouping.shape, -math.inf, x.dtype, options)
         options = options._replace(include_self=False)
-        _, shares = softmax_on_cpu(no_shifts, grouping.selection, x, options)
+        _, shares = softmax_on_cpu(no_shifts, grouping.parsed_index, x, options)
     else:
-        terms = mx.exp(_shifted(x, _maxima(x, grouping), grouping), stream=stream)
+        maxima = grouping.maxima_without_gradient(x)
+        terms = mx.exp(_shifted(x, maxima, grouping), stream=stream)
         totals = grouping.spread(_totals(terms, grouping), 1)
         shares = mx.divide(terms, totals, stream=stream)
     return shares.astype(result_dtype(data), stream=stream)
@@ -33,7 +34,7 @@ def softmax(data: mx.array, grouping: Grouping) -> mx.array:
 def log_softmax(data: mx.array, grouping: Grouping, eps: float = 0) -> mx.array:
     """`eps` is added to each sum of exponentials, as torch_scatter does."""
     stream, x = grouping.options.stream, _widened(data, grouping)
-    maxima = _maxima(x, grouping)
+    maxima = grouping.maxima_without_gradient(x)
     logs = grouping.spread(_log_totals(x, maxima, eps, grouping), 0)
     result = mx.subtract(_shifted(x, maxima, grouping), logs, stream=stream)
     return result.astype(result_dtype(data), stream=stream)
@@ -41,7 +42,7 @@ def log_softmax(data: mx.array, grouping: Grouping, eps: float = 0) -> mx.array:
 
 def logsumexp(data: mx.array, grouping: Grouping, eps: float = 0) -> mx.array:
     stream, x = grouping.options.stream, _widened(data, grouping)
-    maxima = _maxima(x, grouping)
+    maxima = grouping.maxima_without_gradient(x)
     # A maximum of infinity is the result by itself, and would shift to a NaN.
     is_infinite = mx.equal(maxima, math.inf, stream=stream)
     shifts = mx.where(is_infinite, -math.inf, maxima, stream=stream)
@@ -54,14 +55,9 @@ def _widened(data: mx.array, grouping: Grouping) -> mx.array:
 
 
 def _has_primitive(x: mx.array, grouping: Grouping) -> bool:
-    """On the CPU, each of MLX's own ops would take a slow pass on one thread."""
+    """Whether our CPU primitive can do it, which is much faster than MLX's ops."""
     stream = checked_stream(grouping.options.op, grouping.options.stream)
     return stream.device == mx.cpu and x.dtype == mx.float32
-
-
-def _maxima(x: mx.array, grouping: Grouping) -> mx.array:
-    constant = mx.stop_gradient(x, stream=grouping.options.stream)
-    return grouping.reduce(Reduction.MAXIMUM, constant)
 
 
 def _shifted(x: mx.array, shifts: mx.array, grouping: Grouping) -> mx.array:
@@ -83,7 +79,7 @@ def _log_totals(
 ) -> mx.array:
     options, stream = grouping.options, grouping.options.stream
     if _has_primitive(x, grouping):
-        totals, _ = softmax_on_cpu(shifts, grouping.selection, x, options)
+        totals, _ = softmax_on_cpu(shifts, grouping.parsed_index, x, options)
     else:
         totals = _totals(mx.exp(_shifted(x, shifts, grouping), stream=stream), grouping)
     return mx.log(mx.add(totals, eps, stream=stream) if eps else totals, stream=stream)

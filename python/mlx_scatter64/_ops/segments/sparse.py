@@ -9,7 +9,6 @@ from ..._core.convert import filled
 from ..._core.shapes import with_new_axes
 from ..._dispatch.calls import gather, scatter
 from ..._ext import Reduction
-from .arg_extremum import row_numbers
 from .grouping import Grouping, group_by
 
 # It pays to leave the empty segments out once there are this many segments for each
@@ -21,7 +20,7 @@ _SPARSE_SIZE = 2**16
 def skipping_empty(
     reduce: Callable[[Grouping], mx.array], if_empty: int, grouping: Grouping
 ) -> mx.array:
-    """Gives `reduce(grouping)`, for ids that cover just the grouped axes.
+    """Gives `reduce(grouping)`, for a grouping with no batch axes.
 
     One row of each segment is picked as its leader, and that row's number serves as a
     compact id.
@@ -31,7 +30,7 @@ def skipping_empty(
     if segments < _SPARSE_RATIO * count or math.prod(shape) < _SPARSE_SIZE:
         return reduce(grouping)
     dtype = next(t for t in (mx.uint8, mx.uint16, mx.uint32) if count < 256**t.size)
-    rows = row_numbers(grouping, dtype)
+    rows = grouping.row_numbers(dtype)
     zeros = filled((segments,), 0, dtype, options)
     leaders = scatter(Reduction.SET, zeros, ids, rows, options)
     # A dropped row gets `count`, which is out of range too.

@@ -4,7 +4,7 @@ import math
 
 import mlx.core as mx
 
-from ..._core.dtypes import is_integer
+from ..._core.dtypes import is_integer, unsigned_like
 from ..._core.types import StreamOrDevice
 from ..._ext import Reduction
 from .grouping import Grouping
@@ -30,14 +30,14 @@ def variance(
 def squared_deviations(data: mx.array, grouping: Grouping) -> tuple[mx.array, mx.array]:
     """Each segment's sum of squared distances from its mean, and its count of rows.
 
-    Values are first measured from their segment's maximum. What they have in common so
-    cancels before any sum rounds it, and equal values give exactly 0.
+    Each value is first subtracted from its segment's maximum. That removes a common
+    offset before any sum can round it, and makes equal values give exactly 0.
     """
     stream, dtype = grouping.options.stream, working_dtype(data, grouping)
     if is_integer(data.dtype):
-        # A gap fits in the unsigned dtype, where a float would round the values.
+        # A float would round the values. A gap may wrap, but is exact as unsigned.
         gaps = _gaps(mx.stop_gradient(data, stream=stream), grouping)
-        gaps = gaps.view(getattr(mx, f"uint{8 * data.itemsize}"), stream=stream)
+        gaps = gaps.view(unsigned_like(data.dtype), stream=stream)
     else:
         gaps = _gaps(data.astype(dtype, stream=stream), grouping)
     # A dropped row may hold a NaN, which must stay out of its gradient.
@@ -59,6 +59,6 @@ def root(variances: mx.array, stream: StreamOrDevice) -> mx.array:
 
 
 def _gaps(values: mx.array, grouping: Grouping) -> mx.array:
-    stream = grouping.options.stream
-    maxima = grouping.reduce(Reduction.MAXIMUM, mx.stop_gradient(values, stream=stream))
-    return mx.subtract(grouping.spread(maxima, 0), values, stream=stream)
+    """How far each value is below its segment's maximum."""
+    maxima = grouping.spread(grouping.maxima_without_gradient(values), 0)
+    return mx.subtract(maxima, values, stream=grouping.options.stream)

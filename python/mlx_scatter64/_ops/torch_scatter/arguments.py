@@ -1,7 +1,8 @@
 """Turns torch_scatter's arguments into a Grouping.
 
-It has three ways to say which group each row is in: an `index` along any axis, a
-sorted index along its own last axis (COO), and pointers to where groups begin (CSR).
+torch_scatter has three ways to say which group each row is in: an `index` along any
+axis, a sorted index along its own last axis (COO), and pointers to where groups begin
+(CSR). Its *group* is our *segment*.
 """
 
 from typing import NamedTuple
@@ -24,7 +25,7 @@ from ..segments.grouping import Grouping, group_by
 class Call(NamedTuple):
     src: mx.array
     grouping: Grouping
-    # The values that the result starts from, if any.
+    # What the result starts from: `out`, unless the function ignores what that held.
     start: mx.array | None
     out: mx.array | None
 
@@ -204,8 +205,8 @@ def _grouping(
 def _ids_of_rows(pointers: mx.array, length: int, options: Options) -> mx.array:
     """A row's group is one less than the number of pointers at or before the row.
 
-    Rows before the first pointer or from the last on so get ids out of range. No
-    pointer is used but as an index of our own scatter, which checks it.
+    A row that no group covers gets an id that is out of range. The pointers serve only
+    as the indices of a scatter, which checks their bounds.
     """
     stream = options.stream
     zeros = filled((*pointers.shape[:-1], length), 0, mx.int32, options)

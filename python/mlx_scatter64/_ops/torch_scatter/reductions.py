@@ -25,7 +25,7 @@ def combine(reduction: Reduction, call: Call) -> mx.array:
     if start is None:
         return grouping.reduce(reduction, src)
     options = grouping.options._replace(is_statistic=True)
-    return scatter(reduction, start, grouping.selection, src, options)
+    return scatter(reduction, start, grouping.parsed_index, src, options)
 
 
 def floored_mean(call: Call) -> mx.array:

@@ -53,10 +53,9 @@ def _put(
         flat = _flatten(a, stream)
         flat = _put(flat.shape, flat, indices, values, 0, stream=stream)
         return mx.reshape(flat, shape, stream=stream)
+    common = mx.broadcast_shapes(indices.shape, values.shape[-indices.ndim :])
     sizes = list(shape)
-    sizes[axis] = mx.broadcast_shapes(indices.shape, values.shape[-indices.ndim :])[
-        axis
-    ]
+    sizes[axis] = common[axis]
     index = along_axis(mx.broadcast_to(indices, sizes, stream=stream), axis)
     operand = mx.broadcast_to(a, shape, stream=stream)
     options = checked_options("put_along_axis", stream=stream, has_fixed_shapes=True)

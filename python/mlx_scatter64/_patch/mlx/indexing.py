@@ -8,7 +8,7 @@ import mlx.core as mx
 from ..._core.naming import named
 from ..._core.options import Options
 from ..._core.types import Index
-from ..._indexing.parser import parse_index
+from ..._indexing.parser import ParsedIndex, parse_index
 from ..._ops.at import Indexer, Selection
 from . import levels
 from .unsupported import is_dtype_error
@@ -17,24 +17,29 @@ _original_at = vars(mx.array)["at"].fget
 _original_setitem = mx.array.__setitem__
 
 
-def _has_index_array(method: str, x: mx.array, index: Any) -> bool:
-    """A boolean mask is not one. It cannot be out of range or repeat a slot."""
+def _parsed_array_index(method: str, x: mx.array, index: Any) -> ParsedIndex | None:
+    """The index, parsed, if it has an array of integers.
+
+    A boolean mask does not count, as it cannot be out of range or repeat a slot.
+    """
     items = index if isinstance(index, tuple) else (index,)
     if not any(isinstance(item, mx.array | list) for item in items):
-        return False
-    entries = parse_index(index, x, Options(f"at.{method}")).entries
-    return any(isinstance(entry, mx.array) for entry in entries)
+        return None
+    parsed = parse_index(index, x, Options(f"at.{method}"))
+    has_array = any(isinstance(entry, mx.array) for entry in parsed.entries)
+    return parsed if has_array else None
 
 
-def _with_level(options: dict[str, Any]) -> dict[str, Any]:
+def _with_defaults(**options: Any) -> dict[str, Any]:
+    """A call's options, and the patch's own for any that it leaves out."""
     return {"deterministic": levels.current == levels.DETERMINISTIC, **options}
 
 
-def _run_ours(method: str, x: mx.array, index: Index, value: Any) -> mx.array:
+def _run_ours(method: str, x: mx.array, index: Any, value: Any) -> mx.array:
     if x.dtype == mx.uint64 and isinstance(value, int) and -(2**63) <= value < 0:
         # MLX wraps a negative value on the CPU, and the GPU must give the same result.
         value += 2**64
-    result: mx.array = getattr(Selection(x, index), method)(value, **_with_level({}))
+    result: mx.array = getattr(Selection(x, index), method)(value, **_with_defaults())
     return result
 
 
@@ -53,16 +58,16 @@ def _fall_back(
 
 
 def _shared_with_mlx(name: str) -> Any:
-    """The `Selection` method `name`, made to leave MLX the calls that are MLX's."""
+    """The `Selection` method `name`, which by default tries MLX's method first."""
     ours = getattr(Selection, name)
 
     def method(self: Selection, value: Any, **options: Any) -> Any:
         # MLX's methods take no options.
         if options:
-            return ours(self, value, **_with_level(options))
+            return ours(self, value, **_with_defaults(**options))
         x, index = self._operand, self._index
-        if levels.current and _has_index_array(name, x, index):
-            return _run_ours(name, x, index, value)
+        if levels.current and (parsed := _parsed_array_index(name, x, index)):
+            return _run_ours(name, x, parsed, value)
         try:
             return getattr(_original_at(x)[index], name)(value)
         except Exception as error:
@@ -77,7 +82,7 @@ def _only_ours(name: str) -> Any:
 
     @functools.wraps(ours)
     def method(self: Selection, *args: Any, **options: Any) -> Any:
-        return ours(self, *args, **_with_level(options))
+        return ours(self, *args, **_with_defaults(**options))
 
     return method
 
@@ -116,8 +121,8 @@ at = property(_PatchedIndexer, doc=mx.array.at.__doc__)
 
 
 def setitem(x: mx.array, index: Any, value: Any) -> None:
-    if levels.current and _has_index_array("set", x, index):
-        result = _run_ours("set", x, index, value)
+    if levels.current and (parsed := _parsed_array_index("set", x, index)):
+        result = _run_ours("set", x, parsed, value)
     else:
         try:
             return _original_setitem(x, index, value)
