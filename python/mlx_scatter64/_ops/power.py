@@ -23,8 +23,8 @@ def power(
         )
     reject_float64_on_gpu(x.dtype, options)
     # Each step below makes an array of the whole shape, and a few are alive at once.
-    size_in_bytes = 4 * x.nbytes + 8 * x.size
-    check_memory(op, f"A power of shape {x.shape}", size_in_bytes)
+    purpose, size_in_bytes = f"A power of shape {x.shape}", 4 * x.nbytes + 8 * x.size
+    check_memory(op, purpose, size_in_bytes)
     options = options._replace(has_fixed_shapes=True)
     index = parse_index(brackets, x, options)
 
@@ -36,6 +36,8 @@ def power(
     options = options.without_raise()
     if is_integer(x.dtype):
         factors = Converter("updates", x.dtype, options).array(updates)
+        # These are cast twice: to the dtype of x, and then to float32.
+        check_memory(op, purpose, size_in_bytes + factors.size * (x.itemsize + 4))
         rough = product(cast(factors, x.dtype, options), mx.float32, options)
         return _integer_power(x, exponents, rough, options)
     # MLX's power need not return x itself for an exponent of 1, and its gradient is

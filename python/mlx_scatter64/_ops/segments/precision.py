@@ -21,7 +21,7 @@ def working_dtype(data: mx.array, grouping: Grouping) -> mx.Dtype:
     reject_float64_on_gpu(data.dtype, grouping.options)
     dtype = mx.float64 if data.dtype == mx.float64 else mx.float32
     # The temporary arrays that can be alive at once, in the two shapes that they have.
-    elements = 4 * data.size + 6 * math.prod(grouping.shape)
+    elements = 6 * data.size + 9 * math.prod(grouping.shape)
     purpose = f"Data of shape {data.shape} in {grouping.segment_count} segments"
     check_memory(op, purpose, elements * max(dtype.size, data.itemsize))
     return dtype
