@@ -83,6 +83,7 @@ torch-scatter: setup .venv/torch_scatter
 
 bench: setup .venv/peers .venv/torch_scatter
 	$(BIN)/python benchmarks/cpu_peers.py
+	$(BIN)/python benchmarks/cpu_everyday.py
 	$(BIN)/python benchmarks/cpu_ops.py
 	$(BIN)/python benchmarks/cpu_costs.py
 	$(BIN)/python benchmarks/cpu_keys.py

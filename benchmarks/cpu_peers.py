@@ -6,7 +6,7 @@ from typing import Any
 
 import chart
 import mlx.core as mx
-from peers import NUMBA, PEERS, READ, STOCK, best_peer_over_ours, compare
+from peers import FLOOR, NUMBA, PEERS, STOCK, best_peer_over_ours, compare
 from report import Targets, print_row, start_table, with_spread
 
 from mlx_scatter64._cli.bench.contenders import OURS
@@ -32,7 +32,7 @@ VARIATIONS: dict[str, dict[str, Any]] = {
 
 
 def int64_add(targets: Targets) -> None:
-    names = (OURS, STOCK, *PEERS, NUMBA, READ)
+    names = (OURS, STOCK, *PEERS, NUMBA, FLOOR)
     start_table(
         f"int64 add, {format_count(UPDATES)} updates: "
         f"median of {ROUNDS} in ms (spread)",
@@ -48,7 +48,7 @@ def int64_add(targets: Targets) -> None:
         print_row(pattern, *times, f"{over_peer[-1]:.2f}", f"{over_stock[-1]:.1f}")
     targets.at_least("`add`: best peer / ours, worst row", min(over_peer), 1)
     targets.at_least(
-        "`add`: best peer / ours, geometric mean", geometric_mean(over_peer), 2
+        "`add`: best peer / ours, geometric mean", geometric_mean(over_peer), 3
     )
     targets.at_least(
         "`add`: stock / ours, geometric mean", geometric_mean(over_stock), 15

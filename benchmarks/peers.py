@@ -1,11 +1,13 @@
 """Runs a workload in the *peers*, which are NumPy, PyTorch and JAX on the CPU.
 
 Two references can run beside them: a plain loop compiled with Numba, and a pass that
-only reads the inputs.
+only moves the memory that any scatter must.
 """
 
+import os
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -22,7 +24,7 @@ jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_platforms", "cpu")
 warnings.filterwarnings("ignore", "index_reduce.. is in beta")
 
-STOCK, NUMBA, READ = "Stock MLX", "Numba loop", "Read inputs"
+STOCK, NUMBA, FLOOR = "Stock MLX", "Numba loop", "Memory floor"
 PEERS = ("NumPy", "PyTorch", "JAX")
 # The threads of PyTorch and JAX keep spinning after a call, which would slow down the
 # next contender. This pause outlasts that.
@@ -51,7 +53,7 @@ def compare(work: Workload, rounds: int, *, with_references: bool) -> dict[str, 
         contenders += [
             stock(STOCK, work, mx.cpu),
             contender(NUMBA, lambda: loop(*numba_arrays)),
-            _reader([a.copy() for a in arrays]),
+            _floor(*[a.copy() for a in arrays]),
         ]
     timings = time_together(contenders, rounds, PAUSE_SECONDS)
     timings["PyTorch"] = min(timings.pop(call.name) for call in torch_calls)
@@ -82,7 +84,7 @@ def best_peer_over_ours(timings: dict[str, Timing]) -> float:
 
 def in_jax(function: Callable[..., Any], *arrays: Any) -> Callable[[], Any]:
     jitted, jax_arrays = jax.jit(function), [jax.numpy.array(a) for a in arrays]
-    return lambda: jitted(*jax_arrays).block_until_ready()
+    return lambda: jax.block_until_ready(jitted(*jax_arrays))
 
 
 def _with_numpy(method: str, x: Any, index: Any, updates: Any) -> Any:
@@ -99,14 +101,29 @@ def _jitted(method: str, arrays: list[Any]) -> Callable[[], Any]:
     return in_jax(lambda x, index, u: getattr(x.at[index], name)(u), *arrays)
 
 
-def _reader(arrays: list[Any]) -> Contender:
-    """Reads every input once and scatters nothing."""
-    words = [a.reshape(-1).view(np.uint32) for a in arrays]
-    wanted = [np.bitwise_xor.reduce(a) for a in words]
-    return Contender(READ, lambda: [_xor(a) for a in words], wanted.__eq__)
+def _floor(x: Any, index: Any, updates: Any) -> Contender:
+    """Copies `x` and reads the other inputs, on every core, and scatters nothing."""
+    threads = os.cpu_count() or 1
+    pool = ThreadPoolExecutor(threads)
+    words = [a.reshape(-1).view(np.uint32) for a in (index, updates)]
+    wanted = np.bitwise_xor.reduce(np.concatenate(words))
+
+    def move(copy: Any, source: Any, *parts: Any) -> int:
+        np.copyto(copy, source)
+        return int(_xor(parts[0]) ^ _xor(parts[1]))
+
+    def run() -> list[int]:
+        first, *rest = zip(
+            *(np.array_split(a, threads) for a in (np.empty_like(x), x, *words)),
+            strict=True,
+        )
+        others = [pool.submit(move, *share) for share in rest]
+        return [move(*first), *(other.result() for other in others)]
+
+    return Contender(FLOOR, run, lambda xors: np.bitwise_xor.reduce(xors) == wanted)
 
 
-@numba.njit
+@numba.njit(nogil=True)
 def _xor(words: Any) -> Any:
     total = np.uint32(0)
     for i in range(words.size):
