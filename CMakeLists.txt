@@ -37,15 +37,18 @@ add_library(
   mlx_scatter64/transforms/vmap.cpp
   mlx_scatter64/backend/common/layout.cpp
   mlx_scatter64/backend/common/memory.cpp
+  mlx_scatter64/backend/cpu/arg_extremum.cpp
   mlx_scatter64/backend/cpu/atomic.cpp
   mlx_scatter64/backend/cpu/exp.cpp
   mlx_scatter64/backend/cpu/gather.cpp
+  mlx_scatter64/backend/cpu/histogram.cpp
   mlx_scatter64/backend/cpu/job.cpp
   mlx_scatter64/backend/cpu/keys.cpp
   mlx_scatter64/backend/cpu/limits.cpp
   mlx_scatter64/backend/cpu/nonzero.cpp
   mlx_scatter64/backend/cpu/ordered.cpp
   mlx_scatter64/backend/cpu/reducer.cpp
+  mlx_scatter64/backend/cpu/resolve.cpp
   mlx_scatter64/backend/cpu/scatter.cpp
   mlx_scatter64/backend/cpu/softmax.cpp
   mlx_scatter64/backend/cpu/spills.cpp
@@ -70,6 +73,8 @@ add_library(
 target_include_directories(mlx_scatter64 PUBLIC "${PROJECT_SOURCE_DIR}")
 # A fused multiply-add would round complex products unlike the GPU does.
 target_compile_options(mlx_scatter64 PRIVATE -Wall -ffp-contract=off)
+# Otherwise GCC vectorises no float loop with a condition. It changes no value.
+target_compile_options(mlx_scatter64 PRIVATE -fno-trapping-math)
 # A reduction that some switch has no case for must stop the build.
 target_compile_options(mlx_scatter64 PRIVATE -Werror=switch)
 # MLX's wheels are release builds, and its classes change shape without this.
@@ -103,5 +108,6 @@ nanobind_add_module(
   NB_DOMAIN
   mlx
   python/src/bindings.cpp
-  python/src/inspection.cpp)
+  python/src/inspection.cpp
+  python/src/lists.cpp)
 target_link_libraries(_ext PRIVATE mlx_scatter64)

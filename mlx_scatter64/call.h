@@ -16,6 +16,11 @@ namespace mx = mlx::core;
 enum class CallKind {
   /** Reads the selection. Its updates are what a dropped index gives. */
   Gather,
+  /**
+   * A gather that compares. It gives a bool for each update: whether that is
+   * kept, and ties with its slot as kernels/shared/ties.h defines.
+   */
+  Ties,
   /** Reduces the updates into a copy of the operand. */
   Scatter,
   /**
@@ -37,6 +42,14 @@ enum class CallKind {
    * its own shifts. The shares are then all that is of use.
    */
   Softmax,
+  /**
+   * For the CPU only, and for real updates of at most 32 bits. Each slot gets
+   * the number of its first greatest or least update, among all that could go
+   * there. The reduction must be Minimum, and the operand uint64 with every bit
+   * set, which a slot with no update keeps.
+   */
+  ArgMaximum,
+  ArgMinimum,
 };
 
 /** What happens to an array index outside [-n, n). */
@@ -85,7 +98,11 @@ struct CallSpec {
   bool is_float64_bits = false;
 
   bool is_gather() const {
-    return kind == CallKind::Gather;
+    return kind == CallKind::Gather || kind == CallKind::Ties;
+  }
+
+  bool is_arg_extremum() const {
+    return kind == CallKind::ArgMaximum || kind == CallKind::ArgMinimum;
   }
 
   bool is_compare_and_swap() const {

@@ -59,14 +59,16 @@ std::vector<double> array_bytes(
   if (!spec.is_gather() && !may_be_donated(operand)) {
     buffers.push_back(element_count(operand.shape()) * itemsize);
   }
-  if (spec.is_gather() || spec.returns_old_values()) {
+  if (spec.kind == CallKind::Ties) {
+    buffers.push_back(element_count(selection.shape));
+  } else if (spec.is_gather() || spec.returns_old_values()) {
     buffers.push_back(selection_bytes);
   }
   if (spec.is_compare_and_swap()) {
     buffers.push_back(selection_bytes);
   }
   if (updates.dtype() != operand.dtype() && is_stored(updates) &&
-      !widens_on_read(inputs, spec)) {
+      !widens_on_read(inputs, spec) && !spec.is_arg_extremum()) {
     buffers.push_back(updates.size() * itemsize);
   }
   return buffers;

@@ -62,7 +62,8 @@ std::optional<Strategy> used_strategy(
                inputs, spec, selection, metal::OperandIs::Donated, request)
         .strategy;
   }
-  auto job = cpu::scatter_job(scatter_layout(inputs, spec, selection), inputs);
+  auto job =
+      cpu::scatter_job(scatter_layout(inputs, spec, selection), inputs, spec);
   auto split = cpu::split_scatter(job, inputs[kOperand], spec, request);
   bool has_one_range =
       split.strategy == Strategy::Partitioned && split.ranges(job).size() == 1;

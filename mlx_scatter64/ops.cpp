@@ -18,6 +18,12 @@ gather(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
   auto shape = checked_selection(op, inputs, spec, s).shape;
   auto dtype = inputs[kOperand].dtype();
   inputs[kUpdates] = mx::astype(inputs[kUpdates], dtype, s);
+  if (spec.kind == CallKind::Ties) {
+    dtype = mx::bool_;
+    for (auto input : {kOperand, kUpdates}) {
+      inputs[input] = mx::stop_gradient(inputs[input], s);
+    }
+  }
   return mx::array(
       std::move(shape),
       dtype,
@@ -119,6 +125,24 @@ softmax(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
       inputs);
 }
 
+mx::array
+arg_extremum(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
+  auto operand = inputs[kOperand];
+  if (s.device != mx::Device::cpu || operand.dtype() != mx::uint64 ||
+      inputs[kUpdates].itemsize() > sizeof(uint32_t)) {
+    throw std::logic_error("[Scatter64] This call is made of other ops.");
+  }
+  checked_selection(op, inputs, spec, s);
+  for (auto& input : inputs) {
+    input = mx::stop_gradient(input, s);
+  }
+  return mx::array(
+      operand.shape(),
+      operand.dtype(),
+      std::make_shared<Scatter>(s, op, std::move(spec)),
+      std::move(inputs));
+}
+
 } // namespace
 
 Arrays build_call(
@@ -133,6 +157,9 @@ Arrays build_call(
   if (spec.kind == CallKind::Softmax) {
     return softmax(op, std::move(spec), std::move(inputs), stream);
   }
+  if (spec.is_arg_extremum()) {
+    return {arg_extremum(op, std::move(spec), std::move(inputs), stream)};
+  }
   bool needs_bits = inputs[kOperand].dtype() == mx::float64 &&
       stream.device == mx::Device::gpu;
   if (needs_bits) {
@@ -144,7 +171,8 @@ Arrays build_call(
   }
   auto build = spec.is_gather() ? gather : scatter;
   auto result = build(op, std::move(spec), std::move(inputs), stream);
-  return {needs_bits ? float64_of_bits(op, result) : result};
+  bool gives_bits = needs_bits && result.dtype() == mx::uint64;
+  return {gives_bits ? float64_of_bits(op, result) : result};
 }
 
 } // namespace mlx_scatter64

@@ -112,6 +112,7 @@ class Scatter : public Indexing {
   StrategyRequest request_;
 };
 
+/** A gather, or a search for ties. */
 class Gather : public Indexing {
  public:
   Gather(mx::Stream stream, std::string_view op, CallSpec spec)
@@ -121,7 +122,7 @@ class Gather : public Indexing {
   SCATTER64_DEFINE_GRADS()
 
   const char* name() const override {
-    return "Gather64";
+    return spec_.kind == CallKind::Ties ? "Ties" : "Gather64";
   }
 };
 

@@ -28,28 +28,34 @@ array is_winner(const Call& call) {
 // The values that tie for a maximum or minimum share its gradient equally.
 Linear linearize_extremum(const Call& call, const array& result) {
   auto s = call.s;
-  auto ties = [s](const array& candidate, const array& best) {
-    // A NaN always wins, but equals nothing.
-    return mx::logical_or(
-        mx::equal(candidate, best, s), mx::isnan(candidate, s), s);
-  };
-  auto operand_ties = ties(call.operand, result);
-  auto update_ties =
-      mx::logical_and(call.is_kept(), ties(call.updates, call.read(result)), s);
+  auto update_ties = call.ties_with(result);
   auto tied_updates = call.count_by_slot(update_ties);
-  if (!call.spec.options.include_self) {
-    operand_ties = mx::equal(tied_updates, array(0u), s);
-  }
+  bool includes_operand = call.spec.options.include_self;
+  // A NaN always wins, but equals nothing.
+  auto operand_ties = includes_operand
+      ? mx::logical_or(
+            mx::equal(call.operand, result, s), mx::isnan(call.operand, s), s)
+      : mx::equal(tied_updates, array(0u), s);
   // In float32, as a count can be past the range of float16.
-  auto count =
-      mx::astype(mx::add(tied_updates, operand_ties, s), mx::float32, s);
-  auto share = [&call, s](const array& tied, const array& among) {
-    return [&call, s, tied, among](const array& change) {
-      auto part = mx::astype(mx::divide(change, among, s), change.dtype(), s);
-      return mx::where(tied, part, call.number(0), s);
+  auto count = mx::astype(
+      includes_operand ? mx::add(tied_updates, operand_ties, s)
+                       : mx::maximum(tied_updates, array(1u), s),
+      mx::float32,
+      s);
+  auto part = [s](const array& change, const array& among) {
+    return mx::astype(mx::divide(change, among, s), change.dtype(), s);
+  };
+  auto share = [&call, part, s](const array& tied, const array& among) {
+    return [=, &call](const array& change) {
+      return mx::where(tied, part(change, among), call.number(0), s);
     };
   };
-  return {share(operand_ties, count), share(update_ties, call.read(count, 1))};
+  return {
+      share(operand_ties, count),
+      share(update_ties, call.read(count, 1)),
+      [=, &call](const array& slots) {
+        return call.read_where(update_ties, part(slots, count));
+      }};
 }
 
 /** The result borrows `call`. */
@@ -181,7 +187,11 @@ std::vector<array> Scatter::vjp(
       primals,
       argnums,
       [&] { return conjugated(linear.through_operand(cotangent)); },
-      [&] { return conjugated(linear.weigh(call.read(cotangent))); });
+      [&] {
+        return conjugated(
+            linear.read_and_weigh ? linear.read_and_weigh(cotangent)
+                                  : linear.weigh(call.read(cotangent)));
+      });
 }
 
 std::vector<array> Gather::jvp(
@@ -189,6 +199,9 @@ std::vector<array> Gather::jvp(
     const std::vector<array>& tangents,
     const std::vector<int>& argnums) {
   Call call(op_, spec_, primals, stream());
+  if (spec_.kind == CallKind::Ties) {
+    return {mx::zeros(call.selection.shape, mx::bool_, call.s)};
+  }
   Tangents change(call, tangents, argnums);
   auto zero = call.number(0);
   auto slots = change.operand.value_or(call.in_every_slot(zero));

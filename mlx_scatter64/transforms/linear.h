@@ -83,7 +83,25 @@ struct Call {
   }
 
   array count_by_slot(const array& flags) const {
-    return sum_by_slot(mx::astype(flags, mx::uint32, s));
+    return reduce(Reduction::Add, in_every_slot(array(0u)), flags);
+  }
+
+  /** Whether each update is kept, and ties with its slot. */
+  array ties_with(const array& slots) const {
+    return again(CallKind::Ties, Reduction::Set, slots, updates);
+  }
+
+  /** Gives 0 where `mask` is false, as it must be for a dropped update. */
+  array read_where(const array& mask, const array& slots) const {
+    if (s.device == mx::Device::gpu) {
+      // A mask would send the gather down the GPU's slowest path.
+      return mx::where(mask, read(slots), number(0), s);
+    }
+    auto masked = *this;
+    auto& arrays = masked.inputs;
+    arrays.erase(arrays.end() - masks(inputs, spec).size(), arrays.end());
+    arrays.push_back(mask);
+    return masked.read(slots);
   }
 
   array read(const array& slots, const array& fill) const {
@@ -125,6 +143,8 @@ struct Linear {
   std::function<array(const array&)> through_operand;
   /** Multiplies by the weights, which are zero for a dropped update. */
   std::function<array(const array&)> weigh;
+  /** If set, it gives weigh(read(slots)) in fewer passes. */
+  std::function<array(const array&)> read_and_weigh;
 };
 
 /**

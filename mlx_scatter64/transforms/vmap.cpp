@@ -53,8 +53,13 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
   auto spec = spec_;
   spec.options.has_fixed_shapes = true;
   auto& entries = spec.index.entries;
+  // With an array, the items would number their updates in one sequence.
+  bool is_paired = !shares_indices && spec.is_arg_extremum();
   entries.insert(
-      entries.begin(), shares_indices ? Entry(entry::Slice{}) : entry::Array{});
+      entries.begin(),
+      shares_indices  ? Entry(entry::Slice{})
+          : is_paired ? Entry(entry::Paired{-1 - index_ndim})
+                      : entry::Array{});
   spec.index.index_dim += shares_indices;
 
   // Where the batch lies in the selection, and so in the updates and masks.
@@ -68,7 +73,7 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
   };
 
   std::vector batched{operand, on_selection(kUpdates)};
-  if (!shares_indices) {
+  if (!shares_indices && !is_paired) {
     batched.push_back(with_item_ndim(mx::arange(batch_size, s), index_ndim, s));
   }
   for (int i = kFirstIndex; i < first_mask; ++i) {
@@ -78,7 +83,7 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
     batched.push_back(on_selection(i));
   }
   auto outputs = build_call(op_, std::move(spec), std::move(batched), s);
-  if (spec_.kind != CallKind::Scatter) {
+  if (spec_.kind != CallKind::Scatter && !spec_.is_arg_extremum()) {
     // The last output has the shape of the selection.
     // vmap would move the axis for us, but cannot for float64 on the GPU.
     outputs.back() = mx::moveaxis(outputs.back(), batch_dim, 0, s);

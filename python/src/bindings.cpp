@@ -22,6 +22,7 @@ using namespace nb::literals;
 using namespace mlx_scatter64;
 
 void bind_inspection(nb::module_& m);
+void bind_lists(nb::module_& m);
 
 namespace {
 
@@ -120,10 +121,13 @@ void bind_reductions(nb::module_& m) {
 void bind_calls(nb::module_& m) {
   nb::enum_<CallKind>(m, "CallKind")
       .value("GATHER", CallKind::Gather)
+      .value("TIES", CallKind::Ties)
       .value("SCATTER", CallKind::Scatter)
       .value("ATOMIC", CallKind::Atomic)
       .value("COMPARE_AND_SWAP", CallKind::CompareAndSwap)
-      .value("SOFTMAX", CallKind::Softmax);
+      .value("SOFTMAX", CallKind::Softmax)
+      .value("ARG_MAXIMUM", CallKind::ArgMaximum)
+      .value("ARG_MINIMUM", CallKind::ArgMinimum);
   nb::class_<entry::NewAxis>(m, "NewAxis").def(nb::init<>());
   nb::class_<entry::Paired>(m, "PairedAxis").def(nb::init<int>());
   nb::class_<IndexedNewAxis>(m, "IndexedNewAxis")
@@ -188,6 +192,7 @@ NB_MODULE(_ext, m) {
   bind_calls(m);
   bind_searches(m);
   bind_inspection(m);
+  bind_lists(m);
   m.def("metal_header", [] {
     return metal::shader_file("kernels/core/pair_atomics.metal");
   });

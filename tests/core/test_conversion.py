@@ -6,10 +6,12 @@ import pytest
 
 import mlx_scatter64 as s64
 from reference import (
+    ALL_DTYPES,
     DTYPES,
     assert_same,
     check,
     to_mlx,
+    values_for,
 )
 
 pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
@@ -104,3 +106,28 @@ def test_an_object_that_converts_itself_to_an_mlx_array():
             return mx.array([2**40])
 
     assert s64.at(mx.zeros(1, mx.int64))[0].add(Wrapped()).tolist() == [2**40]
+
+
+@pytest.mark.parametrize("dtype", ALL_DTYPES)
+def test_lists_of_plain_numbers_match_arrays(dtype):
+    values = values_for("set", np.random.default_rng(0), (3, 2, 60), dtype).real
+    x, nested = to_mlx(np.zeros(values.shape, dtype)), values.astype(object).tolist()
+    nested[1] = tuple(nested[1])
+    assert_same(s64.at(x)[mx.arange(3)].set(nested), values.astype(dtype))
+
+
+def test_one_odd_item_late_in_a_list_of_plain_numbers():
+    def last_of(items, dtype):
+        return s64.at(mx.zeros(len(items), dtype))[:].set(items).tolist()[-1]
+
+    assert last_of([1] * 99 + [2.5], mx.int8) == 2
+    assert last_of([1.5] * 99 + [-1], mx.float16) == -1
+    assert last_of([True] * 99 + [2], mx.bool_) is True
+    assert last_of([1] * 99 + [2**64 - 1], mx.uint64) == 2**64 - 1
+    for value, dtype in [(128, mx.int8), (-1, mx.uint64), (10**400, mx.float32)]:
+        with pytest.raises(ValueError, match="does not fit"):
+            last_of([1] * 99 + [value], dtype)
+    with pytest.raises(ValueError, match="differ in shape"):
+        s64.at(mx.zeros((2, 2)))[:].set([[1, 2], [3]])
+    for items, dtype in [([1, 2.5], mx.float32), ([True, 2], mx.int64)]:
+        assert s64.segment_max(items, [0, 0], 1).dtype == dtype

@@ -13,9 +13,23 @@ import pytest
 from keys import check_groups, check_lookup, check_nonzero
 from mlx_scatter64 import atomic_add, atomic_cas, group, lookup, nonzero, segment_sum
 from mlx_scatter64._cli import check_cases
+from mlx_scatter64._core.options import Options
+from mlx_scatter64._dispatch.calls import find_ties
 from mlx_scatter64._ext import metal_kernels, metal_plan, strategy_of
+from mlx_scatter64._indexing.parser import ParsedIndex
 from pages import ROOT
-from reference import DTYPES, INEXACT, call, check, check_random, methods_of, to_mlx
+from reference import (
+    DTYPES,
+    INEXACT,
+    assert_same,
+    call,
+    check,
+    check_random,
+    expected,
+    methods_of,
+    to_mlx,
+    to_numpy,
+)
 
 KERNELS = {kernel.name: kernel for kernel in metal_kernels()}
 WIDE = {name for name, kernel in KERNELS.items() if kernel.is_wide}
@@ -90,6 +104,13 @@ def run_statistic(used, data, ids, size):
     assert (np.bincount(np.array(ids), minlength=size) == np.array(result).T).all()
 
 
+def run_ties(used, shape, index):
+    x = np.random.default_rng(0).integers(0, 2, shape)
+    ties = find_ties(to_mlx(x), ParsedIndex([index]), mx.array(1), Options("ties"))
+    used |= planned(ties)
+    assert_same(ties, expected("get", x, to_numpy(index), 0) == 1)
+
+
 def run_atomics(used, index):
     """`index` begins 3, 3, 1 and goes on with zeros."""
     x = mx.array([0, 5, 0, 7], mx.int64)
@@ -129,6 +150,7 @@ def test_every_kernel_with_32_bit_offsets():
                 run(used, method, shape, index.astype(index_dtype), dtype)
         run(used, "maximum", shape, index.astype(index_dtype), "float64")
         run_sums(used, shape, index.astype(index_dtype))
+        run_ties(used, shape, to_mlx(index.astype(index_dtype)))
         ids = (index % 40).astype("u" + index_dtype)
         run_statistic(used, mx.ones((600, *shape[1:])), ids, 40)
         distinct = np.arange(40, dtype=index_dtype)
@@ -196,6 +218,7 @@ def test_every_kernel_with_64_bit_offsets(far_apart):
         run(used, "add", (4, 4), (index, mx.arange(3)), dtype, unique_indices=True)
     run_atomics(used, index)
     run_sums(used, (5,), repeated)
+    run_ties(used, (5,), repeated)
     for shape in [(513,), (513, 128)]:
         run_statistic(used, mx.ones(shape), many_ids, 4)
 

@@ -205,3 +205,14 @@ def test_an_operand_that_is_not_included_takes_no_share_of_a_tie(name, worst):
     assert mx.jvp(segments, [u], [ones])[1][0].tolist() == [1, 0]
     batched = mx.grad(lambda u: mx.vmap(segments)(u)[0, 0])(u[None])
     assert batched.tolist() == [[0.5, 0.5]]
+
+
+def test_ties_through_an_index_that_depends_on_the_input():
+    def loss(x):
+        ids = mx.stack([x.argmin(), x.argmin(), x.argmax()])
+        return mx.square(s64.at(mx.zeros(3))[ids].maximum(x)).sum()
+
+    x, ones = mx.array([2.0, 2.0, 5.0]), mx.ones(3)
+    assert mx.grad(loss)(x).tolist() == [2, 2, 10]
+    assert mx.grad(lambda x: mx.grad(loss)(x).sum())(x).tolist() == [1, 1, 2]
+    assert mx.jvp(mx.grad(loss), [x], [ones])[1][0].tolist() == [1, 1, 2]

@@ -43,6 +43,8 @@ set(PRODUCT
 set(MLX_BUILD_METAL ON)
 add_subdirectory("${PRODUCT}" product)
 target_link_libraries(mlx_scatter64 PUBLIC metalsim)
+# This build is not for speed, and the CPU's loops take minutes to vectorise.
+target_compile_options(mlx_scatter64 PRIVATE -O1)
 
 # Shaders are compiled at run time, so check now that they will compile.
 file(GLOB_RECURSE shaders CONFIGURE_DEPENDS "${PRODUCT}/kernels/*.h"
@@ -62,7 +64,7 @@ add_custom_target(check_shaders ALL DEPENDS "${shaders_checked}")
 option(SANITIZE "Build the extension with AddressSanitizer and UBSan" OFF)
 if(SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-  target_compile_options(mlx_scatter64 PUBLIC ${sanitizers} -O1 -g1)
+  target_compile_options(mlx_scatter64 PUBLIC ${sanitizers} -g1)
   target_compile_definitions(mlx_scatter64 PUBLIC _GLIBCXX_ASSERTIONS)
   target_link_options(mlx_scatter64 PUBLIC ${sanitizers})
 endif()

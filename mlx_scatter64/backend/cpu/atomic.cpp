@@ -41,13 +41,14 @@ class AtomicTask {
   // Calls `visit` in order, with a negative slot for an update that is dropped.
   void for_each_update(const Job& job, const T* slots, auto visit) const {
     bool misses_cache = size_ * sizeof(T) > tuning::kPrefetchBytes;
-    job.for_each_block([&](const Cursor& at, auto* starts, int64_t count) {
+    job.for_each_block([&](const Block& block) {
+      auto& at = block.at;
       // Captured by value, so the compiler knows that no store changes them.
       auto loop = [visit,
-                   starts,
-                   count,
+                   starts = block.slots,
+                   count = block.count,
                    slots,
-                   ahead = misses_cache ? count - tuning::kSlotsAhead : 0,
+                   ahead = misses_cache ? block.count - tuning::kSlotsAhead : 0,
                    first = at.position,
                    pitch = job.dim().position_stride,
                    rows =

@@ -8,6 +8,8 @@
 #include <cstring>
 #include <numbers>
 
+#include "mlx_scatter64/backend/cpu/vectors.h"
+
 namespace mlx_scatter64::cpu {
 
 namespace {
@@ -41,13 +43,7 @@ float masked(float value, uint32_t mask) {
   return std::bit_cast<float>(std::bit_cast<uint32_t>(value) & mask);
 }
 
-} // namespace
-
-// The loader picks a version for the processor. Both give the same bits.
-#if defined(__x86_64__) && defined(__GLIBC__)
-__attribute__((target_clones("avx2", "default")))
-#endif
-bool exp_each(const std::byte* x, float* out, int64_t count, float least) {
+bool exp_in_chunks(const std::byte* x, float* out, int64_t count, float least) {
   uint32_t gives_up = 0;
   // Through a buffer, as compilers do not vectorise arrays that may overlap.
   constexpr int64_t kChunk = 256;
@@ -65,6 +61,13 @@ bool exp_each(const std::byte* x, float* out, int64_t count, float least) {
     out += size;
   }
   return !gives_up;
+}
+
+} // namespace
+
+bool exp_each(const std::byte* x, float* out, int64_t count, float least) {
+  auto loop = [=] { return exp_in_chunks(x, out, count, least); };
+  return with_any_vectors(loop);
 }
 
 } // namespace mlx_scatter64::cpu

@@ -1,60 +1,78 @@
-// The common case in one loop: adjacent indices into adjacent slots.
+// Loops that read a flat job's indices as they go, and so need only one pass.
 
 #pragma once
 
 #include "mlx_scatter64/backend/cpu/loops.h"
+#include "mlx_scatter64/backend/cpu/reducer.h"
 
 namespace mlx_scatter64::cpu {
 
 /**
+ * For single updates into adjacent slots.
+ *
  * Indices are read as a signed `Word`, whatever their dtype, since there is one
  * of these for every functor and each is slow to compile.
  */
 template <typename Op, typename T, typename U, typename Word>
 class FlatLoop {
  public:
-  FlatLoop(T* out, const IndexedAxis& axis, Mode mode)
-      : out_(out),
-        size_(axis.size),
-        is_signed_(mx::issubdtype(axis.dtype, mx::signedinteger)),
-        mode_(mode) {}
+  static void run(const FlatLine& line) {
+    with_vectors([&line] { FlatLoop(line).reduce(line); });
+  }
 
-  void operator()(
-      const std::byte* index_data,
-      Strided<U> updates,
-      int64_t count,
-      bool misses_cache) const {
-    // A local copy, so the compiler knows that no store changes it.
-    const auto loop = *this;
-    Strided<Word> indices(index_data, 0, 1);
-    while (count >= kGroup + tuning::kSlotsAhead) {
+ private:
+  using Unsigned = std::make_unsigned_t<Word>;
+  static constexpr int64_t kGroup = tuning::kGroup;
+
+  explicit FlatLoop(const FlatLine& line)
+      : out_(reinterpret_cast<T*>(line.out)), size_(line.size) {}
+
+  void reduce(const FlatLine& line) const {
+    Strided<Word> indices(line.indices, 0, 1);
+    Strided<U> updates(line.updates, 0, line.update_stride);
+    auto count = line.count;
+    // Slots are prefetched while the indices to do it with are left.
+    auto least_to_prefetch =
+        line.misses_cache ? kGroup + tuning::kSlotsAhead : INT64_MAX;
+    // Updates that are not adjacent are copied here, so that one loop serves.
+    U copies[kGroup];
+    std::fill_n(copies, updates.stride == 0 ? kGroup : 0, updates[0]);
+    while (count >= kGroup) {
+      auto* group = updates.stride == 1
+          ? updates.data
+          : reinterpret_cast<const std::byte*>(copies);
+      if (updates.stride != 0 && updates.stride != 1) [[unlikely]] {
+        for (int64_t i = 0; i < kGroup; ++i) {
+          copies[i] = updates[i];
+        }
+      }
       prefetch_adjacent<Word, false>(
           indices.data, tuning::kInputsAhead, kGroup);
       prefetch_adjacent<U, false>(
           updates.data, tuning::kInputsAhead * updates.stride, kGroup);
       auto steps = kGroup;
-      if (loop.is_one_slot(indices)) {
-        loop.reduce_into_one(indices[0], updates);
+      if (is_one_slot(indices)) {
+        reduce_into_one(indices[0], {group, 0, 1});
       } else {
-        if (misses_cache) {
-          loop.prefetch_slots(indices.from(tuning::kSlotsAhead));
+        if (count >= least_to_prefetch) {
+          prefetch_slots(indices.from(tuning::kSlotsAhead));
         }
-        if (auto done = loop.reduce_while_in_range(indices, updates);
-            done < kGroup) {
+        if (are_in_range(indices)) [[likely]] {
+          reduce_group(indices, {group, 0, 1});
+        } else {
           // More are likely to follow, and each would be a mispredicted branch.
-          steps = misses_cache ? kGroup : std::min(count, tuning::kBlock);
-          reduce_any(indices.from(done).data, updates.from(done), steps - done);
+          steps = line.misses_cache ? kGroup : std::min(count, tuning::kBlock);
+          reduce_any(line, indices.data, updates, steps);
         }
       }
       indices = indices.from(steps);
       updates = updates.from(steps);
       count -= steps;
     }
-    reduce_any(indices.data, updates, count);
+    if (count > 0) {
+      reduce_any(line, indices.data, updates, count);
+    }
   }
-
- private:
-  static constexpr int64_t kGroup = tuning::kGroup;
 
   bool is_one_slot(Strided<Word> indices) const {
     Word first = indices[0];
@@ -70,17 +88,24 @@ class FlatLoop {
     return differences == 0;
   }
 
+  bool are_in_range(Strided<Word> indices) const {
+    // Negative if an index is, or if one is greater than the last.
+    Unsigned signs = 0, last = size_ - 1;
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < kGroup; ++i) {
+      signs |= indices[i] | (last - indices[i]);
+    }
+    return Word(signs) >= 0;
+  }
+
   // In registers, where a load need not wait for the last store.
   void reduce_into_one(Word slot, Strided<U> updates) const {
-    auto fold = [&](Strided<U> run) {
-      T total = out_[slot];
+    T total = out_[slot];
 #pragma GCC unroll 1
-      for (int64_t i = 0; i < kGroup; ++i) {
-        total = Op{}(total, run[i]);
-      }
-      out_[slot] = total;
-    };
-    updates.stride == 1 ? fold({updates.data, 0, 1}) : fold(updates);
+    for (int64_t i = 0; i < kGroup; ++i) {
+      total = Op{}(total, updates[i]);
+    }
+    out_[slot] = total;
   }
 
   void prefetch_slots(Strided<Word> indices) const {
@@ -89,40 +114,95 @@ class FlatLoop {
     }
   }
 
-  // A branch that is never taken costs less than wrapping a negative index.
-  int64_t reduce_while_in_range(Strided<Word> indices, Strided<U> updates)
-      const {
-#pragma GCC unroll 16
-    for (int64_t i = 0; i < kGroup; ++i) {
-      uint64_t slot = indices[i];
-      if (slot >= size_) [[unlikely]] {
-        return i;
+  // A load may wait until it is known where the stores before it go. So a few
+  // updates are read before any of them is stored.
+  void reduce_group(Strided<Word> indices, Strided<U> updates) const {
+    constexpr int64_t kTogether = 4;
+#pragma GCC unroll 1
+    for (int64_t first = 0; first < kGroup; first += kTogether) {
+      Word slots[kTogether];
+      std::conditional_t<kNeedsF16C<U>, float, U> values[kTogether];
+      for (int64_t i = 0; i < kTogether; ++i) {
+        slots[i] = indices[first + i];
+        if constexpr (kNeedsF16C<U>) {
+          values[i] = Widened<U, 1>(updates.from(first + i).data).values[0];
+        } else {
+          values[i] = updates[first + i];
+        }
       }
-      out_[slot] = Op{}(out_[slot], updates[i]);
+      for (int64_t i = 0; i < kTogether; ++i) {
+        out_[slots[i]] = Op{}(out_[slots[i]], values[i]);
+      }
     }
-    return kGroup;
   }
 
-  [[gnu::noinline]] void reduce_any(
+  [[gnu::noinline]] static void reduce_any(
+      const FlatLine& line,
       const std::byte* index_data,
       Strided<U> updates,
-      int64_t count) const {
-    auto loop =
-        [out = out_, size = size_, mode = mode_, updates, count](auto indices) {
-          for (int64_t i = 0; i < count; ++i) {
-            if (auto slot = resolve(indices[i], size, mode); slot != kDropped) {
-              out[slot] = Op{}(out[slot], updates[i]);
-            }
-          }
-        };
-    is_signed_ ? loop(Strided<Word>(index_data, 0, 1))
-               : loop(Strided<std::make_unsigned_t<Word>>(index_data, 0, 1));
+      int64_t count) {
+    auto loop = [out = reinterpret_cast<T*>(line.out),
+                 size = line.size,
+                 mode = line.mode,
+                 updates,
+                 count](auto indices) {
+      for (int64_t i = 0; i < count; ++i) {
+        if (auto slot = resolve(indices[i], size, mode); slot != kDropped) {
+          out[slot] = Op{}(out[slot], updates[i]);
+        }
+      }
+    };
+    line.is_signed ? loop(Strided<Word>(index_data, 0, 1))
+                   : loop(Strided<Unsigned>(index_data, 0, 1));
   }
 
   T* out_;
   uint64_t size_;
-  bool is_signed_;
-  Mode mode_;
 };
+
+/**
+ * For short rows of adjacent slots and updates, with 64-bit indices. It stops
+ * at an index that is negative or too great, and returns how many steps it
+ * took.
+ */
+template <typename Op, typename T, typename U>
+int64_t reduce_short_rows(const FlatLine& line) {
+  auto loop = [&line](int64_t width) SCATTER64_INLINE_LAMBDA {
+    auto* out = reinterpret_cast<T*>(line.out);
+    auto size = line.size, pitch = uint64_t(line.pitch);
+    Strided<uint64_t> indices(line.indices, 0, 1);
+    Strided<U> rows(line.updates, 0, line.update_stride);
+    int64_t step = 0, count = line.count;
+    auto prefetched = width * sizeof(T) > kVectorBytes || line.misses_cache
+        ? count - tuning::kMostRowsAhead
+        : 0;
+    for (; step < count && indices[step] < size; ++step, rows = rows.from(1)) {
+      auto* row = out + indices[step] * pitch;
+      if (step < prefetched) {
+        auto ahead = indices[step + tuning::kMostRowsAhead] * pitch;
+        prefetch<T, true>(out, ahead);
+        prefetch<T, true>(out, ahead + width - 1);
+      }
+      prefetch<std::byte, false>(rows.data, tuning::kRowBytesAhead);
+      reduce_adjacent<Op, U>(row, rows.data, width);
+    }
+    return step;
+  };
+  return with_vectors(
+      [=, width = line.width] { return with_row_width<T, U>(width, loop); });
+}
+
+/** For adjacent updates that all go to the first slot. It reads no indices. */
+template <typename Op, typename T, typename U>
+void fold(const FlatLine& line) {
+  auto* out = reinterpret_cast<T*>(line.out);
+  with_vectors([out, data = line.updates, count = line.count] {
+    T total = *out;
+    for (int64_t i = 0; i < count; ++i) {
+      total = Op{}(total, Strided<U>(data, 0, 1)[i]);
+    }
+    *out = total;
+  });
+}
 
 } // namespace mlx_scatter64::cpu

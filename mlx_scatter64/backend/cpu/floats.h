@@ -9,6 +9,7 @@
 #include "kernels/shared/complex.h"
 #include "kernels/shared/soft_float.h"
 #include "mlx_scatter64/backend/common/encoding.h"
+#include "mlx_scatter64/backend/cpu/vectors.h"
 
 namespace mlx_scatter64::cpu {
 
@@ -52,9 +53,6 @@ struct HardwareComplex : Complex<HardwareFloat<float, Binary32>> {
     return of(plain(re(z)), plain(im(z)));
   }
 };
-
-template <auto value>
-using Constant = std::integral_constant<decltype(value), value>;
 
 /** Calls `f` with the Number for a float `encoding`, and that as a Constant. */
 template <typename F>

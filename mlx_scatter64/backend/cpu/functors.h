@@ -1,9 +1,5 @@
 // A functor combines a slot with an update, for one reduction and one dtype. It
 // works on their bits as an unsigned T, so integer overflow wraps.
-//
-// If the order of updates does not matter, threads can reduce into private
-// copies. Such a functor has an identity() to fill a copy with, and a Merge
-// functor.
 
 #pragma once
 
@@ -23,14 +19,6 @@ struct Replace {
 
 template <Reduction reduction>
 struct OnIntegers {
-  using Merge = OnIntegers<traits_of(reduction).merge>;
-
-  template <typename T>
-    requires(!depends_on_order(reduction, Encoding::Unsigned))
-  static constexpr T identity() {
-    return identity_bits(reduction, Encoding::Unsigned, sizeof(T));
-  }
-
   template <typename T>
   T operator()(T slot, T update) const {
     // A narrow T would be promoted to int, whose overflow is undefined.
@@ -47,16 +35,22 @@ struct OnFloats {
   }
 };
 
+// This one takes numbers and not bits, so that loops.h can convert a vector of
+// them at a time.
+template <Reduction reduction>
+struct OnFloat16 {
+  template <typename T, typename U>
+  T operator()(T slot, U update) const {
+    OnFloats<HardwareFloat<float, Binary32>, reduction> op;
+    return T(
+        same_bits<float>(
+            op(same_bits<uint32_t>(float(slot)),
+               same_bits<uint32_t>(float(update)))));
+  }
+};
+
 template <Reduction reduction, Encoding encoding>
 struct Extremum {
-  using Merge = Extremum;
-
-  template <typename T>
-    requires(!depends_on_order(reduction, encoding))
-  static constexpr T identity() {
-    return identity_bits(reduction, encoding, sizeof(T));
-  }
-
   // Orders elements from least to greatest, with any NaN at the winning end.
   template <typename T>
   static auto key(T bits) {
@@ -133,10 +127,12 @@ void with_float_functor(Reduction wanted, F&& f) {
           f(Replace{}, bits);
         } else if constexpr (traits_of(reduction).engine == Engine::Extremum) {
           f(Extremum<reduction, encoding>{}, bits);
-        } else if constexpr (rounds(reduction, encoding)) {
-          f(OnFloats<Number, reduction>{}, bits);
-        } else {
+        } else if constexpr (!rounds(reduction, encoding)) {
           throw_wrong_dtype();
+        } else if constexpr (encoding == Encoding::Float16) {
+          f(OnFloat16<reduction>{}, mx::float16_t{});
+        } else {
+          f(OnFloats<Number, reduction>{}, bits);
         }
       });
 }

@@ -1,7 +1,8 @@
-#include "mlx_scatter64/backend/common/memory.h"
-#include "mlx_scatter64/backend/cpu/functors.h"
-#include "mlx_scatter64/backend/cpu/huge_pages.h"
-#include "mlx_scatter64/backend/cpu/loops.h"
+// Evaluates a gather, or a search for ties, on the CPU.
+
+#include "kernels/shared/ties.h"
+#include "mlx_scatter64/backend/cpu/gather_loops.h"
+#include "mlx_scatter64/backend/cpu/scratch.h"
 #include "mlx_scatter64/backend/cpu/split.h"
 #include "mlx_scatter64/primitives.h"
 
@@ -11,30 +12,93 @@ namespace cpu {
 namespace {
 
 template <typename T>
-void run(
+void gather(
     const Job& job,
-    T* result,
     const std::byte* operand,
-    const std::byte* fill) {
-  job.for_each_block([&](auto& at, auto* slots, auto count) {
-    const auto& row = job.row();
-    T* __restrict out = result + at.position;
-    auto pitch = job.dim().position_stride;
-    Strided<T> fills(fill, at.update, job.dim().update_stride);
-    auto row_of = [&](int64_t i) {
-      return slots[i] == kDropped
-          ? Strided<T>(fills.from(i).data, 0, row.update_stride)
-          : Strided<T>(operand, slots[i], row.slot_stride);
-    };
-    with_row_size(row.size, [&](auto size) {
-      for (int64_t i = 0; i < count; ++i) {
-        if (auto from = row_of(i); size == 1 || from.stride == 1) {
-          std::memcpy(out + i * pitch, from.data, size * sizeof(T));
-        } else {
-          reduce_row<Replace>(out + i * pitch, 1, from, size);
-        }
-      }
+    const std::byte* fill,
+    T* result) {
+  auto pitch = job.dim().position_stride;
+  auto finish = [&](const Cursor& at, int64_t count) {
+    if (job.has_row_mask()) {
+      T value = Strided<T>(fill, 0, 0)[0];
+      auto mask = job.row_mask(at);
+      fill_masked_out(
+          result + at.position, pitch, count, job.row().size, mask, value);
+    }
+    return count;
+  };
+  job.for_each_block(
+      [&](const Block& block) {
+        auto fills = updates_of<T>(job, fill, block.at.update);
+        T* out = result + block.at.position;
+        gather_block(block, job.row(), operand, fills, out, pitch);
+        finish(block.at, block.count);
+      },
+      [&](const Cursor& at, int64_t left) {
+        // A row mask is applied while the rows are still in the cache.
+        auto most = job.has_row_mask() ? std::min(left, tuning::kBlock) : left;
+        T* out = result + at.position;
+        return finish(at, gather_flat(job, at, most, operand, out, pitch));
+      });
+}
+
+template <typename T>
+void compare(
+    Strided<T> updates,
+    const T* slots,
+    int64_t count,
+    Encoding encoding,
+    bool* out) {
+  auto loop = [=](auto are_tied) {
+    for_each_element(updates, count, [=](int64_t i, T update) {
+      out[i] = are_tied(update, slots[i]);
     });
+  };
+  if constexpr (sizeof(T) == sizeof(uint64_t)) {
+    if (encoding == Encoding::Complex64) {
+      return loop([](T a, T b) { return complex_numbers_tie(a, b); });
+    }
+  }
+  loop([rule = tie_rule<T>(encoding, sizeof(T))](T a, T b) {
+    return numbers_tie(a, b, rule);
+  });
+}
+
+// Gathers a tile at a time into a buffer, and compares that with the updates.
+template <typename T>
+void find_ties(
+    const Job& job,
+    const std::byte* operand,
+    const std::byte* data,
+    Encoding encoding,
+    bool* result) {
+  alignas(kVectorBytes) T buffer[tuning::kTile];
+  job.for_each_tile(tuning::kTile, [&](const Job& tile, int64_t first) {
+    auto width = tile.row().size, pitch = tile.dim().position_stride;
+    auto updates = updates_of<T>(job, data, first);
+    auto finish = [&](const Cursor& at, int64_t steps) {
+      bool* out = result + at.position;
+      updates.for_each_run(
+          steps, width, pitch == width, [&](auto i, auto run, auto count) {
+            compare(run, buffer + i * width, count, encoding, out + i * pitch);
+          });
+      updates.starts = updates.starts.from(steps);
+      return steps;
+    };
+    tile.for_each_block(
+        [&](const Block& block) {
+          gather_block(block, tile.row(), operand, updates, buffer, width);
+          finish(block.at, block.count);
+          for (int64_t i = 0; !block.drops_none && i < block.count; ++i) {
+            if (block.slots[i] == kDropped) {
+              std::fill_n(result + block.at.position + i * pitch, width, false);
+            }
+          }
+        },
+        [&](const Cursor& at, int64_t left) {
+          return finish(
+              at, gather_flat(tile, at, left, operand, buffer, width));
+        });
   });
 }
 
@@ -44,29 +108,33 @@ void run(
 void Gather::eval_cpu(
     const std::vector<mx::array>& inputs,
     std::vector<mx::array>& outputs) {
-  auto& out = outputs[0];
-  out.set_data(allocate(out.nbytes()));
+  auto& out = outputs[kResult];
+  auto* result = cpu::allocated<void>(out);
   if (out.size() == 0) {
     return;
   }
-  cpu::advise_huge_pages(out.data<void>(), out.nbytes());
   auto& operand = inputs[kOperand];
-  cpu::Job job(gather_layout(inputs, spec_), inputs);
-  auto split = cpu::split_writes(job, out, &Dim::position_stride);
-  cpu::with_bits(out.dtype(), [&]<typename T>(T) {
-    cpu::dispatch(
-        stream(),
-        inputs,
-        out,
-        [job = std::move(job),
-         split,
-         result = out.data<T>(),
-         slots = operand.size() ? operand.data<std::byte>() : nullptr,
-         fill = inputs[kUpdates].data<std::byte>()] {
-          split.for_each_piece(job, [&](auto& piece, int) {
-            cpu::run(piece, result, slots, fill);
-          });
-        });
+  auto* slots = operand.size() ? operand.data<std::byte>() : nullptr;
+  auto* updates = inputs[kUpdates].data<std::byte>();
+  bool finds_ties = spec_.kind == CallKind::Ties;
+  bool has_one_fill = !finds_ties && inputs[kUpdates].size() == 1;
+  cpu::Job job(
+      gather_layout(inputs, spec_),
+      inputs,
+      has_one_fill ? cpu::RowMasks::Keep : cpu::RowMasks::Split);
+  auto split = cpu::split_writes(job, operand, &Dim::position_stride);
+  auto read = [=, dtype = operand.dtype()](const cpu::Job& piece, int) {
+    cpu::with_bits(dtype, [&]<typename T>(T) {
+      if (finds_ties) {
+        auto* flags = static_cast<bool*>(result);
+        cpu::find_ties<T>(piece, slots, updates, encoding_of(dtype), flags);
+      } else {
+        cpu::gather(piece, slots, updates, static_cast<T*>(result));
+      }
+    });
+  };
+  cpu::dispatch(stream(), inputs, out, [job = std::move(job), split, read] {
+    split.for_each_piece(job, std::cref(read));
   });
 }
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 #include "mlx_scatter64/call.h"
 
@@ -31,6 +32,28 @@ struct Strided {
     T value;
     std::memcpy(&value, from(i).data, sizeof(T));
     return value;
+  }
+};
+
+/** Rows that begin at `starts`, each with its elements `stride` apart. */
+template <typename T>
+struct Grid {
+  Strided<T> starts;
+  int64_t stride;
+
+  /**
+   * Calls `visit(row, elements, count)` for each of `height` rows of `width`.
+   * If `may_join` and the strides allow, one call for row 0 has them all.
+   */
+  void for_each_run(int64_t height, int64_t width, bool may_join, auto visit)
+      const {
+    auto step = width == 1 ? starts.stride : stride;
+    if (may_join && starts.stride == width * step) {
+      width *= std::exchange(height, 1);
+    }
+    for (int64_t i = 0; i < height; ++i) {
+      visit(i, Strided<T>(starts.from(i).data, 0, step), width);
+    }
   }
 };
 

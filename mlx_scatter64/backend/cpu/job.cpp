@@ -1,8 +1,8 @@
 #include "mlx_scatter64/backend/cpu/job.h"
 
 #include "mlx/backend/cpu/encoder.h"
-#include "mlx/dtype_utils.h"
-#include "mlx_scatter64/backend/cpu/loops.h"
+#include "mlx_scatter64/backend/common/encoding.h"
+#include "mlx_scatter64/backend/cpu/vectors.h"
 
 namespace mlx_scatter64::cpu {
 
@@ -10,52 +10,16 @@ namespace {
 
 using tuning::kBlock;
 
-// Applies one more axis. Slot i is dropped, or becomes `moved(i, offset)`.
-template <typename Index>
-void apply_axis(
-    int64_t* slots,
-    int64_t count,
-    Strided<Index> indices,
-    int64_t size,
-    int64_t stride,
-    Mode mode,
-    auto moved) {
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < count; ++i) {
-    prefetch<Index, false>(indices.data, (i + kBlock) * indices.stride);
-    if (uint64_t place = wrap(indices[i], size); place < uint64_t(size))
-        [[likely]] {
-      slots[i] = moved(i, int64_t(place) * stride);
-    } else if (mode == Mode::Drop) {
-      slots[i] = kDropped;
-    } else {
-      slots[i] = moved(i, resolve(indices[i], size, mode) * stride);
-    }
+// Whether only the last mask varies along the last dimension, and that is worth
+// taking as a row.
+bool has_masked_rows(const Layout& layout) {
+  if (layout.dims.empty() || layout.axes.empty() ||
+      !layout.axes.back().is_mask()) {
+    return false;
   }
-}
-
-// In arithmetic, as a branch on a mask cannot be predicted.
-void apply_mask(int64_t* slots, int64_t count, Strided<uint8_t> mask) {
-  for (int64_t i = 0; i < count; ++i) {
-    slots[i] ^= (slots[i] ^ kDropped) & -int64_t{mask[i] == 0};
-  }
-}
-
-// It writes a target for every step, but moves on only from those that are
-// kept. So there is no branch to mispredict.
-[[gnu::noinline]] Target* append_kept(
-    Target* next,
-    int64_t first_update,
-    int64_t update_stride,
-    int64_t count,
-    SlotRange range,
-    auto slot_of) {
-  for (int64_t i = 0; i < count; ++i) {
-    int64_t slot = slot_of(i);
-    *next = {first_update + i * update_stride, slot};
-    next += range.owns(slot);
-  }
-  return next;
+  auto row = layout.dims.back();
+  return std::exchange(row.index_strides.back(), 0) == 1 &&
+      row.keeps_indices() && row.size >= tuning::kMaskedRow;
 }
 
 } // namespace
@@ -69,14 +33,17 @@ void Cursor::advance(const Dim& dim, int64_t steps) {
   }
 }
 
-Job::Job(Layout layout)
+Job::Job(Layout layout, RowMasks masks)
     : layout_(std::move(layout)),
       start_{
           .slot = layout_.origin,
-          .index = mx::Strides(layout_.axes.size(), 0)} {
+          .index = mx::Strides(layout_.axes.size(), 0)},
+      array_count_(
+          std::ranges::count(layout_.axes, false, &IndexedAxis::is_mask)),
+      has_row_mask_(masks == RowMasks::Keep && has_masked_rows(layout_)) {
   auto& dims = layout_.dims;
   Dim single{.index_strides = start_.index};
-  if (dims.empty() || !dims.back().keeps_indices()) {
+  if (dims.empty() || !(dims.back().keeps_indices() || has_row_mask_)) {
     dims.push_back(single);
   }
   if (dims.size() == 1) {
@@ -84,8 +51,8 @@ Job::Job(Layout layout)
   }
 }
 
-Job::Job(Layout layout, const std::vector<mx::array>& inputs)
-    : Job(std::move(layout)) {
+Job::Job(Layout layout, const std::vector<mx::array>& inputs, RowMasks masks)
+    : Job(std::move(layout), masks) {
   for (size_t k = 0; k < layout_.axes.size(); ++k) {
     indices_.push_back(inputs[kFirstIndex + k].data<std::byte>());
   }
@@ -143,37 +110,51 @@ void Job::for_each_line(const std::function<void(const Cursor&)>& visit) const {
   }
 }
 
-void Job::for_each_stretch(
-    const std::function<void(const Cursor&, int64_t)>& visit) const {
+void Job::for_each_block(
+    const std::function<void(const Block&)>& visit,
+    const Shortcut& shortcut) const {
+  alignas(kVectorBytes) int64_t slots[kBlock];
+  bool is_long = kHasVectors && dim().size >= tuning::kGroup;
+  bool has_masks = array_count_ + has_row_mask_ < layout_.axes.size();
+  // An index out of range is seldom alone, so vectors then wait a few blocks.
+  int64_t wait = 0;
   for_each_line([&](Cursor at) {
-    for (int64_t left = dim().size; left > 0; left -= kBlock) {
-      auto count = std::min(kBlock, left);
-      visit(at, count);
+    for (int64_t left = dim().size, count; left > 0; left -= count) {
+      if (is_long && wait == 0 && shortcut) {
+        auto done = shortcut(at, left);
+        at.advance(dim(), done);
+        left -= done;
+      }
+      if ((count = std::min(kBlock, left)) == 0) {
+        break;
+      }
+      bool is_in_range =
+          is_long && wait == 0 && resolve_in_range(at, slots, count);
+      if (!is_in_range) {
+        resolve_any(at, slots, count);
+        wait = wait == 0 ? tuning::kScalarBlocks : wait - 1;
+      }
+      if (has_masks) {
+        apply_masks(at, slots, count);
+      }
+      visit({at, slots, count, is_in_range && !has_masks});
       at.advance(dim(), count);
     }
   });
 }
 
-void Job::for_each_block(const BlockVisitor& visit) const {
-  int64_t slots[kBlock];
-  for_each_stretch([&](auto& at, auto count) {
-    resolve(at, layout_.axes.size(), slots, count);
-    visit(at, slots, count);
-  });
+size_t Job::flat_index_bytes() const {
+  auto& axes = layout_.axes;
+  bool is_flat = kHasVectors && axes.size() - has_row_mask_ == 1 &&
+      axes[0].dtype.size() >= 4 && dim().slot_stride == 0 &&
+      dim().index_strides[0] == 1;
+  return is_flat ? axes[0].dtype.size() : 0;
 }
 
-void Job::for_each_target(
-    const std::function<void(std::span<const Target>)>& visit,
-    SlotRange range) const {
-  Target targets[kMostTargets];
-  auto* end = targets;
-  for_each_stretch([&](auto& at, auto count) {
-    end = select(at, count, range, end);
-    if (end - targets >= kBlock) {
-      visit({targets, std::exchange(end, targets)});
-    }
-  });
-  visit({targets, end});
+void Job::for_each_target(const TargetVisitor& visit, SlotRange range) const {
+  TargetQueue queue(*this, range, visit);
+  for_each_block([&](const Block& block) { queue.append(block); });
+  queue.flush();
 }
 
 std::vector<int64_t> Job::sample() const {
@@ -186,79 +167,52 @@ std::vector<int64_t> Job::sample() const {
       auto room = side.size - (&side == &dim() ? length : 1);
       at.advance(side, room * n / (kSampledStretches - 1));
     }
-    resolve(at, layout_.axes.size(), &slots[n * length], length);
+    resolve_any(at, &slots[n * length], length);
+    apply_masks(at, &slots[n * length], length);
   }
   std::erase(slots, kDropped);
   std::sort(slots.begin(), slots.end());
   return slots;
 }
 
-Target* Job::select(
-    const Cursor& at,
-    int64_t count,
-    SlotRange range,
-    Target* next) const {
-  auto append = [&](auto slot_of) {
-    next = append_kept(
-        next, at.update, dim().update_stride, count, range, slot_of);
-  };
-  auto& axes = layout_.axes;
-  int64_t slots[kBlock];
-  if (axes.empty() || axes.back().is_mask()) {
-    resolve(at, axes.size(), slots, count);
-    append([&](int64_t i) { return slots[i]; });
-    return next;
-  }
-  // The last index is applied on the way, which saves a pass.
-  resolve(at, axes.size() - 1, slots, count);
-  mx::dispatch_int_types(axes.back().dtype, "[Scatter64]", [&](auto tag) {
-    append([&slots,
-            run = indices<MLX_GET_TYPE(tag)>(axes.size() - 1, at),
-            size = axes.back().size,
-            stride = axes.back().row_stride * layout_.row_pitch,
-            mode = layout_.mode](int64_t i) {
-      auto place = cpu::resolve(run[i], size, mode);
-      return place == kDropped ? kDropped : slots[i] + place * stride;
+void TargetQueue::append(const Block& block) {
+  auto target =
+      [first = block.at.update, stride = update_stride_, slots = block.slots](
+          int64_t i) { return Target{first + i * stride, slots[i]}; };
+  auto* next = targets_ + size_;
+  auto count = block.count;
+  if (kHasVectors && block.drops_none && range_ == SlotRange{}) {
+    with_vectors([=] {
+      for (int64_t i = 0; i < count; ++i) {
+        next[i] = target(i);
+      }
     });
-  });
-  return next;
-}
-
-void Job::resolve(
-    const Cursor& at,
-    size_t axis_count,
-    int64_t* slots,
-    int64_t count) const {
-  auto& axes = layout_.axes;
-  auto start = [first = at.slot, step = dim().slot_stride](
-                   auto i, auto offset) { return first + i * step + offset; };
-  auto move = [slots](auto i, auto offset) {
-    return slots[i] == kDropped ? kDropped : slots[i] + offset;
-  };
-  // A first index array is applied on the way, which saves a pass.
-  if (axis_count == 0 || axes[0].is_mask()) {
+    next += count;
+  } else {
+    // It writes a target for every step, but moves on only from those that are
+    // kept. So there is no branch to mispredict.
+    auto range = range_;
     for (int64_t i = 0; i < count; ++i) {
-      slots[i] = start(i, 0);
+      auto to = *next = target(i);
+      next += range.owns(to.slot);
     }
   }
-  for (size_t k = 0; k < axis_count; ++k) {
-    auto& axis = axes[k];
-    if (axis.is_mask()) {
-      apply_mask(slots, count, indices<uint8_t>(k, at));
-      continue;
-    }
-    mx::dispatch_int_types(axis.dtype, "[Scatter64]", [&](auto tag) {
-      auto run = indices<MLX_GET_TYPE(tag)>(k, at);
-      auto stride = axis.row_stride * layout_.row_pitch;
-      auto apply = [&](auto moved) {
-        apply_axis(slots, count, run, axis.size, stride, layout_.mode, moved);
-      };
-      k == 0 ? apply(start) : apply(move);
-    });
+  size_ = next - targets_;
+  if (size_ >= kBlock) {
+    flush();
   }
 }
 
-Job scatter_job(Layout layout, const std::vector<mx::array>& inputs) {
+void TargetQueue::flush() {
+  if (size_ > 0) {
+    visit_({targets_, std::exchange(size_, 0)});
+  }
+}
+
+Job scatter_job(
+    Layout layout,
+    const std::vector<mx::array>& inputs,
+    const CallSpec& spec) {
   // If the index is broadcast along the last dimension, every step along it
   // updates the same slot. A further dimension of size 1 keeps the job from
   // taking that for a row.
@@ -266,7 +220,10 @@ Job scatter_job(Layout layout, const std::vector<mx::array>& inputs) {
     layout.dims.push_back(
         {.index_strides = mx::Strides(layout.axes.size(), 0)});
   }
-  return Job(std::move(layout), inputs);
+  bool is_ordered =
+      depends_on_order(spec.reduction, encoding_of(inputs[kOperand].dtype()));
+  return Job(
+      std::move(layout), inputs, is_ordered ? RowMasks::Split : RowMasks::Keep);
 }
 
 void dispatch(

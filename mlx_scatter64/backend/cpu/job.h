@@ -27,6 +27,15 @@ struct Target {
   int64_t slot;
 };
 
+/** The slots of `count` steps, from `at` on. */
+struct Block {
+  const Cursor& at;
+  const int64_t* slots;
+  int64_t count;
+  /** If true, no slot is kDropped. If false, one may be. */
+  bool drops_none;
+};
+
 /** A range of slots. By default it has every one, but not kDropped. */
 struct SlotRange {
   int64_t begin = 0;
@@ -39,6 +48,16 @@ struct SlotRange {
   bool operator==(const SlotRange&) const = default;
 };
 
+/** What a job does with a last mask that varies along the rows. */
+enum class RowMasks {
+  /** It takes each element as a row by itself. */
+  Split,
+  /** It keeps long rows whole, and leaves the mask to whoever visits them. */
+  Keep,
+};
+
+using TargetVisitor = std::function<void(std::span<const Target>)>;
+
 /**
  * A job sees its layout as lines along `dim()`, and each step of a line updates
  * one whole `row()`. It holds raw pointers, since MLX keeps the arrays alive
@@ -46,16 +65,17 @@ struct SlotRange {
  */
 class Job {
  public:
-  /** The most that for_each_target() passes at a time. */
-  static constexpr int64_t kMostTargets = 2 * tuning::kBlock;
-
-  /** The slots of `count` steps, from `at` on. */
-  using BlockVisitor = std::function<
-      void(const Cursor& at, const int64_t* slots, int64_t count)>;
+  /**
+   * Deals with some of the `left` steps of a line from `at` on, without having
+   * them resolved, and returns how many.
+   */
+  using Shortcut = std::function<int64_t(const Cursor& at, int64_t left)>;
 
   /** Without its index arrays, a job can be measured but not visited. */
-  explicit Job(Layout layout);
-  Job(Layout layout, const std::vector<mx::array>& inputs);
+  explicit Job(Layout layout, RowMasks masks = RowMasks::Split);
+  Job(Layout layout,
+      const std::vector<mx::array>& inputs,
+      RowMasks masks = RowMasks::Split);
 
   /** Piece `number` of `count` along one of the layout's dimensions. */
   Job slice(size_t dimension, int64_t number, int64_t count) const;
@@ -71,11 +91,20 @@ class Job {
       const;
 
   void for_each_line(const std::function<void(const Cursor&)>& visit) const;
-  void for_each_block(const BlockVisitor& visit) const;
+  /** Before a block, any `shortcut` may get a turn. */
+  void for_each_block(
+      const std::function<void(const Block&)>& visit,
+      const Shortcut& shortcut = nullptr) const;
   /** Leaves out the steps that are dropped, or begin outside `range`. */
-  void for_each_target(
-      const std::function<void(std::span<const Target>)>& visit,
-      SlotRange range = {}) const;
+  void for_each_target(const TargetVisitor& visit, SlotRange range = {}) const;
+
+  /** The slot of one step, or kDropped. */
+  int64_t slot_at(const Cursor& at) const {
+    int64_t slot;
+    resolve_any(at, &slot, 1);
+    apply_masks(at, &slot, 1);
+    return slot;
+  }
 
   /** The slots of a few short stretches from all over the job, in order. */
   std::vector<int64_t> sample() const;
@@ -83,6 +112,27 @@ class Job {
   template <typename Index>
   Strided<Index> indices(size_t axis, const Cursor& at) const {
     return {indices_[axis], at.index[axis], dim().index_strides[axis]};
+  }
+
+  /**
+   * A job is *flat* if a vector loop can read its indices as they are: one
+   * array of 32 or 64 bits, adjacent along `dim()`. Gives their width, or else
+   * 0.
+   */
+  size_t flat_index_bytes() const;
+
+  /** How far a step along an indexed axis moves a slot. */
+  int64_t axis_stride(size_t axis) const {
+    return layout_.axes[axis].row_stride * layout_.row_pitch;
+  }
+
+  /** Whether it has left a mask to its visitors. See RowMasks. */
+  bool has_row_mask() const {
+    return has_row_mask_;
+  }
+
+  Grid<uint8_t> row_mask(const Cursor& at) const {
+    return {indices<uint8_t>(indices_.size() - 1, at), 1};
   }
 
   /** Its last two dimensions are `dim()` and `row()`. */
@@ -99,6 +149,10 @@ class Job {
     return layout_.dims.back();
   }
 
+  const Cursor& start() const {
+    return start_;
+  }
+
   /** Where `row()` begins in the whole row, if this job is cut from another. */
   int64_t first_column() const {
     return first_column_;
@@ -109,24 +163,57 @@ class Job {
   }
 
  private:
-  void for_each_stretch(
-      const std::function<void(const Cursor&, int64_t count)>& visit) const;
-  void resolve(
-      const Cursor& at,
-      size_t axis_count,
-      int64_t* slots,
-      int64_t count) const;
-  Target* select(const Cursor& at, int64_t count, SlotRange range, Target* next)
-      const;
+  // These are in resolve.cpp. The first uses vectors, and gives up with false.
+  bool resolve_in_range(const Cursor& at, int64_t* slots, int64_t count) const;
+  void resolve_any(const Cursor& at, int64_t* slots, int64_t count) const;
+  void apply_masks(const Cursor& at, int64_t* slots, int64_t count) const;
 
   Layout layout_;
   Cursor start_;
   int64_t first_column_ = 0;
+  /** The axes that are not masks, which come first. */
+  size_t array_count_;
+  bool has_row_mask_ = false;
   std::vector<const std::byte*> indices_;
 };
 
-/** A job in which no row has the same slot twice. */
-Job scatter_job(Layout layout, const std::vector<mx::array>& inputs);
+/** The rows of a line's updates, from the one at offset `first` on. */
+template <typename T>
+Grid<T> updates_of(const Job& job, const std::byte* data, int64_t first) {
+  return {{data, first, job.dim().update_stride}, job.row().update_stride};
+}
+
+/** Collects the steps of blocks, until there are enough to prefetch among. */
+class TargetQueue {
+ public:
+  /** The most that it passes to its visitor at a time. */
+  static constexpr int64_t kCapacity = 2 * tuning::kBlock;
+
+  TargetQueue(const Job& job, SlotRange range, TargetVisitor visit)
+      : update_stride_(job.dim().update_stride),
+        range_(range),
+        visit_(std::move(visit)) {}
+
+  /** Leaves out the steps that are dropped, or begin outside the range. */
+  void append(const Block& block);
+  void flush();
+
+ private:
+  int64_t update_stride_;
+  SlotRange range_;
+  TargetVisitor visit_;
+  size_t size_ = 0;
+  Target targets_[kCapacity];
+};
+
+/**
+ * A job in which no row has the same slot twice. If the order of updates does
+ * not matter it may have a row mask, as the identity can replace an update.
+ */
+Job scatter_job(
+    Layout layout,
+    const std::vector<mx::array>& inputs,
+    const CallSpec& spec);
 
 /** Runs `task` on the stream's queue, once `out` has its buffer. */
 void dispatch(

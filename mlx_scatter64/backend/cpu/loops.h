@@ -1,100 +1,128 @@
-// The inner loops of the CPU backend. They are plain C++ with constant strides
-// and trip counts where it matters, which compilers turn into NEON or SSE.
+// The inner loops of the CPU backend.
 
 #pragma once
 
 #include <algorithm>
 
-#include "mlx_scatter64/backend/cpu/job.h"
+#include "mlx_scatter64/backend/cpu/prefetch.h"
+#include "mlx_scatter64/backend/cpu/vectors.h"
 
 namespace mlx_scatter64::cpu {
 
-/** A prefetch cannot fault, so `offset` may lead anywhere. */
-template <typename T, bool for_writing>
-void prefetch(const void* base, uint64_t offset) {
-  auto address = reinterpret_cast<uintptr_t>(base) + offset * sizeof(T);
-  __builtin_prefetch(reinterpret_cast<const void*>(address), for_writing);
-  // Otherwise GCC deletes a loop that only prefetches.
-  asm volatile("");
-}
-
-template <typename T, bool for_writing>
-void prefetch_adjacent(const void* base, uint64_t offset, int64_t count) {
-  for (int64_t i = 0; i < count; i += tuning::kCacheLineBytes / sizeof(T)) {
-    prefetch<T, for_writing>(base, offset + i);
+/** Calls `visit(i, elements[i])` for each i, in vectors if they are adjacent.
+ */
+template <typename T>
+void for_each_element(Strided<T> elements, int64_t count, auto visit) {
+  auto loop = [=](int64_t stride) {
+    Strided<T> run(elements.data, 0, stride);
+    for (int64_t i = 0; i < count; ++i) {
+      visit(i, run[i]);
+    }
+  };
+  if (kHasVectors && elements.stride == 1) {
+    with_vectors([=] { loop(1); });
+  } else {
+    loop(elements.stride);
   }
 }
 
-/** Calls `apply` for each target, and `fetch` for the one `ahead` places on. */
-void pipeline(
-    std::span<const Target> targets,
-    size_t ahead,
-    auto fetch,
-    auto apply) {
-  for (auto to : targets.first(std::min(ahead, targets.size()))) {
-    fetch(to);
+template <typename T>
+void fill_elements(T* out, int64_t count, T value) {
+  auto loop = [=] { std::fill_n(out, count, value); };
+  with_any_vectors(loop);
+}
+
+/** Puts `fill` where the mask is false, in rows that begin `pitch` apart. */
+template <typename T>
+void fill_masked_out(
+    T* rows,
+    int64_t pitch,
+    int64_t height,
+    int64_t width,
+    Grid<uint8_t> mask,
+    T fill) {
+  mask.for_each_run(
+      height, width, pitch == width, [=](auto row, auto run, auto count) {
+        auto* out = rows + row * pitch;
+        for_each_element(run, count, [=](int64_t i, uint8_t is_kept) {
+          // In arithmetic, as a conditional store would not vectorise.
+          out[i] ^= (out[i] ^ fill) & -T{is_kept == 0};
+        });
+      });
+}
+
+// In these loops, T is the type of a slot and U that of an update. A functor
+// that takes a float16 must also take a float32 in its place.
+
+template <typename Op, typename U, int64_t size, typename T>
+SCATTER64_INLINE void reduce_chunk(
+    T* __restrict out,
+    const void* __restrict data) {
+  if constexpr (kNeedsF16C<U>) {
+    reduce_chunk<Op, float, size>(out, Widened<U, size>(data).values);
+  } else if constexpr (kNeedsF16C<T>) {
+    Widened<T, size> slots(out);
+    reduce_chunk<Op, U, size>(slots.values, data);
+    slots.store(out);
+  } else {
+    Strided<U> updates(static_cast<const std::byte*>(data), 0, 1);
+    // GCC would otherwise unroll the loop instead of vectorising it.
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < size; ++i) {
+      out[i] = Op{}(out[i], updates[i]);
+    }
   }
-  size_t i = 0;
-  for (; ahead > 0 && i + ahead < targets.size(); ++i) {
-    fetch(targets[i + ahead]);
-    apply(targets[i]);
-  }
-  for (auto to : targets.subspan(i)) {
-    apply(to);
-  }
+}
+
+/** How many updates one vector takes. */
+template <typename T, typename U>
+constexpr int64_t kLanes = kVectorBytes /
+    (kNeedsF16C<T> || kNeedsF16C<U> ? sizeof(float)
+                                    : std::min(sizeof(T), sizeof(U)));
+
+/** For adjacent slots and updates. Call it only within with_vectors(). */
+template <typename Op, typename U, typename T>
+SCATTER64_INLINE void
+reduce_adjacent(T* out, const std::byte* data, int64_t count) {
+  for_each_chunk<kLanes<T, U>>(count, [=](int64_t at, auto size) {
+    reduce_chunk<Op, U, size.value>(out + at, data + at * sizeof(U));
+  });
 }
 
 /**
- * Calls `f` with the size of a row: as a constant if it is a common short one,
- * whose loop would otherwise spend most of its time in starting.
+ * Calls `loop(width)`, for a loop over short rows. Narrow elements have too
+ * many remainders to compile a copy for each.
  */
-void with_row_size(int64_t size, auto f) {
-  switch (size) {
-    case 1:
-      return f(std::integral_constant<int64_t, 1>{});
-    case 2:
-      return f(std::integral_constant<int64_t, 2>{});
-    case 4:
-      return f(std::integral_constant<int64_t, 4>{});
-    case 8:
-      return f(std::integral_constant<int64_t, 8>{});
-    default:
-      return f(size);
-  }
+template <typename T, typename U = T>
+auto with_row_width(int64_t width, auto loop) {
+  return with_known_remainder<sizeof(U) >= 4 ? kLanes<T, U> : 1>(width, loop);
 }
 
-// In these loops, T is the type of a slot and U that of an update.
-
+/** For any strides. */
 template <typename Op, typename T, typename U>
-void reduce_row(
+void reduce_strided(
     T* __restrict out,
     int64_t out_stride,
     Strided<U> updates,
     int64_t count) {
-  auto loop = [&](int64_t out_step, int64_t update_step) {
-    Strided<U> row(updates.data, 0, update_step);
+  if (out_stride == 1 && updates.stride == 0 && count > 0) {
+    U update = updates[0];
     for (int64_t i = 0; i < count; ++i) {
-      out[i * out_step] = Op{}(out[i * out_step], row[i]);
+      out[i] = Op{}(out[i], update);
     }
-  };
-  if (out_stride == 1 && updates.stride == 1) {
-    loop(1, 1);
-  } else if (out_stride == 1 && updates.stride == 0) {
-    loop(1, 0);
-  } else {
-    loop(out_stride, updates.stride);
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    out[i * out_stride] = Op{}(out[i * out_stride], updates[i]);
   }
 }
 
-/** The same for strides of 1, and a count that the caller may know. */
-template <typename Op, typename U, typename T>
-[[gnu::always_inline]] inline void
-reduce_adjacent(T* __restrict out, const void* __restrict data, int64_t count) {
-  Strided<U> updates(static_cast<const std::byte*>(data), 0, 1);
-  // GCC would otherwise unroll a short loop instead of vectorising it.
-#pragma GCC unroll 1
-  for (int64_t i = 0; i < count; ++i) {
-    out[i] = Op{}(out[i], updates[i]);
+template <typename Op, typename T, typename U>
+void reduce_row(T* out, int64_t out_stride, Strided<U> updates, int64_t count) {
+  if (kHasVectors && out_stride == 1 && updates.stride == 1) {
+    with_vectors([=] { reduce_adjacent<Op, U>(out, updates.data, count); });
+  } else {
+    reduce_strided<Op>(out, out_stride, updates, count);
   }
 }
 
@@ -113,20 +141,6 @@ void reduce_slots(
       });
 }
 
-template <typename Op, typename U, int64_t size, typename T>
-void reduce_short_rows(
-    T* out,
-    const std::byte* source,
-    std::span<const Target> targets) {
-  for (size_t i = 0; i < targets.size(); ++i) {
-    auto ahead =
-        std::min<size_t>(i + tuning::kShortRowsAhead, targets.size() - 1);
-    prefetch<T, true>(out, targets[ahead].slot);
-    auto updates = Strided<U>(source, targets[i].update, 1);
-    reduce_adjacent<Op, U>(out + targets[i].slot, updates.data, size);
-  }
-}
-
 template <typename Op, typename U, typename T>
 void reduce_rows(
     T* out,
@@ -136,41 +150,35 @@ void reduce_rows(
   auto size = row.size;
   auto update_stride = row.update_stride;
   auto slot_stride = row.slot_stride;
-  auto head = std::min<int64_t>(size, tuning::kRowPrefetchBytes / sizeof(T));
-  // Each size is one more loop to compile, so only 32-bit updates get them.
-  if constexpr (sizeof(U) == sizeof(uint32_t)) {
-    switch (slot_stride == 1 && update_stride == 1 ? size : 0) {
-      case 2:
-        return reduce_short_rows<Op, U, 2>(out, source, targets);
-      case 4:
-        return reduce_short_rows<Op, U, 4>(out, source, targets);
-      case 8:
-        return reduce_short_rows<Op, U, 8>(out, source, targets);
+  RowPrefetch<T> slots(size, slot_stride);
+  RowPrefetch<U> updates(size, update_stride);
+  auto for_each_row = [=](auto apply) {
+    int64_t ahead =
+                update_stride == 1 ? updates.rows_ahead() : slots.rows_ahead(),
+            count = targets.size();
+    // One loop, as each copy of its body is slow to compile.
+    for (int64_t i = -ahead; i < count; ++i) {
+      if (i + ahead < count) {
+        slots.template fetch<true>(out, targets[i + ahead].slot);
+        updates.template fetch<false>(source, targets[i + ahead].update);
+      }
+      if (i >= 0) {
+        auto to = targets[i];
+        apply(out + to.slot, Strided<U>(source, to.update, update_stride));
+      }
     }
-  }
-  pipeline(
-      targets,
-      tuning::kRowsAhead,
-      [=](Target to) {
-        prefetch_adjacent<T, true>(out, to.slot, slot_stride == 1 ? head : 1);
-        prefetch_adjacent<U, false>(
-            source, to.update, update_stride == 1 ? head : 1);
-      },
-      [=](Target to) {
-        Strided<U> updates(source, to.update, update_stride);
-        reduce_row<Op>(out + to.slot, slot_stride, updates, size);
+  };
+  if (kHasVectors && slot_stride == 1 && update_stride == 1) {
+    with_vectors([=] {
+      for_each_row([=](T* into, Strided<U> from) {
+        reduce_adjacent<Op, U>(into, from.data, size);
       });
-}
-
-template <typename Op, typename U, typename T>
-void reduce_targets(
-    T* out,
-    const std::byte* source,
-    std::span<const Target> targets,
-    const Dim& row,
-    bool misses_cache) {
-  row.size == 1 ? reduce_slots<Op, U>(out, source, targets, misses_cache)
-                : reduce_rows<Op, U>(out, source, targets, row);
+    });
+  } else {
+    for_each_row([=](T* into, Strided<U> from) {
+      reduce_strided<Op>(into, slot_stride, from, size);
+    });
+  }
 }
 
 } // namespace mlx_scatter64::cpu

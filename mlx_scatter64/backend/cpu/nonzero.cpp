@@ -3,6 +3,7 @@
 #include "mlx_scatter64/nonzero.h"
 
 #include "mlx_scatter64/backend/cpu/job.h"
+#include "mlx_scatter64/backend/cpu/loops.h"
 #include "mlx_scatter64/backend/cpu/marks.h"
 #include "mlx_scatter64/backend/cpu/scatter.h"
 #include "mlx_scatter64/backend/cpu/scratch.h"
@@ -40,14 +41,19 @@ struct Batch {
 
 template <typename Bits>
 void mark(const Batch& batch, const std::byte* data, Bits value_bits) {
+  static constexpr int64_t kAhead = tuning::kRowBytesAhead / sizeof(Bits);
   auto steps = batch.tiles.size * sizeof(Bits) * tuning::kStepsPerByte;
   batch.for_each_tile(steps, [&](int64_t item, int64_t tile) {
     Strided<Bits> values(data, item * batch.tiles.length, 1);
-    batch[item].mark(tile, [=](int64_t i) {
-      uint64_t bits = values[i] & value_bits;
-      // SSE2 cannot compare 64-bit integers.
-      return (uint32_t(bits) | uint32_t(bits >> 32)) != 0;
-    });
+    auto loop = [=, marks = batch[item], tiles = batch.tiles] {
+      prefetch_adjacent<Bits, false>(
+          values.data,
+          tile * tiles.size + kAhead,
+          std::min(tiles.size, kAhead));
+      marks.mark(
+          tile, [=](int64_t i) { return (values[i] & value_bits) != 0; });
+    };
+    with_any_vectors(loop);
   });
 }
 

@@ -7,26 +7,133 @@ namespace mlx_scatter64::cpu {
 
 namespace {
 
-template <typename Op, typename T>
-void clear(std::byte* copy, int64_t count) {
-  std::fill_n(reinterpret_cast<T*>(copy), count, Op::template identity<T>());
-}
+// One call of Reducer::reduce().
+class Pass {
+ public:
+  Pass(
+      const Reducer& loops,
+      const Job& job,
+      const std::byte* updates,
+      std::byte* out)
+      : loops_(loops),
+        job_(job),
+        updates_(updates),
+        out_(out),
+        misses_cache_(
+            job.layout().row_count() * job.layout().row_pitch *
+                loops.slot_bytes >
+            tuning::kPrefetchBytes) {}
 
-template <typename Op, typename T>
-void merge(const std::byte* copy, int64_t count, std::byte* out) {
-  reduce_row<Op>(reinterpret_cast<T*>(out), 1, Strided<T>(copy, 0, 1), count);
-}
+  void run(SlotRange range) const {
+    auto &dim = job_.dim(), &row = job_.row();
+    bool has_every_step = kHasVectors && range == SlotRange{};
+    bool has_elements = has_every_step && row.size == 1;
+    bool has_short_rows = has_every_step && row.slot_stride == 1 &&
+        row.update_stride == 1 &&
+        row.size * loops_.slot_bytes <= tuning::kFlatRowBytes;
+    if (has_elements && job_.flat_index_bytes() && job_.axis_stride(0) == 1) {
+      reduce_flat_lines();
+    } else if (
+        has_elements && dim.keeps_indices() && dim.slot_stride == 0 &&
+        dim.update_stride == 1) {
+      fold_lines();
+    } else {
+      // A flat loop cannot prefetch past the end of a block, and a queue can.
+      reduce_blocks(range, has_elements && !misses_cache_, has_short_rows);
+    }
+  }
+
+ private:
+  // A line that takes slots for its indices.
+  FlatLine line_of_slots(const Cursor& at, const int64_t* slots, int64_t count)
+      const {
+    return {
+        .out = out_,
+        .size = INT64_MAX,
+        .pitch = 1,
+        .width = job_.row().size,
+        .indices = reinterpret_cast<const std::byte*>(slots),
+        .updates = updates_ + at.update * loops_.update_bytes,
+        .update_stride = job_.dim().update_stride,
+        .count = count,
+        .misses_cache = misses_cache_};
+  }
+
+  // A line that reads the indices of a flat job.
+  FlatLine line_of_indices(const Cursor& at, int64_t count) const {
+    auto& axis = job_.layout().axes[0];
+    auto line = line_of_slots(at, nullptr, count);
+    line.out += at.slot * loops_.slot_bytes;
+    line.size = axis.size;
+    line.pitch = job_.axis_stride(0);
+    line.indices = axis.dtype.size() == 4 ? job_.indices<int32_t>(0, at).data
+                                          : job_.indices<int64_t>(0, at).data;
+    line.is_signed = mx::issubdtype(axis.dtype, mx::signedinteger);
+    line.mode = job_.layout().mode;
+    return line;
+  }
+
+  void reduce_flat_lines() const {
+    auto loop = job_.flat_index_bytes() == 4 ? loops_.reduce_flat32
+                                             : loops_.reduce_flat64;
+    job_.for_each_line(
+        [&](auto& at) { loop(line_of_indices(at, job_.dim().size)); });
+  }
+
+  void fold_lines() const {
+    job_.for_each_line([&](const Cursor& at) {
+      if (auto slot = job_.slot_at(at); slot != kDropped) {
+        auto line = line_of_slots(at, nullptr, job_.dim().size);
+        line.out += slot * loops_.slot_bytes;
+        loops_.fold(line);
+      }
+    });
+  }
+
+  void reduce_blocks(SlotRange range, bool has_elements, bool has_short_rows)
+      const {
+    TargetQueue queue(job_, range, [&](auto targets) {
+      loops_.reduce_targets(out_, updates_, targets, job_.row(), misses_cache_);
+    });
+    auto reduce_block = [&](const Block& block) {
+      if (!block.drops_none || !(has_elements || has_short_rows)) {
+        return queue.append(block);
+      }
+      queue.flush();
+      auto line = line_of_slots(block.at, block.slots, block.count);
+      has_elements ? loops_.reduce_flat64(line)
+                   : void(loops_.reduce_short_rows(line));
+    };
+    Job::Shortcut read_indices = [&](const Cursor& at, int64_t left) {
+      queue.flush();
+      return loops_.reduce_short_rows(line_of_indices(at, left));
+    };
+    bool is_flat = has_short_rows && job_.flat_index_bytes() == 8;
+    job_.for_each_block(reduce_block, is_flat ? read_indices : nullptr);
+    queue.flush();
+  }
+
+  const Reducer& loops_;
+  const Job& job_;
+  const std::byte* updates_;
+  std::byte* out_;
+  bool misses_cache_;
+};
 
 } // namespace
+
+void Reducer::reduce(
+    const Job& job,
+    SlotRange range,
+    const std::byte* updates,
+    std::byte* out) const {
+  Pass(*this, job, updates, out).run(range);
+}
 
 Reducer reducer_for(Reduction reduction, mx::Dtype dtype) {
   Reducer reducer;
   with_functor(reduction, dtype, [&]<typename Op, typename T>(Op, T) {
-    reducer.reduce = reduce<Op, T>;
-    if constexpr (requires { Op::template identity<T>(); }) {
-      reducer.clear = clear<Op, T>;
-      reducer.merge = merge<typename Op::Merge, T>;
-    }
+    reducer = reducer_of<Op, T>();
   });
   return reducer;
 }

@@ -1,5 +1,5 @@
 // The loops for one reduction and dtype, behind plain function pointers. So the
-// code that shares work among threads is compiled once.
+// code that picks a loop and shares work among threads is compiled once.
 
 #pragma once
 
@@ -7,16 +7,44 @@
 
 namespace mlx_scatter64::cpu {
 
+/** A line of a flat job, for the loops of flat.h. */
+struct FlatLine {
+  std::byte* out;
+  /** The length of the indexed axis, its stride, and the size of a row. */
+  uint64_t size;
+  int64_t pitch;
+  int64_t width;
+  const std::byte* indices;
+  bool is_signed;
+  Mode mode;
+  const std::byte* updates;
+  int64_t update_stride;
+  int64_t count;
+  bool misses_cache;
+};
+
+/** reduce.h makes one for any functor. */
 struct Reducer {
-  /** An instance of reduce() in reduce.h. */
-  void (*reduce)(
+  /** Applies, in order, the updates of `job` that fall in `range`. */
+  void reduce(
       const Job& job,
       SlotRange range,
       const std::byte* updates,
-      std::byte* out);
-  /** These fill a private copy and merge it. They are null if order matters. */
-  void (*clear)(std::byte* copy, int64_t count) = nullptr;
-  void (*merge)(const std::byte* copy, int64_t count, std::byte* out) = nullptr;
+      std::byte* out) const;
+
+  int64_t slot_bytes;
+  int64_t update_bytes;
+  /** The loops of flat.h, which need kHasVectors. */
+  void (*reduce_flat32)(const FlatLine&);
+  void (*reduce_flat64)(const FlatLine&);
+  int64_t (*reduce_short_rows)(const FlatLine&);
+  void (*fold)(const FlatLine&);
+  void (*reduce_targets)(
+      std::byte* out,
+      const std::byte* updates,
+      std::span<const Target> targets,
+      const Dim& row,
+      bool misses_cache);
 };
 
 Reducer reducer_for(Reduction reduction, mx::Dtype dtype);

@@ -2,8 +2,12 @@
 #include "mlx/backend/cpu/encoder.h"
 #include "mlx_scatter64/backend/common/encoding.h"
 #include "mlx_scatter64/backend/common/output.h"
+#include "mlx_scatter64/backend/cpu/arg_extremum.h"
 #include "mlx_scatter64/backend/cpu/atomic.h"
+#include "mlx_scatter64/backend/cpu/functors.h"
+#include "mlx_scatter64/backend/cpu/histogram.h"
 #include "mlx_scatter64/backend/cpu/huge_pages.h"
+#include "mlx_scatter64/backend/cpu/loops.h"
 #include "mlx_scatter64/backend/cpu/ordered.h"
 #include "mlx_scatter64/backend/cpu/reducer.h"
 #include "mlx_scatter64/backend/cpu/split.h"
@@ -17,21 +21,30 @@ namespace mlx_scatter64 {
 namespace cpu {
 namespace {
 
+uint64_t identity_for(Reduction reduction, const mx::array& out) {
+  return identity_bits(reduction, encoding_of(out.dtype()), out.itemsize());
+}
+
 class Task {
  public:
   Task(
       Job job,
       Split split,
       Reduction reduction,
-      const mx::array& source,
+      Updates source,
       mx::array& out)
       : job_(std::move(job)),
         split_(split),
         reducer_(reducer_for(reduction, out.dtype())),
-        source_(source, out.dtype()),
+        merge_(traits_of(reduction).merge),
+        identity_(identity_for(reduction, out)),
+        source_(std::move(source)),
+        dtype_(out.dtype()),
+        adds_64_bits_(
+            reduction == Reduction::Add &&
+            (dtype_ == mx::int64 || dtype_ == mx::uint64)),
         out_(out.data<std::byte>()),
-        size_(out.size()),
-        itemsize_(out.itemsize()) {}
+        size_(out.size()) {}
 
   void operator()() const {
     if (split_.strategy == Strategy::Privatized) {
@@ -44,8 +57,12 @@ class Task {
 
  private:
   void reduce(const Job& job, SlotRange range, std::byte* into) const {
-    source_.read(job, [&](auto& part, auto* data) {
-      reducer_.reduce(part, range, data, into);
+    source_.read(job, range, [&](auto& part, auto* data) {
+      if (adds_64_bits_ && range == SlotRange{} && is_histogram(part)) {
+        add_histogram(part, data, reinterpret_cast<uint64_t*>(into));
+      } else {
+        reducer_.reduce(part, range, data, into);
+      }
     });
   }
 
@@ -53,7 +70,7 @@ class Task {
   // identity, and is merged in if the thread came in time to use it.
   void reduce_privately() const {
     // A page apart, so that no core prefetches another's.
-    auto pitch = size_ * itemsize_ + tuning::kPageBytes;
+    auto pitch = size_ * dtype_.size() + tuning::kPageBytes;
     auto bytes = (split_.threads - 1) * pitch;
     // The encoder's temporaries would all be held until a whole chain of calls
     // had run. This is freed at once.
@@ -67,19 +84,23 @@ class Task {
     split_.for_each_piece(job_, [&](auto& piece, int thread) {
       if (!copies[thread]) {
         copies[thread] = memory->data<std::byte>() + (thread - 1) * pitch;
-        reducer_.clear(copies[thread], size_);
+        with_bits(dtype_, [&]<typename T>(T) {
+          fill_elements<T>(
+              reinterpret_cast<T*>(copies[thread]), size_, identity_);
+        });
       }
       reduce(piece, {}, copies[thread]);
     });
 
+    auto merger = reducer_for(merge_, dtype_);
     int64_t pieces = bytes / tuning::kBytesPerThread + 1;
     parallel_for(pieces, split_.threads, [&](int64_t piece, int) {
       auto begin = size_ * piece / pieces;
-      auto count = size_ * (piece + 1) / pieces - begin;
+      Target target{begin, begin};
+      Dim stretch{size_ * (piece + 1) / pieces - begin, 1, 1};
       for (auto* copy : std::span(copies).subspan(1)) {
         if (copy) {
-          reducer_.merge(
-              copy + begin * itemsize_, count, out_ + begin * itemsize_);
+          merger.reduce_targets(out_, copy, {&target, 1}, stretch, false);
         }
       }
     });
@@ -88,10 +109,13 @@ class Task {
   Job job_;
   Split split_;
   Reducer reducer_;
+  Reduction merge_;
+  uint64_t identity_;
   Updates source_;
+  mx::Dtype dtype_;
+  bool adds_64_bits_;
   std::byte* out_;
   int64_t size_;
-  int64_t itemsize_;
 };
 
 // `inputs` begins with the array to copy.
@@ -103,7 +127,7 @@ void copy_first(
   advise_huge_pages(out.data<void>(), out.nbytes());
   Job job(copy_layout(source.shape(), source.strides()), inputs);
   auto split = split_writes(job, out, &Dim::slot_stride);
-  Task copy(std::move(job), split, Reduction::Set, source, out);
+  Task copy(std::move(job), split, Reduction::Set, {source, out.dtype()}, out);
   dispatch(stream, inputs, out, std::move(copy));
 }
 
@@ -128,7 +152,20 @@ std::function<void()> scatter_task(
   if (totals_for(job, out, spec) != Totals::None) {
     return sum_with_totals(std::move(job), split, spec, updates, out);
   }
-  return Task(std::move(job), split, spec.reduction, updates, out);
+  if (spec.is_arg_extremum()) {
+    Task bid(
+        std::move(job),
+        split,
+        spec.reduction,
+        bids_of(updates, spec.kind),
+        out);
+    return [bid, slots = std::span(out.data<uint64_t>(), out.size())] {
+      bid();
+      keep_numbers(slots);
+    };
+  }
+  Updates source(updates, out.dtype(), identity_for(spec.reduction, out));
+  return Task(std::move(job), split, spec.reduction, std::move(source), out);
 }
 
 } // namespace cpu
@@ -150,7 +187,10 @@ void Scatter::eval_cpu(
     return cpu::run_atomics(
         stream(), inputs, outputs, std::move(layout), spec_, request_);
   }
-  auto job = cpu::scatter_job(std::move(layout), inputs);
+  if (spec_.is_arg_extremum()) {
+    layout = cpu::bids_layout(std::move(layout));
+  }
+  auto job = cpu::scatter_job(std::move(layout), inputs, spec_);
   auto split = cpu::split_scatter(job, out, spec_, request_);
   if (spec_.needs_fixed_order(encoding_of(out.dtype()))) {
     return cpu::reduce_in_order(stream(), inputs, out, job, spec_.reduction);

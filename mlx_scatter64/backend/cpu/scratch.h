@@ -7,13 +7,17 @@
 
 namespace mlx_scatter64::cpu {
 
-/** Uninitialised elements, which last as long as this object. */
+/**
+ * Uninitialised elements, which last as long as this object. The encoder's
+ * temporaries would all be held until a whole chain of calls had run.
+ */
 template <typename T>
 class Scratch {
  public:
   explicit Scratch(int64_t count)
-      : memory_(allocate(count * sizeof(T)), {}, mx::uint8),
-        data_(count > 0 ? memory_.data<T>() : nullptr) {
+      : memory_(allocate(count * sizeof(T) + kAlignment), {}, mx::uint8) {
+    auto* bytes = memory_.data<std::byte>();
+    data_ = reinterpret_cast<T*>(bytes + -uintptr_t(bytes) % kAlignment);
     advise_huge_pages(data_, count * sizeof(T));
   }
 
@@ -22,6 +26,10 @@ class Scratch {
   }
 
  private:
+  // On Linux MLX aligns only to 8 bytes, and vectors would straddle cache
+  // lines.
+  static constexpr size_t kAlignment = tuning::kCacheLineBytes;
+
   mx::array memory_;
   T* data_;
 };

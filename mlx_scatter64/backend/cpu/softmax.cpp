@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "mlx_scatter64/backend/cpu/exp.h"
+#include "mlx_scatter64/backend/cpu/functors.h"
 #include "mlx_scatter64/backend/cpu/loops.h"
 #include "mlx_scatter64/backend/cpu/scatter.h"
 #include "mlx_scatter64/backend/cpu/scratch.h"
@@ -83,27 +84,43 @@ struct SoftmaxTask {
   template <typename Op>
   void combine_with_slots(const std::byte* table) const {
     by_update.for_each_piece(job, [&](const Job& piece, int) {
-      with_row_size(piece.row().size, [&](auto fixed) {
-        piece.for_each_block([&](auto& at, auto* slots, auto count) {
-          // Local copies, so the compiler knows that no store changes them.
-          Strided<float> values(table, 0, 1);
-          int64_t size = fixed, pitch = piece.dim().update_stride;
-          auto* row = terms.data() + at.update;
-          Strided<float> sources(updates, at.update, pitch);
-          for (int64_t i = 0; i < count; ++i, row += pitch) {
+      piece.for_each_block([&](const Block& block) {
+        auto loop = [values = Strided<float>(table, 0, 1),
+                     slots = block.slots,
+                     count = block.count,
+                     first = terms.data() + block.at.update,
+                     sources = Strided<float>(updates, block.at.update, 1),
+                     pitch = piece.dim().update_stride](auto size, auto apply) {
+          for (int64_t i = 0; i < count; ++i) {
+            auto* row = first + i * pitch;
             prefetch<float, true>(row, tuning::kInputsAhead);
-            if constexpr (std::is_same_v<Op, Shift>) {
-              prefetch<float, false>(
-                  sources.from(i).data, tuning::kInputsAhead);
-              std::memcpy(row, sources.from(i).data, size * sizeof(float));
-            }
             if (slots[i] == kDropped) [[unlikely]] {
-              std::fill_n(row, size, Op::kIfDropped);
-            } else {
-              reduce_adjacent<Op, float>(row, values.from(slots[i]).data, size);
+              std::fill_n(row, int64_t{size}, Op::kIfDropped);
+              continue;
             }
+            if constexpr (std::is_same_v<Op, Shift>) {
+              auto source = sources.from(i * pitch);
+              prefetch<float, false>(source.data, tuning::kInputsAhead);
+              apply(Replace{}, row, source);
+            }
+            apply(Op{}, row, values.from(slots[i]));
           }
-        });
+        };
+        if (auto size = piece.row().size; size == 1) {
+          loop(Constant<1>{}, [](auto op, float* row, auto from) {
+            *row = op(*row, from[0]);
+          });
+        } else if (kHasVectors) {
+          with_vectors([=] {
+            loop(size, [=]<typename F>(F, float* row, auto from) {
+              reduce_adjacent<F, float>(row, from.data, size);
+            });
+          });
+        } else {
+          loop(size, [=]<typename F>(F, float* row, auto from) {
+            reduce_strided<F>(row, 1, from, size);
+          });
+        }
       });
     });
   }

@@ -62,7 +62,7 @@ void sum_with_spills(
       spills.add(slot * kParts + part, parts[part]);
     }
   };
-  updates.read(job, [&](const Job& tile, const std::byte* data) {
+  updates.read(job, range, [&](const Job& tile, const std::byte* data) {
     auto& row = tile.row();
     auto fetch = [=](Target to) { prefetch<T, true>(out, to.slot); };
     auto add_one = [=](Target to) { add(to.slot, data, to.update); };

@@ -4,11 +4,10 @@
 #include <complex>
 
 #include "mlx_scatter64/backend/common/encoding.h"
-#include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/common/sums.h"
-#include "mlx_scatter64/backend/cpu/huge_pages.h"
+#include "mlx_scatter64/backend/cpu/bands.h"
+#include "mlx_scatter64/backend/cpu/floats.h"
 #include "mlx_scatter64/backend/cpu/reduce.h"
-#include "mlx_scatter64/backend/cpu/reducer.h"
 #include "mlx_scatter64/backend/cpu/slot_numbers.h"
 #include "mlx_scatter64/backend/cpu/spills.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
@@ -32,8 +31,8 @@ SlotNumbers busy_rows(const Job& job, uint16_t most) {
   int bits = std::bit_width(uint64_t(job.step_count() * 4 / most) | 1);
   std::vector<uint16_t> counts(size_t{1} << bits);
   auto for_each_row = [&](auto visit) {
-    job.for_each_block([&](auto&, auto* slots, auto count) {
-      for (auto slot : std::span(slots, count)) {
+    job.for_each_block([&](const Block& block) {
+      for (auto slot : std::span(block.slots, block.count)) {
         if (slot != kDropped) {
           visit(slot, counts[hash_slot(slot, bits)]);
         }
@@ -52,6 +51,10 @@ SlotNumbers busy_rows(const Job& job, uint16_t most) {
   return busy;
 }
 
+std::byte* bytes_of(void* data) {
+  return static_cast<std::byte*>(data);
+}
+
 // T is the type of the slots, and Op is std::plus or std::minus.
 template <typename T, typename Op>
 class SumTask {
@@ -67,13 +70,14 @@ class SumTask {
         kind_(totals_for(job_, out, spec)),
         most_if_quiet_(most_if_quiet(out.dtype())),
         in_place_(reducer_for(spec.reduction, out.dtype())),
+        into_totals_(reducer_of<IntoTotal, Total, T>()),
         updates_(updates, out.dtype()),
         out_(out.data<T>()),
         size_(out.size()) {}
 
   void operator()() const {
     if (kind_ == Totals::OfEverySlot) {
-      sum_every_slot();
+      suits_bands() ? sum_bands() : sum_every_slot();
     } else if (kind_ == Totals::OfBusyRows) {
       sum_busy_rows();
     } else if constexpr (std::is_same_v<T, Single>) {
@@ -91,37 +95,30 @@ class SumTask {
   // A total starts as -0, since adding that changes nothing.
   static constexpr Total kEmpty = -Total{};
 
-  struct IntoSlot {
-    T operator()(T slot, T update) const {
-      return T(Op{}(Single(slot), Single(update)));
-    }
-  };
-
   struct IntoTotal {
-    Total operator()(Total total, T update) const {
+    Total operator()(Total total, auto update) const {
       return Op{}(total, Total(Single(update)));
     }
   };
 
   // A slot with no update must keep its bits, and only a NaN could lose them.
   struct Round {
-    T operator()(T slot, Total total) const {
-      Single own(slot);
-      T rounded(Single(Total(own) + total));
-      return kIsComplex || own == own ? rounded : slot;
+    template <typename Slot>
+    Slot operator()(Slot slot, Total total) const {
+      Single own(slot), sum(Total(own) + total);
+      if constexpr (kIsComplex) {
+        return sum;
+      } else {
+        // As bits, since a choice between two halves would not vectorise.
+        using Bits = std::conditional_t<sizeof(Slot) == 2, uint16_t, uint32_t>;
+        auto rounded = same_bits<Bits>(Slot(sum));
+        return same_bits<Slot>(own == own ? rounded : same_bits<Bits>(slot));
+      }
     }
   };
 
   static Strided<Total> from(const Total* totals) {
     return {reinterpret_cast<const std::byte*>(totals), 0, 1};
-  }
-
-  // The encoder's temporaries would all be held until a whole chain of calls
-  // had run. This is freed as soon as the task ends.
-  static mx::array allocate_totals(int64_t count) {
-    mx::array memory(allocate(count * sizeof(Total)), {}, mx::uint8);
-    advise_huge_pages(memory.data<void>(), count * sizeof(Total));
-    return memory;
   }
 
   // Shares `count` items, each of `width` totals, among the threads.
@@ -135,14 +132,13 @@ class SumTask {
 
   void clear(Total* totals, int64_t count) const {
     in_parallel(count, 1, [&](auto begin, auto end) {
-      std::fill(totals + begin, totals + end, kEmpty);
+      fill_elements(totals + begin, end - begin, kEmpty);
     });
   }
 
   void add_to(Total* totals, const Job& job, SlotRange range) const {
-    updates_.read(job, [&](auto& part, auto* data) {
-      reduce<IntoTotal, Total, T>(
-          part, range, data, reinterpret_cast<std::byte*>(totals));
+    updates_.read(job, range, [&](auto& part, auto* data) {
+      into_totals_.reduce(part, range, data, bytes_of(totals));
     });
   }
 
@@ -151,12 +147,12 @@ class SumTask {
     int64_t copies = has_copies ? split_.pieces : 1;
     // A page apart, so that no core prefetches another's.
     int64_t pitch = size_ + has_copies * tuning::kPageBytes / sizeof(Total);
-    auto memory = allocate_totals(copies * pitch);
-    auto* totals = memory.template data<Total>();
+    Scratch<Total> memory(copies * pitch);
+    auto* totals = memory.data();
     if (has_copies) {
       parallel_for(copies, split_.threads, [&](int64_t copy, int) {
         auto* own = totals + copy * pitch;
-        std::fill_n(own, size_, kEmpty);
+        fill_elements(own, size_, kEmpty);
         add_to(own, job_.slice(split_.dimension, copy, copies), {});
       });
     } else {
@@ -174,17 +170,44 @@ class SumTask {
     });
   }
 
+  // Only if the rows' targets take less memory than all the totals would.
+  bool suits_bands() const {
+    return split_.strategy != Strategy::Privatized && !updates_.needs_cast() &&
+        job_.row().size >= tuning::kCountedRow && Bands::can_take(job_) &&
+        job_.step_count() * sizeof(Target) +
+            split_.threads * Bands::kMostSlots * sizeof(Total) <=
+        size_ * sizeof(Total);
+  }
+
+  // Gives the same bits as sum_every_slot(), with totals for a band at a time.
+  void sum_bands() const {
+    Bands bands(job_, size_);
+    Scratch<Total> memory(split_.threads * Bands::kMostSlots);
+    parallel_for(bands.count(), split_.threads, [&](int64_t band, int thread) {
+      auto* totals = memory.data() + thread * Bands::kMostSlots;
+      auto [first, end] = bands.slots(band);
+      fill_elements(totals, end - first, kEmpty);
+      into_totals_.reduce_targets(
+          bytes_of(totals),
+          updates_.data(),
+          bands.targets(band),
+          job_.row(),
+          false);
+      reduce_row<Round>(out_ + first, 1, from(totals), end - first);
+    });
+  }
+
   void sum_busy_rows() const {
     auto busy = busy_rows(job_, most_if_quiet_);
     auto& slots = busy.slots();
     if (slots.empty()) {
       return for_each_part([&](auto& part, auto range, auto* data) {
-        in_place_.reduce(part, range, data, reinterpret_cast<std::byte*>(out_));
+        in_place_.reduce(part, range, data, bytes_of(out_));
       });
     }
     auto& row = job_.row();
-    auto memory = allocate_totals(slots.size() * row.size);
-    auto* totals = memory.template data<Total>();
+    Scratch<Total> memory(slots.size() * row.size);
+    auto* totals = memory.data();
     clear(totals, slots.size() * row.size);
     for_each_part([&](auto& part, auto range, auto* data) {
       add_by_row(busy, totals, part, range, data);
@@ -199,8 +222,9 @@ class SumTask {
 
   void for_each_part(auto run) const {
     split_.for_each_share(job_, [&](auto& share, auto range) {
-      updates_.read(
-          share, [&](auto& part, auto* data) { run(part, range, data); });
+      updates_.read(share, range, [&](auto& part, auto* data) {
+        run(part, range, data);
+      });
     });
   }
 
@@ -217,7 +241,7 @@ class SumTask {
     auto packed = part.row();
     packed.slot_stride = 1;
     auto add = [&](std::span<const Target> targets) {
-      Target quiet[Job::kMostTargets], moved[Job::kMostTargets];
+      Target quiet[TargetQueue::kCapacity], moved[TargetQueue::kCapacity];
       size_t quiet_count = 0, moved_count = 0;
       for (auto to : targets) {
         auto number = busy.find(to.slot - offset);
@@ -226,10 +250,10 @@ class SumTask {
         quiet_count += number == SlotNumbers::kAbsent;
         moved_count += number != SlotNumbers::kAbsent;
       }
-      reduce_targets<IntoSlot, T>(
-          out_, data, {quiet, quiet_count}, part.row(), true);
-      reduce_targets<IntoTotal, T>(
-          totals, data, {moved, moved_count}, packed, true);
+      in_place_.reduce_targets(
+          bytes_of(out_), data, {quiet, quiet_count}, part.row(), true);
+      into_totals_.reduce_targets(
+          bytes_of(totals), data, {moved, moved_count}, packed, true);
     };
     part.for_each_target(add, range);
   }
@@ -239,6 +263,7 @@ class SumTask {
   Totals kind_;
   uint16_t most_if_quiet_;
   Reducer in_place_;
+  Reducer into_totals_;
   Updates updates_;
   T* out_;
   int64_t size_;

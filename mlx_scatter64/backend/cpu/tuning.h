@@ -13,16 +13,30 @@ constexpr int64_t kPageBytes = 4096;
 constexpr int64_t kGroup = 16;
 // Slots resolved at a time: few enough to stay in the first-level cache.
 constexpr int64_t kBlock = 512;
-// Updates that are cast to a wider dtype at a time.
-constexpr int64_t kCastUpdates = 4096;
+// The blocks that are resolved without vectors, after one that could not be.
+constexpr int64_t kScalarBlocks = 7;
+// The updates in a tile, whose buffer stays in the cache.
+constexpr int64_t kTile = 4096;
+
+// A row this long is not cast by a thread that has no use for it.
+constexpr int64_t kSkippedRow = 16;
+// A row this long is handled whole, even if a mask skips some of it.
+constexpr int64_t kMaskedRow = 4;
+// The longest row of a flat loop, which prefetches only one line of each.
+constexpr int64_t kFlatRowBytes = 96;
+// Rows of more than this are copied by the C library.
+constexpr int64_t kLibraryCopyBytes = 512;
+
+// The steps of a line that repay counting its 8-bit indices first.
+constexpr int64_t kHistogramSteps = 4096;
 
 // An output larger than this is taken to miss the cache. Prefetching into one
 // that fits only slows the loop.
 constexpr int64_t kPrefetchBytes = 1 << 20;
 // How far ahead slots and rows are prefetched.
 constexpr int64_t kSlotsAhead = 96;
-constexpr int64_t kShortRowsAhead = 16;
-constexpr int64_t kRowsAhead = 4;
+constexpr int64_t kRowBytesAhead = 2048;
+constexpr int64_t kMostRowsAhead = 24;
 // Past this much of a row, the hardware prefetcher has taken over.
 constexpr int64_t kRowPrefetchBytes = 512;
 // The hardware's prefetcher stops at a page's end, so we prefetch the inputs.
@@ -57,6 +71,9 @@ constexpr int64_t kCountedRow = 16;
 // A half-precision sum has a total for every slot, if there are at most this
 // many slots for each update of such short rows.
 constexpr int64_t kTotalsPerUpdate = 4;
+
+// About how many totals a thread has at a time, if it works band by band.
+constexpr int64_t kBandSlots = 1 << 13;
 
 // In a partition every thread reads every index. That pays for rows this long,
 // and for an output that is far larger than the cache.

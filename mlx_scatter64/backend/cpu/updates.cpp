@@ -1,6 +1,7 @@
 #include "mlx_scatter64/backend/cpu/updates.h"
 
 #include "mlx/dtype_utils.h"
+#include "mlx_scatter64/backend/cpu/functors.h"
 #include "mlx_scatter64/backend/cpu/loops.h"
 
 namespace mlx_scatter64::cpu {
@@ -8,37 +9,27 @@ namespace mlx_scatter64::cpu {
 namespace {
 
 template <typename From, typename To>
-struct Convert {
-  To operator()(To, From update) const {
-    return static_cast<To>(update);
-  }
-};
-
-template <typename From, typename To>
-void cast_tile(
-    const std::byte* data,
-    int64_t first,
-    const Job& job,
-    const Job& tile,
-    std::byte* buffer) {
-  auto* out = reinterpret_cast<To*>(buffer);
-  auto height = tile.dim().size;
-  auto width = tile.row().size;
-  Strided<From> starts(data, first, job.dim().update_stride);
-  if (width == 1) {
-    return reduce_row<Convert<From, To>>(out, 1, starts, height);
-  }
-  for (int64_t i = 0; i < height; ++i) {
-    Strided<From> row(starts.from(i).data, 0, job.row().update_stride);
-    reduce_row<Convert<From, To>>(out + i * width, 1, row, width);
-  }
+void cast_tile(const Tile& tile) {
+  tile.for_each_run<From, To>(true, [](auto, auto run, auto count, To* out) {
+    if (run.stride == 0) {
+      fill_elements(out, count, static_cast<To>(run[0]));
+    } else {
+      for_each_element(run, count, [out](int64_t i, From update) {
+        out[i] = static_cast<To>(update);
+      });
+    }
+  });
 }
 
 } // namespace
 
-Updates::Updates(const mx::array& array, mx::Dtype dtype)
-    : data_(array.data<std::byte>()) {
-  if (array.dtype() == dtype) {
+Updates::Updates(const mx::array& array, mx::Dtype dtype, uint64_t identity)
+    : data_(array.data<std::byte>()),
+      dtype_(dtype),
+      identity_(identity),
+      needs_cast_(array.dtype() != dtype) {
+  if (!needs_cast_) {
+    with_bits(dtype, [&]<typename T>(T) { cast_ = cast_tile<T, T>; });
     return;
   }
   // A bool is read as its byte, since a view may hold any value there.
@@ -59,13 +50,37 @@ Updates::Updates(const mx::array& array, mx::Dtype dtype)
 
 void Updates::read(
     const Job& job,
+    SlotRange range,
     const std::function<void(const Job&, const std::byte*)>& use) const {
-  if (!cast_) {
+  if (!needs_cast_ && !job.has_row_mask()) {
     return use(job, data_);
   }
-  alignas(uint64_t) std::byte buffer[tuning::kCastUpdates * sizeof(uint64_t)];
-  job.for_each_tile(tuning::kCastUpdates, [&](const Job& tile, int64_t first) {
-    cast_(data_, first, job, tile, buffer);
+  alignas(kVectorBytes) std::byte buffer[tuning::kTile * sizeof(uint64_t)];
+  job.for_each_tile(tuning::kTile, [&](const Job& tile, int64_t first) {
+    // In a partition, most rows are for other threads.
+    bool skips_rows =
+        range != SlotRange{} && tile.row().size >= tuning::kSkippedRow;
+    bool is_wanted[tuning::kTile / tuning::kSkippedRow];
+    if (skips_rows) {
+      tile.for_each_block([&, next = is_wanted](const Block& block) mutable {
+        for (auto slot : std::span(block.slots, block.count)) {
+          *next++ = range.owns(slot);
+        }
+      });
+    }
+    cast_({job, tile, data_, first, skips_rows ? is_wanted : nullptr, buffer});
+    if (job.has_row_mask()) {
+      with_bits(dtype_, [&]<typename T>(T) {
+        auto width = tile.row().size;
+        fill_masked_out<T>(
+            reinterpret_cast<T*>(buffer),
+            width,
+            tile.dim().size,
+            width,
+            tile.row_mask(tile.start()),
+            identity_);
+      });
+    }
     use(tile, buffer);
   });
 }

@@ -6,29 +6,75 @@
 
 namespace mlx_scatter64::cpu {
 
+/** The updates of one tile of a job, and the buffer to pack them into. */
+struct Tile {
+  const Job& whole;
+  const Job& job;
+  /** The tile's updates begin at offset `first` of `data`. */
+  const std::byte* data;
+  int64_t first;
+  /** For each row, whether it will be read. If null, all will be. */
+  const bool* is_wanted;
+  std::byte* buffer;
+
+  /** Calls `pack(row, updates, count, out)`. See Grid::for_each_run(). */
+  template <typename From, typename To>
+  void for_each_run(bool may_join, auto pack) const {
+    auto width = job.row().size;
+    auto visit = [&](int64_t row, Strided<From> updates, int64_t count) {
+      if (!is_wanted || is_wanted[row]) {
+        pack(row, updates, count, reinterpret_cast<To*>(buffer) + row * width);
+      }
+    };
+    updates_of<From>(whole, data, first)
+        .for_each_run(job.dim().size, width, may_join && !is_wanted, visit);
+  }
+};
+
 class Updates {
  public:
-  /** If `dtype` is not the array's own, it must be as widening.h allows. */
-  Updates(const mx::array& array, mx::Dtype dtype);
+  /** Fills a tile's buffer. */
+  using Cast = std::function<void(const Tile&)>;
 
   /**
-   * Calls `use` with `job` and its updates. If those need a cast, it is called
-   * once for each tile of the job, with a buffer that stays in the cache.
+   * If `dtype` is not the array's own, it must be as widening.h allows. The
+   * bits of `identity` replace an update that a job's row mask skips.
+   */
+  Updates(const mx::array& array, mx::Dtype dtype, uint64_t identity = 0);
+
+  /** For a job with no row mask. */
+  Updates(const mx::array& array, mx::Dtype dtype, Cast cast)
+      : data_(array.data<std::byte>()),
+        dtype_(dtype),
+        needs_cast_(true),
+        cast_(std::move(cast)) {}
+
+  /**
+   * Calls `use` with `job` and its updates. If those need a cast or a row mask,
+   * it is called once for each tile, with a buffer that stays in the cache.
+   * Updates outside `range` may then be left out of that.
    */
   void read(
       const Job& job,
+      SlotRange range,
       const std::function<void(const Job&, const std::byte*)>& use) const;
 
- private:
-  using Cast = void (*)(
-      const std::byte* data,
-      int64_t first,
-      const Job& job,
-      const Job& tile,
-      std::byte* buffer);
+  bool needs_cast() const {
+    return needs_cast_;
+  }
 
+  /** As they are stored, before any cast. */
+  const std::byte* data() const {
+    return data_;
+  }
+
+ private:
   const std::byte* data_;
-  Cast cast_ = nullptr;
+  mx::Dtype dtype_;
+  uint64_t identity_ = 0;
+  bool needs_cast_;
+  /** It only copies, if no cast is needed. */
+  Cast cast_;
 };
 
 } // namespace mlx_scatter64::cpu

@@ -52,6 +52,8 @@ def cases() -> Iterator[Case | SearchCase]:
     for method, *dtypes in _NARROW_CASES:
         for dtype, layout in zip(itertools.cycle(dtypes), KERNEL_PATHS):
             yield Case(method, dtype, layout)
+    tied = (mx.int64, mx.float32, mx.int8, mx.float64)
+    yield from map(Case, itertools.repeat("ties"), tied, KERNEL_PATHS)
     yield Case("atomic_add", mx.int64, SMALL_OUTPUT)
     yield Case("atomic_cas", mx.uint32, SMALL_OUTPUT)
     yield Case("divide", mx.float16, ONE_ROW)

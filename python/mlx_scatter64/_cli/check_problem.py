@@ -14,6 +14,9 @@ from typing import Any
 import mlx.core as mx
 
 from .._core.dtypes import is_integer
+from .._core.options import Options
+from .._dispatch.calls import find_ties
+from .._indexing.parser import ParsedIndex
 from .._ops.at import at
 from .._ops.atomics import atomic_add, atomic_cas
 from .._ops.segments.functions import segment_sum
@@ -91,6 +94,8 @@ class Case:
             return Problem(selection.get, gathered)
 
         updates = self._values(rng, len(slots))
+        if self.method == "ties":
+            return self._ties_problem(x, arrays, slots, initial, updates)
         if self.method == "segment_sum":
             return self._segment_problem(x, indices[0], slots, updates)
         wanted = list(initial)
@@ -122,6 +127,22 @@ class Case:
         data = self._array(terms, -1, self.layout.row_length)
         return Problem(lambda: segment_sum(data, ids, len(x)), wanted)
 
+    def _ties_problem(
+        self,
+        x: mx.array,
+        index: tuple[mx.array, ...],
+        slots: list[int | None],
+        initial: list[Any],
+        updates: list[Any],
+    ) -> Problem:
+        """The step of `segment_argmax` and of a maximum's gradient that compares."""
+        own = [None if slot is None else initial[slot] for slot in slots]
+        updates[::2] = (value or 0 for value in own[::2])
+        rows = self._array(updates, -1, self.layout.row_length)
+        parsed, options = ParsedIndex([*index]), Options("check")
+        wanted = list(map(operator.eq, own, updates))
+        return Problem(lambda: find_ties(x, parsed, rows, options), wanted)
+
     def _atomic_problem(
         self,
         x: mx.array,
@@ -151,7 +172,7 @@ class Case:
 
     def _values(self, rng: random.Random, count: int) -> list[Any]:
         dtype = self.updates_dtype or self.dtype
-        method = "add" if self.method == "segment_sum" else self.method
+        method = "add" if self.method in ("segment_sum", "ties") else self.method
         if is_integer(dtype):
             return integers(rng, count, method, dtype)
         if dtype != mx.float64:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import mlx.core as mx
 
+from .._ext import array_of_list
 from .dtypes import INTEGER_RANGES, is_bool, is_inexact, is_integer, is_numpy
 from .float64 import cast_and_move
 from .foreign import Unusable, dtype_name, export
@@ -30,6 +31,7 @@ _MAX_NESTING = 64
 _COSTLY_SIZE = 2**17
 # While a list is converted, each item is held in two more lists and two arrays.
 _BYTES_PER_LISTED_ITEM = 32
+_PLAIN_DTYPES = {bool: mx.bool_, int: mx.int64, float: mx.float32}
 SEQUENCES = (list, tuple, range, collections.deque, collections.UserList)
 
 
@@ -132,6 +134,9 @@ class Converter(NamedTuple):
         if isinstance(nested, range) and (lazy := self._arange(nested)) is not None:
             return lazy
         self._check_memory(nested, math.prod(shape) * _BYTES_PER_LISTED_ITEM)
+        dtype = self.dtype or _PLAIN_DTYPES.get(type(first))
+        if dtype and (plain := array_of_list(nested, shape, dtype)) is not None:
+            return plain
         leaves: list[Any] = [nested]
         for level, size in enumerate(shape):
             if not all(isinstance(x, SEQUENCES) and len(x) == size for x in leaves):

@@ -1,4 +1,4 @@
-"""The five kinds of call, which all take one route to the extension.
+"""The kinds of call, which all take one route to the extension.
 
 An index here is anything that can stand between the brackets of `at(x)[...]`, or a
 ParsedIndex. Updates and `where` are anything that users may pass.
@@ -62,6 +62,14 @@ def gather(
     return _run(_Call(kind, copy, operand, index, fill_value, options, where))[0]
 
 
+def find_ties(
+    operand: mx.array, index: ParsedIndex, updates: mx.array, options: Options
+) -> mx.array:
+    """Whether each update is kept, and equals its slot. A NaN equals any other."""
+    kind, copy = CallKind.TIES, Reduction.SET
+    return _run(_Call(kind, copy, operand, index, updates, options, None))[0]
+
+
 def atomic(
     reduction: Reduction,
     operand: mx.array,
@@ -97,6 +105,19 @@ def softmax_on_cpu(
     kind, add = CallKind.SOFTMAX, Reduction.ADD
     sums, shares = _run(_Call(kind, add, shifts, index, x, options, None))
     return sums, shares
+
+
+def arg_extremum_on_cpu(
+    reduction: Reduction,
+    no_rows: mx.array,
+    index: ParsedIndex,
+    x: mx.array,
+    options: Options,
+) -> mx.array:
+    """Returns the numbers that CallKind::ArgMaximum describes."""
+    is_maximum = reduction == Reduction.MAXIMUM
+    kind = CallKind.ARG_MAXIMUM if is_maximum else CallKind.ARG_MINIMUM
+    return _run(_Call(kind, Reduction.MINIMUM, no_rows, index, x, options, None))[0]
 
 
 def _run(call: _Call) -> list[mx.array]:

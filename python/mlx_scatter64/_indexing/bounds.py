@@ -13,6 +13,7 @@ from .._core.evaluate import evaluate
 from .._core.options import Options
 from .._core.types import StreamOrDevice
 from .._ext import IndexedNewAxis
+from .greatest import LARGE_SIZE, greatest_of
 from .parser import Entry, ParsedIndex, axes_of
 
 
@@ -65,14 +66,19 @@ def check_bounds(index: ParsedIndex, shape: tuple[int, ...], options: Options) -
     inputs = [*arrays.values(), *index.conditions, *new_axes]
     if not arrays or any(array.size == 0 for array in inputs):
         return
+    if any(array.size >= LARGE_SIZE for array in arrays.values()):
+        # As unsigned, a negative index is the greatest. So for most calls, which have
+        # none, one pass over each array is enough.
+        greatest = {
+            axis: greatest_of(as_unsigned(array, stream), options)
+            for axis, array in arrays.items()
+        }
+        _evaluate(op, list(greatest.values()))
+        if all(int(value) < shape[axis] for axis, value in greatest.items()):
+            return
     used = _used_positions(index, stream)
     extremes = {axis: _extremes(array, used, stream) for axis, array in arrays.items()}
-    evaluate(
-        op,
-        [extreme for pair in extremes.values() for extreme in pair],
-        "mode='raise' needs the values of the indices",
-        "use mode='drop' or mode='clip'",
-    )
+    _evaluate(op, [extreme for pair in extremes.values() for extreme in pair])
     for axis, pair in extremes.items():
         lowest, highest = map(int, pair)
         size = shape[axis]
@@ -83,6 +89,11 @@ def check_bounds(index: ParsedIndex, shape: tuple[int, ...], options: Options) -
                 f"for axis {axis} of size {size}. Correct it, or use mode='drop' or "
                 "mode='clip'."
             )
+
+
+def _evaluate(op: str, arrays: list[mx.array]) -> None:
+    need = "mode='raise' needs the values of the indices"
+    evaluate(op, arrays, need, "use mode='drop' or mode='clip'")
 
 
 def _used_positions(index: ParsedIndex, stream: StreamOrDevice) -> mx.array | None:

@@ -9,6 +9,7 @@ from .._core.evaluate import evaluate
 from .._core.options import Options
 from .._core.shapes import MAX_LENGTH
 from .._indexing.bounds import as_unsigned, check_bounds, without_negatives
+from .._indexing.greatest import greatest_of
 from .._indexing.parser import ParsedIndex
 
 
@@ -21,7 +22,7 @@ def size_to_hold(
     op, stream = options.op, options.stream
     # As unsigned, a negative id is the greatest. So one pass finds that too.
     checked = ids if allows_negatives else as_unsigned(ids, stream)
-    greatest = mx.max(checked, stream=stream)
+    greatest = greatest_of(checked, options)
     evaluate(
         op,
         [greatest],

@@ -3,12 +3,16 @@
 from . import Mutation
 
 ATOMIC = "mlx_scatter64/backend/cpu/atomic.cpp"
+BANDS = "mlx_scatter64/backend/cpu/bands.h"
+BIDS = "mlx_scatter64/backend/cpu/arg_extremum.cpp"
 FLAT = "mlx_scatter64/backend/cpu/flat.h"
 GATHER = "mlx_scatter64/backend/cpu/gather.cpp"
+GATHER_LOOPS = "mlx_scatter64/backend/cpu/gather_loops.h"
+HISTOGRAM = "mlx_scatter64/backend/cpu/histogram.cpp"
 INDICES = "mlx_scatter64/backend/cpu/indices.h"
 JOB = "mlx_scatter64/backend/cpu/job.cpp"
 ORDERED = "mlx_scatter64/backend/cpu/ordered.cpp"
-FUNCTORS = "mlx_scatter64/backend/cpu/functors.h"
+RESOLVE = "mlx_scatter64/backend/cpu/resolve.cpp"
 SCATTER = "mlx_scatter64/backend/cpu/scatter.cpp"
 SPLIT = "mlx_scatter64/backend/cpu/split.cpp"
 
@@ -22,7 +26,7 @@ CPU_MUTATIONS = [
     Mutation(
         "unsigned indices that count from the end",
         FLAT,
-        "is_signed_ ? loop(",
+        "line.is_signed ? loop(",
         "true ? loop(",
     ),
     Mutation(
@@ -33,9 +37,9 @@ CPU_MUTATIONS = [
     ),
     Mutation(
         "private differences that are subtracted again",
-        FUNCTORS,
-        "OnIntegers<traits_of(reduction).merge>",
-        "OnIntegers<reduction>",
+        SCATTER,
+        "traits_of(reduction).merge",
+        "reduction",
     ),
     Mutation(
         "a piece that starts at the first step",
@@ -51,11 +55,11 @@ CPU_MUTATIONS = [
     ),
     Mutation(
         "a dropped update that a later axis brings back",
-        JOB,
+        RESOLVE,
         "slots[i] == kDropped ? kDropped : slots[i] + offset",
         "std::max<int64_t>(slots[i], 0) + offset",
     ),
-    Mutation("the last targets left unvisited", JOB, "  visit({targets, end});\n", ""),
+    Mutation("the last targets left unvisited", JOB, "  queue.flush();\n", ""),
     Mutation("ranges that overlap", SPLIT, "ranges.back().end = boundary;", ""),
     Mutation(
         "atomics split along an inner dimension",
@@ -95,8 +99,18 @@ CPU_MUTATIONS = [
     ),
     Mutation(
         "a strided row gathered as if adjacent",
-        GATHER,
-        "from.stride == 1",
-        "from.stride > 0",
+        GATHER_LOOPS,
+        "(stride != 1)",
+        "(stride < 1)",
     ),
+    Mutation(
+        "an index one past the end, resolved as in range",
+        RESOLVE,
+        "last = size - 1",
+        "last = size",
+    ),
+    Mutation("a dropped update that ties", GATHER, "width, false)", "0, false)"),
+    Mutation("zeros that bid by their signs", BIDS, "magnitude == 0 ? 0 :", ""),
+    Mutation("a band that begins within a row", BANDS, "+ width - 1)", ")"),
+    Mutation("signed bytes counted as unsigned", HISTOGRAM, "int8_t(byte) :", "byte :"),
 ]

@@ -103,8 +103,8 @@ DERIVATIVE_MUTATIONS = [
     Mutation(
         "a tie shared with an operand that is left out",
         DERIVATIVES,
-        "if (!call.spec.options.include_self)",
-        "if (false)",
+        "includes_operand = call.spec.options.include_self;",
+        "includes_operand = true;",
     ),
     Mutation(
         "a complex gradient that is not conjugated",

@@ -7,7 +7,7 @@ CONVERT = "python/mlx_scatter64/_core/convert.py"
 FOREIGN = "python/mlx_scatter64/_core/foreign.py"
 INDEX = "python/mlx_scatter64/_indexing/parser.py"
 MEAN = "python/mlx_scatter64/_ops/mean.py"
-ORDER = "python/mlx_scatter64/_ops/segments/float_keys.py"
+ORDER = "python/mlx_scatter64/_ops/torch_scatter/float_keys.py"
 SCOPE = "python/mlx_scatter64/_patch/switch.py"
 SPARSE = "python/mlx_scatter64/_ops/segments/sparse.py"
 

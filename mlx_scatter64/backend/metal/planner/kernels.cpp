@@ -70,6 +70,7 @@ constexpr auto kPrefix = "kernels/engines/prefix.metal";
 constexpr auto kProduct = "kernels/engines/product.metal";
 constexpr auto kRowCounts = "kernels/engines/row_counts.metal";
 constexpr auto kTicket = "kernels/engines/ticket.metal";
+constexpr auto kTies = "kernels/engines/ties.metal";
 constexpr auto kUnique = "kernels/engines/unique.metal";
 constexpr auto kWiden = "kernels/engines/widen.metal";
 constexpr auto kWord = "kernels/engines/word.metal";
@@ -106,6 +107,8 @@ Definition definition_of(Action action) {
       return {kCopy, {nullptr, kCopy.file}, kNarrowSweep};
     case Gather:
       return direct({"Gather", kMove}, kAllPaths);
+    case FindTies:
+      return direct({"FindTies", kTies}, kAllPaths);
     case MergeIndices:
       return direct({"MergeIndices", kMove}, kWalks);
     case Widen:

@@ -17,6 +17,7 @@ enum class Action {
   Store,
   CopyWords,
   Gather,
+  FindTies,
   MergeIndices,
   Widen,
   Fill,

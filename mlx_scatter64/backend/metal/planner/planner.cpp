@@ -70,7 +70,9 @@ class Planner : PlanBuilder {
 
   Plan gather() && {
     merge_extra_indices();
-    auto& pass = add(Action::Gather, layout_, kResultBuffer);
+    auto action =
+        spec_.kind == CallKind::Ties ? Action::FindTies : Action::Gather;
+    auto& pass = add(action, layout_, kResultBuffer);
     // An empty operand has no buffer, and every index into it is dropped.
     if (operand_.size() > 0) {
       pass.lookup = kOperandBuffer;

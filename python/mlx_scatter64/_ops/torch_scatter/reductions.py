@@ -10,11 +10,11 @@ from ..._dispatch.calls import gather, scatter
 from ..._ext import Reduction
 from ..._indexing.parser import along_axis
 from ..segments import softmax
-from ..segments.arg_extremum import check_size, first_rows
-from ..segments.float_keys import ordered_integers
+from ..segments.arg_extremum import arg_extremum, check_size
 from ..segments.precision import result_dtype
 from ..segments.variance import root, squared_deviations
 from .arguments import Call
+from .float_keys import bytes_to_order, ordered_keys
 
 # What torch_scatter adds to the divisor of a variance.
 _STD_EPS = 1e-6
@@ -64,10 +64,9 @@ def extremum(reduction: Reduction, call: Call) -> tuple[mx.array, mx.array]:
     src, grouping, start, _ = call
     options, stream = grouping.options, grouping.options.stream
     is_maximum = reduction == Reduction.MAXIMUM
-    check_size(src, grouping)
-    keys = ordered_integers(src, options, is_nan_greatest=not is_maximum)
-    best = grouping.reduce(reduction, keys)
-    rows = first_rows(keys, best, grouping)
+    check_size(src, grouping, bytes_to_order(src))
+    keys = ordered_keys(src, options, is_nan_greatest=not is_maximum)
+    rows = arg_extremum(reduction, keys, grouping)
     is_found = mx.greater_equal(rows, 0, stream=stream)
 
     to_beat = start
@@ -77,7 +76,8 @@ def extremum(reduction: Reduction, call: Call) -> tuple[mx.array, mx.array]:
             (), limits.min if is_maximum else limits.max, src.dtype, options
         )
     if to_beat is not None:
-        bar = ordered_integers(to_beat, options, is_nan_greatest=is_maximum)
+        best = gather(keys, along_axis(rows, grouping.axes.start), 0, options)
+        bar = ordered_keys(to_beat, options, is_nan_greatest=is_maximum)
         beats = (mx.greater if is_maximum else mx.less)(best, bar, stream=stream)
         is_found = mx.logical_and(is_found, beats, stream=stream)
 

@@ -1,14 +1,18 @@
-"""Maps floats to integers in the same order, for `segment_argmax` to compare.
+"""Maps values to keys in the same order, with NaNs at the end that the caller picks.
 
-Comparing the floats themselves would not do on a GPU, where MLX rejects float64 and
-subnormals may be flushed to zero.
+On a GPU the keys of floats are integers, since there MLX rejects float64 and subnormals
+may be flushed to zero.
 """
+
+import math
 
 import mlx.core as mx
 
 from ..._core.dtypes import is_inexact
 from ..._core.float64 import signed_bits
 from ..._core.options import Options
+from ..._dispatch.calls import gather
+from ..._ext import checked_stream
 
 _INFINITY = {
     mx.float16: 0x1F << 10,
@@ -18,14 +22,20 @@ _INFINITY = {
 }
 
 
-def ordered_integers(
+def ordered_keys(
     values: mx.array, options: Options, *, is_nan_greatest: bool
 ) -> mx.array:
-    """Integers in NumPy's order of `values`: zeros are equal, and so are NaNs."""
+    """In NumPy's order of `values`. Zeros are equal, and a NaN may equal infinity."""
     stream = options.stream
     if not is_inexact(values.dtype):
         return mx.stop_gradient(values, stream=stream)
-    if values.dtype == mx.complex64:
+    is_real = values.dtype != mx.complex64
+    if is_real and checked_stream(options.op, stream).device == mx.cpu:
+        values = mx.stop_gradient(values, stream=stream)
+        is_number = mx.equal(values, values, stream=stream)
+        fill = math.inf if is_nan_greatest else -math.inf
+        return gather(values, ..., fill, options, is_number)
+    if not is_real:
         real, real_is_nan = _real_keys(mx.real(values, stream=stream), options)
         imag, imag_is_nan = _real_keys(mx.imag(values, stream=stream), options)
         high = mx.multiply(real.astype(mx.int64, stream=stream), 2**32, stream=stream)
@@ -38,7 +48,7 @@ def ordered_integers(
 
 
 def bytes_to_order(values: mx.array) -> int:
-    """The most memory that `ordered_integers` and its result take at once."""
+    """The most memory that `ordered_keys` and its result take at once."""
     if not is_inexact(values.dtype):
         return 0
     copies = 6 if values.dtype == mx.complex64 else 3

@@ -1,0 +1,159 @@
+// The inner loops of a gather.
+
+#pragma once
+
+#include "mlx_scatter64/backend/cpu/functors.h"
+#include "mlx_scatter64/backend/cpu/loops.h"
+
+namespace mlx_scatter64::cpu {
+
+// These two copy what adjacent indices name to adjacent places. They stop at or
+// before an index that is negative or too great, and return the steps taken.
+
+template <typename T, typename Index>
+int64_t gather_elements(
+    const std::byte* index_data,
+    int64_t count,
+    Strided<T> elements,
+    uint64_t size,
+    T* out) {
+  // As in the flat loop of a scatter, a few are read before any is stored.
+  constexpr int64_t kTogether = 8;
+  int64_t first = 0;
+  for (; first + kTogether <= count; first += kTogether) {
+    Strided<Index> indices(index_data, first, 1);
+    prefetch<Index, false>(indices.data, tuning::kInputsAhead);
+    prefetch<T, true>(out, first + tuning::kInputsAhead);
+    T values[kTogether];
+    for (int64_t i = 0; i < kTogether; ++i) {
+      if (indices[i] >= size) [[unlikely]] {
+        return first;
+      }
+      values[i] = elements[indices[i]];
+    }
+    for (int64_t i = 0; i < kTogether; ++i) {
+      out[first + i] = values[i];
+    }
+  }
+  return first;
+}
+
+template <typename T, typename Index>
+int64_t gather_short_rows(
+    const std::byte* index_data,
+    int64_t count,
+    Strided<T> rows,
+    uint64_t size,
+    int64_t width,
+    T* out) {
+  Strided<Index> indices(index_data, 0, 1);
+  bool misses_cache = size * width * sizeof(T) > tuning::kPrefetchBytes;
+  int64_t i = 0;
+  for (; i < count && indices[i] < size; ++i, out += width) {
+    prefetch<std::byte, true>(out, tuning::kRowBytesAhead);
+    if (misses_cache && i + tuning::kMostRowsAhead < count) {
+      uint64_t ahead = indices[i + tuning::kMostRowsAhead];
+      prefetch<T, false>(rows.data, ahead * rows.stride);
+      prefetch<T, false>(rows.data, ahead * rows.stride + width - 1);
+    }
+    reduce_adjacent<Replace, T>(out, rows.from(indices[i]).data, width);
+  }
+  return i;
+}
+
+// Runs one of those on up to `count` steps, if either suits the job.
+template <typename T>
+int64_t gather_flat(
+    const Job& job,
+    const Cursor& at,
+    int64_t count,
+    const std::byte* operand,
+    T* out,
+    int64_t pitch) {
+  auto width = job.row().size;
+  bool has_short_rows =
+      job.row().slot_stride == 1 && width * sizeof(T) <= tuning::kFlatRowBytes;
+  auto index_bytes = job.flat_index_bytes();
+  if (!index_bytes || !operand || pitch != width ||
+      !(width == 1 || has_short_rows)) {
+    return 0;
+  }
+  Strided<T> rows(operand, at.slot, job.axis_stride(0));
+  auto size = job.layout().axes[0].size;
+  auto run = [&]<typename Index>(Index) {
+    auto* indices = job.indices<Index>(0, at).data;
+    if (width == 1) {
+      return gather_elements<T, Index>(indices, count, rows, size, out);
+    }
+    return with_vectors([=] {
+      return with_row_width<T>(width, [=](int64_t known) {
+        return gather_short_rows<T, Index>(
+            indices, count, rows, size, known, out);
+      });
+    });
+  };
+  return index_bytes == 4 ? run(uint32_t{}) : run(uint64_t{});
+}
+
+// Not inlined, so that a short block of elements does not pay for its set-up.
+template <typename T>
+[[gnu::noinline]] void gather_rows(
+    const Block& block,
+    const Dim& row,
+    const std::byte* operand,
+    Grid<T> fills,
+    T* out,
+    int64_t pitch) {
+  auto size = row.size, stride = row.slot_stride;
+  RowPrefetch<T> rows(size, stride);
+  auto for_each_row = [=, slots = block.slots, count = block.count](auto copy) {
+    auto ahead = rows.rows_ahead();
+    for (int64_t i = 0; i < count; ++i) {
+      if (i + ahead < count) {
+        rows.template fetch<false>(operand, slots[i + ahead]);
+      }
+      if (slots[i] == kDropped) [[unlikely]] {
+        Strided<T> own(fills.starts.from(i).data, 0, fills.stride);
+        reduce_strided<Replace>(out + i * pitch, 1, own, size);
+      } else {
+        copy(out + i * pitch, Strided<T>(operand, slots[i], stride));
+      }
+    }
+  };
+  if (stride != 1) {
+    for_each_row([=](T* to, Strided<T> from) {
+      reduce_strided<Replace>(to, 1, from, size);
+    });
+  } else if (kHasVectors && size * sizeof(T) <= tuning::kLibraryCopyBytes) {
+    with_vectors([=] {
+      for_each_row([=](T* to, Strided<T> from) {
+        reduce_adjacent<Replace, T>(to, from.data, size);
+      });
+    });
+  } else {
+    for_each_row([=](T* to, Strided<T> from) {
+      std::memcpy(to, from.data, size * sizeof(T));
+    });
+  }
+}
+
+// Copies a block's rows to `out`, `pitch` apart. A dropped row gets its fills.
+template <typename T>
+void gather_block(
+    const Block& block,
+    const Dim& row,
+    const std::byte* operand,
+    Grid<T> fills,
+    T* out,
+    int64_t pitch) {
+  if (row.size > 1) {
+    return gather_rows(block, row, operand, fills, out, pitch);
+  }
+  for (int64_t i = 0; auto slot : std::span(block.slots, block.count)) {
+    out[i * pitch] =
+        slot == kDropped ? fills.starts[i] : Strided<T>(operand, slot, 0)[0];
+    ++i;
+  }
+}
+
+} // namespace mlx_scatter64::cpu
