@@ -48,8 +48,9 @@ RESULTS = """ops/values kernels/collisions indexing/index_arrays ops/axis ops/dt
     core/options ops/get backend/layouts backend/strategies backend/metal/planner
     kernels/kernels"""
 FLOATS = "kernels/soft_float ops/deterministic ops/wide_floats"
-CPU = """backend/cpu/flat_loop backend/cpu/threads ops/thread_limit core/options ops/get
-    backend/strategies ops/dtypes ops/atomics ops/deterministic"""
+CPU = """backend/cpu/flat_loop backend/cpu/vector_loops backend/cpu/threads
+    ops/thread_limit core/options ops/get backend/strategies ops/dtypes ops/atomics
+    ops/deterministic"""
 CPU_KEYS = "ops/keys ops/nonzero backend/cpu/key_table transforms/vmap_sweep"
 ERRORS = """ops/at_errors ops/segment_and_index_errors
     transforms/segment_and_index_ops"""

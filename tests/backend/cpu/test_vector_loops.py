@@ -58,14 +58,26 @@ def indices(rng, size, count, dtype="int64"):
 
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
 def test_rows_of_every_width(rng, dtype):
+    """Short rows have loops of their own, which only a line of 16 steps reaches."""
     others = itertools.cycle(methods_of(dtype))
     for width, other in zip(widths(dtype), others, strict=False):
         for method in ("add", other, "get"):
-            index = unaligned(indices(rng, 5, 9, rng.choice(["int64", "int32"])))
+            count = rng.integers(15, 24)
+            index = unaligned(indices(rng, 5, count, rng.choice(["int64", "int32"])))
             kind = "set" if method == "get" else method
-            x = unaligned(values_for(kind, rng, (5, width), dtype, 9))
-            updates = unaligned(values_for(kind, rng, (9, width), dtype, 9))
+            x = unaligned(values_for(kind, rng, (5, width), dtype, count))
+            updates = unaligned(values_for(kind, rng, (count, width), dtype, count))
             check(method, x, index, updates, mode=rng.choice(["drop", "clip"]))
+
+
+@pytest.mark.parametrize("index_dtype", ["int16", "int32", "int64"])
+def test_short_rows_keep_their_order(rng, index_dtype):
+    """Also where one loop leaves the last rows, or a bad index, to another."""
+    x = values_for("set", rng, (3, 7), "int32")
+    for count in [*range(16, 33), *range(512, 517), 1027]:
+        index = indices(rng, len(x), count, index_dtype)
+        check("set", x, index, values_for("set", rng, (count, 7), "int32"))
+        check("get", x, index, 5)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "bfloat16", "float32", "int64"])
