@@ -15,8 +15,10 @@ from .grouping import Grouping
 
 
 def arg_extremum(reduction: Reduction, data: mx.array, grouping: Grouping) -> mx.array:
-    """As int64, with -1 for an empty segment. As in NumPy, a NaN wins."""
-    check_size(data, grouping)
+    """As int64, with -1 for an empty segment. As in NumPy, a NaN wins.
+
+    Call `check_size` first.
+    """
     options, stream = grouping.options, grouping.options.stream
     index = grouping.parsed_index
     if data.itemsize <= 4 and checked_stream(options.op, stream).device == mx.cpu:

@@ -8,7 +8,7 @@ from ..._core.convert import filled
 from ..._core.dtypes import holds_every_value, is_integer
 from ..._core.float64 import cast
 from ..._ext import Reduction
-from .arg_extremum import arg_extremum
+from .arg_extremum import arg_extremum, check_size
 from .grouping import Grouping
 from .signatures import define, define_with_ddof, define_with_dtype
 from .softmax import log_softmax, logsumexp, softmax
@@ -40,7 +40,11 @@ def _mean(data: mx.array, grouping: Grouping, dtype: mx.Dtype) -> mx.array:
 
 
 def _arg(reduction: Reduction, data: mx.array, grouping: Grouping) -> mx.array:
-    return skipping_empty(partial(arg_extremum, reduction, data), -1, grouping)
+    def reduce(grouping: Grouping) -> mx.array:
+        check_size(data, grouping)
+        return arg_extremum(reduction, data, grouping)
+
+    return skipping_empty(reduce, -1, grouping)
 
 
 segment_sum = define_with_dtype(
