@@ -114,31 +114,35 @@ void Job::for_each_block(
     const std::function<void(const Block&)>& visit,
     const Shortcut& shortcut) const {
   alignas(kVectorBytes) int64_t slots[kBlock];
-  bool is_long = kHasVectors && dim().size >= tuning::kGroup;
   bool has_masks = array_count_ + has_row_mask_ < layout_.axes.size();
-  // An index out of range is seldom alone, so vectors then wait a few blocks.
-  int64_t wait = 0;
+  // The blocks to go before vectors are tried. An index out of range is seldom
+  // alone, so after one they wait.
+  int64_t wait = kHasVectors && dim().size >= tuning::kGroup ? 0 : INT64_MAX;
+  auto take_block = [&](const Cursor& at, int64_t count) {
+    bool is_in_range = wait == 0 && resolve_in_range(at, slots, count);
+    if (!is_in_range) {
+      resolve_any(at, slots, count);
+      wait = wait == 0 ? tuning::kScalarBlocks : wait - 1;
+    }
+    if (has_masks) {
+      apply_masks(at, slots, count);
+    }
+    visit({at, slots, count, is_in_range && !has_masks});
+    return count;
+  };
   for_each_line([&](Cursor at) {
-    for (int64_t left = dim().size, count; left > 0; left -= count) {
-      if (is_long && wait == 0 && shortcut) {
-        auto done = shortcut(at, left);
-        at.advance(dim(), done);
-        left -= done;
+    auto left = dim().size;
+    auto advance = [&](int64_t steps) {
+      at.advance(dim(), steps);
+      left -= steps;
+    };
+    while (left > 0) {
+      if (wait == 0 && shortcut) {
+        advance(shortcut(at, left));
       }
-      if ((count = std::min(kBlock, left)) == 0) {
-        break;
+      if (left > 0) {
+        advance(take_block(at, std::min(kBlock, left)));
       }
-      bool is_in_range =
-          is_long && wait == 0 && resolve_in_range(at, slots, count);
-      if (!is_in_range) {
-        resolve_any(at, slots, count);
-        wait = wait == 0 ? tuning::kScalarBlocks : wait - 1;
-      }
-      if (has_masks) {
-        apply_masks(at, slots, count);
-      }
-      visit({at, slots, count, is_in_range && !has_masks});
-      at.advance(dim(), count);
     }
   });
 }

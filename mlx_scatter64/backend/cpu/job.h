@@ -1,9 +1,15 @@
 // A job goes through a layout in row-major order, and turns its indices into
 // slots.
+//
+// It sees the layout as *lines* along its last dimension but one. Each *step*
+// of a line has one index on each axis, and updates one *row* along the last
+// dimension. To *resolve* a step is to find its row's first slot. A *row mask*
+// is a mask that varies along the rows.
 
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "mlx_scatter64/backend/common/layout.h"
 #include "mlx_scatter64/backend/cpu/indices.h"
@@ -48,7 +54,7 @@ struct SlotRange {
   bool operator==(const SlotRange&) const = default;
 };
 
-/** What a job does with a last mask that varies along the rows. */
+/** What a job does if its last mask is a row mask. */
 enum class RowMasks {
   /** It takes each element as a row by itself. */
   Split,
@@ -58,11 +64,7 @@ enum class RowMasks {
 
 using TargetVisitor = std::function<void(std::span<const Target>)>;
 
-/**
- * A job sees its layout as lines along `dim()`, and each step of a line updates
- * one whole `row()`. It holds raw pointers, since MLX keeps the arrays alive
- * until the task has run.
- */
+/** It holds raw pointers, as MLX keeps the arrays until the task has run. */
 class Job {
  public:
   /**
@@ -163,7 +165,10 @@ class Job {
   }
 
  private:
-  // These are in resolve.cpp. The first uses vectors, and gives up with false.
+  // These are in resolve.cpp.
+  /** For the indices that stay the same along a line. Empty if one drops. */
+  std::optional<int64_t> apply_fixed_axes(const Cursor& at) const;
+  /** It uses vectors, and gives up with false. */
   bool resolve_in_range(const Cursor& at, int64_t* slots, int64_t count) const;
   void resolve_any(const Cursor& at, int64_t* slots, int64_t count) const;
   void apply_masks(const Cursor& at, int64_t* slots, int64_t count) const;

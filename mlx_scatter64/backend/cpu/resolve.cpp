@@ -72,65 +72,72 @@ void Job::apply_masks(const Cursor& at, int64_t* slots, int64_t count) const {
   }
 }
 
-bool Job::resolve_in_range(const Cursor& at, int64_t* slots, int64_t count)
-    const {
-  // An index that stays the same along the line only moves the first slot.
-  auto first = at.slot;
-  bool is_moved = false;
+std::optional<int64_t> Job::apply_fixed_axes(const Cursor& at) const {
+  auto slot = at.slot;
   for (size_t k = 0; k < array_count_; ++k) {
     auto& axis = layout_.axes[k];
-    auto stride = axis_stride(k);
+    int64_t place = 0;
     if (dim().index_strides[k] == 0) {
-      int64_t place;
       mx::dispatch_int_types(axis.dtype, "[Scatter64]", [&](auto tag) {
         auto index = indices<MLX_GET_TYPE(tag)>(k, at)[0];
         place = resolve(index, axis.size, layout_.mode);
       });
-      if (place == kDropped) {
-        return false;
-      }
-      first += place * stride;
-    } else if (
-        dim().index_strides[k] != 1 || stride < 0 ||
-        axis.size * stride > UINT32_MAX) {
-      return false;
-    } else {
-      is_moved = true;
     }
+    if (place == kDropped) {
+      return std::nullopt;
+    }
+    slot += place * axis_stride(k);
   }
+  return slot;
+}
 
-  auto start = [first](int64_t&, uint32_t offset) { return first + offset; };
+bool Job::resolve_in_range(const Cursor& at, int64_t* slots, int64_t count)
+    const {
+  auto first = apply_fixed_axes(at);
+  if (!first) {
+    return false;
+  }
+  auto apply = [&](size_t k, auto moved) {
+    auto size = layout_.axes[k].size, stride = axis_stride(k);
+    if (dim().index_strides[k] != 1 || stride < 0 ||
+        size * stride > UINT32_MAX) {
+      return false;
+    }
+    bool is_in_range = false;
+    mx::dispatch_int_types(layout_.axes[k].dtype, "[Scatter64]", [&](auto tag) {
+      using Index = MLX_GET_TYPE(tag);
+      is_in_range = with_vectors([=, data = indices<Index>(k, at).data] {
+        return apply_axis_in_range<Index>(
+            slots, count, data, size, stride, moved);
+      });
+    });
+    return is_in_range;
+  };
+  auto start = [slot = *first](int64_t&, uint32_t offset) {
+    return slot + offset;
+  };
   auto move = [](int64_t& slot, uint32_t offset) { return slot + offset; };
-  auto step = dim().slot_stride;
-  bool has_started = step != 0 || !is_moved, is_in_range = true;
-  if (has_started) {
-    with_vectors([=] {
-      for (int64_t i = 0, slot = first; i < count; ++i, slot += step) {
-        slots[i] = slot;
+
+  // If it can, the first axis that varies starts the slots, which saves a pass.
+  size_t k = 0;
+  while (k < array_count_ && dim().index_strides[k] == 0) {
+    ++k;
+  }
+  if (auto step = dim().slot_stride; step != 0 || k == array_count_) {
+    with_vectors([=, slot = *first] {
+      for (int64_t i = 0, next = slot; i < count; ++i, next += step) {
+        slots[i] = next;
       }
     });
+  } else if (!apply(k++, start)) {
+    return false;
   }
-  for (size_t k = 0; k < array_count_ && is_in_range; ++k) {
-    if (dim().index_strides[k] == 0) {
-      continue;
+  for (; k < array_count_; ++k) {
+    if (dim().index_strides[k] != 0 && !apply(k, move)) {
+      return false;
     }
-    auto& axis = layout_.axes[k];
-    mx::dispatch_int_types(axis.dtype, "[Scatter64]", [&](auto tag) {
-      using Index = MLX_GET_TYPE(tag);
-      auto apply = [&](auto moved) {
-        return with_vectors([=,
-                             data = indices<Index>(k, at).data,
-                             size = axis.size,
-                             stride = axis_stride(k)] {
-          return apply_axis_in_range<Index>(
-              slots, count, data, size, stride, moved);
-        });
-      };
-      is_in_range =
-          std::exchange(has_started, true) ? apply(move) : apply(start);
-    });
   }
-  return is_in_range;
+  return true;
 }
 
 void Job::resolve_any(const Cursor& at, int64_t* slots, int64_t count) const {
