@@ -180,16 +180,18 @@ int64_t reduce_short_rows(const FlatLine& line) {
       auto* row = out + indices[step] * pitch;
       if (step < prefetched) {
         auto ahead = indices[step + tuning::kMostRowsAhead] * pitch;
-        prefetch<T, true>(out, ahead);
-        prefetch<T, true>(out, ahead + width - 1);
+        prefetch_ends<T, true>(out, ahead, width);
       }
       prefetch<std::byte, false>(rows.data, tuning::kRowBytesAhead);
       reduce_adjacent<Op, U>(row, rows.data, width);
     }
     return step;
   };
-  return with_vectors(
-      [=, width = line.width] { return with_row_width<T, U>(width, loop); });
+  // Narrow elements have too many remainders to compile a copy for each.
+  constexpr int64_t kRemainders = sizeof(U) >= 4 ? kLanes<T, U> : 1;
+  return with_vectors([=, width = line.width] {
+    return with_known_remainder<kRemainders>(width, loop);
+  });
 }
 
 /** For adjacent updates that all go to the first slot. It reads no indices. */

@@ -39,26 +39,46 @@ int64_t gather_elements(
 }
 
 template <typename T, typename Index>
-int64_t gather_short_rows(
+SCATTER64_INLINE int64_t gather_short_rows(
     const std::byte* index_data,
     int64_t count,
     Strided<T> rows,
     uint64_t size,
     int64_t width,
     T* out) {
-  Strided<Index> indices(index_data, 0, 1);
+  // These rows share the branches on their width, which cost more than a copy.
+  constexpr int64_t kTogether = 4;
   bool misses_cache = size * width * sizeof(T) > tuning::kPrefetchBytes;
-  int64_t i = 0;
-  for (; i < count && indices[i] < size; ++i, out += width) {
-    prefetch<std::byte, true>(out, tuning::kRowBytesAhead);
-    if (misses_cache && i + tuning::kMostRowsAhead < count) {
-      uint64_t ahead = indices[i + tuning::kMostRowsAhead];
-      prefetch<T, false>(rows.data, ahead * rows.stride);
-      prefetch<T, false>(rows.data, ahead * rows.stride + width - 1);
+  int64_t first = 0;
+  for (; first + kTogether <= count;
+       first += kTogether, out += kTogether * width) {
+    Strided<Index> indices(index_data, first, 1);
+    const std::byte* sources[kTogether];
+    for (int64_t i = 0; i < kTogether; ++i) {
+      if (indices[i] >= size) [[unlikely]] {
+        return first;
+      }
+      sources[i] = rows.from(indices[i]).data;
     }
-    reduce_adjacent<Replace, T>(out, rows.from(indices[i]).data, width);
+    if (misses_cache && first + tuning::kMostRowsAhead + kTogether <= count) {
+      for (int64_t i = 0; i < kTogether; ++i) {
+        uint64_t ahead = indices[i + tuning::kMostRowsAhead];
+        prefetch_ends<T, false>(rows.data, ahead * rows.stride, width);
+      }
+    }
+    prefetch_adjacent<T, true>(
+        out, tuning::kRowBytesAhead / sizeof(T), kTogether * width);
+    for_each_chunk<kLanes<T, T>>(
+        width, [&](int64_t at, auto lanes) SCATTER64_INLINE_LAMBDA {
+          for (int64_t i = 0; i < kTogether; ++i) {
+            std::memcpy(
+                out + i * width + at,
+                sources[i] + at * sizeof(T),
+                lanes * sizeof(T));
+          }
+        });
   }
-  return i;
+  return first;
 }
 
 // Runs one of those on up to `count` steps, if either suits the job.
@@ -86,10 +106,8 @@ int64_t gather_flat(
       return gather_elements<T, Index>(indices, count, rows, size, out);
     }
     return with_vectors([=] {
-      return with_row_width<T>(width, [=](int64_t known) {
-        return gather_short_rows<T, Index>(
-            indices, count, rows, size, known, out);
-      });
+      return gather_short_rows<T, Index>(
+          indices, count, rows, size, width, out);
     });
   };
   return index_bytes == 4 ? run(uint32_t{}) : run(uint64_t{});
@@ -107,18 +125,17 @@ template <typename T>
   auto size = row.size, stride = row.slot_stride;
   RowPrefetch<T> rows(size, stride);
   auto for_each_row = [=, slots = block.slots, count = block.count](auto copy) {
-    auto ahead = rows.rows_ahead();
-    for (int64_t i = 0; i < count; ++i) {
-      if (i + ahead < count) {
-        rows.template fetch<false>(operand, slots[i + ahead]);
-      }
+    auto fetch = [=](int64_t i) {
+      rows.template fetch<false>(operand, slots[i]);
+    };
+    pipeline_rows(count, rows.rows_ahead(), fetch, [=](int64_t i) {
       if (slots[i] == kDropped) [[unlikely]] {
         Strided<T> own(fills.starts.from(i).data, 0, fills.stride);
         reduce_strided<Replace>(out + i * pitch, 1, own, size);
       } else {
         copy(out + i * pitch, Strided<T>(operand, slots[i], stride));
       }
-    }
+    });
   };
   if (stride != 1) {
     for_each_row([=](T* to, Strided<T> from) {

@@ -9,8 +9,7 @@
 
 namespace mlx_scatter64::cpu {
 
-/** Calls `visit(i, elements[i])` for each i, in vectors if they are adjacent.
- */
+/** Calls `visit(i, elements[i])` for each i, in vectors if it can. */
 template <typename T>
 void for_each_element(Strided<T> elements, int64_t count, auto visit) {
   auto loop = [=](int64_t stride) {
@@ -89,15 +88,6 @@ reduce_adjacent(T* out, const std::byte* data, int64_t count) {
   });
 }
 
-/**
- * Calls `loop(width)`, for a loop over short rows. Narrow elements have too
- * many remainders to compile a copy for each.
- */
-template <typename T, typename U = T>
-auto with_row_width(int64_t width, auto loop) {
-  return with_known_remainder<sizeof(U) >= 4 ? kLanes<T, U> : 1>(width, loop);
-}
-
 /** For any strides. */
 template <typename Op, typename T, typename U>
 void reduce_strided(
@@ -152,21 +142,16 @@ void reduce_rows(
   auto slot_stride = row.slot_stride;
   RowPrefetch<T> slots(size, slot_stride);
   RowPrefetch<U> updates(size, update_stride);
+  auto ahead = update_stride == 1 ? updates.rows_ahead() : slots.rows_ahead();
+  auto fetch = [=](int64_t i) {
+    slots.template fetch<true>(out, targets[i].slot);
+    updates.template fetch<false>(source, targets[i].update);
+  };
   auto for_each_row = [=](auto apply) {
-    int64_t ahead =
-                update_stride == 1 ? updates.rows_ahead() : slots.rows_ahead(),
-            count = targets.size();
-    // One loop, as each copy of its body is slow to compile.
-    for (int64_t i = -ahead; i < count; ++i) {
-      if (i + ahead < count) {
-        slots.template fetch<true>(out, targets[i + ahead].slot);
-        updates.template fetch<false>(source, targets[i + ahead].update);
-      }
-      if (i >= 0) {
-        auto to = targets[i];
-        apply(out + to.slot, Strided<U>(source, to.update, update_stride));
-      }
-    }
+    pipeline_rows(targets.size(), ahead, fetch, [=](int64_t i) {
+      auto to = targets[i];
+      apply(out + to.slot, Strided<U>(source, to.update, update_stride));
+    });
   };
   if (kHasVectors && slot_stride == 1 && update_stride == 1) {
     with_vectors([=] {

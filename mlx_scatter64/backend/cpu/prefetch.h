@@ -24,6 +24,13 @@ void prefetch_adjacent(const void* base, uint64_t offset, int64_t count) {
   }
 }
 
+/** The first and the last cache line of a row, which is all of a short one. */
+template <typename T, bool for_writing>
+void prefetch_ends(const void* base, uint64_t offset, int64_t count) {
+  prefetch<T, for_writing>(base, offset);
+  prefetch<T, for_writing>(base, offset + count - 1);
+}
+
 /** Calls `apply` for each target, and `fetch` for the one `ahead` places on. */
 void pipeline(
     std::span<const Target> targets,
@@ -43,8 +50,22 @@ void pipeline(
   }
 }
 
-/** Prefetches the start of a row of T, and says how many rows ahead to do so.
+/**
+ * The same for rows, by their numbers. It has one loop, as each copy of a row's
+ * body is slow to compile, and its branches cost little beside a row.
  */
+void pipeline_rows(int64_t count, int64_t ahead, auto fetch, auto apply) {
+  for (int64_t i = -ahead; i < count; ++i) {
+    if (i + ahead < count) {
+      fetch(i + ahead);
+    }
+    if (i >= 0) {
+      apply(i);
+    }
+  }
+}
+
+/** Prefetches the start of a row of T, and says how far ahead to do so. */
 template <typename T>
 struct RowPrefetch {
   RowPrefetch(int64_t size, int64_t stride)
@@ -59,12 +80,11 @@ struct RowPrefetch {
   }
 
   template <bool for_writing>
-  void fetch(const void* base, int64_t offset) const {
-    // A row need not begin where a cache line does. A short one skips the loop.
+  void fetch(const void* base, uint64_t offset) const {
+    // A row need not begin where a cache line does.
     constexpr int64_t kLine = tuning::kCacheLineBytes / sizeof(T);
-    prefetch<T, for_writing>(base, offset);
+    prefetch_ends<T, for_writing>(base, offset, head);
     prefetch_adjacent<T, for_writing>(base, offset + kLine, head - kLine);
-    prefetch<T, for_writing>(base, offset + head - 1);
   }
 
   int64_t head;

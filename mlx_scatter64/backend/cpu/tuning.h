@@ -22,7 +22,7 @@ constexpr int64_t kTile = 4096;
 constexpr int64_t kSkippedRow = 16;
 // A row this long is handled whole, even if a mask skips some of it.
 constexpr int64_t kMaskedRow = 4;
-// The longest row of a flat loop, which prefetches only one line of each.
+// The longest row of a flat loop, which prefetches only its two ends.
 constexpr int64_t kFlatRowBytes = 96;
 // Rows of more than this are copied by the C library.
 constexpr int64_t kLibraryCopyBytes = 512;

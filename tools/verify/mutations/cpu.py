@@ -109,6 +109,8 @@ CPU_MUTATIONS = [
         "last = size - 1",
         "last = size",
     ),
+    Mutation("a short row past the end", FLAT, "[step] < size", "[step] <= size"),
+    Mutation("short rows from one source", GATHER_LOOPS, "sources[i] +", "*sources +"),
     Mutation("a dropped update that ties", GATHER, "width, false)", "0, false)"),
     Mutation("zeros that bid by their signs", BIDS, "magnitude == 0 ? 0 :", ""),
     Mutation("a band that begins within a row", BANDS, "+ width - 1)", ")"),
