@@ -45,6 +45,7 @@ add_library(
   mlx_scatter64/backend/cpu/job.cpp
   mlx_scatter64/backend/cpu/keys.cpp
   mlx_scatter64/backend/cpu/limits.cpp
+  mlx_scatter64/backend/cpu/mean.cpp
   mlx_scatter64/backend/cpu/nonzero.cpp
   mlx_scatter64/backend/cpu/ordered.cpp
   mlx_scatter64/backend/cpu/reducer.cpp

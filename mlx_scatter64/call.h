@@ -50,6 +50,13 @@ enum class CallKind {
    */
   ArgMaximum,
   ArgMinimum,
+  /**
+   * For the CPU only, for int64 and uint64, and with no mask. It adds the
+   * updates to the operand with no overflow, and divides each slot by its
+   * number of terms, rounding down. With `include_self` the operand is one of
+   * those.
+   */
+  Mean,
 };
 
 /** What happens to an array index outside [-n, n). */
@@ -103,6 +110,12 @@ struct CallSpec {
 
   bool is_arg_extremum() const {
     return kind == CallKind::ArgMaximum || kind == CallKind::ArgMinimum;
+  }
+
+  /** Whether its only output has the operand's shape. */
+  bool is_scatter() const {
+    return kind == CallKind::Scatter || kind == CallKind::Mean ||
+        is_arg_extremum();
   }
 
   bool is_compare_and_swap() const {

@@ -125,14 +125,23 @@ softmax(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
       inputs);
 }
 
+// For the kinds of scatter that only the CPU has. None has a derivative.
 mx::array
-arg_extremum(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
+cpu_scatter(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
   auto operand = inputs[kOperand];
-  if (s.device != mx::Device::cpu || operand.dtype() != mx::uint64 ||
-      inputs[kUpdates].itemsize() > sizeof(uint32_t)) {
+  bool is_mean = spec.kind == CallKind::Mean;
+  bool has_its_inputs = is_mean
+      ? (operand.dtype() == mx::int64 || operand.dtype() == mx::uint64) &&
+          masks(inputs, spec).empty()
+      : operand.dtype() == mx::uint64 &&
+          inputs[kUpdates].itemsize() <= sizeof(uint32_t);
+  if (s.device != mx::Device::cpu || !has_its_inputs) {
     throw std::logic_error("[Scatter64] This call is made of other ops.");
   }
   checked_selection(op, inputs, spec, s);
+  if (is_mean) {
+    inputs[kUpdates] = mx::astype(inputs[kUpdates], operand.dtype(), s);
+  }
   for (auto& input : inputs) {
     input = mx::stop_gradient(input, s);
   }
@@ -157,8 +166,8 @@ Arrays build_call(
   if (spec.kind == CallKind::Softmax) {
     return softmax(op, std::move(spec), std::move(inputs), stream);
   }
-  if (spec.is_arg_extremum()) {
-    return {arg_extremum(op, std::move(spec), std::move(inputs), stream)};
+  if (spec.is_arg_extremum() || spec.kind == CallKind::Mean) {
+    return {cpu_scatter(op, std::move(spec), std::move(inputs), stream)};
   }
   bool needs_bits = inputs[kOperand].dtype() == mx::float64 &&
       stream.device == mx::Device::gpu;

@@ -83,7 +83,7 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
     batched.push_back(on_selection(i));
   }
   auto outputs = build_call(op_, std::move(spec), std::move(batched), s);
-  if (spec_.kind != CallKind::Scatter && !spec_.is_arg_extremum()) {
+  if (!spec_.is_scatter()) {
     // The last output has the shape of the selection.
     // vmap would move the axis for us, but cannot for float64 on the GPU.
     outputs.back() = mx::moveaxis(outputs.back(), batch_dim, 0, s);

@@ -127,7 +127,8 @@ void bind_calls(nb::module_& m) {
       .value("COMPARE_AND_SWAP", CallKind::CompareAndSwap)
       .value("SOFTMAX", CallKind::Softmax)
       .value("ARG_MAXIMUM", CallKind::ArgMaximum)
-      .value("ARG_MINIMUM", CallKind::ArgMinimum);
+      .value("ARG_MINIMUM", CallKind::ArgMinimum)
+      .value("MEAN", CallKind::Mean);
   nb::class_<entry::NewAxis>(m, "NewAxis").def(nb::init<>());
   nb::class_<entry::Paired>(m, "PairedAxis").def(nb::init<int>());
   nb::class_<IndexedNewAxis>(m, "IndexedNewAxis")

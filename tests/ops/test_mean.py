@@ -7,15 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
+from mlx_scatter64._ops import mean as _mean
 from reference import (
     INDEX_DTYPES,
     INEXACT,
     assert_same,
     assert_same_bits,
     full_range,
+    to_mlx,
     values_for,
 )
 from segment_data import SEEDS, SHAPES, by_segment
+from views import VIEWS
 
 pytestmark = pytest.mark.one_schedule
 
@@ -76,8 +79,35 @@ def test_a_float_mean_sums_in_32_bits_or_more_and_keeps_other_slots(stream, dtyp
 
 
 @pytest.mark.cpu_only
-def test_a_mean_of_more_than_2_to_the_31_terms():
-    # The quotient is estimated from the terms' high 32 bits. This is its worst case.
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+@pytest.mark.parametrize(
+    ("shape", "size"),
+    [
+        *(((41, width), 5) for width in (1, 2, 3, 4, 5, 6, 7, 8, 9, 10)),
+        # Threads get copies of the totals, ranges of them, or parts of each row.
+        ((2**18 + 3,), 1000),
+        ((2**14 + 1, 17), 9000),
+        ((7, 2**15 + 1), 5),
+    ],
+)
+def test_means_of_64_bits_in_each_of_the_cpus_loops(dtype, shape, size):
+    rng = np.random.default_rng(0)
+    data, ids = full_range(rng, shape, dtype), rng.integers(0, size + 1, shape[0])
+    ids[: len(ids) // 2] //= 2
+    sums = np.zeros((size + 1, *shape[1:]), object)
+    np.add.at(sums, ids, data.astype(object))
+    counts = np.bincount(ids, minlength=size + 1).clip(1).astype(object)
+    with mx.stream(mx.cpu):
+        found = s64.segment_mean(VIEWS["unaligned"](to_mlx(data)), ids, size)
+    assert_same(found, (sums.T // counts).T[:size].astype(dtype))
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("method_of", ["cpu", "gpu"])
+def test_a_mean_of_more_than_2_to_the_31_terms(monkeypatch, method_of):
+    # The GPU estimates the quotient from the terms' high 32 bits, and this is its worst
+    # case. The simulator is too slow for it, so the CPU runs that method too.
+    monkeypatch.setattr(_mean, "_is_on_cpu", lambda _: method_of == "cpu")
     count, value = (2**16 - 1, 2**16), 2**32 - 1
     index = mx.broadcast_to(mx.array([0]), (*count, 1), stream=mx.cpu)
     result = s64.scatter_nd([-1], index, 2**32 + value, "mean", stream=mx.cpu)

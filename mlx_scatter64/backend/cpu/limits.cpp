@@ -23,7 +23,7 @@ Needs needs_of(
     // ordered.cpp keeps at most one count for each slot.
     return {{slots * sizeof(uint32_t)}};
   }
-  if (is_float_sum(spec, encoding)) {
+  if (is_float_sum(spec, encoding) || spec.kind == CallKind::Mean) {
     Job job(scatter_layout(inputs, spec, selection));
     if (totals_for(job, operand, spec) == Totals::OfEverySlot) {
       return {{slots * total_bytes(operand.dtype())}};

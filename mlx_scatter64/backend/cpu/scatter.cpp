@@ -8,6 +8,7 @@
 #include "mlx_scatter64/backend/cpu/histogram.h"
 #include "mlx_scatter64/backend/cpu/huge_pages.h"
 #include "mlx_scatter64/backend/cpu/loops.h"
+#include "mlx_scatter64/backend/cpu/mean.h"
 #include "mlx_scatter64/backend/cpu/ordered.h"
 #include "mlx_scatter64/backend/cpu/reducer.h"
 #include "mlx_scatter64/backend/cpu/split.h"
@@ -149,6 +150,9 @@ std::function<void()> scatter_task(
     const CallSpec& spec,
     const mx::array& updates,
     mx::array& out) {
+  if (spec.kind == CallKind::Mean) {
+    return mean_task(std::move(job), split, spec, updates, out);
+  }
   if (totals_for(job, out, spec) != Totals::None) {
     return sum_with_totals(std::move(job), split, spec, updates, out);
   }

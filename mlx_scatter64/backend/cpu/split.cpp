@@ -58,8 +58,8 @@ class Splitter {
     return by_updates(threads, threads * tuning::kPiecesPerThread);
   }
 
-  // For a float sum with totals, where each piece has a copy of its own. The
-  // pieces affect the rounding, so they depend on the sizes alone.
+  // For a call with totals, where each piece has a copy of its own. The
+  // pieces affect a float sum's rounding, so they depend on the sizes alone.
   std::optional<Split> fixed_copies() const {
     int64_t reuse = job_.layout().update_count() / out_.size();
     auto least = has_long_rows() ? 1 : tuning::kPrivateReuse;
@@ -161,7 +161,8 @@ Split choose_split(
     StrategyRequest request) {
   auto encoding = encoding_of(out.dtype());
   Splitter splitter(job, out, request.is_forced());
-  if (totals_for(job, out, spec) == Totals::OfEverySlot) {
+  bool has_totals = totals_for(job, out, spec) == Totals::OfEverySlot;
+  if (has_totals) {
     if (auto split = splitter.fixed_copies()) {
       return *split;
     }
@@ -178,7 +179,7 @@ Split choose_split(
         split || spec.is_compare_and_swap() ? split : splitter.consecutive();
     return split.value_or(Split{});
   }
-  if (!split && request.allows(Strategy::Privatized) &&
+  if (!split && request.allows(Strategy::Privatized) && !has_totals &&
       !depends_on_order(spec.reduction, encoding)) {
     split = splitter.privatized();
   }

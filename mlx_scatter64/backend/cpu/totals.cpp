@@ -6,12 +6,11 @@
 #include "mlx_scatter64/backend/common/encoding.h"
 #include "mlx_scatter64/backend/common/sums.h"
 #include "mlx_scatter64/backend/cpu/bands.h"
+#include "mlx_scatter64/backend/cpu/every_slot.h"
 #include "mlx_scatter64/backend/cpu/floats.h"
 #include "mlx_scatter64/backend/cpu/reduce.h"
 #include "mlx_scatter64/backend/cpu/slot_numbers.h"
 #include "mlx_scatter64/backend/cpu/spills.h"
-#include "mlx_scatter64/backend/cpu/threads.h"
-#include "mlx_scatter64/backend/cpu/updates.h"
 
 namespace mlx_scatter64::cpu {
 
@@ -117,57 +116,17 @@ class SumTask {
     }
   };
 
-  static Strided<Total> from(const Total* totals) {
-    return {reinterpret_cast<const std::byte*>(totals), 0, 1};
-  }
-
-  // Shares `count` items, each of `width` totals, among the threads.
-  void in_parallel(int64_t count, int64_t width, auto run) const {
-    int64_t pieces = std::min<int64_t>(
-        count * width * sizeof(Total) / tuning::kBytesPerThread + 1, count);
-    parallel_for(pieces, split_.threads, [&](int64_t piece, int) {
-      run(count * piece / pieces, count * (piece + 1) / pieces);
-    });
-  }
-
-  void clear(Total* totals, int64_t count) const {
-    in_parallel(count, 1, [&](auto begin, auto end) {
-      fill_elements(totals + begin, end - begin, kEmpty);
-    });
-  }
-
-  void add_to(Total* totals, const Job& job, SlotRange range) const {
-    updates_.read(job, range, [&](auto& part, auto* data) {
-      into_totals_.reduce(part, range, data, bytes_of(totals));
-    });
+  void round(int64_t first, int64_t stride, const Total* totals, int64_t count)
+      const {
+    reduce_row<Round>(out_ + first, stride, adjacent(totals), count);
   }
 
   void sum_every_slot() const {
-    bool has_copies = split_.strategy == Strategy::Privatized;
-    int64_t copies = has_copies ? split_.pieces : 1;
-    // A page apart, so that no core prefetches another's.
-    int64_t pitch = size_ + has_copies * tuning::kPageBytes / sizeof(Total);
-    Scratch<Total> memory(copies * pitch);
-    auto* totals = memory.data();
-    if (has_copies) {
-      parallel_for(copies, split_.threads, [&](int64_t copy, int) {
-        auto* own = totals + copy * pitch;
-        fill_elements(own, size_, kEmpty);
-        add_to(own, job_.slice(split_.dimension, copy, copies), {});
-      });
-    } else {
-      clear(totals, size_);
-      split_.for_each_share(
-          job_, [&](auto& share, auto range) { add_to(totals, share, range); });
-    }
-    in_parallel(size_, copies, [&](auto begin, auto end) {
-      auto* first = totals + begin;
-      for (int64_t copy = 1; copy < copies; ++copy) {
-        reduce_row<std::plus<>>(
-            first, 1, from(first + copy * pitch), end - begin);
-      }
-      reduce_row<Round>(out_ + begin, 1, from(first), end - begin);
-    });
+    auto finish = [this](int64_t first, const Total* totals, int64_t count) {
+      round(first, 1, totals, count);
+    };
+    total_every_slot(
+        job_, split_, updates_, into_totals_, size_, kEmpty, finish);
   }
 
   // Only if the rows' targets take less memory than all the totals would.
@@ -193,7 +152,7 @@ class SumTask {
           bands.targets(band),
           job_.row(),
           false);
-      reduce_row<Round>(out_ + first, 1, from(totals), end - first);
+      round(first, 1, totals, end - first);
     });
   }
 
@@ -208,14 +167,21 @@ class SumTask {
     auto& row = job_.row();
     Scratch<Total> memory(slots.size() * row.size);
     auto* totals = memory.data();
-    clear(totals, slots.size() * row.size);
+    int64_t row_bytes = row.size * sizeof(Total);
+    in_parallel(split_, slots.size(), row_bytes, [&](auto begin, auto end) {
+      fill_elements(
+          totals + begin * row.size, (end - begin) * row.size, kEmpty);
+    });
     for_each_part([&](auto& part, auto range, auto* data) {
       add_by_row(busy, totals, part, range, data);
     });
-    in_parallel(slots.size(), row.size, [&](auto begin, auto end) {
+    in_parallel(split_, slots.size(), row_bytes, [&](auto begin, auto end) {
       for (auto number = begin; number < end; ++number) {
-        auto own = from(totals + number * row.size);
-        reduce_row<Round>(out_ + slots[number], row.slot_stride, own, row.size);
+        round(
+            slots[number],
+            row.slot_stride,
+            totals + number * row.size,
+            row.size);
       }
     });
   }
@@ -272,6 +238,9 @@ class SumTask {
 } // namespace
 
 Totals totals_for(const Job& job, const mx::array& out, const CallSpec& spec) {
+  if (spec.kind == CallKind::Mean) {
+    return Totals::OfEverySlot;
+  }
   auto encoding = encoding_of(out.dtype());
   auto& layout = job.layout();
   bool is_half_sum = is_half(encoding) && is_float_sum(spec, encoding) &&

@@ -1,5 +1,6 @@
 // Float sums that add their updates into float64 totals, and round each slot
-// once. backend/common/sums.h says which sums need that.
+// once. backend/common/sums.h says which sums need that. An integer mean has
+// totals too, in mean.cpp.
 
 #pragma once
 
@@ -18,11 +19,12 @@ enum class Totals {
 
 Totals totals_for(const Job& job, const mx::array& out, const CallSpec& spec);
 
+/** Of the 64-bit dtypes, complex64 has totals, and so has an integer mean. */
 inline int64_t total_bytes(mx::Dtype dtype) {
-  return sizeof(double) * (dtype == mx::complex64 ? 2 : 1);
+  return dtype.size() == 8 ? 16 : sizeof(double);
 }
 
-/** The task for a call whose totals are not None. */
+/** The task for a float sum whose totals are not None. */
 std::function<void()> sum_with_totals(
     Job job,
     Split split,

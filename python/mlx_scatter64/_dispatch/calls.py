@@ -120,6 +120,14 @@ def arg_extremum_on_cpu(
     return _run(_Call(kind, Reduction.MINIMUM, no_rows, index, x, options, None))[0]
 
 
+def mean_on_cpu(
+    start: mx.array, index: ParsedIndex, updates: mx.array, options: Options
+) -> mx.array:
+    """Returns the means that CallKind::Mean describes."""
+    kind, add = CallKind.MEAN, Reduction.ADD
+    return _run(_Call(kind, add, start, index, updates, options, None))[0]
+
+
 def _run(call: _Call) -> list[mx.array]:
     kind, operand = call.kind, call.operand
     updates, options = call.updates, call.options

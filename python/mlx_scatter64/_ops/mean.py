@@ -10,8 +10,8 @@ from .._core.float64 import cast
 from .._core.memory import check_memory
 from .._core.options import Options
 from .._core.types import StreamOrDevice
-from .._dispatch.calls import scatter
-from .._ext import Reduction
+from .._dispatch.calls import mean_on_cpu, scatter
+from .._ext import Reduction, checked_stream
 from .._indexing.parser import WHOLE, ParsedIndex, axes_of
 
 _WORD = 2**32
@@ -55,6 +55,9 @@ def mean(
     # no copy to widen them.
     if is_integer(dtype) or dtype != wide:
         updates = cast(updates, dtype, options)
+    if is_integer(dtype) and dtype == wide and _is_on_cpu(options):
+        options = options._replace(include_self=counts_start)
+        return mean_on_cpu(start, index, updates, options)
     count = filled(
         rows, counts_start, wide if is_integer(dtype) else mx.uint64, options
     )
@@ -93,6 +96,10 @@ def _dtype_of_sums(dtype: mx.Dtype, most_terms: int) -> mx.Dtype:
     return mx.uint32 if fits_a_word else mx.uint64
 
 
+def _is_on_cpu(options: Options) -> bool:
+    return checked_stream(options.op, options.stream).device == mx.cpu
+
+
 def _mean_of_64_bits(
     start: mx.array,
     index: object,
@@ -101,7 +108,7 @@ def _mean_of_64_bits(
     most_terms: int,
     options: Options,
 ) -> mx.array:
-    """The exact mean, even if the sum overflows 64 bits. No count is over 2^32.
+    """The GPU's exact mean, even if the sum overflows 64 bits. No count is over 2^32.
 
     First, the mean of the terms' high words gives an estimate, which is too low by
     less than 2^33. So the terms together exceed it by less than count * 2^33. That

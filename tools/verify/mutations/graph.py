@@ -76,7 +76,7 @@ VMAP_MUTATIONS = [
     Mutation(
         "a batch of old values left where it was gathered",
         VMAP,
-        "spec_.kind != CallKind::Scatter",
+        "!spec_.is_scatter()",
         "spec_.is_gather()",
     ),
     Mutation(

@@ -6,6 +6,7 @@ BOUNDS = "python/mlx_scatter64/_indexing/bounds.py"
 CONVERT = "python/mlx_scatter64/_core/convert.py"
 FOREIGN = "python/mlx_scatter64/_core/foreign.py"
 INDEX = "python/mlx_scatter64/_indexing/parser.py"
+CPU_MEAN = "mlx_scatter64/backend/cpu/mean.cpp"
 MEAN = "python/mlx_scatter64/_ops/mean.py"
 ORDER = "python/mlx_scatter64/_ops/torch_scatter/float_keys.py"
 SCOPE = "python/mlx_scatter64/_patch/switch.py"
@@ -89,6 +90,8 @@ OP_MUTATIONS = [
         "mx.int32 if array.dtype == mx.int64 else mx.uint32",
         "mx.uint32",
     ),
+    Mutation("a mean that rounds toward zero", CPU_MEAN, "sum < 0 ?", "false ?"),
+    Mutation("a sum that runs into its count", CPU_MEAN, "Bits = 96", "Bits = 94"),
     Mutation("an infinity taken for a NaN", ORDER, "mx.greater(", "mx.greater_equal("),
     Mutation(
         "row numbers with no room for a dropped row",

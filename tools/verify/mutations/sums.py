@@ -3,6 +3,7 @@
 from . import Mutation
 
 ENGINE = "kernels/engines/fixed_point.metal"
+EVERY_SLOT = "mlx_scatter64/backend/cpu/every_slot.h"
 FIXED_POINT = "kernels/core/fixed_point.metal"
 PLANNER = "mlx_scatter64/backend/metal/planner/sums.cpp"
 SLOT_NUMBERS = "mlx_scatter64/backend/cpu/slot_numbers.h"
@@ -142,7 +143,7 @@ CPU_SUM_MUTATIONS = [
     Mutation("a slot that never spills", SPILLS, "& (update != 0)", "& false"),
     Mutation(
         "a copy of the totals left unmerged",
-        TOTALS,
+        EVERY_SLOT,
         "copy = 1; copy < copies",
         "copy = 2; copy < copies",
     ),
