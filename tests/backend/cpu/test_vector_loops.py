@@ -8,6 +8,9 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
+from mlx_scatter64._core.options import Options
+from mlx_scatter64._dispatch.calls import find_ties
+from mlx_scatter64._indexing.parser import ParsedIndex
 from reference import (
     ALL_DTYPES,
     INDEX_DTYPES,
@@ -196,6 +199,16 @@ def test_arg_extrema_and_ties_on_several_threads(rng, shape):
         assert_same(gradient(to_mlx(data)), is_best / np.maximum(ties[ids], 1))
     finally:
         s64.set_thread_limit(usual)
+
+
+def test_a_dropped_update_never_ties(rng):
+    """No public function shows this, as each drops the update again later."""
+    for width in range(1, 18):
+        x, updates = (rng.integers(0, 2, (rows, width), np.int32) for rows in (4, 40))
+        ids = rng.integers(0, 6, 40)
+        index, options = ParsedIndex([to_mlx(ids)]), Options("ties", stream=mx.cpu)
+        ties = find_ties(to_mlx(x), index, to_mlx(updates), options)
+        assert_same(ties, (updates == x[ids % 4]) & (ids < 4)[:, None])
 
 
 def test_softmax_of_rows_of_every_width(rng):
