@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
-from mlx_scatter64._ops import mean as _mean
+from mlx_scatter64._core.options import Options
 from reference import (
     INDEX_DTYPES,
     INEXACT,
@@ -107,7 +107,7 @@ def test_means_of_64_bits_in_each_of_the_cpus_loops(dtype, shape, size):
 def test_a_mean_of_more_than_2_to_the_31_terms(monkeypatch, method_of):
     # The GPU estimates the quotient from the terms' high 32 bits, and this is its worst
     # case. The simulator is too slow for it, so the CPU runs that method too.
-    monkeypatch.setattr(_mean, "_is_on_cpu", lambda _: method_of == "cpu")
+    monkeypatch.setattr(Options, "is_on_cpu", lambda _: method_of == "cpu")
     count, value = (2**16 - 1, 2**16), 2**32 - 1
     index = mx.broadcast_to(mx.array([0]), (*count, 1), stream=mx.cpu)
     result = s64.scatter_nd([-1], index, 2**32 + value, "mean", stream=mx.cpu)

@@ -49,7 +49,7 @@ def reshape(array: mx.array, shape: tuple[int, ...], options: Options) -> mx.arr
 def reject_float64_on_gpu(dtype: mx.Dtype, options: Options) -> None:
     """For an op that needs MLX's own arithmetic."""
     op = options.op
-    if dtype == mx.float64 and _ext.checked_stream(op, options.stream).device == mx.gpu:
+    if dtype == mx.float64 and not options.is_on_cpu():
         raise ValueError(
             f"[{op}] The array is float64, which this op cannot take on the GPU. Pass "
             "stream=mx.cpu, or cast it with astype(mx.float32, stream=mx.cpu)."

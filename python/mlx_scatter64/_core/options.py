@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, get_args
 
+import mlx.core as mx
+
 from .. import _ext
 from .dtypes import is_bool
 from .messages import describe
@@ -36,6 +38,9 @@ class Options(NamedTuple):
     # True for a sum that must stay accurate however many updates a slot gets, where a
     # plain float32 sum would stall.
     is_statistic: bool = False
+
+    def is_on_cpu(self) -> bool:
+        return _ext.checked_stream(self.op, self.stream).device == mx.cpu
 
     def without_raise(self) -> "Options":
         """For indices whose bounds are checked already, to save evaluating them."""

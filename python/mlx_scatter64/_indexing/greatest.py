@@ -13,8 +13,8 @@ LARGE_SIZE = 2**16
 
 def greatest_of(indices: mx.array, options: Options) -> mx.array:
     """Like `mx.max`, which on the CPU uses one thread, and on x86 no vectors."""
-    op, stream = options.op, _ext.checked_stream(options.op, options.stream)
-    if indices.size < LARGE_SIZE or stream.device != mx.cpu:
+    op, stream = options.op, options.stream
+    if indices.size < LARGE_SIZE or not options.is_on_cpu():
         return mx.max(indices, stream=stream)
     # A scatter of every value into one slot.
     plain = Options(op, stream)

@@ -11,7 +11,7 @@ from .._core.memory import check_memory
 from .._core.options import Options
 from .._core.types import StreamOrDevice
 from .._dispatch.calls import mean_on_cpu, scatter
-from .._ext import Reduction, checked_stream
+from .._ext import Reduction
 from .._indexing.parser import WHOLE, ParsedIndex, axes_of
 
 _WORD = 2**32
@@ -55,7 +55,7 @@ def mean(
     # no copy to widen them.
     if is_integer(dtype) or dtype != wide:
         updates = cast(updates, dtype, options)
-    if is_integer(dtype) and dtype == wide and _is_on_cpu(options):
+    if is_integer(dtype) and dtype == wide and options.is_on_cpu():
         options = options._replace(include_self=counts_start)
         return mean_on_cpu(start, index, updates, options)
     count = filled(
@@ -94,10 +94,6 @@ def _dtype_of_sums(dtype: mx.Dtype, most_terms: int) -> mx.Dtype:
     if mx.issubdtype(dtype, mx.signedinteger):
         return mx.int32 if fits_a_word else mx.int64
     return mx.uint32 if fits_a_word else mx.uint64
-
-
-def _is_on_cpu(options: Options) -> bool:
-    return checked_stream(options.op, options.stream).device == mx.cpu
 
 
 def _mean_of_64_bits(

@@ -10,7 +10,7 @@ from ..._core.float64 import cast_and_move
 from ..._core.memory import check_memory
 from ..._core.shapes import MAX_LENGTH, with_new_axes
 from ..._dispatch.calls import arg_extremum_on_cpu, find_ties, scatter
-from ..._ext import Reduction, checked_stream
+from ..._ext import Reduction
 from .grouping import Grouping
 
 
@@ -21,7 +21,7 @@ def arg_extremum(reduction: Reduction, data: mx.array, grouping: Grouping) -> mx
     """
     options, stream = grouping.options, grouping.options.stream
     index = grouping.parsed_index
-    if data.itemsize <= 4 and checked_stream(options.op, stream).device == mx.cpu:
+    if data.itemsize <= 4 and options.is_on_cpu():
         no_rows = filled(grouping.shape, 2**64 - 1, mx.uint64, options)
         first = arg_extremum_on_cpu(reduction, no_rows, index, data, options)
         return first.view(mx.int64, stream=stream)

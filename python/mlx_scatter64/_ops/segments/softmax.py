@@ -11,7 +11,7 @@ import mlx.core as mx
 
 from ..._core.convert import filled
 from ..._dispatch.calls import softmax_on_cpu
-from ..._ext import Reduction, checked_stream
+from ..._ext import Reduction
 from .grouping import Grouping
 from .precision import result_dtype, working_dtype
 
@@ -56,8 +56,7 @@ def _widened(data: mx.array, grouping: Grouping) -> mx.array:
 
 def _has_primitive(x: mx.array, grouping: Grouping) -> bool:
     """Whether our CPU primitive can do it, which is much faster than MLX's ops."""
-    stream = checked_stream(grouping.options.op, grouping.options.stream)
-    return stream.device == mx.cpu and x.dtype == mx.float32
+    return grouping.options.is_on_cpu() and x.dtype == mx.float32
 
 
 def _shifted(x: mx.array, shifts: mx.array, grouping: Grouping) -> mx.array:

@@ -12,7 +12,6 @@ from ..._core.dtypes import is_inexact
 from ..._core.float64 import signed_bits
 from ..._core.options import Options
 from ..._dispatch.calls import gather
-from ..._ext import checked_stream
 
 _INFINITY = {
     mx.float16: 0x1F << 10,
@@ -30,7 +29,7 @@ def ordered_keys(
     if not is_inexact(values.dtype):
         return mx.stop_gradient(values, stream=stream)
     is_real = values.dtype != mx.complex64
-    if is_real and checked_stream(options.op, stream).device == mx.cpu:
+    if is_real and options.is_on_cpu():
         values = mx.stop_gradient(values, stream=stream)
         is_number = mx.equal(values, values, stream=stream)
         fill = math.inf if is_nan_greatest else -math.inf
