@@ -6,28 +6,46 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 p
 BIN := .venv/bin
 # Most of what is installed is never imported, so none of it is compiled in advance.
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
-NATIVE := $(shell find CMakeLists.txt cmake kernels mlx_scatter64 python/src -type f)
+NATIVE := $(shell find CMakeLists.txt build_backend cmake kernels mlx_scatter64 python/src \
+  -type f ! -name '*.pyc')
+RELEASES := python/mlx_scatter64/_core/releases.py
+# The build runs the cmake in .venv.
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 ifeq ($(shell uname -s),Darwin)
   ON_GPU := $(BIN)/python
+  GPU_BUILD := .venv/built
 else
   ON_GPU := $(BIN)/python -m metalsim
   SIMULATOR := simulator
+  GPU_BUILD := simulator
 endif
 
 .PHONY: setup simulator test test-quick demo graph-demo bench torch-scatter
-.PHONY: lint format clean packages mutants m1-setup m1 macos-link sanitize
+.PHONY: lint format clean packages versions mutants m1-setup m1 macos-link sanitize
 
 setup: .venv/installed $(SIMULATOR)
 
 $(BIN)/python:
 	$(or $(PYTHON),$(error Python 3.10 or later is needed: install it, or pass PYTHON=<path>)) -m venv .venv
 
-.venv/installed: pyproject.toml setup.py tools/metalsim/pyproject.toml $(NATIVE) | $(BIN)/python
-	$(PIP_INSTALL) --editable '.[dev]' $(if $(SIMULATOR),--editable tools/metalsim)
+# All that the demos need: the newest MLX, NumPy and the tools of the build.
+.venv/tools: $(RELEASES) tools/metalsim/pyproject.toml | $(BIN)/python
+	@echo "Installing MLX and the build tools in .venv"
+	@set -f; $(PIP_INSTALL) $$($(BIN)/python -I $(RELEASES)) 'cmake>=3.25' 'numpy>=2' \
+	  'setuptools>=77' $(if $(SIMULATOR),--editable tools/metalsim)
 	@touch $@
 
-simulator: .venv/installed
+.venv/built: .venv/tools setup.py $(NATIVE)
+	@MAKEFLAGS=--no-print-directory $(BIN)/python setup.py --quiet build_ext --inplace
+	@touch $@
+
+# The package, and all that the tests need.
+.venv/installed: pyproject.toml | .venv/built
+	$(PIP_INSTALL) --no-build-isolation --editable '.[dev]'
+	@touch $@
+
+simulator: .venv/tools
 	@$(BIN)/python -m metalsim.build
 
 # The suite runs in parts, the longest first, so that --jobs can keep two cores busy.
@@ -62,19 +80,19 @@ test-quick: setup
 # Through the environment, so that the shell never parses the folder's name.
 override DIR := $(value DIR)
 export DIR
-demo: setup
-	@$(ON_GPU) examples/directory_stats.py -- $${DIR:+"$$DIR"}
+demo: $(GPU_BUILD)
+	@PYTHONPATH=python $(ON_GPU) examples/directory_stats.py -- $${DIR:+"$$DIR"}
 
-graph-demo: setup
-	@$(ON_GPU) examples/graph_attention.py
+graph-demo: $(GPU_BUILD)
+	@PYTHONPATH=python $(ON_GPU) examples/graph_attention.py
 
 .venv/peers: pyproject.toml | .venv/installed
-	$(PIP_INSTALL) --editable '.[dev,bench]'
+	$(PIP_INSTALL) --no-build-isolation --editable '.[dev,bench]'
 	@touch $@
 
 # It is built from source against the installed PyTorch, which takes several minutes.
 .venv/torch_scatter: | .venv/installed
-	$(PIP_INSTALL) setuptools wheel
+	$(PIP_INSTALL) wheel
 	$(PIP_INSTALL) --no-build-isolation torch_scatter==2.1.2
 	@touch $@
 
@@ -103,6 +121,10 @@ endif
 packages: .venv/installed
 	$(BIN)/python -m pytest tools/verify/test_packages.py
 
+# VERSIONS="0.31.1 latest" names the releases of MLX. SUITE=whole runs every test.
+versions: | $(BIN)/python
+	@$(BIN)/python tools/verify/versions.py $(if $(filter whole,$(SUITE)),--whole) $(VERSIONS)
+
 ifdef SIMULATOR
 mutants: .venv/installed
 	@$(BIN)/python tools/verify/mutants.py
@@ -118,8 +140,9 @@ m1: m1-setup
 	$(ON_GPU) --m1 benchmarks/m1_counts.py $(if $(BASE),--base '$(BASE)')
 	$(ON_GPU) --m1 benchmarks/gpu_keys.py
 
+# MLX=oldest or MLX=newest links against only that release.
 macos-link: .venv/installed
-	$(BIN)/python -m pytest tools/verify/test_macos_build.py
+	$(BIN)/python -m pytest tools/verify/test_macos_build.py -k '$(MLX)'
 
 sanitize: .venv/installed
 	$(BIN)/python -m pytest -rP tools/verify/test_sanitizers.py
@@ -144,4 +167,4 @@ format: .venv/installed
 	@$(BIN)/clang-format -i $(CLANG_FORMATTED)
 
 clean:
-	rm -rf .venv build dist python/*.egg-info tools/metalsim/*.egg-info python/mlx_scatter64/*.so python/mlx_scatter64/*.txt
+	rm -rf .venv build dist python/*.egg-info tools/metalsim/*.egg-info python/mlx_scatter64/_builds

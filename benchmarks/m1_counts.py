@@ -196,9 +196,6 @@ def counts_at(revision: str) -> dict[str, Counts]:
     source.mkdir(parents=True)
     files = subprocess.check_output(["git", "archive", revision], cwd=ROOT)
     subprocess.run(["tar", "-xm"], input=files, cwd=source, check=True)
-    shutil.copy(
-        ROOT / "python/mlx_scatter64/_mlx_version.txt", source / "python/mlx_scatter64"
-    )
     env = os.environ | {
         "METALSIM_BUILD": str(folder / "simulator"),
         "PYTHONPATH": str(source / "python"),

@@ -1,7 +1,9 @@
 """An import that cannot work says why, and what to run."""
 
-import re
+import shlex
 import shutil
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 import mlx.core as mx
@@ -13,17 +15,67 @@ from programs import python
 pytestmark = pytest.mark.cpu_only
 
 
-def test_importing_beside_another_mlx():
-    program = "import mlx.core as mx; mx.__version__ = '9.8.7'; import mlx_scatter64"
-    error = python("-c", program).stderr.splitlines()[-1]
-    assert error.startswith(
-        f"ImportError: mlx_scatter64 was built for MLX {mx.__version__}, but MLX 9.8.7"
+@pytest.fixture
+def package(tmp_path):
+    """A copy that has not been built, in a folder whose name needs quoting."""
+    copy = tmp_path / "my clone" / "python" / s64.__name__
+    unbuilt = shutil.ignore_patterns("_builds", "*.so")
+    return shutil.copytree(Path(s64.__file__).parent, copy, ignore=unbuilt)
+
+
+def import_error(package, version):
+    """The message, and the words of its last command."""
+    program = (
+        f"import mlx.core as mx; mx.__version__ = '{version}'; import {s64.__name__}"
     )
-    assert "pip install --force-reinstall --no-deps --no-build-isolation ." in error
+    error = python("-c", program, cwd=package.parent).stderr
+    message = error.partition("\nImportError: ")[2].strip()
+    return message, shlex.split(message.splitlines()[-1])
 
 
-def test_importing_a_copy_that_was_never_built(tmp_path):
-    built = shutil.ignore_patterns("*.so", "*.txt")
-    shutil.copytree(Path(s64.__file__).parent, tmp_path / s64.__name__, ignore=built)
-    error = python("-c", "import mlx_scatter64", cwd=tmp_path).stderr.splitlines()[-1]
-    assert re.match("ImportError: .* has not been built.*pip install", error)
+def test_a_clone_that_was_never_built(package):
+    message, command = import_error(package, "0.31.2")
+    assert "has not been built" in message
+    assert command[:4] == [sys.executable, "-m", "pip", "install"]
+    assert command[-2:] == ["--editable", str(package.parents[1])]
+
+
+@pytest.mark.parametrize(
+    ("installer", "program"), [("pip", sys.executable), ("uv", "uv")]
+)
+def test_a_wheel_for_another_mlx(package, installer, program):
+    (package / "_builds/0.32.5").mkdir(parents=True)
+    sdist = package / "_builds/mlx_scatter64-0.1.0.tar.gz"
+    sdist.touch()
+    record = package.with_name("mlx_scatter64-0.1.0.dist-info")
+    record.mkdir()
+    (record / "INSTALLER").write_text(f"{installer}\n")
+    message, command = import_error(package, "0.31.2")
+    assert "was built for MLX 0.32.5, but MLX 0.31.2 is installed" in message
+    assert command[0] == program
+    assert command[-3:] == [
+        "--config-settings=mlx=0.31.2",
+        "--config-settings=nanobind=2.12.0",
+        str(sdist),
+    ]
+
+
+def test_a_build_that_does_not_load(package):
+    build = package / "_builds" / mx.__version__
+    build.mkdir(parents=True)
+    (build / f"_ext{EXTENSION_SUFFIXES[0]}").write_text("not a library")
+    message, command = import_error(package, mx.__version__)
+    assert f"build for MLX {mx.__version__} does not load" in message
+    assert f"--config-settings=mlx={mx.__version__}" in command
+
+
+def test_an_mlx_that_is_too_old(package):
+    message, command = import_error(package, "0.9.1")
+    assert "but MLX 0.9.1 is installed. Upgrade MLX" in message
+    assert command[-1].startswith("mlx[cpu]==")
+
+
+def test_an_mlx_that_is_newer_than_any_known(package):
+    message, command = import_error(package, "9.8.7")
+    assert "but MLX 9.8.7 is installed. Upgrade mlx-scatter64" in message
+    assert "--config-settings=mlx=9.8.7" in command

@@ -1,11 +1,9 @@
-"""The project's own CMake build, for arm64 macOS, against MLX's real macOS wheel."""
+"""The project's own CMake build, for arm64 macOS, against MLX's real macOS wheels."""
 
-import importlib.metadata
 import os
 import re
 import sys
 import sysconfig
-import zipfile
 
 import pytest
 from macholib import mach_o
@@ -13,30 +11,35 @@ from macholib.MachO import MachO
 from macholib.SymbolTable import SymbolTable
 
 from commands import ROOT, attempt, run
-
-VERSION = importlib.metadata.version("mlx")
-FOLDER = ROOT / "build" / "macos" / VERSION
+from environments import NANOBIND, NEWEST, OLDEST
 
 
-@pytest.fixture(scope="module")
-def mlx():
-    wheels, unpacked = FOLDER / "wheels", FOLDER / "unpacked"
-    if not unpacked.exists():
+@pytest.fixture(scope="module", params=[OLDEST, NEWEST], ids=["oldest", "newest"])
+def mlx(request):
+    """MLX's folder. Its nanobind is beside it."""
+    version = request.param
+    packages = ROOT / "build" / "macos" / version / "packages"
+    if not packages.exists():
         run(
-            *(sys.executable, "-m", "pip", "download", "--no-deps", "--dest", wheels),
-            *("--only-binary=:all:", "--platform=macosx_14_0_arm64"),
-            *(f"mlx=={VERSION}", f"mlx-metal=={VERSION}"),
+            *(
+                sys.executable,
+                "-m",
+                "pip",
+                "install",
+                "--no-deps",
+                "--target",
+                packages,
+            ),
+            *("--only-binary=:all:", "--platform=macosx_14_0_arm64", "--no-compile"),
+            *(f"mlx=={version}", f"mlx-metal=={version}"),
+            f"nanobind=={NANOBIND[version]}",
         )
-        for wheel in wheels.glob("*.whl"):
-            with zipfile.ZipFile(wheel) as archive:
-                archive.extractall(FOLDER / "unpacking")
-        (FOLDER / "unpacking").rename(unpacked)
-    return unpacked / "mlx"
+    return packages / "mlx"
 
 
 @pytest.fixture(scope="module")
 def extension(mlx):
-    build = FOLDER / "build"
+    build = mlx.parents[1] / "build"
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     run(
         *(
@@ -53,6 +56,7 @@ def extension(mlx):
         # Optimising takes most of the time, and can only hide a missing symbol.
         "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -fno-sanitize=undefined -DNDEBUG",
         PATH=path,
+        PYTHONPATH=str(mlx.parent),
     )
     log = run("cmake", "--build", build, "--parallel", str(os.cpu_count()), PATH=path)
     assert not re.findall(r"(?m)^.*/(?:mlx_scatter64|python/src)/.* warning: .*", log)
@@ -116,7 +120,7 @@ def test_only_the_module_is_exported(extension):
 
 def test_nanobind_can_share_arrays_with_mlx(extension, mlx):
     def abi_tags(binary):
-        return re.findall(rb"nanobind_system_\w+", binary.read_bytes())
+        return re.findall(rb"(?:nanobind|v\d+)_system_\w+", binary.read_bytes())
 
     (core,) = mlx.glob("core.*.so")
     assert abi_tags(extension) == abi_tags(core) != []

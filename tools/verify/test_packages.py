@@ -1,7 +1,7 @@
-"""Each way to install gives a working package, away from the checkout."""
+"""Each way to install gives a working package, and leaves the user's MLX in place."""
 
-import importlib.metadata
 import re
+import shlex
 import shutil
 import sys
 import tarfile
@@ -10,78 +10,110 @@ import zipfile
 import pytest
 
 from commands import ROOT, attempt, run
+from environments import NEWEST, OLDEST, Environment
 
-VERSION = importlib.metadata.version("mlx")
-# A real earlier release, whose C++ ABI differs.
-OTHER_VERSION = "0.32.4"
+# A release between the two that the wheel is built for.
+BETWEEN = "0.31.2"
+TOO_OLD = "0.29.4"
+
+
+def mlx(version):
+    return f"mlx[cpu]=={version}"
 
 
 @pytest.fixture(scope="module")
-def packages():
-    """The wheel is built from the sdist. Both stay in dist/."""
-    dist = ROOT / "dist"
-    shutil.rmtree(dist, ignore_errors=True)
-    run(sys.executable, "-m", "build", "--outdir", dist, ROOT, cwd=ROOT / "tools")
-    (sdist,), (wheel,) = dist.glob("*.tar.gz"), dist.glob("*.whl")
-    # Unlike the other two, this installs the last commit.
-    return {"sdist": sdist, "wheel": wheel, "git": f"git+{ROOT.as_uri()}"}
+def sdist():
+    shutil.rmtree(ROOT / "dist", ignore_errors=True)
+    run(sys.executable, "-m", "build", "--sdist", ROOT, cwd=ROOT / "tools")
+    (built,) = ROOT.glob("dist/*.tar.gz")
+    return built
 
 
-class Environment:
-    def __init__(self, folder):
-        run(sys.executable, "-m", "venv", folder)
-        self.folder = folder
-        self.python = folder / "bin" / "python"
-
-    def run(self, *arguments, cwd=None):
-        return run(self.python, *arguments, cwd=cwd or self.folder)
-
-    def pip(self, *arguments, cwd=None):
-        return self.run("-m", "pip", *arguments, cwd=cwd)
-
-    def assert_it_works(self):
-        readme = (ROOT / "README.md").read_text(encoding="utf-8")
-        example = re.search(r"(?s)```python\n(.*?)```", readme)[1]
-        assert self.run("-c", example).strip() == example.rpartition("# ")[2].strip()
-        report = self.run("-m", "mlx_scatter64", "check")
-        assert re.search(r"\n(\d+) of \1 cases are exact", report)
+@pytest.fixture(scope="module")
+def wheel(sdist, tmp_path_factory):
+    """Built from the sdist as cibuildwheel builds it, but for only two releases."""
+    folder = tmp_path_factory.mktemp("sdist")
+    shutil.unpack_archive(sdist, folder)
+    options = ["--wheel", f"-Cmlx={OLDEST},{NEWEST}", "--outdir", sdist.parent]
+    run(sys.executable, "-m", "build", *options, *folder.iterdir(), cwd=folder)
+    (built,) = sdist.parent.glob("*.whl")
+    return built
 
 
-@pytest.mark.parametrize("kind", ["sdist", "wheel", "git"])
-def test_a_fresh_install_runs_the_example_and_check(kind, packages, tmp_path):
-    environment = Environment(tmp_path)
-    environment.pip("install", "--no-cache-dir", packages[kind])
-    environment.assert_it_works()
-    installed = set(re.findall(r"(?m)^([\w-]+)(?:==| @ )", environment.pip("freeze")))
+def import_error(environment):
+    program = "import mlx_scatter64"
+    done = attempt(environment.python, "-c", program, cwd=environment.folder)
+    return done.stdout.partition("\nImportError: ")[2]
+
+
+def run_last_line(error, environment):
+    run(*shlex.split(error.strip().splitlines()[-1]), cwd=environment.folder)
+
+
+def test_the_sdist_takes_the_newest_mlx_if_there_is_none(sdist, tmp_path):
+    environment = Environment(tmp_path, "--no-cache-dir", sdist)
+    environment.assert_it_works(NEWEST)
+    frozen = environment.run("-m", "pip", "freeze")
+    installed = set(re.findall(r"(?m)^([\w-]+)(?:==| @ )", frozen))
     assert installed - {"mlx-cpu", "mlx-metal"} == {"mlx", "mlx-scatter64"}
+    # So that a release which is newer still would not be chosen.
+    program = "import importlib.metadata as m; print(m.requires('mlx-scatter64')[0])"
+    assert environment.run("-c", program).strip() == f"mlx[cpu]<={NEWEST}"
 
 
-def test_what_the_packages_hold(packages):
-    with zipfile.ZipFile(packages["wheel"]) as wheel:
-        names = wheel.namelist()
-        (metadata,) = (wheel.read(n).decode() for n in names if n.endswith("METADATA"))
-    with tarfile.open(packages["sdist"]) as sdist:
-        sources = sdist.getnames()
+def test_a_git_url_builds_for_the_installed_mlx(tmp_path):
+    environment = Environment(tmp_path, mlx(OLDEST))
+    # Unlike the other tests, this installs the last commit.
+    environment.install(f"git+{ROOT.as_uri()}")
+    environment.assert_it_works(OLDEST)
+
+
+def test_the_wheel_follows_a_change_of_mlx(wheel, tmp_path):
+    environment = Environment(tmp_path, mlx(OLDEST))
+    environment.install(wheel)
+    environment.assert_it_works(OLDEST)
+    environment.install(mlx(NEWEST))
+    environment.assert_it_works(NEWEST)
+
+    environment.install(mlx(BETWEEN))
+    error = import_error(environment)
+    assert f"built for MLX {OLDEST}, {NEWEST}, but MLX {BETWEEN} is installed" in error
+    run_last_line(error, environment)
+    environment.assert_it_works(BETWEEN)
+
+
+def test_under_uv_the_error_gives_a_command_for_uv(wheel, tmp_path, monkeypatch):
+    environment = Environment(tmp_path, mlx(BETWEEN), "uv")
+    environment.run("-m", "uv", "pip", "install", wheel)
+    environment.run("-m", "pip", "uninstall", "--yes", "pip")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    run_last_line(import_error(environment), environment)
+    environment.assert_it_works(BETWEEN)
+
+
+def test_an_mlx_that_is_too_old_is_kept_and_explained(sdist, wheel, tmp_path):
+    environment = Environment(tmp_path, mlx(TOO_OLD))
+    with pytest.raises(RuntimeError, match=f"MLX {OLDEST} to {NEWEST}, not {TOO_OLD}"):
+        environment.install("--no-cache-dir", sdist)
+    environment.install(wheel)
+    assert environment.mlx_version() == TOO_OLD
+    run_last_line(import_error(environment), environment)
+    environment.assert_it_works(NEWEST)
+
+
+def test_an_mlx_that_is_too_new_needs_its_nanobind_named(sdist, tmp_path):
+    with pytest.raises(RuntimeError, match=r"not 9\.0\.0.*--config-settings=nanobind="):
+        Environment(tmp_path, "--no-cache-dir", "--config-settings=mlx=9.0.0", sdist)
+
+
+def test_what_the_packages_hold(sdist, wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+        (metadata,) = (archive.read(n) for n in names if n.endswith("METADATA"))
+    with tarfile.open(sdist) as archive:
+        sources = archive.getnames()
     assert {"mlx_scatter64/py.typed", "mlx_scatter64/_ext.pyi"} <= set(names)
-    assert f"Requires-Dist: mlx=={VERSION};" in metadata
+    assert b"\nRequires-Dist: mlx[cpu]\n" in metadata
     assert not [name for name in names if not name.startswith("mlx_scatter64")]
     assert not [name for name in names + sources if re.search("metalsim|tests", name)]
-    assert not [name for name in sources if re.search(r"\.so$|_mlx_version", name)]
-
-
-def test_another_mlx_is_refused_until_the_named_command_is_run(packages, tmp_path):
-    environment = Environment(tmp_path / "environment")
-    environment.pip("install", packages["wheel"])
-    backend = "[cpu]" if sys.platform == "linux" else ""
-    environment.pip("install", f"mlx{backend}=={OTHER_VERSION}")
-    error = attempt(environment.python, "-c", "import mlx_scatter64", cwd=tmp_path)
-    assert (
-        f"ImportError: mlx_scatter64 was built for MLX {VERSION}, "
-        f"but MLX {OTHER_VERSION} is installed" in error.stdout
-    )
-
-    run("git", "clone", ROOT, tmp_path / "clone")
-    environment.pip("install", "setuptools>=77", "cmake", "nanobind==3.1.0")
-    rebuild = re.search("rebuild with `pip (.*)`", error.stdout)[1]
-    environment.pip(*rebuild.split(), cwd=tmp_path / "clone")
-    environment.assert_it_works()
+    assert not [name for name in sources if re.search(r"\.so$|_builds", name)]

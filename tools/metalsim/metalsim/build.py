@@ -17,26 +17,28 @@ from metalsim.paths import BUILD, SOURCE
 OUTER_MAKE_VARIABLES = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")
 
 
-def cmake(*arguments: str | Path) -> None:
-    """Runs CMake, and shows its output only after an error or a warning."""
+def cmake(*arguments: str | Path, shows_progress: bool = False) -> None:
+    """Runs CMake. By default, it shows the output only after an error or a warning."""
     done = subprocess.run(
         [Path(sysconfig.get_path("scripts"), "cmake"), *arguments],
         env={k: v for k, v in os.environ.items() if k not in OUTER_MAKE_VARIABLES},
-        stdout=subprocess.PIPE,
+        stdout=None if shows_progress else subprocess.PIPE,
         stderr=subprocess.STDOUT,
     )
-    if done.returncode or b"warning:" in done.stdout:
+    if done.stdout and (done.returncode or b"warning:" in done.stdout):
         sys.stderr.buffer.write(done.stdout)
     if done.returncode:
         sys.exit(done.returncode)
 
 
 def main() -> None:
-    if not BUILD.exists():
+    is_first = not BUILD.exists()
+    if is_first:
         print("Building the Metal simulator", flush=True)
     options = ["-DCMAKE_BUILD_TYPE=Release", f"-DPython_EXECUTABLE={sys.executable}"]
     cmake("-S", SOURCE, "-B", BUILD, *options, *sys.argv[1:])
-    cmake("--build", BUILD, "--parallel", str(os.cpu_count() or 1))
+    jobs = str(os.cpu_count() or 1)
+    cmake("--build", BUILD, "--parallel", jobs, shows_progress=is_first)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,61 @@
+"""Installs the checkout beside several releases of MLX, and runs tests on each."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from commands import ROOT, attempt
+from environments import NANOBIND, NEWEST, RELEASES, Environment
+
+# The table is in order, so each series ends with its last release.
+LAST_OF_EACH_SERIES = list({v.rpartition(".")[0]: v for v in NANOBIND}.values())
+# Some tests are skipped without these. They need Python 3.11.
+REFERENCE_LIBRARIES = ["jax>=0.8", "onnx>=1.24", "torch==2.13.0"]
+
+
+def passes(version: str, is_whole: bool, folder: Path) -> bool:
+    environment = Environment(
+        folder, "mlx[cpu]" if version == "latest" else f"mlx[cpu]=={version}"
+    )
+    version = environment.mlx_version()
+    print(f"MLX {version}: building", flush=True)
+    is_new = version not in NANOBIND and not RELEASES["is_too_old"](version)
+    guess = [f"--config-settings=nanobind={NANOBIND[NEWEST]}"] * is_new
+    environment.install(f"{ROOT}[test]", *guess, *REFERENCE_LIBRARIES * is_whole)
+    environment.assert_it_works(version)
+
+    # The simulator is built for the newest MLX alone. A Mac tests its own GPU.
+    options = ["-q", "--no-simulator", "-p", "no:cacheprovider"]
+    options += ["--quick"] * (not is_whole)
+    done = attempt(environment.python, "-m", "pytest", *options, TMPDIR=str(folder))
+    report = done.stdout if done.returncode else done.stdout.splitlines()[-1]
+    print(f"MLX {version}: {report}", flush=True)
+    return done.returncode == 0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "versions",
+        nargs="*",
+        default=LAST_OF_EACH_SERIES,
+        help="releases of MLX, or `latest` for the newest on the index",
+    )
+    parser.add_argument("--whole", action="store_true", help="not only the quick tests")
+    options = parser.parse_args()
+    failed = []
+    for version in options.versions:
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                if not passes(version, options.whole, Path(folder)):
+                    failed.append(version)
+            except RuntimeError as error:
+                print(error)
+                failed.append(version)
+    if failed:
+        sys.exit(f"Failed on MLX {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()
