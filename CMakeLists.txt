@@ -31,6 +31,7 @@ add_library(
   mlx_scatter64/primitives.cpp
   mlx_scatter64/selection.cpp
   mlx_scatter64/validation.cpp
+  mlx_scatter64/where.cpp
   mlx_scatter64/transforms/derivatives.cpp
   mlx_scatter64/transforms/product_derivative.cpp
   mlx_scatter64/transforms/scaled.cpp
@@ -88,6 +89,10 @@ target_link_libraries(mlx_scatter64 PUBLIC mlx Threads::Threads)
 
 embed_kernels(mlx_scatter64)
 if(MLX_BUILD_METAL)
+  # Only this file needs the part of compat.h that includes Metal's headers.
+  set_source_files_properties(
+    mlx_scatter64/backend/metal/encoder.cpp PROPERTIES COMPILE_DEFINITIONS
+                                                       SCATTER64_ENCODES_METAL)
   target_sources(
     mlx_scatter64
     PRIVATE mlx_scatter64/backend/metal/device.cpp

@@ -3,6 +3,8 @@
 #include "mlx/ops.h"
 #include "mlx_scatter64/backend/common/encoding.h"
 #include "mlx_scatter64/backend/common/sums.h"
+#include "mlx_scatter64/compat.h"
+#include "mlx_scatter64/where.h"
 
 namespace mlx_scatter64 {
 
@@ -26,7 +28,7 @@ mx::array bitwise(
     return op(a, b, s);
   }
   mx::array always(true);
-  return op(mx::where(always, a, b, s), mx::where(always, b, a, s), s);
+  return op(safe_where(always, a, b, s), safe_where(always, b, a, s), s);
 }
 
 mx::array combine(
@@ -37,7 +39,7 @@ mx::array combine(
   switch (reduction) {
     case Reduction::Set:
       // Unlike broadcast_to, this follows the operand's shape when it changes.
-      return mx::where(mx::array(true), updates, slots, s);
+      return safe_where(mx::array(true), updates, slots, s);
     case Reduction::Add:
       return mx::add(slots, updates, s);
     case Reduction::Subtract:
@@ -55,7 +57,7 @@ mx::array combine(
     case Reduction::Or:
       return bitwise(mx::bitwise_or, slots, updates, s);
     case Reduction::Xor:
-      return bitwise(mx::bitwise_xor, slots, updates, s);
+      return bitwise(compat::bitwise_xor, slots, updates, s);
   }
   throw std::logic_error("[Scatter64] Unknown reduction.");
 }
@@ -117,7 +119,7 @@ mx::array scatter_elementwise(
     result = combine(operand, updates, spec.reduction, s);
   }
   for (auto& mask : masks(inputs, spec)) {
-    result = mx::where(mask, result, operand, s);
+    result = safe_where(mask, result, operand, s);
   }
   return result;
 }

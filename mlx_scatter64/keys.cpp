@@ -3,8 +3,10 @@
 #include "mlx/ops.h"
 #include "mlx_scatter64/backend/common/key_table.h"
 #include "mlx_scatter64/capacity.h"
+#include "mlx_scatter64/compat.h"
 #include "mlx_scatter64/errors.h"
 #include "mlx_scatter64/transforms/batches.h"
+#include "mlx_scatter64/where.h"
 
 namespace mlx_scatter64 {
 
@@ -136,14 +138,14 @@ std::pair<Arrays, std::vector<int>> Group::vmap(
   auto all = group_rows(with_item_column(keys, items, s), spec, s);
 
   auto ids = mx::reshape(all[kIds], {items, rows}, s);
-  auto starts = mx::min(ids, 1, true, s);
+  auto starts = compat::reduce_rows(mx::min, ids, s);
   ids = mx::subtract(ids, starts, s);
-  auto counts = mx::add(mx::max(ids, 1, true, s), mx::array(1), s);
+  auto counts = mx::add(compat::reduce_rows(mx::max, ids, s), mx::array(1), s);
   auto numbers = mx::arange(spec_.size, s);
   auto is_used = mx::less(numbers, counts, s);
-  auto places = mx::where(is_used, mx::add(starts, numbers, s), starts, s);
+  auto places = safe_where(is_used, mx::add(starts, numbers, s), starts, s);
   auto first = within_items(mx::take(all[kFirstRows], places, s), rows, s);
-  first = mx::where(is_used, first, mx::array(-1), s);
+  first = safe_where(is_used, first, mx::array(-1), s);
   return with_axis({ids, first, mx::squeeze(counts, 1, s)}, 0);
 }
 

@@ -200,7 +200,7 @@ mx::Stream checked_stream(std::string_view op, mx::StreamOrDevice s) {
         "A GPU stream needs Metal, which this build of MLX does not have. "
         "Pass stream=mx.cpu to run on the CPU.");
   }
-  if (device.index < 0 || !mx::is_available(device)) {
+  if (device.index < 0 || device.index >= mx::device_count(device.type)) {
     fail(op, "There is no ", device, ". Pass stream=mx.cpu or stream=mx.gpu.");
   }
   return mx::to_stream(s);

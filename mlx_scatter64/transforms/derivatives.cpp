@@ -6,6 +6,7 @@
 
 #include "mlx_scatter64/primitives.h"
 #include "mlx_scatter64/transforms/linear.h"
+#include "mlx_scatter64/where.h"
 
 namespace mlx_scatter64 {
 
@@ -47,7 +48,7 @@ Linear linearize_extremum(const Call& call, const array& result) {
   };
   auto share = [&call, part, s](const array& tied, const array& among) {
     return [=, &call](const array& change) {
-      return mx::where(tied, part(change, among), call.number(0), s);
+      return safe_where(tied, part(change, among), call.number(0), s);
     };
   };
   return {
@@ -77,7 +78,7 @@ Linear linearize(const Call& call, Reduction reduction, const array& result) {
       };
       auto of_winners = [&call, s](const array& change) {
         return call.has_duplicates()
-            ? mx::where(is_winner(call), change, call.number(0), s)
+            ? safe_where(is_winner(call), change, call.number(0), s)
             : change;
       };
       return {cleared, of_winners};

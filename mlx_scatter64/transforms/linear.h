@@ -13,6 +13,7 @@
 #include "mlx/ops.h"
 #include "mlx_scatter64/ops.h"
 #include "mlx_scatter64/selection.h"
+#include "mlx_scatter64/where.h"
 
 namespace mlx_scatter64::derivatives {
 
@@ -95,7 +96,7 @@ struct Call {
   array read_where(const array& mask, const array& slots) const {
     if (s.device == mx::Device::gpu) {
       // A mask would send the gather down the GPU's slowest path.
-      return mx::where(mask, read(slots), number(0), s);
+      return safe_where(mask, read(slots), number(0), s);
     }
     auto masked = *this;
     auto& arrays = masked.inputs;
@@ -118,7 +119,7 @@ struct Call {
 
   /** The updates, with 1 for any that is dropped. */
   array factors() const {
-    return mx::where(is_kept(), updates, number(1), s);
+    return safe_where(is_kept(), updates, number(1), s);
   }
 
   /** The transpose of casting the updates, and broadcasting them. */

@@ -4,6 +4,7 @@
 
 #include "mlx_scatter64/transforms/linear.h"
 #include "mlx_scatter64/transforms/scaled.h"
+#include "mlx_scatter64/where.h"
 
 namespace mlx_scatter64::derivatives {
 
@@ -21,7 +22,7 @@ Scaled steady_factors(const Call& call) {
   auto logs = factors.log_of_mantissa();
   auto drift = call.read(call.sum_by_slot(mx::abs(logs, s)));
   auto may_drift = mx::greater(drift, array(kMaxDrift * Scaled::kOctave), s);
-  return factors.shifted(mx::where(may_drift, logs, array(int64_t{0}), s));
+  return factors.shifted(safe_where(may_drift, logs, array(int64_t{0}), s));
 }
 
 Scaled product_by_slot(const Call& call, const Scaled& factors) {
@@ -52,25 +53,25 @@ Scaled product_of_others(const Call& call, const Scaled& factors) {
   };
 
   auto is_negative = mx::less(mx::real(all, s), real(0), s);
-  auto signs = mx::where(is_negative, number(-1), number(1), s);
+  auto signs = safe_where(is_negative, number(-1), number(1), s);
   auto is_counted = mx::logical_or(is_zero, is_infinite, s);
-  Scaled finite{mx::where(is_counted, signs, all, s), factors.exponent, s};
+  Scaled finite{safe_where(is_counted, signs, all, s), factors.exponent, s};
   auto others = read(call, product_by_slot(call, finite)) / finite;
 
   // A single other zero stays a factor, for the sake of second derivatives.
-  auto zeros = mx::where(mx::equal(size, real(0), s), all, number(0), s);
+  auto zeros = safe_where(mx::equal(size, real(0), s), all, number(0), s);
   auto other_zero = mx::subtract(call.read(call.sum_by_slot(zeros)), zeros, s);
   auto zero_count = count_others(is_zero);
   auto has_zeros = [&](uint32_t n) {
     return mx::equal(zero_count, array(n), s);
   };
-  auto zero_part = mx::where(
+  auto zero_part = safe_where(
       has_zeros(0),
       number(1),
-      mx::where(has_zeros(1), other_zero, number(0), s),
+      safe_where(has_zeros(1), other_zero, number(0), s),
       s);
   auto has_infinity = mx::greater(count_others(is_infinite), array(0u), s);
-  auto infinite_part = mx::where(has_infinity, real(INFINITY), real(1), s);
+  auto infinite_part = safe_where(has_infinity, real(INFINITY), real(1), s);
   others.mantissa = mx::multiply(
       mx::multiply(others.mantissa, zero_part, s), infinite_part, s);
   return others;

@@ -1,6 +1,7 @@
 #include "mlx_scatter64/transforms/scaled.h"
 
 #include "mlx/ops.h"
+#include "mlx_scatter64/where.h"
 
 namespace mlx_scatter64 {
 
@@ -57,7 +58,7 @@ array fractional_power(const array& exponent, Format format, mx::Stream s) {
 array finite_log2(const array& size, mx::Stream s) {
   auto log = mx::log2(size, s);
   auto is_finite = mx::less(mx::abs(log, s), array(2048, log.dtype()), s);
-  return mx::where(is_finite, log, array(0, log.dtype()), s);
+  return safe_where(is_finite, log, array(0, log.dtype()), s);
 }
 
 array in_fixed_point(const array& octaves, mx::Stream s) {

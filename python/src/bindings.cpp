@@ -16,6 +16,7 @@
 #include "mlx_scatter64/ops.h"
 #include "mlx_scatter64/reductions.h"
 #include "mlx_scatter64/validation.h"
+#include "mlx_scatter64/where.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -176,9 +177,8 @@ NB_MODULE(_ext, m) {
   // Otherwise every call would fail with a TypeError that explains nothing.
   if (!nb::type<mx::array>().is_valid()) {
     throw nb::import_error(
-        "mlx_scatter64 was built with another nanobind or C++ library than MLX "
-        "was, so they cannot share arrays. Install the nanobind that MLX's "
-        "CMakeLists.txt names, and build again.");
+        "it was built with another nanobind or C++ library than MLX was, so "
+        "they cannot share arrays");
   }
 
   nb::register_exception_translator([](const std::exception_ptr& error, void*) {
@@ -201,6 +201,8 @@ NB_MODULE(_ext, m) {
   m.def("check_memory", &check_memory);
   m.def("float64_bits", &float64_bits);
   m.def("float64_of_bits", &float64_of_bits);
+  m.def("where", &safe_where);
+  m.def("overwrite", &mx::array::overwrite_descriptor);
   m.def("thread_limit", &cpu::thread_limit);
   m.def("set_thread_limit", &cpu::set_thread_limit);
 }

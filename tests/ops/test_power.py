@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
 from bad_input import check_error
+from mlx_versions import MLX
 from reference import assert_same, to_mlx, to_numpy
 from segment_data import SEEDS
 
@@ -54,6 +55,32 @@ def test_a_slot_with_no_update_keeps_its_bits_and_its_gradient():
     assert_same(result[1:], to_numpy(x[1:]))
     np.testing.assert_allclose(gradients[0], [12, 1, 1, 1, 1], 1e-6)
     np.testing.assert_allclose(gradients[1], np.log(2) * np.array([8, 24, 0, 0]), 1e-6)
+
+
+@pytest.mark.parametrize("moving", [(0,), (1,), (0, 1)])
+def test_the_jvp_of_the_array_and_of_the_updates(moving):
+    primals, tangents = mx.array([[2.0], [3.0]]), mx.array([[5.0], [7.0]])
+
+    def power(*arguments):
+        x, updates = (
+            dict(enumerate(primals)) | dict(zip(moving, arguments, strict=True))
+        ).values()
+        return s64.at(x)[[0]].power(updates)
+
+    _, (found,) = mx.jvp(power, *([a[n] for n in moving] for a in (primals, tangents)))
+    terms = [3 * 2**2 * 5, np.log(2) * 2**3 * 7]
+    assert found.item() == pytest.approx(sum(terms[n] for n in moving))
+
+
+def test_a_complex_gradient_is_right_or_names_the_mlx_that_it_needs():
+    def gradient():
+        power = mx.vmap(lambda x: s64.at(x)[[0]].power(3))
+        return mx.vjp(power, [mx.array([[1 + 2j]])], [mx.array([[1 + 0j]])])[1][0]
+
+    if MLX < (0, 32, 5):
+        check_error(gradient, ValueError, "at.power", "0.32.5")
+    else:
+        assert gradient().item() == pytest.approx(3 * (1 - 2j) ** 2, 1e-5)
 
 
 def test_a_mask_stays_lazy_under_vmap_and_compile():

@@ -61,6 +61,24 @@ def test_dispatching_again_without_binding_gets_no_barrier(
         run(lambda: None)
 
 
+def test_a_write_does_not_wait_for_an_earlier_read(words):
+    """That is the rule of MLX before 0.32.0."""
+
+    def run(between):
+        other = probe.array([7])
+        probe.set_kernel("words[0] = *other;", "const device uint* other [[buffer(1)]]")
+        host.set_input_array(other, 1)
+        probe.dispatch(words, threads=1)
+        between()
+        probe.set_kernel("words[0] = 1;")
+        finish(other, threads=1)
+        return words.tolist()
+
+    assert run(host.barrier) == [7, 0, 0, 0]
+    with rejected("no barrier separates it"):
+        run(lambda: None)
+
+
 def test_a_write_through_an_input_binding(words):
     probe.set_kernel("other[0] = 1;", "device uint* other [[buffer(1)]]")
     other = probe.array([0])

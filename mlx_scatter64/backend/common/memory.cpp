@@ -85,9 +85,9 @@ void check_memory(std::string_view op, std::string_view what, double bytes) {
   }
 }
 
-mx::allocator::Data allocate(size_t bytes) {
+compat::Allocation allocate(size_t bytes) {
   auto data = mx::allocator::malloc(bytes);
-  if (!data.buffer().ptr() && bytes > 0) {
+  if (compat::is_null(data) && bytes > 0) {
     throw std::runtime_error(
         "[Scatter64] Unable to allocate " + std::to_string(bytes) +
         " bytes of memory. Keep fewer large arrays, or split the call.");

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-#include "mlx_scatter64/call.h"
+#include "mlx_scatter64/compat.h"
 
 namespace mlx_scatter64 {
 
@@ -21,7 +21,7 @@ double available_bytes();
 void check_memory(std::string_view op, std::string_view what, double bytes);
 
 /** Throws if there is no memory for it. */
-mx::allocator::Data allocate(size_t bytes);
+compat::Allocation allocate(size_t bytes);
 
 /** For scratch that a call can do without. */
 std::optional<mx::array> try_allocate(size_t bytes);

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 #include "mlx_scatter64/backend/common/output.h"
 #include "mlx_scatter64/backend/metal/pipeline.h"
 #include "mlx_scatter64/backend/metal/planner/copy.h"
 #include "mlx_scatter64/backend/metal/planner/tiling.h"
 #include "mlx_scatter64/backend/metal/planner/tuning.h"
+#include "mlx_scatter64/compat.h"
 
 namespace mlx_scatter64::metal {
 
@@ -39,6 +41,16 @@ struct Arrays {
     }
     return scratch[buffer.number];
   }
+
+  // By address, as an input may have donated its memory to an output.
+  bool is_written(Buffer buffer, std::span<const Pass> passes) {
+    auto is_same = [&](Buffer other) {
+      return (*this)[other].buffer().ptr() == (*this)[buffer].buffer().ptr();
+    };
+    return std::ranges::any_of(passes, [&](auto& pass) {
+      return is_same(pass.target) || (pass.scratch && is_same(*pass.scratch));
+    });
+  }
 };
 
 // Every pass binds all its buffers anew: MLX places a barrier between two
@@ -47,33 +59,44 @@ struct Arrays {
 void bind_arrays(
     mx::metal::CommandEncoder& encoder,
     const Pass& pass,
+    std::span<const Pass> later,
     Arrays& arrays) {
+  auto bind_input = [&](Buffer buffer, int binding) {
+    encoder.set_input_array(arrays[buffer], binding);
+    if (arrays.is_written(buffer, later)) {
+      compat::guard_read(encoder, arrays[buffer]);
+    }
+  };
   auto scratch = pass.scratch.value_or(pass.target);
   auto lookup = pass.lookup.value_or(pass.source);
   encoder.set_output_array(arrays[pass.target], kTargetBinding);
   encoder.set_output_array(arrays[scratch], kScratchBinding);
-  encoder.set_input_array(arrays[pass.source], kSourceBinding);
-  encoder.set_input_array(arrays[lookup], kLookupBinding);
+  bind_input(pass.source, kSourceBinding);
+  bind_input(lookup, kLookupBinding);
   for (size_t k = 0; k < kMaxIndices; ++k) {
     auto index = k < pass.indices.size() ? pass.indices[k] : pass.source;
-    encoder.set_input_array(arrays[index], kIndexBindings[k]);
+    bind_input(index, kIndexBindings[k]);
   }
 }
 
-void encode_pass(const Pass& pass, Arrays& arrays, mx::Stream stream) {
+void encode_pass(
+    const Pass& pass,
+    std::span<const Pass> later,
+    Arrays& arrays,
+    mx::Stream stream) {
   auto* pipeline = get_pipeline(pass.kernel, stream.device);
   size_t threads = std::bit_floor(
       std::min<size_t>(
           tuning::kThreads, pipeline->maxTotalThreadsPerThreadgroup()));
   auto tiling = tile(pass, threads);
 
-  auto& encoder = mx::metal::get_command_encoder(stream);
+  auto& encoder = compat::command_encoder(stream);
   encoder.set_compute_pipeline_state(pipeline);
-  bind_arrays(encoder, pass, arrays);
+  bind_arrays(encoder, pass, later, arrays);
   encoder.set_bytes(pass.operation, kOperationBinding);
-  encoder.set_vector_bytes(pass.position_dims, kPositionDimsBinding);
+  compat::bind_vector(encoder, pass.position_dims, kPositionDimsBinding);
   encoder.set_bytes(tiling.params, kLayoutBinding);
-  encoder.set_vector_bytes(tiling.outer_dims, kOuterDimsBinding);
+  compat::bind_vector(encoder, tiling.outer_dims, kOuterDimsBinding);
 
   auto private_bytes = pass.threadgroup_bytes();
   if (private_bytes > 0) {
@@ -94,7 +117,7 @@ void encode_pass(const Pass& pass, Arrays& arrays, mx::Stream stream) {
 mx::array
 temporary(int64_t bytes, mx::Shape shape, mx::Dtype dtype, mx::Stream stream) {
   mx::array result(allocate(bytes), std::move(shape), dtype);
-  mx::metal::get_command_encoder(stream).add_temporary(result);
+  compat::add_temporary(result, stream);
   return result;
 }
 
@@ -111,8 +134,8 @@ void encode(
     int size = std::min<int64_t>(bytes, INT32_MAX);
     arrays.scratch.push_back(temporary(bytes, {size}, mx::uint8, stream));
   }
-  for (auto& pass : plan.passes) {
-    encode_pass(pass, arrays, stream);
+  for (std::span rest(plan.passes); !rest.empty(); rest = rest.subspan(1)) {
+    encode_pass(rest.front(), rest.subspan(1), arrays, stream);
   }
 }
 

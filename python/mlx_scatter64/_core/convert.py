@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import mlx.core as mx
 
 from .._ext import array_of_list
+from . import compat
 from .dtypes import INTEGER_RANGES, is_bool, is_inexact, is_integer, is_numpy
 from .float64 import cast_and_move
 from .foreign import Unusable, dtype_name, export
@@ -177,8 +178,8 @@ class Converter(NamedTuple):
         if not is_exact and not all(end in INTEGER_RANGES[mx.int64] for end in ends):
             return None
         self._check_memory(items, len(items) * mx.int64.size)
-        if max(map(abs, (*ends, items.step))) <= MAX_LENGTH:
-            stop = items[-1] + items.step
+        stop = items[-1] + items.step
+        if max(map(abs, (items[0], stop, items.step))) <= MAX_LENGTH:
             return mx.arange(items[0], stop, items.step, mx.int64, stream=stream)
         # MLX's arange computes in floating point. This wraps to the exact values.
         first, step = ((n + 2**63) % 2**64 - 2**63 for n in (items[0], items.step))
@@ -193,7 +194,7 @@ class Converter(NamedTuple):
                 "its items differ in shape. Make them alike, or pass an mx.array",
             )
         dtypes = {array.dtype for array in arrays}
-        dtype = self.dtype or mx.result_type(*arrays)
+        dtype = self.dtype or compat.result_type(*arrays)
         if self.dtype is None and len(dtypes) > 1:
             if not is_integer(dtype) and not any(map(is_inexact, dtypes)):
                 raise self._error(
@@ -231,7 +232,7 @@ class Converter(NamedTuple):
             as_bytes = mx.array(source).view(mx.uint8, stream=self.stream)
             array = mx.not_equal(as_bytes, 0, stream=self.stream)
         else:
-            array = mx.array(source, dtype)
+            array = compat.array(source, dtype, self.stream)
         return self._reshaped(mx.broadcast_to, array, shape)
 
     def _reshaped(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import mlx.core as mx
@@ -110,7 +111,8 @@ def _has_integers(dtypes: Any) -> bool:
     return any(re.search(r"(?i)int\d", str(dtype)) for dtype in dtypes)
 
 
-class _Capsule(NamedTuple):
+@dataclass
+class _Capsule:
     capsule: object
 
     def __dlpack__(self, **options: object) -> object:

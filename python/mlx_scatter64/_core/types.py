@@ -6,6 +6,8 @@ from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias
 
 import mlx.core as mx
 
+from .compat import AnyStream
+
 
 class SupportsArray(Protocol):
     """NumPy's arrays and scalars, without importing NumPy."""
@@ -19,6 +21,4 @@ IndexItem: TypeAlias = (
 ) | None
 Index: TypeAlias = IndexItem | tuple[IndexItem, ...]
 Mode: TypeAlias = Literal["drop", "clip", "raise"]
-StreamOrDevice: TypeAlias = (
-    mx.Stream | mx.ThreadLocalStream | mx.Device | mx.DeviceType | None
-)
+StreamOrDevice: TypeAlias = AnyStream | mx.Device | mx.DeviceType | None

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import mlx.core as mx
 
+from .._core import compat
 from .._core.evaluate import evaluate
 from .._core.options import Options
 from .._core.types import StreamOrDevice
@@ -114,6 +115,6 @@ def _extremes(
     if used is not None:
         least = mx.array(mx.iinfo(array.dtype).min, array.dtype)
         greatest = mx.bitwise_invert(least, stream=stream)
-        for_min = mx.where(used, array, greatest, stream=stream)
-        for_max = mx.where(used, array, least, stream=stream)
+        for_min = compat.where(used, array, greatest, stream=stream)
+        for_max = compat.where(used, array, least, stream=stream)
     return mx.min(for_min, stream=stream), mx.max(for_max, stream=stream)

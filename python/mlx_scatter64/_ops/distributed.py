@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import mlx.core as mx
 
 from .. import _ext
+from .._core import compat
 from .._core.arguments import as_array, as_integers, checked_axis
 from .._core.convert import Converter, filled
 from .._core.dtypes import is_half, is_inexact
@@ -160,7 +161,7 @@ def _all_partials(
     gathered = mx.distributed.all_gather(
         message, group=group, stream=stream if stream.device == mx.cpu else None
     )
-    for partial in mx.unstack(gathered, stream=stream):
+    for partial in compat.unstack(gathered, axis=0, stream=stream):
         where = None
         if touched is not None:
             partial, flags = mx.split(partial, [own.size], stream=stream)

@@ -7,6 +7,7 @@ import numbers
 
 import mlx.core as mx
 
+from .._core import compat
 from .._core.convert import Converter, filled
 from .._core.dtypes import is_bool, is_integer
 from .._core.messages import describe
@@ -64,7 +65,7 @@ def common_dtype(*columns: mx.array) -> mx.Dtype:
     There is no such dtype for uint64 together with a signed one. That gives int64, and
     the caller has to deal with values of 2^63 or more.
     """
-    dtype = mx.result_type(*columns)
+    dtype = compat.result_type(*columns)
     if dtype.size < 4:
         return mx.int32
     return dtype if is_integer(dtype) else mx.int64

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import mlx.core as mx
 
 from .. import _ext
+from .._core import compat
 from .._core.arguments import checked_size
 from .._core.evaluate import evaluate
 from .._core.options import Options, checked_flag, checked_options
@@ -134,5 +135,5 @@ def lookup(
         key_matrix(key_parts, options), key_matrix(query_parts, options), stream
     )
     for mask in never_found:
-        rows = mx.where(mask, -1, rows, stream=stream)
+        rows = compat.where(mask, -1, rows, stream=stream)
     return rows

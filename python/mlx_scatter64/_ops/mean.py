@@ -4,6 +4,7 @@ import math
 
 import mlx.core as mx
 
+from .._core import compat
 from .._core.convert import filled
 from .._core.dtypes import is_integer
 from .._core.float64 import cast
@@ -47,6 +48,7 @@ def mean(
     slot_bytes = start.size * (wide.size + 2 * dtype.size)
     # The CPU sums floats in float64.
     slot_bytes += 0 if is_integer(dtype) else start.size * 2 * wide.size
+    slot_bytes *= compat.MEMORY_FACTOR if is_integer(dtype) else 1
     update_bytes = updates.size * wide.size * (wide != dtype or is_integer(dtype))
     purpose = f"A mean of shape {start.shape}"
     check_memory(options.op, purpose, count_bytes + slot_bytes + update_bytes)
@@ -71,7 +73,9 @@ def mean(
 
     total = scatter(Reduction.ADD, cast(start, wide, options), index, updates, options)
     if is_integer(dtype):
-        return mx.floor_divide(total, count, stream=stream).astype(dtype, stream=stream)
+        return compat.floor_divide(total, count, stream=stream).astype(
+            dtype, stream=stream
+        )
     # Our own division, as MLX has none for float64 on the GPU.
     has_several = mx.greater(count, 1, stream=stream)
     quotient = scatter(Reduction.DIVIDE, total, ..., count, options, where=has_several)
@@ -120,20 +124,20 @@ def _mean_of_64_bits(
 
     highs = _high_words(start, stream).astype(start.dtype, stream=stream)
     highs = scatter(Reduction.ADD, highs, index, _high_words(updates, stream), options)
-    quotient = unsigned(mx.floor_divide(highs, count, stream=stream))
+    quotient = unsigned(compat.floor_divide(highs, count, stream=stream))
     estimate = mx.multiply(quotient, _WORD, stream=stream)
     terms = unsigned(count)
     if most_terms > _WORD // 2:
         # The excess could pass 2^64, so the estimate is brought within 2^32.
         remainder = unsigned(mx.remainder(highs, count, stream=stream))
         rest = mx.multiply(remainder, _WORD, stream=stream)
-        correction = mx.floor_divide(rest, terms, stream=stream)
+        correction = compat.floor_divide(rest, terms, stream=stream)
         estimate = mx.add(estimate, correction, stream=stream)
 
     covered = mx.multiply(estimate, terms, stream=stream)
     excess = mx.subtract(unsigned(start), covered, stream=stream)
     excess = scatter(Reduction.ADD, excess, index, unsigned(updates), options)
-    mean_excess = mx.floor_divide(excess, terms, stream=stream)
+    mean_excess = compat.floor_divide(excess, terms, stream=stream)
     return mx.add(mean_excess, estimate, stream=stream).view(start.dtype, stream=stream)
 
 
@@ -141,4 +145,4 @@ def _high_words(array: mx.array, stream: StreamOrDevice) -> mx.array:
     """Takes them through a view, as MLX's shifts give wrong results under vmap."""
     word = mx.int32 if array.dtype == mx.int64 else mx.uint32
     pairs = mx.expand_dims(array, -1, stream=stream).view(word, stream=stream)
-    return mx.unstack(pairs, axis=-1, stream=stream)[1]
+    return compat.unstack(pairs, axis=-1, stream=stream)[1]

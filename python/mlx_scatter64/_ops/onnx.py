@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 import mlx.core as mx
 
+from .._core import compat
 from .._core.arguments import as_array, as_integers, checked_axis
 from .._core.convert import Converter
 from .._core.float64 import reshape
@@ -142,7 +143,7 @@ def scatter_nd(
     positions, depth = index.shape[:-1], index.shape[-1]
     entries: list[Entry] = [WHOLE] * operand.ndim
     if depth:
-        entries[:depth] = mx.unstack(index, axis=-1, stream=stream)
+        entries[:depth] = compat.unstack(index, axis=-1, stream=stream)
     else:
         # Each position selects the whole array, as row 0 of a new axis.
         entries.insert(0, IndexedNewAxis(mx.zeros(positions, mx.int32, stream=stream)))

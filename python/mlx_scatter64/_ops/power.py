@@ -2,6 +2,7 @@
 
 import mlx.core as mx
 
+from .._core import compat
 from .._core.convert import Converter, filled
 from .._core.dtypes import is_integer, unsigned_like
 from .._core.float64 import cast, reject_float64_on_gpu
@@ -24,6 +25,7 @@ def power(
     reject_float64_on_gpu(x.dtype, options)
     # Each step below makes an array of the whole shape, and a few are alive at once.
     purpose, size_in_bytes = f"A power of shape {x.shape}", 4 * x.nbytes + 8 * x.size
+    size_in_bytes *= compat.MEMORY_FACTOR
     check_memory(op, purpose, size_in_bytes)
     options = options._replace(has_fixed_shapes=True)
     index = parse_index(brackets, x, options)
@@ -43,9 +45,9 @@ def power(
     # MLX's power need not return x itself for an exponent of 1, and its gradient is
     # NaN for some x. So a slot with no update takes no part in it.
     is_untouched = product(False, mx.bool_, options)
-    bases = mx.where(is_untouched, 1, x, stream=stream)
-    powers = mx.power(bases, exponents, stream=stream)
-    return mx.where(is_untouched, x, powers, stream=stream)
+    bases = compat.where(is_untouched, 1, x, stream=stream)
+    powers = compat.power(bases, exponents, stream=stream)
+    return compat.where(is_untouched, x, powers, stream=stream)
 
 
 def _integer_power(
@@ -65,10 +67,10 @@ def _integer_power(
     is_even = mx.equal(mx.remainder(bases, 2, stream=stream), 0, stream=stream)
     is_large = mx.greater_equal(rough, bits, stream=stream)
     is_unit = mx.equal(mx.abs(x, stream=stream), 1, stream=stream)
-    is_zero = mx.where(
+    is_zero = compat.where(
         mx.less(rough, 0, stream=stream),
         mx.logical_not(is_unit, stream=stream),
         mx.logical_and(is_even, is_large, stream=stream),
         stream=stream,
     )
-    return mx.where(is_zero, 0, powers, stream=stream)
+    return compat.where(is_zero, 0, powers, stream=stream)

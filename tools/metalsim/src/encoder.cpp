@@ -159,21 +159,23 @@ MTL::ComputeCommandEncoder* CommandEncoder::get_command_encoder() {
   return encoder_.get();
 }
 
-// MLX's rule: a binding asks for a barrier if it reads a buffer that was
-// written since the last barrier, or writes one that was read or written.
+// The rule of MLX before 0.32.0, which gives the fewest barriers: a binding
+// asks for one only if its buffer was an output since the last barrier.
 void CommandEncoder::set_input_array(const array& a, int idx, int64_t offset) {
   auto& next = next_dispatch(get_command_encoder());
   require(
       a.data_shared_ptr() && a.size() > 0, next, "buffer ", idx, " is empty");
   bind(next, idx, binding_of(a, offset));
   needs_barrier_ |= prev_outputs_.contains(resource_of(a));
-  next_inputs_.insert(resource_of(a));
 }
 
 void CommandEncoder::set_output_array(array& a, int idx, int64_t offset) {
   set_input_array(a, idx, offset);
   recorder(get_command_encoder()).next.buffers[idx]->is_output = true;
-  needs_barrier_ |= prev_inputs_.contains(resource_of(a));
+  register_output_array(a);
+}
+
+void CommandEncoder::register_output_array(const array& a) {
   next_outputs_.insert(resource_of(a));
 }
 
@@ -188,10 +190,8 @@ void CommandEncoder::barrier() {
 void CommandEncoder::maybeInsertBarrier() {
   if (std::exchange(needs_barrier_, false)) {
     barrier();
-    prev_inputs_.clear();
     prev_outputs_.clear();
   }
-  prev_inputs_.merge(std::exchange(next_inputs_, {}));
   prev_outputs_.merge(std::exchange(next_outputs_, {}));
 }
 
@@ -231,10 +231,8 @@ void CommandEncoder::synchronize() {
   auto commands = std::exchange(encoder_, nullptr);
   auto temporaries = std::exchange(temporaries_, {});
   needs_barrier_ = false;
-  for (auto* seen :
-       {&prev_inputs_, &prev_outputs_, &next_inputs_, &next_outputs_}) {
-    seen->clear();
-  }
+  prev_outputs_.clear();
+  next_outputs_.clear();
   if (commands) {
     for (auto& batch : recorder(commands.get()).batches) {
       execute(batch);

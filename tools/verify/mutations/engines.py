@@ -133,9 +133,15 @@ MUTATIONS = [
         "  encoder.set_output_array(arrays[scratch], kScratchBinding);\n}",
     ),
     Mutation(
+        "a write that does not wait for a read",
+        ENCODER,
+        "arrays.is_written(buffer, later)",
+        "false",
+    ),
+    Mutation(
         "scratch that nothing keeps alive",
         ENCODER,
-        "mx::metal::get_command_encoder(stream).add_temporary(result);",
+        "compat::add_temporary(result, stream);",
         "",
     ),
     Mutation("unaligned inputs bound as they are", ENCODER, "!is_aligned(in)", "false"),

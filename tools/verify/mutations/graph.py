@@ -91,14 +91,14 @@ DERIVATIVE_MUTATIONS = [
     Mutation(
         "a gradient for every update of a set",
         DERIVATIVES,
-        "return call.has_duplicates()\n            ? mx::where(is_winner",
-        "return false\n            ? mx::where(is_winner",
+        "return call.has_duplicates()\n            ? safe_where(is_winner",
+        "return false\n            ? safe_where(is_winner",
     ),
     Mutation(
         "a dropped update that is a factor",
         "mlx_scatter64/transforms/linear.h",
-        "mx::where(is_kept(), updates, number(1), s)",
-        "mx::where(is_kept(), updates, updates, s)",
+        "safe_where(is_kept(), updates, number(1), s)",
+        "safe_where(is_kept(), updates, updates, s)",
     ),
     Mutation(
         "a tie shared with an operand that is left out",

@@ -41,7 +41,7 @@ SEGMENT_MUTATIONS = [
     Mutation(
         "a logsumexp that shifts by infinity",
         SOFTMAX,
-        "mx.where(is_infinite, -math.inf, maxima, stream=stream)",
+        "compat.where(is_infinite, -math.inf, maxima, stream=stream)",
         "maxima",
     ),
     Mutation(
@@ -53,13 +53,13 @@ SEGMENT_MUTATIONS = [
     Mutation(
         "a deviation with an infinite gradient",
         VARIANCE,
-        "mx.where(is_zero, 1, variances, stream=stream)",
+        "compat.where(is_zero, 1, variances, stream=stream)",
         "variances",
     ),
     Mutation(
         "pointers that descend, taken as sorted",
         ARGUMENTS,
-        "mx.cummax(mx.maximum(pointers, 0, stream=stream), -1, stream=stream)",
+        "compat.scan(mx.cummax, mx.maximum(pointers, 0, stream=stream), stream)",
         "mx.maximum(pointers, 0, stream=stream)",
     ),
     Mutation("a CSR sum that starts from out", ARGUMENTS, "None, out)", "out, out)"),

@@ -11,6 +11,8 @@ from typing import Literal, NamedTuple
 
 import mlx.core as mx
 
+from ..._core import compat
+
 _ZIPF_EXPONENT = 1.2
 
 
@@ -42,7 +44,7 @@ class Pattern(NamedTuple):
             ranks = mx.arange(1, self.rows + 1).astype(mx.float64)
             totals = mx.cumsum(ranks**-_ZIPF_EXPONENT)
             draws = words.astype(mx.float64) / 2**32
-            return mx.searchsorted(totals, draws * totals[-1])
+            return compat.searchsorted(totals, draws * totals[-1])
         index = words % self.rows
         return mx.sort(index) if self.kind == "sorted" else index
 

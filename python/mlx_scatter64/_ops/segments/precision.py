@@ -4,6 +4,7 @@ import math
 
 import mlx.core as mx
 
+from ..._core import compat
 from ..._core.dtypes import is_inexact
 from ..._core.float64 import reject_float64_on_gpu
 from ..._core.memory import check_memory
@@ -22,6 +23,7 @@ def working_dtype(data: mx.array, grouping: Grouping) -> mx.Dtype:
     dtype = mx.float64 if data.dtype == mx.float64 else mx.float32
     # The temporary arrays that can be alive at once, in the two shapes that they have.
     elements = 6 * data.size + 9 * math.prod(grouping.shape)
+    elements *= compat.MEMORY_FACTOR
     purpose = f"Data of shape {data.shape} in {grouping.segment_count} segments"
     check_memory(op, purpose, elements * max(dtype.size, data.itemsize))
     return dtype

@@ -9,6 +9,7 @@ import math
 
 import mlx.core as mx
 
+from ..._core import compat
 from ..._core.convert import filled
 from ..._dispatch.calls import softmax_on_cpu
 from ..._ext import Reduction
@@ -25,7 +26,7 @@ def softmax(data: mx.array, grouping: Grouping) -> mx.array:
         _, shares = softmax_on_cpu(no_shifts, grouping.parsed_index, x, options)
     else:
         maxima = grouping.maxima_without_gradient(x)
-        terms = mx.exp(_shifted(x, maxima, grouping), stream=stream)
+        terms = compat.exp(_shifted(x, maxima, grouping), stream=stream)
         totals = grouping.spread(_totals(terms, grouping), 1)
         shares = mx.divide(terms, totals, stream=stream)
     return shares.astype(result_dtype(data), stream=stream)
@@ -45,7 +46,7 @@ def logsumexp(data: mx.array, grouping: Grouping, eps: float = 0) -> mx.array:
     maxima = grouping.maxima_without_gradient(x)
     # A maximum of infinity is the result by itself, and would shift to a NaN.
     is_infinite = mx.equal(maxima, math.inf, stream=stream)
-    shifts = mx.where(is_infinite, -math.inf, maxima, stream=stream)
+    shifts = compat.where(is_infinite, -math.inf, maxima, stream=stream)
     result = mx.add(maxima, _log_totals(x, shifts, eps, grouping), stream=stream)
     return result.astype(result_dtype(data), stream=stream)
 
@@ -64,7 +65,7 @@ def _shifted(x: mx.array, shifts: mx.array, grouping: Grouping) -> mx.array:
     own = grouping.spread(shifts, -math.inf)
     is_left_out = mx.equal(own, -math.inf, stream=stream)
     differences = mx.subtract(x, own, stream=stream)
-    return mx.where(is_left_out, -math.inf, differences, stream=stream)
+    return compat.where(is_left_out, -math.inf, differences, stream=stream)
 
 
 def _totals(terms: mx.array, grouping: Grouping) -> mx.array:
@@ -80,5 +81,9 @@ def _log_totals(
     if _has_primitive(x, grouping):
         totals, _ = softmax_on_cpu(shifts, grouping.parsed_index, x, options)
     else:
-        totals = _totals(mx.exp(_shifted(x, shifts, grouping), stream=stream), grouping)
-    return mx.log(mx.add(totals, eps, stream=stream) if eps else totals, stream=stream)
+        totals = _totals(
+            compat.exp(_shifted(x, shifts, grouping), stream=stream), grouping
+        )
+    if eps:
+        totals = mx.add(totals, compat.scalar(eps, totals.dtype), stream=stream)
+    return mx.log(totals, stream=stream)

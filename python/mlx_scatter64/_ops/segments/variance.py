@@ -4,6 +4,7 @@ import math
 
 import mlx.core as mx
 
+from ..._core import compat
 from ..._core.dtypes import is_integer, unsigned_like
 from ..._core.types import StreamOrDevice
 from ..._ext import Reduction
@@ -23,7 +24,7 @@ def variance(
         too_few = mx.logical_and(
             mx.less(freedom, 1, stream=stream), counts, stream=stream
         )
-        result = mx.where(too_few, math.nan, result, stream=stream)
+        result = compat.where(too_few, math.nan, result, stream=stream)
     return result.astype(result_dtype(data), stream=stream)
 
 
@@ -41,7 +42,7 @@ def squared_deviations(data: mx.array, grouping: Grouping) -> tuple[mx.array, mx
     else:
         gaps = _gaps(data.astype(dtype, stream=stream), grouping)
     # A dropped row may hold a NaN, which must stay out of its gradient.
-    gaps = mx.where(
+    gaps = compat.where(
         grouping.is_kept(), gaps.astype(dtype, stream=stream), 0, stream=stream
     )
     counts = grouping.counts().astype(dtype, stream=stream)
@@ -54,8 +55,8 @@ def squared_deviations(data: mx.array, grouping: Grouping) -> tuple[mx.array, mx
 def root(variances: mx.array, stream: StreamOrDevice) -> mx.array:
     """The square root, with a gradient of 0 at 0, where the true one is infinite."""
     is_zero = mx.equal(variances, 0, stream=stream)
-    roots = mx.sqrt(mx.where(is_zero, 1, variances, stream=stream), stream=stream)
-    return mx.where(is_zero, 0, roots, stream=stream)
+    roots = mx.sqrt(compat.where(is_zero, 1, variances, stream=stream), stream=stream)
+    return compat.where(is_zero, 0, roots, stream=stream)
 
 
 def _gaps(values: mx.array, grouping: Grouping) -> mx.array:

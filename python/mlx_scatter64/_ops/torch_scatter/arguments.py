@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import mlx.core as mx
 
+from ..._core import compat
 from ..._core.arguments import as_array, as_integers, checked_axis, checked_size
 from ..._core.convert import filled
 from ..._core.messages import describe
@@ -33,8 +34,7 @@ class Call(NamedTuple):
         """Writes the result to `out`, if there is one, and returns what holds it."""
         if self.out is None:
             return result
-        # This adds nothing to the graph: `out` just becomes the result.
-        self.out[...] = result
+        compat.overwrite(self.out, result)
         return self.out
 
 
@@ -213,6 +213,6 @@ def _ids_of_rows(pointers: mx.array, length: int, options: Options) -> mx.array:
     if pointers.size == 0 or length == 0:
         # MLX's scans on Metal do not check for an empty array.
         return zeros
-    ascending = mx.cummax(mx.maximum(pointers, 0, stream=stream), -1, stream=stream)
+    ascending = compat.scan(mx.cummax, mx.maximum(pointers, 0, stream=stream), stream)
     starts = scatter(Reduction.ADD, zeros, along_axis(ascending, -1), 1, options)
-    return mx.subtract(mx.cumsum(starts, -1, stream=stream), 1, stream=stream)
+    return mx.subtract(compat.scan(mx.cumsum, starts, stream), 1, stream=stream)

@@ -8,6 +8,7 @@ import math
 
 import mlx.core as mx
 
+from ..._core import compat
 from ..._core.dtypes import is_inexact
 from ..._core.float64 import signed_bits
 from ..._core.options import Options
@@ -43,7 +44,7 @@ def ordered_keys(
     else:
         keys, is_nan = _real_keys(values, options)
     extreme = mx.iinfo(keys.dtype).max * (1 if is_nan_greatest else -1)
-    return mx.where(is_nan, mx.array(extreme, keys.dtype), keys, stream=stream)
+    return compat.where(is_nan, mx.array(extreme, keys.dtype), keys, stream=stream)
 
 
 def bytes_to_order(values: mx.array) -> int:
@@ -62,6 +63,6 @@ def _real_keys(values: mx.array, options: Options) -> tuple[mx.array, mx.array]:
     sign = mx.array(mx.iinfo(bits.dtype).min, bits.dtype)
     is_negative = mx.less(bits, 0, stream=stream)
     negated = mx.subtract(sign, bits, stream=stream)
-    keys = mx.where(is_negative, negated, bits, stream=stream)
+    keys = compat.where(is_negative, negated, bits, stream=stream)
     size = mx.abs(keys, stream=stream)
     return keys, mx.greater(size, _INFINITY[values.dtype], stream=stream)

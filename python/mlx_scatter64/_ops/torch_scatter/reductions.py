@@ -4,6 +4,7 @@ import math
 
 import mlx.core as mx
 
+from ..._core import compat
 from ..._core.convert import filled
 from ..._core.float64 import reject_float64_on_gpu
 from ..._dispatch.calls import gather, scatter
@@ -81,7 +82,7 @@ def extremum(reduction: Reduction, call: Call) -> tuple[mx.array, mx.array]:
         beats = (mx.greater if is_maximum else mx.less)(best, bar, stream=stream)
         is_found = mx.logical_and(is_found, beats, stream=stream)
 
-    arg = mx.where(is_found, rows, grouping.row_count, stream=stream)
+    arg = compat.where(is_found, rows, grouping.row_count, stream=stream)
     index = along_axis(arg, grouping.axes.start)
     return gather(src, index, 0 if start is None else start, options), arg
 
@@ -95,7 +96,7 @@ def std(call: Call, unbiased: bool) -> mx.array:
         check_floats(call)
         squares = mx.add(squares, start, stream=stream)
     freedom = mx.maximum(mx.subtract(counts, unbiased, stream=stream), 1, stream=stream)
-    divisors = mx.add(freedom, _STD_EPS, stream=stream)
+    divisors = mx.add(freedom, compat.scalar(_STD_EPS, freedom.dtype), stream=stream)
     result = root(mx.divide(squares, divisors, stream=stream), stream)
     return result.astype(result_dtype(src), stream=stream)
 
@@ -105,14 +106,14 @@ def logsumexp(call: Call, eps: float) -> mx.array:
     check_floats(call)
     src, grouping, start, _ = call
     stream = grouping.options.stream
-    numbers = mx.where(mx.isnan(src, stream=stream), -math.inf, src, stream=stream)
+    numbers = compat.where(mx.isnan(src, stream=stream), -math.inf, src, stream=stream)
     result = softmax.logsumexp(numbers, grouping, eps)
     is_empty = mx.equal(result, -math.inf, stream=stream)
     if start is not None:
         # Two minus infinities would put a NaN in the gradient.
-        finite = mx.where(is_empty, 0, result, stream=stream)
-        result = mx.logaddexp(finite, start, stream=stream)
-    return mx.where(is_empty, 0, result, stream=stream)
+        finite = compat.where(is_empty, 0, result, stream=stream)
+        result = compat.logaddexp(finite, start, stream=stream)
+    return compat.where(is_empty, 0, result, stream=stream)
 
 
 def check_floats(call: Call) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import mlx.core as mx
 
+from ..._core import compat
 from ..._core.naming import named
 from ..._core.options import Options
 from ..._core.types import Index
@@ -128,5 +129,4 @@ def setitem(x: mx.array, index: Any, value: Any) -> None:
             return _original_setitem(x, index, value)
         except Exception as error:
             result = _fall_back(error, "set", x, index, value)
-    # Assigning to `...` adds nothing to the graph: x just becomes the result.
-    _original_setitem(x, ..., result)
+    compat.overwrite(x, result)

@@ -1,0 +1,96 @@
+// What differs between the releases of MLX that we support, in C++.
+// python/mlx_scatter64/_core/compat.py has the differences in Python.
+
+#pragma once
+
+#include "mlx/ops.h"
+#include "mlx/version.h"
+#include "mlx_scatter64/call.h"
+
+#ifdef SCATTER64_ENCODES_METAL
+#include "mlx/backend/metal/device.h"
+#endif
+
+namespace mlx_scatter64::compat {
+
+// MLX_VERSION_NUMERIC is 31002 for 0.31.2.
+
+/** Before 0.32.0, the jvp of mx::where reads past the end of its tangents. */
+constexpr bool kWhereHasJvp = MLX_VERSION_NUMERIC >= 32000;
+
+/** Before 0.32.4, MLX's own is wrong for bools on the CPU. */
+inline mx::array
+bitwise_xor(const mx::array& a, const mx::array& b, mx::StreamOrDevice s) {
+  return a.dtype() == mx::bool_ ? mx::not_equal(a, b, s)
+                                : mx::bitwise_xor(a, b, s);
+}
+
+/** Before 0.32.1, mx::min and mx::max reject a matrix with no rows. */
+inline mx::array reduce_rows(
+    mx::array (*reduce)(const mx::array&, int, bool, mx::StreamOrDevice),
+    const mx::array& matrix,
+    mx::Stream s) {
+  return matrix.shape(0) > 0 ? reduce(matrix, 1, true, s)
+                             : mx::zeros({0, 1}, matrix.dtype(), s);
+}
+
+/** What mx::allocator::malloc returns, and an array takes. */
+#if MLX_VERSION_NUMERIC >= 32004
+using Allocation = mx::allocator::Data;
+
+inline bool is_null(const Allocation& allocation) {
+  return !allocation.buffer().ptr();
+}
+#else
+using Allocation = mx::allocator::Buffer;
+
+inline bool is_null(const Allocation& allocation) {
+  return !allocation.ptr();
+}
+#endif
+
+#ifdef SCATTER64_ENCODES_METAL
+
+inline mx::metal::CommandEncoder& command_encoder(mx::Stream s) {
+#if MLX_VERSION_NUMERIC >= 31002
+  return mx::metal::get_command_encoder(s);
+#else
+  return mx::metal::device(s.device).get_command_encoder(s.index);
+#endif
+}
+
+/** Keeps `a` alive until the stream has run what is being encoded. */
+inline void add_temporary(const mx::array& a, mx::Stream s) {
+#if MLX_VERSION_NUMERIC >= 31002
+  command_encoder(s).add_temporary(a);
+#else
+  mx::metal::device(s.device).add_temporary(a, s.index);
+#endif
+}
+
+// The next two suit every release, so all releases run the same code.
+
+/** Before 0.32.4, set_vector_bytes binds nothing for an empty vector. */
+template <typename T>
+void bind_vector(
+    mx::metal::CommandEncoder& encoder,
+    const std::vector<T>& items,
+    int binding) {
+  if (items.empty()) {
+    encoder.set_bytes(T{}, binding);
+  } else {
+    encoder.set_bytes(items.data(), items.size(), binding);
+  }
+}
+
+/**
+ * Makes a later dispatch that writes `a` wait for the next one, which reads it.
+ * Before 0.32.0, MLX makes a dispatch wait only for earlier writes.
+ */
+inline void guard_read(mx::metal::CommandEncoder& encoder, const mx::array& a) {
+  encoder.register_output_array(a);
+}
+
+#endif
+
+} // namespace mlx_scatter64::compat

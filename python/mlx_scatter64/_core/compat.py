@@ -1,0 +1,212 @@
+"""What differs between the releases of MLX that we support, in Python.
+
+The rest of the package uses these in place of MLX's functions of the same names.
+mlx_scatter64/compat.h has the differences in C++.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, cast
+
+import mlx.core as mx
+
+from .. import _ext
+from .abi import MLX_VERSION
+from .dtypes import is_numpy
+from .releases import numbers
+
+if TYPE_CHECKING:
+    from .types import StreamOrDevice
+
+_VERSION = numbers(MLX_VERSION)
+
+# Scales the estimate of memory of an op that divides integers, selects or takes powers.
+# In older releases, the functions below hold more temporary arrays than MLX's own.
+MEMORY_FACTOR = 1 if _VERSION >= (0, 32, 3) else 2
+
+if TYPE_CHECKING or _VERSION >= (0, 31, 2):
+    AnyStream: TypeAlias = mx.Stream | mx.ThreadLocalStream
+else:
+    AnyStream = mx.Stream
+
+
+def unstack(a: mx.array, axis: int, stream: StreamOrDevice) -> Sequence[mx.array]:
+    if _VERSION >= (0, 32, 0):
+        return mx.unstack(a, axis=axis, stream=stream)
+    count = a.shape[axis]
+    parts = mx.split(a, count, axis, stream=stream) if count else ()
+    return [mx.squeeze(part, axis, stream=stream) for part in parts]
+
+
+def result_type(*arrays: mx.array) -> mx.Dtype:
+    if _VERSION >= (0, 32, 0):
+        return mx.result_type(*arrays)
+    # The sum is never evaluated. Only the CPU accepts every dtype.
+    zeros = (mx.array(0, dtype) for dtype in {a.dtype: None for a in arrays})
+    return functools.reduce(functools.partial(mx.add, stream=mx.cpu), zeros).dtype
+
+
+def searchsorted(totals: mx.array, values: mx.array) -> mx.array:
+    """For each value, the first place where `totals` reaches it. There must be one."""
+    if _VERSION >= (0, 32, 1):
+        return mx.searchsorted(totals, values)
+    places = mx.zeros(values.shape, mx.uint32)
+    for bit in reversed(range(totals.size.bit_length())):
+        further = mx.minimum(places + (1 << bit), totals.size)
+        places = mx.where(totals[further - 1] < values, further, places)
+    return places
+
+
+def floor_divide(a: mx.array, b: mx.array, stream: StreamOrDevice) -> mx.array:
+    """For integers of one dtype. `b` is positive, and `b` times the result must fit.
+
+    MLX's own rounds toward zero before 0.32.3. Its divmod is no substitute, as that
+    crashes under vmap.
+    """
+    if _VERSION >= (0, 32, 3):
+        return mx.floor_divide(a, b, stream=stream)
+    multiple = mx.subtract(a, mx.remainder(a, b, stream=stream), stream=stream)
+    return _truncating_divide(multiple, b, stream)
+
+
+def _truncating_divide(a: mx.array, b: mx.array, stream: StreamOrDevice) -> mx.array:
+    """Before 0.31.2, MLX's own gives floats under vmap."""
+    if _VERSION >= (0, 31, 2):
+        return mx.floor_divide(a, b, stream=stream)
+    return _with_rules(functools.partial(mx.floor_divide, stream=stream), a, b, stream)
+
+
+def _with_rules(
+    function: Callable[[mx.array, mx.array], mx.array],
+    a: mx.array,
+    b: mx.array,
+    stream: StreamOrDevice,
+    derivative: Callable[..., mx.array] | None = None,
+) -> mx.array:
+    """Applies an elementwise op with our vmap rule, and `derivative` as vjp and jvp."""
+
+    def batched(
+        arrays: tuple[mx.array, ...], axes: tuple[int | None, ...]
+    ) -> tuple[mx.array, int]:
+        a, b = (
+            mx.expand_dims(array, 0, stream=stream)
+            if axis is None
+            else mx.moveaxis(array, axis, 0, stream=stream)
+            for array, axis in zip(arrays, axes, strict=True)
+        )
+        return _with_rules(function, a, b, stream, derivative), 0
+
+    custom = mx.custom_function(function)
+    custom.vmap(batched)
+    if derivative:
+        custom.vjp(derivative)
+        custom.jvp(derivative)
+    return cast(mx.array, custom(*mx.broadcast_arrays(a, b, stream=stream)))
+
+
+def where(
+    condition: mx.array,
+    x: mx.array | float,
+    y: mx.array | float,
+    stream: StreamOrDevice,
+) -> mx.array:
+    """One of `x` and `y` may be a number that the dtype of the other holds.
+
+    Before 0.32.0, the jvp of MLX's own can crash the process.
+    """
+    if _VERSION >= (0, 32, 0):
+        return mx.where(condition, x, y, stream=stream)
+    dtype = next(a.dtype for a in (x, y) if isinstance(a, mx.array))
+    x, y = (a if isinstance(a, mx.array) else mx.array(a, dtype) for a in (x, y))
+    return _ext.where(condition, x, y, _ext.checked_stream("where", stream))
+
+
+def exp(x: mx.array, stream: StreamOrDevice) -> mx.array:
+    """Before 0.32.5, MLX's own has only float32's precision."""
+    if _VERSION >= (0, 32, 5) or x.dtype != mx.float64:
+        return mx.exp(x, stream=stream)
+    # This changes no result, and keeps the difference below from being NaN.
+    x = mx.clip(x, -1000, 1000, stream=stream)
+    fixed = mx.stop_gradient(x, stream=stream)
+    value = mx.power(mx.array(math.e, mx.float64), fixed, stream=stream)
+    # This is 1. It supplies the derivatives, as those of power go through `where`.
+    one = mx.exp(mx.subtract(x, fixed, stream=stream), stream=stream)
+    return mx.multiply(value, one, stream=stream)
+
+
+def logaddexp(a: mx.array, b: mx.array, stream: StreamOrDevice) -> mx.array:
+    """Before 0.32.5, MLX's own is no more precise than its `exp`."""
+    if _VERSION >= (0, 32, 5) or a.dtype != mx.float64:
+        return mx.logaddexp(a, b, stream=stream)
+    shift = mx.stop_gradient(mx.maximum(a, b, stream=stream), stream=stream)
+    shift = where(mx.isfinite(shift, stream=stream), shift, 0, stream)
+    terms = (exp(mx.subtract(x, shift, stream=stream), stream) for x in (a, b))
+    total = mx.add(*terms, stream=stream)
+    return mx.add(shift, mx.log(total, stream=stream), stream=stream)
+
+
+def power(base: mx.array, exponent: mx.array, stream: StreamOrDevice) -> mx.array:
+    """For floats.
+
+    Before 0.32.5, the complex gradient of MLX's own is wrong. Before 0.32.0, so is any
+    jvp in which both inputs have a tangent.
+    """
+    function = functools.partial(mx.power, stream=stream)
+    if base.dtype == mx.complex64 and _VERSION < (0, 32, 5):
+        return _with_rules(function, base, exponent, stream, _reject_complex_power)
+    if _VERSION >= (0, 32, 0):
+        return function(base, exponent)
+
+    def finite_or(other: float, a: mx.array, tested: mx.array) -> mx.array:
+        return where(mx.isfinite(tested, stream=stream), a, other, stream)
+
+    # The exponent's derivatives come from a second factor, whose value is 1.
+    fixed = mx.stop_gradient(exponent, stream=stream)
+    change = finite_or(0, mx.subtract(exponent, fixed, stream=stream), fixed)
+    log = mx.log(finite_or(1, base, mx.log(base, stream=stream)), stream=stream)
+    one = mx.exp(mx.multiply(change, log, stream=stream), stream=stream)
+    return mx.multiply(function(base, fixed), one, stream=stream)
+
+
+def _reject_complex_power(*_: object) -> NoReturn:
+    raise ValueError(
+        "[at.power] A derivative in complex64 needs MLX 0.32.5 or later, and MLX "
+        f"{MLX_VERSION} is installed. Upgrade MLX."
+    )
+
+
+def scalar(value: float, dtype: mx.Dtype) -> mx.array:
+    """Before 0.32.1, an op rounds a Python float to float32, even beside float64."""
+    return mx.array(value, dtype)
+
+
+def scan(
+    function: Callable[..., mx.array], a: mx.array, stream: StreamOrDevice
+) -> mx.array:
+    """Applies `mx.cumsum` or the like along the last axis.
+
+    Before 0.32.2, the CPU crashes on a broadcast axis of length 1.
+    """
+    return a if a.shape[-1] == 1 else function(a, -1, stream=stream)
+
+
+def array(source: Any, dtype: mx.Dtype, stream: StreamOrDevice) -> mx.array:
+    """Copies another library's array. The result may still need a cast to `dtype`.
+
+    Before 0.31.2, MLX's own rejects a NumPy array of bfloat16.
+    """
+    is_bfloat16 = is_numpy(source, "ndarray") and source.dtype.name == "bfloat16"
+    if _VERSION >= (0, 31, 2) or not is_bfloat16:
+        return mx.array(source, dtype)
+    return mx.array(source.view("uint16")).view(mx.bfloat16, stream=stream)
+
+
+def overwrite(x: mx.array, value: mx.array) -> None:
+    """Makes `x` the array `value`, and adds nothing to the graph.
+
+    So does `x[...] = value`, but only from 0.32.2.
+    """
+    _ext.overwrite(x, value)
