@@ -13,6 +13,7 @@ import pytest
 from keys import check_groups, check_lookup, check_nonzero
 from mlx_scatter64 import atomic_add, atomic_cas, group, lookup, nonzero, segment_sum
 from mlx_scatter64._cli import check_cases
+from mlx_scatter64._cli.check_composites import CompositeCase
 from mlx_scatter64._core.options import Options
 from mlx_scatter64._dispatch.calls import find_ties
 from mlx_scatter64._ext import metal_kernels, metal_plan, strategy_of
@@ -71,7 +72,8 @@ def test_every_shader_file_is_part_of_some_kernel():
 def test_the_check_command_runs_every_kernel_with_32_bit_offsets():
     used = set()
     for case in check_cases.cases():
-        used |= planned(case.problem().scatter())
+        if not isinstance(case, CompositeCase):
+            used |= planned(case.problem().scatter())
     assert used == plannable(KERNELS) - WIDE
 
 

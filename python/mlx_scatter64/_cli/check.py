@@ -5,9 +5,7 @@ from typing import cast
 
 import mlx.core as mx
 
-from .check_cases import cases
-from .check_keys import SearchCase
-from .check_problem import Case
+from .check_cases import AnyCase, cases
 from .machine import print_machine
 
 # A race may need many tries to show, so each case is repeated for this long.
@@ -26,7 +24,7 @@ def describe_mismatch(result: mx.array, wanted: list[complex]) -> str | None:
     )
 
 
-def _run_case(case: Case | SearchCase) -> str | None:
+def _run_case(case: AnyCase) -> str | None:
     """Returns what went wrong, or None if the case passes."""
     try:
         problem = case.problem()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import mlx.core as mx
 
+from .check_composites import COMPOSITE_CASES, CompositeCase
 from .check_keys import SEARCH_CASES, SearchCase
 from .check_layouts import (
     FEW_COLLISIONS,
@@ -22,6 +23,8 @@ from .check_layouts import (
 )
 from .check_problem import COMBINE, Case
 from .check_values import EXACT_COMPLEX
+
+AnyCase = Case | SearchCase | CompositeCase
 
 # A method and two dtypes, which alternate over the layouts of KERNEL_PATHS. A 32-bit
 # element is updated with its own atomics, while smaller elements share a 32-bit word.
@@ -41,7 +44,7 @@ _NARROW_CASES = [
 ]
 
 
-def cases() -> Iterator[Case | SearchCase]:
+def cases() -> Iterator[AnyCase]:
     for method in (*(m for m in COMBINE if m != "divide"), "get"):
         # int64 and uint64 give the same bits, except in a comparison.
         for dtype in [mx.int64] + [mx.uint64] * (method in ("maximum", "minimum")):
@@ -79,3 +82,4 @@ def cases() -> Iterator[Case | SearchCase]:
     for dtype in (mx.float16, mx.bfloat16, mx.float32):
         yield Case("add", dtype, SMALL_OUTPUT, deterministic=True)
     yield from SEARCH_CASES
+    yield from COMPOSITE_CASES
