@@ -9,6 +9,7 @@ kernel. JAX's kernel language, Pallas, cannot compile this solver, because it sc
 inside a kernel. On Linux, run with `python -m metalsim` to include the Metal kernel.
 """
 
+import functools
 import sys
 from typing import Any
 
@@ -36,39 +37,40 @@ def _solve_one(
 with_at = mx.compile(mx.vmap(_solve_one, in_axes=(0, 0, None, None)))
 
 # Each threadgroup solves one system, with one thread for each unknown.
-_kernel: Any = mx.fast.metal_kernel(
-    name="bidiagonal",
-    input_names=["diags", "solves", "lowers", "indices"],
-    output_names=["solutions"],
-    source="""
-        threadgroup float all_a[N];
-        threadgroup float all_b[N];
-        uint j = thread_position_in_grid.x;
-        uint place = thread_position_in_grid.y * N + j;
-        float a = -(j == 0 ? 0.0f : lowers[j]) / diags[place];
-        float b = solves[place] / diags[place];
-        for (int turn = 0; turn < STEPS; turn++) {
-          all_a[j] = a;
-          all_b[j] = b;
-          threadgroup_barrier(mem_flags::mem_threadgroup);
-          // Like `get`: a negative index wraps, and one out of bounds reads 0.
-          int earlier = indices[turn * N + j];
-          earlier += earlier < 0 ? N : 0;
-          bool inside = earlier >= 0 && earlier < N;
-          b = a * (inside ? all_b[earlier] : 0.0f) + b;
-          a = a * (inside ? all_a[earlier] : 0.0f);
-          threadgroup_barrier(mem_flags::mem_threadgroup);
-        }
-        solutions[place] = b;
-    """,
-)
+_SOURCE = """
+    threadgroup float all_a[N];
+    threadgroup float all_b[N];
+    uint j = thread_position_in_grid.x;
+    uint place = thread_position_in_grid.y * N + j;
+    float a = -(j == 0 ? 0.0f : lowers[j]) / diags[place];
+    float b = solves[place] / diags[place];
+    for (int turn = 0; turn < STEPS; turn++) {
+      all_a[j] = a;
+      all_b[j] = b;
+      threadgroup_barrier(mem_flags::mem_threadgroup);
+      // Like `get`: a negative index wraps, and one out of bounds reads 0.
+      int earlier = indices[turn * N + j];
+      earlier += earlier < 0 ? N : 0;
+      bool inside = earlier >= 0 && earlier < N;
+      b = a * (inside ? all_b[earlier] : 0.0f) + b;
+      a = a * (inside ? all_a[earlier] : 0.0f);
+      threadgroup_barrier(mem_flags::mem_threadgroup);
+    }
+    solutions[place] = b;
+"""
+
+
+@functools.cache
+def _kernel() -> Any:
+    inputs = ["diags", "solves", "lowers", "indices"]
+    return mx.fast.metal_kernel("bidiagonal", inputs, ["solutions"], _SOURCE)
 
 
 def with_one_kernel(
     diags: mx.array, solves: mx.array, lowers: mx.array, indices: mx.array
 ) -> mx.array:
     systems, unknowns = diags.shape
-    outputs: list[mx.array] = _kernel(
+    outputs: list[mx.array] = _kernel()(
         inputs=[diags, solves, lowers, indices],
         template=[("N", unknowns), ("STEPS", len(indices))],
         grid=(unknowns, systems, 1),

@@ -103,7 +103,7 @@ def test_numpy_data_is_read_at_the_call():
 def test_an_object_that_converts_itself_to_an_mlx_array():
     class Wrapped:
         def __mlx_array__(self):
-            return mx.array([2**40])
+            return mx.array([2**40], mx.int64)
 
     assert s64.at(mx.zeros(1, mx.int64))[0].add(Wrapped()).tolist() == [2**40]
 

@@ -10,6 +10,7 @@ import pytest
 
 import mlx_scatter64 as s64
 from bad_input import check_error
+from mlx_versions import MLX
 from programs import python
 
 pytestmark = pytest.mark.cpu_only
@@ -105,14 +106,17 @@ def test_a_request_past_the_limit_of_the_process(resource, column):
         lambda: s64.lookup(broadcast(0, 40 * MIB), 0),
         lambda: s64.bincount(range(80 * MIB)),
         lambda: s64.segment_sum([[0] * 2**14] * 2**14, range(2**14)),
-        lambda: [s64.segment_sum([n], [0], 40 * MIB) for n in range(3)],
+        lambda: [s64.segment_sum([n], [0], 40 * MIB) for n in range(TOGETHER)],
         lambda: s64.segment_mean([1], [0], 40 * MIB),
         lambda: s64.bincount(np.broadcast_to(1, 200 * MIB), length=2),
         in_place,
     ]:
         print(outcome(call), flush=True)
     """
-    program = LIMITED.format(resource=resource, column=column) + textwrap.dedent(calls)
+    # Before 0.32.1, MLX itself crashes after an error during an evaluation.
+    survives = MLX >= (0, 32, 1)
+    calls = textwrap.dedent(calls).replace("TOGETHER", "3" if survives else "1")
+    program = LIMITED.format(resource=resource, column=column) + calls
     done = python("-c", program, timeout=120)
     too_large = ["segment_sum", "scatter_elements", "segment_argmax", "atomic_add"]
     too_large += ["at.add", "at.get", "nonzero", "group", "lookup"]
@@ -120,6 +124,6 @@ def test_a_request_past_the_limit_of_the_process(resource, column):
     assert done.stdout.splitlines() == [
         *(f"ValueError [{op}] True" for op in too_large),
         # Each of the three fits by itself, so only their evaluation can fail.
-        "RuntimeError [Scatter64] True",
+        "RuntimeError [Scatter64] True" if survives else "fits",
         *["fits"] * 3,
     ], done.stderr

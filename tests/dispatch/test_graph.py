@@ -8,6 +8,7 @@ import pytest
 
 import mlx_scatter64 as s64
 from graphs import pending_nodes
+from mlx_versions import MLX, needs_mlx
 from reference import ENGINES, assert_same, expected
 
 pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
@@ -55,11 +56,12 @@ def test_async_eval():
 
 def test_every_kind_of_stream_argument(stream):
     device = mx.Device(stream)
-    kinds = [stream, device, mx.new_stream(device), mx.new_thread_local_stream(device)]
+    kinds = [stream, device, mx.new_stream(device)]
+    kinds += [mx.new_thread_local_stream(device)] if MLX >= (0, 31, 2) else []
     x = mx.zeros(1, mx.int64)
     for kind in kinds:
         x = s64.scatter_add(x, mx.array([0, 0]), 2**40, stream=kind)
-    assert x.tolist() == [8 * 2**40]
+    assert x.tolist() == [len(kinds) * 2**41]
 
 
 def test_a_newer_stream_feeds_an_older_one(stream):
@@ -88,6 +90,7 @@ def test_a_selection_keeps_the_values_that_it_was_made_from():
     assert [selection.add(1).tolist() for selection in selections] == [[1, 0]] * 2
 
 
+@needs_mlx("0.32.0", "traces on several threads")
 def test_threads_that_transform_on_streams_of_their_own(stream):
     def run(scale):
         first, second = mx.new_stream(stream), mx.new_stream(stream)

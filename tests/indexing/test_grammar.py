@@ -6,6 +6,7 @@ import pytest
 
 import mlx_scatter64 as s64
 from graphs import pending_nodes
+from mlx_versions import needs_mlx
 from reference import ENGINES, assert_same, check_random, full_range, to_mlx
 
 pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
@@ -99,9 +100,10 @@ def test_a_mask_with_a_broadcast_update_is_not_evaluated(index, update_shape):
 
 def test_a_mask_that_is_a_constant_can_be_counted_while_compiling():
     fill = mx.compile(lambda u: s64.at(mx.zeros(3, mx.int64))[ROWS].set(u))
-    assert fill(mx.array([2**40, 7])).tolist() == [2**40, 0, 7]
+    assert fill(mx.array([2**40, 7], mx.int64)).tolist() == [2**40, 0, 7]
 
 
+@needs_mlx("0.32.0", "has a `where` that we need not wrap")
 def test_an_update_of_the_whole_array_builds_the_graph_of_mlxs_elementwise_op():
     x, mask = mx.array([1, 2, 3], mx.int64), mx.array(ROWS)
     assert pending_nodes(s64.at(x)[mask].set(7)) == pending_nodes(mx.where(mask, 7, x))

@@ -141,8 +141,9 @@ def launch(folder, ranks, problems, devices):
         Path(sysconfig.get_path("scripts"), "mlx.launch"),
         *("--backend", "ring", "--hosts", "127.0.0.1", "-n", str(ranks)),
         *("--starting-port", str(first_of_free_ports(ranks))),
-        *("--env", f"PYTHONPATH={HERE.parent / 'support'}"),
-        *("--", sys.executable, *simulator, HERE / "rank.py", folder, *devices),
+        *("--env", f"PYTHONPATH={os.pathsep.join(sys.path)}"),
+        # Older launchers run any path that comes first as a Python script.
+        *("--", "env", sys.executable, *simulator, HERE / "rank.py", folder, *devices),
     ]
     with (folder / "log").open("w") as log:
         options = {"stdout": log, "stderr": log, "start_new_session": True}

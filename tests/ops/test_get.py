@@ -17,7 +17,7 @@ pytestmark = pytest.mark.one_schedule
 
 
 def test_get_fills_what_is_dropped(stream):
-    selection = s64.at(mx.array([2**40, 2, 3]))[[0, -1, 3, -4]]
+    selection = s64.at(mx.array([2**40, 2, 3], mx.int64))[[0, -1, 3, -4]]
     assert selection.get().tolist() == [2**40, 3, 0, 0]
     assert selection.get(fill_value=-(2**63)).tolist() == [2**40, 3] + [-(2**63)] * 2
     assert selection.get(mode="clip").tolist() == [2**40, 3, 3, 2**40]

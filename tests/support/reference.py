@@ -110,6 +110,11 @@ def to_mlx(value):
         return tuple(map(to_mlx, value))
     if not isinstance(value, np.ndarray):
         return value
+    if value.dtype == ml_dtypes.bfloat16:
+        # Older releases of MLX do not take it.
+        result = mx.array(bits_of(value)).view(mx.bfloat16, stream=mx.cpu)
+        mx.eval(result)
+        return result
     return mx.array(value, mx.float64 if value.dtype == np.float64 else None)
 
 

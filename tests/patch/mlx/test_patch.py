@@ -6,6 +6,7 @@ import pytest
 
 import mlx_scatter64 as s64
 from graphs import pending_nodes
+from mlx_versions import MLX, needs_mlx
 from programs import python
 from reference import DTYPES, assert_same, expected, to_mlx, to_numpy, values_for
 from scopes import check_scopes
@@ -114,7 +115,7 @@ def test_assignment_changes_the_array_in_place():
     x = alias = mx.zeros(4, mx.int64)
     copy = mx.array(x)
     x[mx.array([1, 3])] = BIG
-    x[[0, 1]] += mx.array([5, BIG])
+    x[[0, 1]] += mx.array([5, BIG], mx.int64)
     assert alias.tolist() == [5, 2 * BIG, 0, BIG]
     assert copy.tolist() == [0] * 4
 
@@ -168,12 +169,14 @@ def test_eye_identity_and_diag(k, dtype):
     assert_same(mx.eye(3, k=k, dtype=mlx_dtype), np.eye(3, k=k, dtype=dtype))
     assert_same(mx.identity(3, dtype=mlx_dtype), np.identity(3, dtype))
     values = drawn(np.random.default_rng(2), (3, 3), dtype)
-    for a in (values[0], values[0, :0], values):
+    # The CPU's diag is MLX's own, which before 0.32.1 rejects an empty vector.
+    for a in (values[0], values, *[values[0, :0]] * (MLX >= (0, 32, 1))):
         assert_same(mx.diag(mx.array(a), k=k), np.diag(a, k))
 
 
 @pytest.mark.usefixtures("patched")
 @pytest.mark.parametrize(("dtype", "value"), [(mx.complex64, 2j), (mx.float64, 0.1)])
+@needs_mlx("0.32.1", "keeps all the bits of a Python float")
 def test_wide_floats_are_assigned_and_divided(dtype, value):
     x = mx.array([1.0] * 3, dtype)
     x[mx.array([1])] = value
@@ -216,7 +219,8 @@ def test_a_call_that_mlx_accepts_is_left_to_mlx(stream):
             yield mx.array(x)
         wide = mx.array([100, 7], mx.int64)
         # Quirks: the first is ignored, and the second changes dtype.
-        yield from (wide.at[5].add(1), wide.at[...].add(0.5))
+        yield wide.at[5].add(1)
+        yield from [wide.at[...].add(0.5)] if MLX >= (0, 32, 2) else []
         wide[mx.array([True, False])] = 4
         yield wide
 
