@@ -54,34 +54,26 @@ jobs:
           PYTEST_ADDOPTS: --capture=sys
         run: make test
 
-  wheels:
+  installs:
     strategy:
       fail-fast: false
       matrix:
-        python: ["3.10", "3.11", "3.12", "3.13", "3.14"]
-    runs-on: macos-15
-    timeout-minutes: 40
-    env:
-      # A universal2 Python would otherwise tag the wheel for Intel Macs too.
-      _PYTHON_HOST_PLATFORM: macosx-14.0-arm64
+        os: [macos-15, ubuntu-24.04]
+        command: [make packages, make versions]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: ${{ matrix.python }}
-      - name: Build the packages, and run each from a fresh environment
-        run: make packages
-      - uses: actions/upload-artifact@v7
-        with:
-          name: packages-${{ matrix.python }}
-          path: dist/
-          if-no-files-found: error
+          python-version: "3.11"
+      - run: ${{ matrix.command }}
 
   linux:
     strategy:
       fail-fast: false
       matrix:
-        command: [.ci/run, make mutants, make sanitize, make packages]
+        command: [.ci/run, make macos-link, make mutants, make sanitize]
     runs-on: ubuntu-24.04
     timeout-minutes: 180
     steps:
