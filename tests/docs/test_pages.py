@@ -2,12 +2,13 @@
 
 import itertools
 import re
-import sys
+from importlib.util import find_spec
 
 import mlx.core as mx
 import pytest
 
 import mlx_scatter64 as s64
+from mlx_scatter64._core import releases
 from pages import ROOT, check_printed, python_code, read
 from reference import ALL_DTYPES, UFUNCS, call
 
@@ -17,8 +18,13 @@ def pages_in(folder):
 
 
 GUIDE, REFERENCE = pages_in("docs/guide"), pages_in("docs/reference")
-# A reference page may have no example. Every other page must have one.
-WITH_EXAMPLES = ["README.md", *GUIDE, *filter(python_code, REFERENCE)]
+# These may have no example in Python. Every other page must have one.
+OPTIONAL = ["docs/guide/install.md", *REFERENCE]
+WITH_EXAMPLES = [
+    page
+    for page in ["README.md", *GUIDE, *REFERENCE]
+    if page not in OPTIONAL or python_code(page)
+]
 KERAS_PAGES = [page for page in WITH_EXAMPLES if "import keras" in python_code(page)]
 KERNEL_PAGES = [page for page in WITH_EXAMPLES if "metal_kernel" in python_code(page)]
 PLAIN_PAGES = [page for page in WITH_EXAMPLES if page not in KERAS_PAGES + KERNEL_PAGES]
@@ -44,7 +50,7 @@ def test_kernel_examples_print_what_they_say(stream, page, capsys):
 
 
 @pytest.mark.one_schedule
-@pytest.mark.skipif(sys.version_info < (3, 11), reason="Keras needs Python 3.11")
+@pytest.mark.skipif(find_spec("keras") is None, reason="needs Keras")
 @pytest.mark.parametrize("page", KERAS_PAGES)
 def test_keras_examples_print_what_they_say(stream, page, capsys, monkeypatch):
     monkeypatch.setenv("KERAS_BACKEND", "mlx")
@@ -60,10 +66,16 @@ def test_no_example_hides_under_another_label(page):
     assert set(labels) <= {"python", "sh", "text"}
 
 
-def test_the_guide_quotes_the_error_that_mlx_raises(gpu):
-    quoted = re.search(r"```text\n(.*)\n```", read("docs/guide/existing-program.md"))[1]
+@pytest.mark.parametrize("page", ["README.md", "docs/guide/existing-program.md"])
+def test_the_quoted_error_is_the_one_that_mlx_raises(gpu, page):
+    quoted = re.search(r"```text\n(.*)\n```", read(page))[1]
     with mx.stream(gpu), pytest.raises(ValueError, match=re.escape(quoted)):
         mx.zeros(3, mx.int64).at[mx.array([1, 1])].add(1)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/guide/install.md"])
+def test_the_range_of_mlx_is_that_of_the_table(page):
+    assert f"MLX from {releases.OLDEST} to {releases.NEWEST}" in read(page)
 
 
 def test_the_reference_lists_every_public_name():
