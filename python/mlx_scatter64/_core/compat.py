@@ -25,7 +25,7 @@ _VERSION = numbers(MLX_VERSION)
 
 # Scales the estimate of memory of an op that divides integers, selects or takes powers.
 # In older releases, the functions below hold more temporary arrays than MLX's own.
-MEMORY_FACTOR = 1 if _VERSION >= (0, 32, 3) else 2
+MEMORY_FACTOR = 1 if _VERSION >= (0, 32, 5) else 2
 
 if TYPE_CHECKING or _VERSION >= (0, 31, 2):
     AnyStream: TypeAlias = mx.Stream | mx.ThreadLocalStream
@@ -63,17 +63,17 @@ def searchsorted(totals: mx.array, values: mx.array) -> mx.array:
 def floor_divide(a: mx.array, b: mx.array, stream: StreamOrDevice) -> mx.array:
     """For integers of one dtype. `b` is positive, and `b` times the result must fit.
 
-    MLX's own rounds toward zero before 0.32.3. Its divmod is no substitute, as that
-    crashes under vmap.
+    MLX's own rounds toward zero before 0.32.3, and in that release is wrong under vmap.
+    Its divmod is no substitute, as that crashes under vmap.
     """
-    if _VERSION >= (0, 32, 3):
+    if _VERSION >= (0, 32, 4):
         return mx.floor_divide(a, b, stream=stream)
     multiple = mx.subtract(a, mx.remainder(a, b, stream=stream), stream=stream)
-    return _truncating_divide(multiple, b, stream)
+    return _divide_exactly(multiple, b, stream)
 
 
-def _truncating_divide(a: mx.array, b: mx.array, stream: StreamOrDevice) -> mx.array:
-    """Before 0.31.2, MLX's own gives floats under vmap."""
+def _divide_exactly(a: mx.array, b: mx.array, stream: StreamOrDevice) -> mx.array:
+    """`b` divides `a`. Before 0.31.2, MLX's floor_divide gives floats under vmap."""
     if _VERSION >= (0, 31, 2):
         return mx.floor_divide(a, b, stream=stream)
     return _with_rules(functools.partial(mx.floor_divide, stream=stream), a, b, stream)
