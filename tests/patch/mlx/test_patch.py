@@ -218,9 +218,10 @@ def test_a_call_that_mlx_accepts_is_left_to_mlx(stream):
             x[index] = 3
             yield mx.array(x)
         wide = mx.array([100, 7], mx.int64)
-        # Quirks: the first is ignored, and the second changes dtype.
-        yield wide.at[5].add(1)
-        yield from [wide.at[...].add(0.5)] if MLX >= (0, 32, 2) else []
+        # Quirks: the first is ignored, and the second changes dtype. In older
+        # releases the first writes out of bounds, and the second is an error.
+        if MLX >= (0, 32, 2):
+            yield from (wide.at[5].add(1), wide.at[...].add(0.5))
         wide[mx.array([True, False])] = 4
         yield wide
 
