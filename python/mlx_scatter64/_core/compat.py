@@ -25,7 +25,8 @@ _VERSION = numbers(MLX_VERSION)
 
 # Scales the estimate of memory of an op that divides integers, selects or takes powers.
 # In older releases, the functions below hold more temporary arrays than MLX's own.
-MEMORY_FACTOR = 1 if _VERSION >= (0, 32, 5) else 2
+# In 0.32.3, MLX's floor_divide adds several more.
+MEMORY_FACTOR = 1 if _VERSION >= (0, 32, 5) else 4 if _VERSION == (0, 32, 3) else 2
 
 if TYPE_CHECKING or _VERSION >= (0, 31, 2):
     AnyStream: TypeAlias = mx.Stream | mx.ThreadLocalStream
