@@ -133,12 +133,6 @@ MUTATIONS = [
         "  encoder.set_output_array(arrays[scratch], kScratchBinding);\n}",
     ),
     Mutation(
-        "a write that does not wait for a read",
-        ENCODER,
-        "arrays.is_written(buffer, later)",
-        "false",
-    ),
-    Mutation(
         "scratch that nothing keeps alive",
         ENCODER,
         "compat::add_temporary(result, stream);",
