@@ -34,15 +34,19 @@ class BuildForMlx(build_ext):
             fetched = _fetch(target, work / "fetched") if len(all_targets) > 1 else None
             _compile(target, fetched, work, builds / target.mlx)
         if not self.inplace:
-            self.distribution.get_option_dict("sdist")["dist_dir"] = (
-                "build",
-                str(builds),
-            )
+            # A wheel holds its own sdist, to be built again for another MLX. setuptools
+            # stores each option as a pair of its origin and its value.
+            sdist_options = self.distribution.get_option_dict("sdist")
+            sdist_options["dist_dir"] = ("build", str(builds))
             self.run_command("sdist")
 
 
 def _fetch(target: Target, folder: Path) -> Path:
-    """Names the platform, as a manylinux container is too old to install MLX itself."""
+    """Unpacks the target's MLX and nanobind into `folder`.
+
+    pip is told the platform, because a manylinux container is older than MLX's wheels
+    allow.
+    """
     shutil.rmtree(folder, ignore_errors=True)
     command = [sys.executable, "-m", "pip", "install", "--no-compile", "--target"]
     command += [str(folder), "--only-binary=:all:"]

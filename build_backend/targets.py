@@ -71,8 +71,10 @@ def build_requirements() -> list[str]:
         # One environment cannot hold them all, so the build fetches each itself.
         return ["pip"]
     mlx = installed("mlx")
-    # The user's own MLX may have been built from source, and be on no index.
-    return target.requirements[bool(mlx and mlx.version == target.mlx) :]
+    if mlx and mlx.version == target.mlx:
+        # The user's own MLX may have been built from source, and be on no index.
+        return [f"nanobind=={target.nanobind}"]
+    return target.requirements
 
 
 def dependency() -> str:

@@ -60,6 +60,7 @@ _SOURCE = """
 """
 
 
+# Made on first use, as older releases of MLX raise here if there is no GPU.
 @functools.cache
 def _kernel() -> Any:
     inputs = ["diags", "solves", "lowers", "indices"]

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 _VERSION = numbers(MLX_VERSION)
 
-# Scales the estimate of memory of an op that divides integers, selects or takes powers.
-# In older releases, the functions below hold more temporary arrays than MLX's own.
+# An op that calls `floor_divide`, `where` or `power` multiplies its memory estimate by
+# this. On older releases, those functions hold more temporary arrays than MLX's own do.
 # In 0.32.3, MLX's floor_divide adds several more.
 MEMORY_FACTOR = 1 if _VERSION >= (0, 32, 5) else 4 if _VERSION == (0, 32, 3) else 2
 

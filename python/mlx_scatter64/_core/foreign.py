@@ -111,6 +111,7 @@ def _has_integers(dtypes: Any) -> bool:
     return any(re.search(r"(?i)int\d", str(dtype)) for dtype in dtypes)
 
 
+# Not a NamedTuple, which MLX 0.31.2 would read as a list of values.
 @dataclass
 class _Capsule:
     capsule: object
