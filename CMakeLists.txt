@@ -32,6 +32,9 @@ add_library(
   mlx_scatter64/selection.cpp
   mlx_scatter64/validation.cpp
   mlx_scatter64/where.cpp
+  mlx_scatter64/distributed/collective.cpp
+  mlx_scatter64/distributed/exchange.cpp
+  mlx_scatter64/distributed/handshake.cpp
   mlx_scatter64/transforms/derivatives.cpp
   mlx_scatter64/transforms/product_derivative.cpp
   mlx_scatter64/transforms/scaled.cpp
@@ -114,6 +117,7 @@ nanobind_add_module(
   NB_DOMAIN
   mlx
   python/src/bindings.cpp
+  python/src/distributed.cpp
   python/src/inspection.cpp
   python/src/lists.cpp)
 target_link_libraries(_ext PRIVATE mlx_scatter64)

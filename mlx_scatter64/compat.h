@@ -34,6 +34,21 @@ inline mx::array reduce_rows(
                              : mx::zeros({0, 1}, matrix.dtype(), s);
 }
 
+inline std::vector<mx::Stream> all_streams() {
+#if MLX_VERSION_NUMERIC >= 31000
+  return mx::get_streams();
+#else
+  std::vector<mx::Stream> streams;
+  try {
+    while (true) {
+      streams.push_back(mx::get_stream(streams.size()));
+    }
+  } catch (const std::out_of_range&) {
+    return streams;
+  }
+#endif
+}
+
 /** What mx::allocator::malloc returns, and an array takes. */
 #if MLX_VERSION_NUMERIC >= 32004
 using Allocation = mx::allocator::Data;

@@ -1,4 +1,5 @@
 import enum
+from typing import NoReturn
 
 import mlx.core as mx
 
@@ -91,6 +92,49 @@ def where(
     condition: mx.array, x: mx.array, y: mx.array, stream: mx.Stream, /
 ) -> mx.array: ...
 def overwrite(x: mx.array, value: mx.array, /) -> None: ...
+
+class Failure(enum.Enum):
+    """See mlx_scatter64/distributed/handshake.h."""
+
+    VALUE = ...
+    TYPE = ...
+    INDEX = ...
+    OTHER = ...
+
+class Route(enum.Enum):
+    """See mlx_scatter64/distributed/exchange.h."""
+
+    REPLICATE = ...
+    GATHER = ...
+    DELIVER = ...
+
+def agree(
+    op: str,
+    terms: list[tuple[str, str]],
+    count: int,
+    group: mx.distributed.Group,
+    stream: mx.Stream,
+    /,
+) -> int: ...
+def share_failure(
+    op: str,
+    failure: Failure,
+    reason: str,
+    group: mx.distributed.Group,
+    stream: mx.Stream,
+    /,
+) -> NoReturn: ...
+def exchange(
+    op: str,
+    terms: list[tuple[str, str]],
+    route: Route,
+    arrays: list[mx.array],
+    is_eager: bool,
+    group: mx.distributed.Group,
+    stream: mx.Stream,
+    /,
+) -> list[mx.array]: ...
+def is_concrete(arrays: list[mx.array], /) -> bool: ...
 def metal_header() -> str: ...
 def checked_stream(op: str, stream: StreamOrDevice, /) -> mx.Stream: ...
 def check_memory(op: str, what: str, size_in_bytes: float, /) -> None: ...

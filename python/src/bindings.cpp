@@ -22,6 +22,7 @@ namespace nb = nanobind;
 using namespace nb::literals;
 using namespace mlx_scatter64;
 
+void bind_distributed(nb::module_& m);
 void bind_inspection(nb::module_& m);
 void bind_lists(nb::module_& m);
 
@@ -192,6 +193,7 @@ NB_MODULE(_ext, m) {
   bind_reductions(m);
   bind_calls(m);
   bind_searches(m);
+  bind_distributed(m);
   bind_inspection(m);
   bind_lists(m);
   m.def("metal_header", [] {
