@@ -21,7 +21,7 @@ else
   GPU_BUILD := simulator
 endif
 
-.PHONY: setup simulator test test-quick demo graph-demo bench torch-scatter
+.PHONY: setup simulator test test-quick demo graph-demo sharded-demo bench torch-scatter
 .PHONY: lint format clean packages versions mutants m1-setup m1 macos-link sanitize
 
 setup: .venv/installed $(SIMULATOR)
@@ -85,6 +85,9 @@ demo: $(GPU_BUILD)
 
 graph-demo: $(GPU_BUILD)
 	@PYTHONPATH=python $(ON_GPU) examples/graph_attention.py
+
+sharded-demo: $(GPU_BUILD)
+	@$(BIN)/mlx.launch -n 4 -- env PYTHONPATH=python $(ON_GPU) examples/sharded_counters.py
 
 .venv/peers: pyproject.toml | .venv/installed
 	$(PIP_INSTALL) --no-build-isolation --editable '.[dev,bench]'

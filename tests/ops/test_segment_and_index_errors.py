@@ -152,6 +152,18 @@ CASES = {
     "distributed-group": (
         lambda: s64.distributed.scatter(V, I, V, group=2),
         TypeError, "distributed.scatter", "2 as a group"),
+    "distributed-too-many": (
+        lambda: s64.distributed.scatter(V, I, V, max_updates=1),
+        ValueError, "distributed.scatter", "2 indices", "max_updates is 1"),
+    "distributed-max-updates": (
+        lambda: s64.distributed.sharded_scatter(V, I, V, max_updates=-1),
+        ValueError, "distributed.sharded_scatter", "-1 as max_updates"),
+    "distributed-no-rows": (
+        lambda: s64.distributed.sharded_get(mx.array(1), I),
+        ValueError, "distributed.sharded_get", "shape ()", "Reshape"),
+    "distributed-row": (
+        lambda: s64.distributed.sharded_get(V, [2], mode="raise"),
+        IndexError, "distributed.sharded_get", "Index 2"),
     "distributed-updates": (
         lambda: s64.distributed.scatter(X, I, V),
         ValueError, "distributed.scatter", "(2)", "(2,3)"),
@@ -174,7 +186,10 @@ GOOD_CALLS = {
     "bincount": (s64.bincount, I, V, 0, None),
     "atomic_cas": (s64.atomic_cas, V, I, V, V, True),
     "distributed.scatter": (s64.distributed.scatter, V, I, V, "add", 0, None),
-}
+    "distributed.sharded_scatter": (
+        s64.distributed.sharded_scatter, V, I, V, "add", None, 3),
+    "distributed.sharded_get": (s64.distributed.sharded_get, V, I, None, 3),
+}  # fmt: skip
 
 
 @pytest.mark.parametrize("op", GOOD_CALLS)

@@ -39,6 +39,11 @@ SAMPLE_CALLS = {
     },
     "bincount": lambda x, i, u, **on: s64.bincount(i, i, length=4, **on),
     "distributed": s64.distributed.scatter,
+    "distributed, few updates": lambda x, i, u, **on: s64.distributed.scatter(
+        x, i, u, max_updates=99, **on
+    ),
+    "sharded_scatter": s64.distributed.sharded_scatter,
+    "sharded_get": lambda x, i, u, **on: s64.distributed.sharded_get(x, i, **on),
     "atomic_add": s64.atomic_add,
     "atomic_xchg": lambda x, i, u, **on: s64.atomic_xchg(
         x, i, u, mx.less(u, 2, **on), **on

@@ -197,6 +197,8 @@ FUNCTIONS = {
     },
     "bincount": (with_options(s64.bincount, length=4), "add", [I], I),
     "distributed.scatter": (s64.distributed.scatter, "add", X, [I], U),
+    "distributed.sharded_scatter": (s64.distributed.sharded_scatter, "add", X, [I], U),
+    "distributed.sharded_get": (s64.distributed.sharded_get, "add", X, [I]),
 }  # fmt: skip
 
 

@@ -17,7 +17,7 @@ LEFT_OUT = [
     "simulator",
     "cli/test_check.py",
     "core/test_import.py",
-    "ops/test_distributed.py",
+    "distributed/test_ranks.py",
     "test_suite.py",
 ]
 

@@ -1,0 +1,1 @@
+"""Scatters and reads across the ranks of `mx.distributed`."""
