@@ -1,6 +1,7 @@
 """Scenarios in which a rank is wrong, late or forgetful."""
 
 import re
+import sys
 import time
 import zlib
 from pathlib import Path
@@ -225,3 +226,12 @@ def inputs_from_other_streams_and_collectives(group):
         return scatter(x, [0], ranks, stream=mx.cpu) + 1
 
     assert call(zeros(1)).item() == group.size() ** 2 + 1
+
+
+def the_simulator_refuses_a_gpu_that_waits_for_a_rank(group):
+    if "metalsim" not in sys.modules:
+        return
+    total = mx.distributed.all_sum(zeros(1), stream=mx.cpu)
+    with pytest.raises(RuntimeError, match="would wait on the GPU for another rank"):
+        mx.eval(mx.add(total, 1, stream=mx.gpu))
+    assert sys.modules["metalsim"].take_fault()

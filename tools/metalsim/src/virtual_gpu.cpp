@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 
 #include <cstring>
+#include <mutex>
 #include <sstream>
 #include <typeinfo>
 #include <unordered_set>
@@ -19,6 +20,7 @@
 #include "mlx/backend/metal/metal.h"
 #include "mlx/primitives.h"
 #include "mlx/transforms.h"
+#include "waits.h"
 
 namespace mlx::core {
 
@@ -33,6 +35,24 @@ F* original(F* replacement) {
 }
 
 thread_local bool is_encoding = false;
+// Those of the innermost evaluation that uses the GPU, if any.
+thread_local metalsim::Waits* waits = nullptr;
+
+std::mutex gpu_streams_mutex;
+std::unordered_set<int> gpu_streams;
+
+Stream labelled(Stream on_cpu, Device d) {
+  std::lock_guard lock(gpu_streams_mutex);
+  if (d == Device::gpu) {
+    gpu_streams.insert(on_cpu.index);
+  }
+  return Stream(on_cpu.index, d);
+}
+
+void drain(Stream s) {
+  static auto real = original<void(Stream)>(synchronize);
+  real(Stream(s.index, Device::cpu));
+}
 
 /**
  * Metal reuses buffers without clearing them, so new ones hold garbage here.
@@ -123,7 +143,7 @@ void run_on_cpu(array& a, std::vector<array>& outputs) {
   auto& p = a.primitive();
   metalsim::run_encoded_work();
   p.eval_cpu(a.inputs(), outputs);
-  synchronize(p.stream());
+  drain(p.stream());
   cpu::get_command_encoder(p.stream()).temporaries().clear();
 }
 
@@ -169,6 +189,7 @@ void evaluate(array& a) {
   // Throws for a stream of another thread, as Metal's encoders do.
   cpu::get_command_encoder(p.stream());
   bool on_gpu = p.device() == Device::gpu;
+  waits->schedule(a);
   {
     // A tracer's inputs are needed again, so they must not be donated.
     auto kept_inputs = a.is_tracer() ? a.inputs() : std::vector<array>{};
@@ -188,6 +209,7 @@ void evaluate(array& a) {
       out.set_status(array::Status::available);
     }
   }
+  waits->finish(a);
   if (!a.is_tracer()) {
     a.detach();
   }
@@ -250,6 +272,15 @@ void evaluate_gpu_graph(std::vector<array>& outputs, bool is_async) {
   if (!uses_gpu) {
     return;
   }
+  struct Scope {
+    ~Scope() {
+      if ((waits = outer)) {
+        outer->commit(own);
+      }
+    }
+    metalsim::Waits own;
+    metalsim::Waits* outer = std::exchange(waits, &own);
+  } scope;
   try {
     for (auto* node : nodes) {
       evaluate(*node);
@@ -293,17 +324,29 @@ bool metal::is_available() {
 
 Stream new_stream(Device d) {
   static auto real = original(new_stream);
-  return Stream(real(Device::cpu).index, d);
+  return labelled(real(Device::cpu), d);
 }
 
 Stream new_thread_unsafe_stream(Device d) {
   static auto real = original(new_thread_unsafe_stream);
-  return Stream(real(Device::cpu).index, d);
+  return labelled(real(Device::cpu), d);
+}
+
+std::vector<Stream> get_streams() {
+  static auto real = original(get_streams);
+  auto streams = real();
+  std::lock_guard lock(gpu_streams_mutex);
+  for (auto& s : streams) {
+    s.device = gpu_streams.contains(s.index) ? Device::gpu : Device::cpu;
+  }
+  return streams;
 }
 
 void synchronize(Stream s) {
-  static auto real = original<void(Stream)>(synchronize);
-  real(Stream(s.index, Device::cpu));
+  if (waits) {
+    waits->block_on(s);
+  }
+  drain(s);
 }
 
 void eval(std::vector<array> outputs) {
