@@ -12,6 +12,7 @@ from typing import NamedTuple
 from commands import ROOT, attempt
 from mutations import Mutation
 from mutations.cpu import CPU_MUTATIONS
+from mutations.distributed import RANK_MUTATIONS
 from mutations.engines import FLOAT_MUTATIONS, MUTATIONS, OLD_VALUE_MUTATIONS
 from mutations.graph import CHECK_MUTATIONS, DERIVATIVE_MUTATIONS, VMAP_MUTATIONS
 from mutations.keys import CPU_KEY_MUTATIONS, GPU_KEY_MUTATIONS
@@ -79,6 +80,7 @@ GROUPS = [
     (INPUT_MUTATIONS, Suite(INPUTS, ON_CPU)),
     (OP_MUTATIONS, Suite(OPS, ON_CPU)),
     (SEGMENT_MUTATIONS, Suite(SEGMENTS, ON_CPU)),
+    (RANK_MUTATIONS, Suite("distributed/ranks", "gpu-random-2")),
 ]
 
 
