@@ -7,6 +7,7 @@ import itertools
 
 import mlx.core as mx
 import numpy as np
+from mlx import nn, optimizers
 
 import mlx_scatter64 as s64
 from mlx_scatter64.distributed import scatter, sharded_get, sharded_scatter
@@ -271,3 +272,27 @@ def derivatives_of_a_sharded_table(group):
     assert_same(mx.jvp(sharded, mine, mine)[1][0], to_numpy(tangent)[own])
     found = mx.vmap(gradient(sharded))(*(mx.stack([a, 2 * a]) for a in mine))
     assert_same(found[0], shard_of(np.stack([of_table, 2 * of_table]), group, 1))
+
+
+def a_sharded_embedding_trains_like_a_whole_one(group):
+    """The step is compiled, and the ranks' batches differ in size."""
+    table = RNG.normal(size=(12, 2)).astype(np.float32)
+    model, optimizer = nn.Module(), optimizers.SGD(0.01)
+    model.shard = to_mlx(shard_of(table, group))
+    optimizer.init(model.parameters())
+
+    def loss(ids):
+        return (sharded_get(model.shard, ids, max_updates=3) ** 2).sum() / 2
+
+    def step(ids):
+        optimizer.update(model, nn.value_and_grad(model, loss)(ids)[1])
+
+    state = [model.state, optimizer.state]
+    step = mx.compile(step, inputs=state, outputs=state)
+    for _ in range(5):
+        batches = [RNG.integers(0, 12, n) for n in RNG.integers(0, 4, group.size())]
+        step(to_mlx(batches[group.rank()]))
+        mx.eval(state)
+        reads = np.bincount(np.concatenate(batches), minlength=12)
+        table -= 0.01 * reads[:, None] * table
+    np.testing.assert_allclose(to_numpy(model.shard), shard_of(table, group), rtol=1e-5)
