@@ -17,9 +17,10 @@ LEFT_OUT = [
     "simulator",
     "cli/test_check.py",
     "core/test_import.py",
-    "distributed/test_ranks.py",
     "test_suite.py",
 ]
+# `mlx.launch` stops a rank with the help of `ps`, which hangs under the sanitizer.
+RUNS_PS = "tests/distributed/test_ranks.py::test_the_launcher_stops_the_others"
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +49,7 @@ def test_the_suite_is_clean(sanitized):
     one_schedule = "not (gpu-forward or gpu-lockstep or gpu-reverse)"
     arguments = ["-qx", "--capture=sys", "-k", one_schedule]
     arguments += [f"--ignore=tests/{path}" for path in LEFT_OUT]
+    arguments += [f"--deselect={RUNS_PS}"]
     done = sanitized(f"import pytest; raise SystemExit(pytest.main({arguments}))")
     print(done.stdout.splitlines()[-1])
     assert done.returncode == 0, done.stdout
