@@ -4,6 +4,7 @@ Prints the library's path, or the compiler's errors with a non-zero status. It r
 a separate process because its caller, deep inside `mx.eval`, must not wait for the GIL.
 """
 
+import fcntl
 import sys
 import tempfile
 from pathlib import Path
@@ -34,7 +35,11 @@ def cached_library(source: bytes, cache: Path) -> Path:
     library = cache / f"{digest(source)}.so"
     if not library.exists():
         cache.mkdir(parents=True, exist_ok=True)
-        compile_library(source.decode(), library)
+        # The ranks of one program all ask at once, and one can compile for the rest.
+        with library.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not library.exists():
+                compile_library(source.decode(), library)
     return library
 
 
