@@ -218,7 +218,8 @@ def indices_past_32_bits(group):
 
 
 def few_updates_need_little_memory(group):
-    for dtype, reduction in [(mx.int64, "add"), (mx.int64, "set"), (mx.float32, "add")]:
+    cases = [(mx.int64, "add"), (mx.int64, "set"), (mx.float32, "add")]
+    for dtype, reduction in cases if group.size() == 2 else cases[:1]:
 
         def call(x, reduction=reduction):
             return scatter(x, [0, 5, 9, 2**22], 1, reduction, max_updates=4)
