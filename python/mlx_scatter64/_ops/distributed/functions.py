@@ -1,4 +1,4 @@
-"""The public functions. Each checks its arguments, and then meets the other ranks."""
+"""The public functions. Each checks its own arguments before it sends anything."""
 
 import mlx.core as mx
 
@@ -10,10 +10,10 @@ from ..._core.reductions import BY_METHOD, BY_SHORT_NAME, checked_reduction
 from ..._core.types import Mode, StreamOrDevice, Values
 from ..._dispatch import calls
 from ..._ext import Reduction
+from .inputs import RankInputs, checked_indices, checked_inputs
 from .partials import scatter_partials
 from .peers import Peers, checked_group, shared_errors
 from .rows import get_rows, scatter_rows
-from .share import Share, checked_indices, checked_share
 
 # Those whose partial results are applied by the same reduction.
 _REDUCTIONS = {
@@ -65,16 +65,16 @@ def scatter(
         along = checked_axis(op, axis, operand.shape)
         rows = checked_indices(indices, along, operand.shape[along], limit, options)
         options = options.without_raise()
-        share = checked_share(how, operand, along, rows, updates, options)
+        inputs = checked_inputs(how, operand, along, rows, updates, options)
     terms = {"reduction": how.method, "axis": along, "max_updates": limit}
-    if _order_changes_bits(how, operand.dtype, limit):
+    if _must_agree_on_determinism(how, operand.dtype, limit):
         terms["deterministic"] = options.deterministic
-    peers = _peers(group, options, share, terms)
+    peers = _peers(group, options, inputs, terms)
     if limit is not None:
-        return scatter_rows(how, share, limit, peers, is_sharded=False)
+        return scatter_rows(how, inputs, limit, peers, is_sharded=False)
     if group.size() == 1:
-        return calls.scatter(how, operand, share.brackets, share.updates, options)
-    return scatter_partials(how, share, peers)
+        return calls.scatter(how, operand, inputs.brackets, inputs.updates, options)
+    return scatter_partials(how, inputs, peers)
 
 
 def sharded_scatter(
@@ -111,12 +111,12 @@ def sharded_scatter(
         limit = _checked_limit(op, max_updates)
         operand, rows = _checked_shard(shard, indices, limit, group, options)
         options = options.without_raise()
-        share = checked_share(how, operand, 0, rows, updates, options)
+        inputs = checked_inputs(how, operand, 0, rows, updates, options)
     peers = _peers(
-        group, options, share, {"reduction": how.method, "max_updates": limit}
+        group, options, inputs, {"reduction": how.method, "max_updates": limit}
     )
-    capacity = peers.largest(rows.size) if limit is None else limit
-    return scatter_rows(how, share, capacity, peers, is_sharded=True)
+    capacity = peers.capacity(rows.size, limit)
+    return scatter_rows(how, inputs, capacity, peers, is_sharded=True)
 
 
 def sharded_get(
@@ -144,9 +144,9 @@ def sharded_get(
         limit = _checked_limit(op, max_updates)
         operand, rows = _checked_shard(shard, indices, limit, group, options)
     # A read has no updates.
-    share = Share(operand, 0, rows, mx.array(0))
-    peers = _peers(group, options.without_raise(), share, {"max_updates": limit})
-    return get_rows(share, peers.largest(rows.size) if limit is None else limit, peers)
+    inputs = RankInputs(operand, 0, rows, mx.array(0))
+    peers = _peers(group, options.without_raise(), inputs, {"max_updates": limit})
+    return get_rows(inputs, peers.capacity(rows.size, limit), peers)
 
 
 def _checked_options(
@@ -173,7 +173,9 @@ def _checked_shard(
     return operand, checked_indices(indices, 0, length, limit, options)
 
 
-def _order_changes_bits(how: Reduction, dtype: mx.Dtype, limit: int | None) -> bool:
+def _must_agree_on_determinism(
+    how: Reduction, dtype: mx.Dtype, limit: int | None
+) -> bool:
     """Whether ranks that differ in `deterministic` would end with different arrays."""
     if limit is None:
         return how == Reduction.ADD and is_half(dtype)
@@ -183,12 +185,12 @@ def _order_changes_bits(how: Reduction, dtype: mx.Dtype, limit: int | None) -> b
 def _peers(
     group: mx.distributed.Group,
     options: Options,
-    share: Share,
+    inputs: RankInputs,
     terms: dict[str, object],
 ) -> Peers:
-    operand = share.operand
+    operand = inputs.operand
     dtype = str(operand.dtype).rpartition(".")[2]
-    is_eager = _ext.is_concrete([operand, share.indices, share.updates])
+    is_eager = _ext.is_concrete([operand, inputs.indices, inputs.updates])
     return Peers(
         group, options, {"dtype": dtype, "shape": operand.shape} | terms, is_eager
     )

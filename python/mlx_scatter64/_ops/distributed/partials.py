@@ -16,26 +16,26 @@ from ..._core.options import Options
 from ..._core.reductions import identity
 from ..._dispatch import calls
 from ..._ext import Reduction, Route
+from .inputs import RankInputs
 from .peers import Peers
-from .share import Share
 
 
-def scatter_partials(how: Reduction, share: Share, peers: Peers) -> mx.array:
-    operand, options = share.operand, peers.options
+def scatter_partials(how: Reduction, inputs: RankInputs, peers: Peers) -> mx.array:
+    operand, options = inputs.operand, peers.options
     # So that the sum is rounded once, and not once for each rank.
     widens = (
         how == Reduction.ADD and is_half(operand.dtype) and not options.deterministic
     )
     with peers.shared_errors():
         if widens:
-            updates = cast(share.updates, operand.dtype, options)
+            updates = cast(inputs.updates, operand.dtype, options)
             operand = cast(operand, mx.float32, options)
-            share = share._replace(operand=operand, updates=updates)
+            inputs = inputs._replace(operand=operand, updates=updates)
         # This rank's partial result, those of all ranks, and the result.
         size_in_bytes = (peers.group.size() + 2) * operand.nbytes
         purpose = f"Sharing an array of shape {operand.shape}"
         check_memory(options.op, purpose, size_in_bytes)
-        own = _own_partial(how, share, options)
+        own = _own_partial(how, inputs, options)
 
     gathered = peers.exchange(Route.REPLICATE, "sending whole arrays", *own)
     options = options._replace(mode="drop")
@@ -48,21 +48,23 @@ def scatter_partials(how: Reduction, share: Share, peers: Peers) -> mx.array:
             unused = filled((), identity(how, partial.dtype), partial.dtype, options)
             where = mx.not_equal(partial, unused, stream=options.stream)
         operand = calls.scatter(how, operand, ..., partial, options, where)
-    return cast(operand, share.updates.dtype, options) if widens else operand
+    return cast(operand, inputs.updates.dtype, options) if widens else operand
 
 
-def _own_partial(how: Reduction, share: Share, options: Options) -> list[mx.array]:
+def _own_partial(
+    how: Reduction, inputs: RankInputs, options: Options
+) -> list[mx.array]:
     """The partial result, and for some reductions a mask of its updated rows."""
-    shape, dtype = share.operand.shape, share.operand.dtype
+    shape, dtype = inputs.operand.shape, inputs.operand.dtype
     start = filled(shape, _neutral(how, dtype), dtype, options)
     from_start = options._replace(include_self=False)
-    own = [calls.scatter(how, start, share.brackets, share.updates, from_start)]
+    own = [calls.scatter(how, start, inputs.brackets, inputs.updates, from_start)]
     # These have no value that leaves every slot as it was.
     if how == Reduction.SET or (how == Reduction.MULTIPLY and dtype == mx.complex64):
-        line = tuple(n if at == share.axis else 1 for at, n in enumerate(shape))
+        line = tuple(n if at == inputs.axis else 1 for at, n in enumerate(shape))
         untouched = filled(line, 0, mx.bool_, options)
         own += [
-            calls.scatter(Reduction.BITWISE_OR, untouched, share.brackets, 1, options)
+            calls.scatter(Reduction.BITWISE_OR, untouched, inputs.brackets, 1, options)
         ]
     return own
 

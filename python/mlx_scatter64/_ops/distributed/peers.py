@@ -31,7 +31,10 @@ def checked_group(op: str, group: object) -> mx.distributed.Group:
 def shared_errors(
     op: str, group: mx.distributed.Group, stream: object
 ) -> Iterator[None]:
-    """Raises any error of the block on every rank. A handshake must follow it."""
+    """Raises any error of the block on every rank.
+
+    The error reaches the others in their next handshake, so one must follow the block.
+    """
     try:
         yield
     except Exception as error:
@@ -57,8 +60,10 @@ class Peers(NamedTuple):
     def shared_errors(self) -> contextlib.AbstractContextManager[None]:
         return shared_errors(self.options.op, self.group, self.options.stream)
 
-    def largest(self, count: int) -> int:
-        """The largest of the ranks' counts."""
+    def capacity(self, count: int, limit: int | None) -> int:
+        """How many indices each rank sends: `limit`, or else the largest `count`."""
+        if limit is not None:
+            return limit
         if self.group.size() == 1:
             return count
         terms = self._terms_of("counting indices")
@@ -77,6 +82,7 @@ class Peers(NamedTuple):
             received = [reshape(array, 0, stream=stream) for array in sent]
         else:
             if self.is_eager:
+                # The exchange would evaluate these too, but keep an error to itself.
                 with self.shared_errors():
                     mx.eval(sent)
             terms = self._terms_of(step)

@@ -1,6 +1,6 @@
 """The calls that send indices and rows, in place of whole arrays.
 
-Each rank pads its share to a common number of indices, the *capacity*, as MLX's
+Each rank pads its inputs to a common number of indices, the *capacity*, as MLX's
 collectives need arrays of one size. All ranks get every index. A rank keeps those in
 the rows that it holds, and drops the rest.
 """
@@ -19,33 +19,33 @@ from ..._core.options import Options
 from ..._dispatch import calls
 from ..._ext import Reduction, Route
 from ..._indexing.bounds import as_unsigned
+from .inputs import RankInputs
 from .peers import Peers
-from .share import Share
 
-# On the way between ranks, an index is an int64 that does not count from the end.
+# Pads the indices. Negative ones are wrapped before they are sent, so this is no row.
 _NO_ROW = -1
 
 
 def scatter_rows(
-    how: Reduction, share: Share, capacity: int, peers: Peers, *, is_sharded: bool
+    how: Reduction, inputs: RankInputs, capacity: int, peers: Peers, *, is_sharded: bool
 ) -> mx.array:
-    operand, options = share.operand, peers.options
+    operand, options = inputs.operand, peers.options
     shards = peers.group.size() if is_sharded else 1
     with peers.shared_errors():
-        _check_memory(share, capacity, peers)
-        indices = _padded_indices(share, shards, capacity, options)
-        padding = filled(share.shape_with(capacity), 0, operand.dtype, options)
-        places = share.along_axis(_places(share, options))
-        updates = _put(padding, places, share.updates, options)
+        _check_memory(inputs, capacity, peers)
+        places = _places(inputs, options)
+        indices = _padded_indices(inputs, places, shards, capacity, options)
+        padding = filled(inputs.shape_with(capacity), 0, operand.dtype, options)
+        updates = _put(padding, inputs.along_axis(places), inputs.updates, options)
 
     route = Route.GATHER if is_sharded else Route.REPLICATE
     indices, updates = peers.exchange(route, "sending updates", indices, updates)
     beside_rows = functools.partial(
-        mx.moveaxis, source=0, destination=share.axis, stream=options.stream
+        mx.moveaxis, source=0, destination=inputs.axis, stream=options.stream
     )
     updates = cast_and_move(beside_rows, [updates], updates.dtype, options)
     first_row = peers.group.rank() * len(operand) if is_sharded else 0
-    index = share.along_axis(_local(indices, first_row, options))
+    index = inputs.along_axis(_local(indices, first_row, options))
     options = options._replace(mode="drop")
     if not is_sharded and peers.group.size() > 1 and _may_vary(how, operand, options):
         # Otherwise the ranks' copies of the array would drift apart.
@@ -53,33 +53,34 @@ def scatter_rows(
     return calls.scatter(how, operand, index, updates, options)
 
 
-def get_rows(share: Share, capacity: int, peers: Peers) -> mx.array:
-    shard, group, options = share.operand, peers.group, peers.options
+def get_rows(inputs: RankInputs, capacity: int, peers: Peers) -> mx.array:
+    shard, group, options = inputs.operand, peers.group, peers.options
     with peers.shared_errors():
-        _check_memory(share, capacity, peers)
-        indices = _padded_indices(share, group.size(), capacity, options)
+        _check_memory(inputs, capacity, peers)
+        places = _places(inputs, options)
+        indices = _padded_indices(inputs, places, group.size(), capacity, options)
     (indices,) = peers.exchange(Route.GATHER, "sending indices", indices)
     options = options._replace(mode="drop")
     with peers.shared_errors():
         local = _local(indices, group.rank() * len(shard), options)
-        # All ranks but its owner read a row as zeros.
+        # A row that another rank holds is out of range here, and reads as zeros.
         replies = calls.gather(shard, local, 0, options)
     (rows,) = peers.exchange(Route.DELIVER, "sending rows", replies)
-    return calls.gather(rows, _places(share, options), 0, options)
+    return calls.gather(rows, places, 0, options)
 
 
-def _check_memory(share: Share, capacity: int, peers: Peers) -> None:
-    row_bytes = math.prod(share.shape_with()) * share.operand.itemsize
-    # Each is held as it arrives and once more, along with this rank's own.
+def _check_memory(inputs: RankInputs, capacity: int, peers: Peers) -> None:
+    row_bytes = math.prod(inputs.shape_with()) * inputs.operand.itemsize
+    # This rank's own rows, and two copies of those that arrive from all ranks.
     count = (2 * peers.group.size() + 1) * capacity
     purpose = f"Exchanging {capacity} indices for each of {peers.group.size()} ranks"
     check_memory(peers.options.op, purpose, count * (row_bytes + mx.int64.size))
 
 
-def _places(share: Share, options: Options) -> mx.array:
+def _places(inputs: RankInputs, options: Options) -> mx.array:
     """Where each of the rank's indices is, once they are flattened and padded."""
-    numbers = mx.arange(share.indices.size, stream=options.stream)
-    return mx.reshape(numbers, share.indices.shape, stream=options.stream)
+    numbers = mx.arange(inputs.indices.size, stream=options.stream)
+    return mx.reshape(numbers, inputs.indices.shape, stream=options.stream)
 
 
 def _put(
@@ -90,10 +91,10 @@ def _put(
 
 
 def _padded_indices(
-    share: Share, shards: int, capacity: int, options: Options
+    inputs: RankInputs, places: mx.array, shards: int, capacity: int, options: Options
 ) -> mx.array:
-    stream, indices = options.stream, share.indices
-    length = mx.array(shards * share.operand.shape[share.axis], mx.int64)
+    stream, indices = options.stream, inputs.indices
+    length = mx.array(shards * inputs.operand.shape[inputs.axis], mx.int64)
     if indices.dtype == mx.uint64:
         # As an int64, a huge index would count from the end.
         indices = mx.minimum(
@@ -107,7 +108,7 @@ def _padded_indices(
             indices, 0, mx.subtract(length, 1, stream=stream), stream=stream
         )
     padding = filled((capacity,), _NO_ROW, mx.int64, options)
-    return _put(padding, _places(share, options), indices, options)
+    return _put(padding, places, indices, options)
 
 
 def _local(indices: mx.array, first_row: int, options: Options) -> mx.array:

@@ -1,4 +1,4 @@
-"""A rank's *share* of a call: its own indices and updates."""
+"""The arrays that one rank passes to a call, and the checks on them."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from ..._indexing.bounds import check_bounds
 from ..._indexing.parser import WHOLE, ParsedIndex
 
 
-class Share(NamedTuple):
+class RankInputs(NamedTuple):
     operand: mx.array
     axis: int
     indices: mx.array
@@ -22,6 +22,7 @@ class Share(NamedTuple):
 
     @property
     def brackets(self) -> tuple[object, ...]:
+        """What would stand between the brackets of `operand[...]`."""
         return self.along_axis(self.indices)
 
     def along_axis(self, indices: mx.array) -> tuple[object, ...]:
@@ -36,7 +37,7 @@ class Share(NamedTuple):
 def checked_indices(
     indices: object, axis: int, length: int, limit: int | None, options: Options
 ) -> mx.array:
-    """For an axis of `length` rows, which may be more than one array can have."""
+    """`length` counts the rows of the whole table, so for shards it may pass 2^31."""
     array = as_integers("indices", indices, options)
     if limit is not None and array.size > limit:
         raise ValueError(
@@ -50,23 +51,23 @@ def checked_indices(
     return array
 
 
-def checked_share(
+def checked_inputs(
     how: Reduction,
     operand: mx.array,
     axis: int,
     indices: mx.array,
     updates: object,
     options: Options,
-) -> Share:
+) -> RankInputs:
     """Raises whatever a scatter of this rank's updates would."""
-    share = Share(operand, axis, indices, operand)
+    inputs = RankInputs(operand, axis, indices, operand)
 
     def try_scatter(values: mx.array) -> None:
-        calls.scatter(how, operand, share.brackets, values, options)
+        calls.scatter(how, operand, inputs.brackets, values, options)
 
     values = Converter("updates", operand.dtype, options).array(updates, try_scatter)
     if indices.size == values.size == 0:
         # A rank with no indices may pass `[]` as its updates, for rows of any shape.
-        values = reshape(values, share.shape_with(*indices.shape), options)
+        values = reshape(values, inputs.shape_with(*indices.shape), options)
     try_scatter(values)
-    return share._replace(updates=values)
+    return inputs._replace(updates=values)
