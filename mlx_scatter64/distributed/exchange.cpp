@@ -20,7 +20,8 @@ bool gathers(Route route) {
   return route == Route::Replicate || route == Route::Gather;
 }
 
-// Whether any depends on an input of a function that is being traced.
+// Whether any of the arrays depends on a placeholder: an input with no value,
+// which mx.compile or mx.vmap passes to the function that it traces.
 bool has_placeholder(Arrays pending) {
   std::unordered_set<uintptr_t> seen;
   while (!pending.empty()) {
@@ -150,6 +151,8 @@ class Exchange : public mx::Primitive {
   }
 
  private:
+  // The exchange that a transform makes of this one. The handshake names the
+  // transform, so that ranks in different ones get an error.
   ExchangeSpec derived(const std::string& transform, Route route) const {
     constexpr auto kName = "the transform";
     auto spec = spec_;
@@ -170,8 +173,8 @@ class Exchange : public mx::Primitive {
       out.copy_shared_buffer(all, out.strides(), all.flags(), out.size());
     } else {
       // Not every backend has sum_scatter, so each rank gets every row.
-      auto terms = spec_.route == Route::Deliver ? as_unsigned(in) : in;
-      auto all = sum_now(terms, spec_.ranks, stream());
+      auto addends = spec_.route == Route::Deliver ? as_unsigned(in) : in;
+      auto all = sum_now(addends, spec_.ranks, stream());
       out.set_data(allocate(out.nbytes()));
       auto* row = all.data<char>() + spec_.ranks.rank() * out.nbytes();
       std::memcpy(out.data<void>(), row, out.nbytes());

@@ -19,7 +19,8 @@ enum class Route {
   Gather,
   // The transpose of Gather: rank r gets the sum of row r over all ranks.
   Sum,
-  // A Sum in which no element has a set bit on two ranks. It only moves bits.
+  // A Sum in which at most one rank has a value for each element, and the rest
+  // have zeros. It adds them as unsigned integers, so floats keep their bits.
   Deliver,
 };
 

@@ -141,7 +141,8 @@ int64_t agree(
     text += name + "\t" + value + "\n";
   }
   if (text.size() >= sizeof(own.text)) {
-    // It takes dozens of axes to get here. Cutting could hide a difference.
+    // Only a shape with dozens of axes is this long. Truncating the text could
+    // hide a difference, so the ranks compare a hash of it.
     uint64_t hash = 0;
     for (char c : text) {
       hash = hash * 0x100000001b3 + c;

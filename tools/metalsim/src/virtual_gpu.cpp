@@ -35,12 +35,13 @@ F* original(F* replacement) {
 }
 
 thread_local bool is_encoding = false;
-// Those of the innermost evaluation that uses the GPU, if any.
+// The waits of the innermost evaluation that uses the GPU, or null outside one.
 thread_local metalsim::Waits* waits = nullptr;
 
 std::mutex gpu_streams_mutex;
 std::unordered_set<int> gpu_streams;
 
+// MLX knows every simulated GPU stream as a CPU stream, so we keep a record.
 Stream labelled(Stream on_cpu, Device d) {
   std::lock_guard lock(gpu_streams_mutex);
   if (d == Device::gpu) {

@@ -31,6 +31,7 @@ class Waits {
       uncommitted_streams_.insert(stream.index);
       return;
     }
+    // The mangled name of a class in mlx::core::distributed.
     std::string_view type = typeid(primitive).name();
     if (type.starts_with("N3mlx4core11distributed")) {
       late_streams_.insert(stream.index);
