@@ -24,6 +24,7 @@ add_library(
   mlx_scatter64/capacity.cpp
   mlx_scatter64/elementwise.cpp
   mlx_scatter64/float64.cpp
+  mlx_scatter64/graph_memory.cpp
   mlx_scatter64/inspection.cpp
   mlx_scatter64/keys.cpp
   mlx_scatter64/nonzero.cpp
@@ -35,6 +36,8 @@ add_library(
   mlx_scatter64/distributed/collective.cpp
   mlx_scatter64/distributed/exchange.cpp
   mlx_scatter64/distributed/handshake.cpp
+  mlx_scatter64/distributed/sequence.cpp
+  mlx_scatter64/transforms/custom_derivatives.cpp
   mlx_scatter64/transforms/derivatives.cpp
   mlx_scatter64/transforms/product_derivative.cpp
   mlx_scatter64/transforms/scaled.cpp
@@ -43,24 +46,27 @@ add_library(
   mlx_scatter64/backend/common/memory.cpp
   mlx_scatter64/backend/cpu/arg_extremum.cpp
   mlx_scatter64/backend/cpu/atomic.cpp
+  mlx_scatter64/backend/cpu/counted_sum.cpp
   mlx_scatter64/backend/cpu/exp.cpp
+  mlx_scatter64/backend/cpu/fixed_point_sum.cpp
   mlx_scatter64/backend/cpu/gather.cpp
   mlx_scatter64/backend/cpu/histogram.cpp
+  mlx_scatter64/backend/cpu/integer_mean.cpp
   mlx_scatter64/backend/cpu/job.cpp
   mlx_scatter64/backend/cpu/keys.cpp
   mlx_scatter64/backend/cpu/limits.cpp
-  mlx_scatter64/backend/cpu/mean.cpp
   mlx_scatter64/backend/cpu/nonzero.cpp
   mlx_scatter64/backend/cpu/ordered.cpp
   mlx_scatter64/backend/cpu/reducer.cpp
   mlx_scatter64/backend/cpu/resolve.cpp
   mlx_scatter64/backend/cpu/scatter.cpp
   mlx_scatter64/backend/cpu/softmax.cpp
-  mlx_scatter64/backend/cpu/spills.cpp
   mlx_scatter64/backend/cpu/split.cpp
+  mlx_scatter64/backend/cpu/sums.cpp
+  mlx_scatter64/backend/cpu/suspects.cpp
   mlx_scatter64/backend/cpu/threads.cpp
-  mlx_scatter64/backend/cpu/totals.cpp
   mlx_scatter64/backend/cpu/updates.cpp
+  mlx_scatter64/backend/cpu/wide_sum.cpp
   # These call no Metal, so plans can be made and tested on any machine.
   mlx_scatter64/backend/metal/limits.cpp
   mlx_scatter64/backend/metal/shader_source.cpp

@@ -110,6 +110,7 @@ bench: setup .venv/peers .venv/torch_scatter
 	$(BIN)/python benchmarks/cpu_keys.py
 	$(BIN)/python benchmarks/cpu_graphs.py
 	$(BIN)/python benchmarks/cpu_dtypes.py
+	$(BIN)/python benchmarks/cpu_float_sums.py
 	$(BIN)/python benchmarks/across_ranks.py
 	$(BIN)/python benchmarks/patch_cost.py
 	$(BIN)/python benchmarks/keras_cost.py

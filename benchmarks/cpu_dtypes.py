@@ -20,6 +20,7 @@ CALLS = [
     (mx.float64, "maximum", 1, False),
     (mx.complex64, "add", 1, False),
     (mx.complex64, "multiply", 1, False),
+    (mx.bfloat16, "multiply", 1, False),
     (mx.int64, "get", 1, False),
     (mx.float32, "get", 64, False),
     (mx.float32, "add", 1, True),

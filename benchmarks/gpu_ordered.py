@@ -26,12 +26,7 @@ def atomic_add(work: Workload) -> mx.array:
 
 
 CALLS: list[tuple[str, mx.Dtype, str, Callable[[Workload], mx.array]]] = [
-    (
-        "float64 `add`, deterministic",
-        mx.float64,
-        "add",
-        partial(our_call, deterministic=True),
-    ),
+    ("float64 `multiply`", mx.float64, "multiply", our_call),
     ("float64 `maximum`", mx.float64, "maximum", our_call),
     ("int64 `atomic_add`", mx.int64, "add", atomic_add),
 ]

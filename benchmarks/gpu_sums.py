@@ -1,6 +1,5 @@
 """Count the work of float sums on the simulated GPU. Run with `python -m metalsim`."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import mlx.core as mx
@@ -19,24 +18,15 @@ ROWS = Pattern("uniform", 2**10, 64)
 FEWEST_UPDATES, FEWEST_PER_SLOT = 2**17, 16
 
 
-def add(x: mx.array, index: mx.array, updates: mx.array) -> mx.array:
-    return s64.scatter_add(x, index, updates)
-
-
-def segment_sum(x: mx.array, index: mx.array, updates: mx.array) -> mx.array:
-    return s64.segment_sum(updates, index, len(x))
-
-
 class Sum(NamedTuple):
     dtype: mx.Dtype
-    function: Callable[[mx.array, mx.array, mx.array], mx.array]
     pattern: Pattern
     updates: int = UPDATES
 
     def __str__(self) -> str:
         dtype = str(self.dtype).rpartition(".")[2]
         size = f", {format_count(self.updates)} updates" * (self.updates != UPDATES)
-        return f"{dtype} `{self.function.__name__}`: {self.pattern}{size}"
+        return f"{dtype} `add`: {self.pattern}{size}"
 
     def measure(self) -> tuple[metalsim.Counters, int]:
         """Checks the result. Returns the counters, and the bytes of scratch."""
@@ -45,37 +35,39 @@ class Sum(NamedTuple):
         normal = np.random.default_rng(0).normal(size=work.updates.shape)
         x = mx.array(np.zeros(work.x.shape), self.dtype)
         updates = mx.array(normal, self.dtype)
-        result = self.function(x, work.index, updates)
+        result = s64.scatter_add(x, work.index, updates)
         scratch = sum(metal_plan(result).scratch_bytes)
         with metalsim.counters() as counters:
             mx.eval(result)
         wanted = np.zeros(x.shape)
-        np.add.at(wanted, np.array(work.index), np.array(updates, float))
+        np.add.at(
+            wanted,
+            np.array(work.index),
+            np.array(updates.astype(mx.float64, stream=mx.cpu)),
+        )
         tolerance = max(mx.finfo(self.dtype).eps, 1e-5 if x.itemsize < 8 else 1e-10)
-        np.testing.assert_allclose(result, wanted, tolerance, tolerance)
+        np.testing.assert_allclose(
+            result.astype(mx.float64, stream=mx.cpu), wanted, tolerance, tolerance
+        )
         return counters, scratch
 
 
 SUMS = [
-    Sum(mx.float64, add, UNIFORM),
-    Sum(mx.float64, add, Pattern("uniform", 2**13), FEWEST_UPDATES),
-    Sum(mx.float64, add, Pattern("uniform", 256)),
-    Sum(mx.float64, add, Pattern("uniform", 1)),
-    Sum(mx.float64, add, Pattern("sorted", 2**16)),
-    Sum(mx.float64, add, Pattern("Zipf", 2**16)),
-    Sum(mx.float64, add, ROWS),
-    Sum(mx.float64, add, ZIPF),
-    Sum(mx.float64, add, Pattern("uniform", 2**15, 64)),
+    Sum(mx.float64, UNIFORM),
+    Sum(mx.float64, Pattern("uniform", 2**13), FEWEST_UPDATES),
+    Sum(mx.float64, Pattern("uniform", 256)),
+    Sum(mx.float64, Pattern("uniform", 1)),
+    Sum(mx.float64, Pattern("sorted", 2**16)),
+    Sum(mx.float64, Pattern("Zipf", 2**16)),
+    Sum(mx.float64, ROWS),
+    Sum(mx.float64, ZIPF),
+    Sum(mx.float64, Pattern("uniform", 2**15, 64)),
     *(
-        Sum(dtype, function, pattern)
-        for dtype, function in [
-            (mx.float32, add),
-            (mx.float32, segment_sum),
-            (mx.float16, add),
-        ]
+        Sum(dtype, pattern)
+        for dtype in (mx.float32, mx.float16, mx.bfloat16)
         for pattern in (UNIFORM, ROWS)
     ),
-    Sum(mx.float16, add, Pattern("uniform", 2**17, 64)),
+    Sum(mx.float16, Pattern("uniform", 2**17, 64)),
 ]
 
 

@@ -68,11 +68,10 @@ class Call(NamedTuple):
         return f"`{self.method}`: {', '.join(map(str, parts))}"
 
     def arrays(self) -> tuple[mx.array, mx.array, mx.array]:
-        method = "add" if self.method == "segment_sum" else self.method
         work = make_workload(
-            self.pattern, self.updates, method, self.dtype, self.index_dtype
+            self.pattern, self.updates, self.method, self.dtype, self.index_dtype
         )
-        if self.dtype == mx.float64 or self.method == "segment_sum":
+        if self in FLOAT_SUMS:
             # The work of a fixed-point sum depends on the bits of its terms.
             normal = np.random.default_rng(0).normal(size=work.updates.shape)
             work.updates = mx.array(normal, self.dtype)
@@ -117,32 +116,26 @@ VARIATIONS = [
     Call("subtract", UNIFORM),
     Call("bitwise_xor", UNIFORM),
     Call("multiply", UNIFORM),
-    Call("add", UNIFORM, dtype=mx.float32),
-    Call("add", SMALL, dtype=mx.float32),
-    Call("add", ZIPF, dtype=mx.float32),
-    Call("add", ROWS, dtype=mx.float32),
     Call("add", UNIFORM, dtype=mx.int32),
     Call("add", UNIFORM, dtype=mx.int8),
     Call("add", UNIFORM, updates=2**16, flag="unique_indices"),
     Call("add", UNIFORM, dtype=mx.float32, updates=2**16, flag="unique_indices"),
-    Call("add", SMALL, dtype=mx.float32, updates=2**16, flag="deterministic"),
+    Call("multiply", SMALL, dtype=mx.float32, updates=2**16),
+    Call("multiply", SMALL, dtype=mx.float16, updates=2**16),
     Call("add", UNIFORM, updates_dtype=mx.int32),
-    Call("add", UNIFORM, dtype=mx.float16),
-    Call("add", ROWS, dtype=mx.float16),
-    Call("add", Pattern("uniform", 2**17, 64), dtype=mx.float16),
     Call("set", ROWS),
     Call("get", UNIFORM),
     Call("get", ROWS),
 ]
-# The fixed-point engine, and for float64 the sort that `deterministic` takes.
-FIXED_POINT = [
+FLOAT_SUMS = [
+    *(Call("add", p, dtype=mx.float32) for p in (UNIFORM, SMALL, ZIPF, ROWS)),
+    *(Call("add", p, dtype=mx.float32, flag="deterministic") for p in (UNIFORM, ROWS)),
+    *(Call("add", p, dtype=mx.float16) for p in (UNIFORM, ROWS)),
     *(
-        Call("add", pattern, dtype=mx.float64, flag=flag)
-        for pattern in (UNIFORM, SMALL, Pattern("uniform", 1), ZIPF, ROWS)
-        for flag in ("", "deterministic")
+        Call("add", p, dtype=mx.float64)
+        for p in (UNIFORM, SMALL, Pattern("uniform", 1), ZIPF, ROWS)
     ),
     Call("add", UNIFORM, dtype=mx.float64, run_length=64),
-    *(Call("segment_sum", p, dtype=mx.float32) for p in (UNIFORM, SMALL, ZIPF, ROWS)),
 ]
 
 
@@ -150,8 +143,8 @@ def with_numpy(method: str, *arrays: mx.array) -> NDArray[np.generic]:
     x, index, updates = map(np.array, arrays)
     if method == "get":
         return np.take(x, index, axis=0)
-    if method == "segment_sum":
-        method, x = "add", np.zeros(x.shape)
+    if x.dtype.kind == "f":
+        x = x.astype(float)
     if method == "set":
         x[index] = updates
     else:
@@ -163,16 +156,13 @@ def count_ours(call: Call) -> Counts:
     x, index, updates = call.arrays()
     options = {call.flag: True} if call.flag else {}
     with metalsim.counters() as counters:
-        if call.method == "segment_sum":
-            result = s64.segment_sum(updates, index, len(x))
-        else:
-            method = getattr(s64.at(x)[index], call.method)
-            result = method() if call.method == "get" else method(updates, **options)
+        method = getattr(s64.at(x)[index], call.method)
+        result = method() if call.method == "get" else method(updates, **options)
         mx.eval(result)
     wanted = with_numpy(call.method, x, index, updates)
-    if call in FIXED_POINT:
-        tolerance = 1e3 * mx.finfo(call.dtype).eps
-        np.testing.assert_allclose(result, wanted.astype(float), tolerance, tolerance)
+    if call in FLOAT_SUMS:
+        tolerance = mx.finfo(call.dtype).eps * (1e3 if call.dtype.size > 2 else 1)
+        np.testing.assert_allclose(result, wanted, tolerance, tolerance)
     else:
         np.testing.assert_array_equal(result, wanted)
     return counters.as_dict()
@@ -259,14 +249,14 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="print our counts alone")
     options = parser.parse_args()
     if options.json:
-        calls = WITH_TARGETS + VARIATIONS + FIXED_POINT
+        calls = WITH_TARGETS + VARIATIONS + FLOAT_SUMS
         print(json.dumps({str(call): count_ours(call) for call in calls}))
         return
     before = counts_at(options.base) if options.base else {}
     run_demo()
     run_check()
     targets = Targets()
-    for calls in (WITH_TARGETS, VARIATIONS, FIXED_POINT):
+    for calls in (WITH_TARGETS, VARIATIONS, FLOAT_SUMS):
         report(calls, before, targets)
     targets.print()
 

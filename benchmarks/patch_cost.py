@@ -15,7 +15,7 @@ MAX_RATIO = 1.1
 
 def main() -> None:
     x, index, updates = mx.zeros(8), mx.array([1, 3, 4, 7]), mx.ones(4)
-    target = mx.zeros(8)
+    target, wide = mx.zeros(8), mx.zeros(8, mx.int64)
 
     def assign(where: mx.array | slice) -> mx.array:
         target[where] = updates
@@ -26,6 +26,11 @@ def main() -> None:
         "x.at[:4].add(v)": lambda: x.at[:4].add(updates),
         "x[i] = v": lambda: assign(index),
         "x[:4] = v": lambda: assign(slice(4)),
+        "x[0]": lambda: x[0],
+        "x[i]": lambda: x[index],
+        "x[i], int64": lambda: wide[index],
+        "mx.take": lambda: mx.take(x, index),
+        "mx.take_along_axis": lambda: mx.take_along_axis(x, index, 0),
         "mx.put_along_axis": lambda: mx.put_along_axis(x, index, updates, 0),
         "mx.eye": lambda: mx.eye(3),
         "mx.identity": lambda: mx.identity(3),

@@ -35,11 +35,12 @@ enum class CallKind {
    * For float32 on the CPU only. The operand holds a *shift* for each slot,
    * which no update of that slot exceeds. An update's term is exp(update -
    * shift), or 0 if it is dropped or the shift is minus infinity. The result is
-   * each slot's sum of terms, with 1 in place of 0. A second output is each
-   * term's share of that.
+   * each slot's sum of terms, with 1 in place of 0. A second output has the
+   * terms, with 0 in place of 1. It has no derivative.
    *
    * Without `include_self`, the operand gives only a shape, and the call picks
-   * its own shifts. The shares are then all that is of use.
+   * its own shifts. Only the second output is then of use, and it has each
+   * term's share of its slot's sum.
    */
   Softmax,
   /**
@@ -56,7 +57,12 @@ enum class CallKind {
    * number of terms, rounding down. With `include_self` the operand is one of
    * those.
    */
-  Mean,
+  IntegerMean,
+  /**
+   * The same for floats, on either device, rounding once. A last input has the
+   * count of each slot's updates, as uint32 that broadcasts to the operand.
+   */
+  FloatMean,
 };
 
 /** What happens to an array index outside [-n, n). */
@@ -68,7 +74,7 @@ struct Options {
   /** What the user promises about the indices. */
   bool unique_indices = false;
   bool indices_are_sorted = false;
-  /** Whether floats are combined in a fixed order, in derivatives too. */
+  /** Whether floats get the same bits on any run, in derivatives too. */
   bool deterministic = false;
   /**
    * False if the operand holds the identity wherever it is updated, only as a
@@ -80,11 +86,6 @@ struct Options {
    * that a shapeless compile must be refused.
    */
   bool has_fixed_shapes = false;
-  /**
-   * True for a sum that must stay accurate however many updates a slot gets,
-   * where a plain float32 sum would stall. See backend/common/sums.h.
-   */
-  bool is_statistic = false;
 
   /** Clipping can send distinct indices to one slot. */
   bool promises_distinct_slots() const {
@@ -114,8 +115,8 @@ struct CallSpec {
 
   /** Whether its only output has the operand's shape. */
   bool is_scatter() const {
-    return kind == CallKind::Scatter || kind == CallKind::Mean ||
-        is_arg_extremum();
+    return kind == CallKind::Scatter || kind == CallKind::IntegerMean ||
+        kind == CallKind::FloatMean || is_arg_extremum();
   }
 
   bool is_compare_and_swap() const {
@@ -126,7 +127,13 @@ struct CallSpec {
     return kind == CallKind::Atomic || is_compare_and_swap();
   }
 
-  bool needs_fixed_order(Encoding encoding) const {
+  /** The expected values of a compare-and-swap, or the counts of a mean. */
+  bool has_extra_input() const {
+    return is_compare_and_swap() || kind == CallKind::FloatMean;
+  }
+
+  /** Whether that option makes a difference. */
+  bool is_deterministic(Encoding encoding) const {
     return options.deterministic && rounds(reduction, encoding);
   }
 
@@ -139,7 +146,7 @@ struct CallSpec {
 
 /**
  * A call's inputs are the operand, the updates, the index arrays, any masks,
- * and last the expected values of a compare-and-swap.
+ * and last any extra input.
  */
 enum Input : int { kOperand, kUpdates, kFirstIndex };
 
@@ -156,7 +163,7 @@ inline std::span<const mx::array> masks(
     const std::vector<mx::array>& inputs,
     const CallSpec& spec) {
   return std::span(inputs)
-      .first(inputs.size() - spec.is_compare_and_swap())
+      .first(inputs.size() - spec.has_extra_input())
       .subspan(kFirstIndex + spec.index.array_count());
 }
 

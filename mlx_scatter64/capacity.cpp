@@ -39,13 +39,6 @@ bool is_stored(const mx::array& a) {
   return a.is_available() && a.data_size() >= a.size();
 }
 
-// Whether the result might take over the operand's buffer. Only evaluation can
-// tell if it will. An earlier scatter has already checked room for its result.
-bool may_be_donated(const mx::array& operand) {
-  return is_stored(operand) ||
-      dynamic_cast<Scatter*>(operand.primitive_ptr().get());
-}
-
 // The size of each array that a call allocates on any backend.
 std::vector<double> array_bytes(
     const std::vector<mx::array>& inputs,
@@ -66,6 +59,8 @@ std::vector<double> array_bytes(
   }
   if (spec.is_compare_and_swap()) {
     buffers.push_back(selection_bytes);
+  } else if (spec.has_extra_input()) {
+    buffers.push_back(element_count(inputs.back().shape()) * sizeof(uint32_t));
   }
   if (updates.dtype() != operand.dtype() && is_stored(updates) &&
       !widens_on_read(inputs, spec) && !spec.is_arg_extremum()) {
@@ -93,6 +88,24 @@ Limits limits_of(mx::Stream stream) {
 }
 
 } // namespace
+
+// An earlier scatter has already checked room for its result.
+bool may_be_donated(const mx::array& operand) {
+  return is_stored(operand) ||
+      dynamic_cast<Scatter*>(operand.primitive_ptr().get());
+}
+
+double scratch_of_call(
+    const std::vector<mx::array>& inputs,
+    const CallSpec& spec,
+    mx::Stream stream) {
+  Selection selection(inputs, spec);
+  if (selection.is_empty() || inputs[kOperand].size() == 0) {
+    return 0;
+  }
+  auto needs = limits_of(stream).needs_of(inputs, spec, selection);
+  return std::reduce(needs.scratch_bytes.begin(), needs.scratch_bytes.end());
+}
 
 double bytes_to_lay_out(const mx::array& a) {
   bool is_ready = a.is_available() && a.flags().row_contiguous;

@@ -9,6 +9,15 @@
 
 namespace mlx_scatter64 {
 
+/** Whether a result might take over its buffer. Only evaluation can tell. */
+bool may_be_donated(const mx::array& operand);
+
+/** What a valid call needs besides its inputs and outputs. */
+double scratch_of_call(
+    const std::vector<mx::array>& inputs,
+    const CallSpec& spec,
+    mx::Stream stream);
+
 /** What it may take to compute `a`, or to copy it into row-major order. */
 double bytes_to_lay_out(const mx::array& a);
 

@@ -1,8 +1,7 @@
 #include "mlx_scatter64/elementwise.h"
 
 #include "mlx/ops.h"
-#include "mlx_scatter64/backend/common/encoding.h"
-#include "mlx_scatter64/backend/common/sums.h"
+#include "mlx_scatter64/backend/common/accuracy.h"
 #include "mlx_scatter64/compat.h"
 #include "mlx_scatter64/where.h"
 
@@ -83,7 +82,16 @@ bool is_elementwise(
   }
   // For 64-bit floats, MLX rounds products, quotients and compiled constants
   // differently from us.
-  if (operand.itemsize() == 8 || spec.needs_fixed_order(encoding)) {
+  if (operand.itemsize() == 8 || spec.is_deterministic(encoding)) {
+    return false;
+  }
+  // MLX's gradient of a divisor squares it, which can overflow. That of an
+  // update that is broadcast is MLX's sum, which can drift or stall.
+  auto& updates = inputs[kUpdates];
+  size_t most_copies = is_half(encoding) ? 1 : kMaxPlainUpdates;
+  if (updates.is_tracer() &&
+      (spec.reduction == Reduction::Divide ||
+       operand.size() > updates.size() * most_copies)) {
     return false;
   }
   switch (traits_of(spec.reduction).engine) {
@@ -106,16 +114,8 @@ mx::array scatter_elementwise(
     mx::Stream s) {
   auto& operand = inputs[kOperand];
   auto& updates = inputs[kUpdates];
-  auto dtype = operand.dtype();
   auto result = updates;
-  if (is_half(encoding_of(dtype)) && updates.is_tracer() &&
-      updates.size() < operand.size()) {
-    // The gradient of a broadcast is MLX's sum, which on a Mac may stall in
-    // half precision. The result in float32 rounds to the same bits.
-    auto wide = [&](auto& a) { return mx::astype(a, mx::float32, s); };
-    result = combine(wide(operand), wide(updates), spec.reduction, s);
-    result = mx::astype(result, dtype, s);
-  } else if (spec.reduction != Reduction::Set || masks(inputs, spec).empty()) {
+  if (spec.reduction != Reduction::Set || masks(inputs, spec).empty()) {
     result = combine(operand, updates, spec.reduction, s);
   }
   for (auto& mask : masks(inputs, spec)) {

@@ -1,10 +1,13 @@
 #include "mlx_scatter64/keys.h"
 
+#include <numeric>
+
 #include "mlx/ops.h"
 #include "mlx_scatter64/backend/common/key_table.h"
 #include "mlx_scatter64/capacity.h"
 #include "mlx_scatter64/compat.h"
 #include "mlx_scatter64/errors.h"
+#include "mlx_scatter64/graph_memory.h"
 #include "mlx_scatter64/transforms/batches.h"
 #include "mlx_scatter64/where.h"
 
@@ -35,6 +38,19 @@ double table_bytes(int64_t rows, int64_t queries) {
   return (int64_t{1} << table_bits(rows, queries)) * kIdBytes;
 }
 
+// Besides the table, a backend needs one int32 for each row. A sort needs two
+// lists, which on the GPU have room for every row.
+std::vector<double> scratch_buffers(const mx::array& keys, GroupSpec spec) {
+  int rows = keys.shape(0);
+  double list = spec.sorts ? 2 * kIdBytes * rows : 0;
+  return {
+      bytes_to_lay_out(keys),
+      table_bytes(rows, 0),
+      kIdBytes * rows,
+      list,
+      list};
+}
+
 // The keys of a batch as one matrix, with the number of each key's item as a
 // new first column. So items share no key, and their groups are in order.
 mx::array with_item_column(const mx::array& batch, int items, mx::Stream s) {
@@ -60,25 +76,25 @@ mx::array within_items(const mx::array& batch, int rows, mx::Stream s) {
 
 } // namespace
 
+double scratch_of_group(const mx::array& keys, GroupSpec spec) {
+  auto buffers = scratch_buffers(keys, spec);
+  return std::reduce(buffers.begin(), buffers.end());
+}
+
+double scratch_of_lookup(const mx::array& keys, const mx::array& queries) {
+  return bytes_to_lay_out(keys) + bytes_to_lay_out(queries) +
+      table_bytes(keys.shape(0), queries.size() / queries.shape(-1));
+}
+
 Arrays group_rows(const mx::array& keys, GroupSpec spec, mx::Stream s) {
   constexpr std::string_view op = "group";
   int rows = keys.shape(0);
   check_rows(op, "keys", rows);
   check_rows(op, "groups", spec.size);
-  // Besides the ids, a backend needs one more int32 for each row. A sort needs
-  // two lists, which on the GPU have room for every row.
-  double sort_bytes = spec.sorts ? 2 * kIdBytes * rows : 0;
+  auto buffers = scratch_buffers(keys, spec);
+  buffers.insert(buffers.end(), {kIdBytes * rows, kIdBytes * spec.size});
   check_buffers(
-      op,
-      [&] { return text_of("Grouping ", rows, " keys"); },
-      {bytes_to_lay_out(keys),
-       table_bytes(rows, 0),
-       kIdBytes * rows,
-       kIdBytes * rows,
-       kIdBytes * spec.size,
-       sort_bytes,
-       sort_bytes},
-      s);
+      op, [&] { return text_of("Grouping ", rows, " keys"); }, buffers, s);
   if (rows == 0) {
     return {
         mx::zeros({0}, mx::int32, s),
@@ -146,7 +162,8 @@ std::pair<Arrays, std::vector<int>> Group::vmap(
   auto places = safe_where(is_used, mx::add(starts, numbers, s), starts, s);
   auto first = within_items(mx::take(all[kFirstRows], places, s), rows, s);
   first = safe_where(is_used, first, mx::array(-1), s);
-  return with_axis({ids, first, mx::squeeze(counts, 1, s)}, 0);
+  return with_axis(
+      within_memory(op_, {ids, first, mx::squeeze(counts, 1, s)}, inputs), 0);
 }
 
 std::pair<Arrays, std::vector<int>> Lookup::vmap(
@@ -168,7 +185,8 @@ std::pair<Arrays, std::vector<int>> Lookup::vmap(
   check_rows(op_, "queries", element_count(shape));
   auto found = look_up_rows(
       with_item_column(keys, items, s), with_item_column(queries, items, s), s);
-  return with_axis({within_items(mx::reshape(found, shape, s), rows, s)}, 0);
+  found = within_items(mx::reshape(found, shape, s), rows, s);
+  return with_axis(within_memory(op_, {found}, inputs), 0);
 }
 
 } // namespace mlx_scatter64

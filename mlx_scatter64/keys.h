@@ -61,4 +61,8 @@ class Lookup : public FixedShapes<std::monostate> {
   }
 };
 
+// What each needs besides its inputs and outputs.
+double scratch_of_group(const mx::array& keys, GroupSpec spec);
+double scratch_of_lookup(const mx::array& keys, const mx::array& queries);
+
 } // namespace mlx_scatter64

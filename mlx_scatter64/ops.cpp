@@ -3,6 +3,7 @@
 #include "mlx/ops.h"
 #include "mlx_scatter64/elementwise.h"
 #include "mlx_scatter64/float64.h"
+#include "mlx_scatter64/graph_memory.h"
 #include "mlx_scatter64/primitives.h"
 #include "mlx_scatter64/validation.h"
 #include "mlx_scatter64/widening.h"
@@ -31,8 +32,23 @@ gather(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
       std::move(inputs));
 }
 
+// A backend finds a slot's count by one division. So the counts are laid out in
+// full, except along the last axes that they are broadcast on.
+mx::array
+counts_in_order(const mx::array& counts, mx::Shape shape, mx::Stream s) {
+  for (int axis = shape.size() - 1; axis >= 0 && counts.shape(axis) == 1;
+       --axis) {
+    shape[axis] = 1;
+  }
+  return mx::contiguous(mx::broadcast_to(counts, shape, s), false, s);
+}
+
 mx::array
 scatter(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
+  if (spec.kind == CallKind::FloatMean) {
+    spec.options.has_fixed_shapes = true;
+    inputs.back() = counts_in_order(inputs.back(), inputs[kOperand].shape(), s);
+  }
   checked_selection(op, inputs, spec, s);
   auto shape = inputs[kOperand].shape();
   auto dtype = inputs[kOperand].dtype();
@@ -110,13 +126,12 @@ Arrays atomic(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
 
 Arrays
 softmax(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
-  spec.options.has_fixed_shapes = spec.options.is_statistic = true;
+  spec.options.has_fixed_shapes = true;
   auto shape = checked_selection(op, inputs, spec, s).shape;
   for (auto input : {kOperand, kUpdates}) {
-    inputs[input] = mx::astype(inputs[input], mx::float32, s);
+    inputs[input] =
+        mx::stop_gradient(mx::astype(inputs[input], mx::float32, s), s);
   }
-  // A shift cancels out of every result that is made from this call.
-  inputs[kOperand] = mx::stop_gradient(inputs[kOperand], s);
   inputs[kUpdates] = mx::broadcast_to(inputs[kUpdates], shape, s);
   return mx::array::make_arrays(
       {inputs[kOperand].shape(), shape},
@@ -129,7 +144,7 @@ softmax(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
 mx::array
 cpu_scatter(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
   auto operand = inputs[kOperand];
-  bool is_mean = spec.kind == CallKind::Mean;
+  bool is_mean = spec.kind == CallKind::IntegerMean;
   bool has_its_inputs = is_mean
       ? (operand.dtype() == mx::int64 || operand.dtype() == mx::uint64) &&
           masks(inputs, spec).empty()
@@ -152,6 +167,42 @@ cpu_scatter(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
       std::move(inputs));
 }
 
+Arrays nodes_of(
+    std::string_view op,
+    CallSpec spec,
+    Arrays inputs,
+    mx::Stream s,
+    bool needs_bits) {
+  if (spec.returns_old_values()) {
+    return atomic(op, std::move(spec), std::move(inputs), s);
+  }
+  if (spec.kind == CallKind::Softmax) {
+    return softmax(op, std::move(spec), std::move(inputs), s);
+  }
+  if (spec.is_arg_extremum() || spec.kind == CallKind::IntegerMean) {
+    return {cpu_scatter(op, std::move(spec), std::move(inputs), s)};
+  }
+  if (needs_bits) {
+    spec.is_float64_bits = true;
+    inputs[kOperand] = float64_bits(op, inputs[kOperand], s);
+    if (!widens_on_read(inputs, spec)) {
+      inputs[kUpdates] = float64_bits(op, inputs[kUpdates], s);
+    }
+  }
+  auto build = spec.is_gather() ? gather : scatter;
+  return {build(op, std::move(spec), std::move(inputs), s)};
+}
+
+// Validation has checked the memory of such a node, and most calls are just
+// one.
+bool is_single_node(const mx::array& result, const Arrays& inputs) {
+  auto is_ready = [](auto& node, auto& given) {
+    return node.id() == given.id() || node.size() == 1;
+  };
+  return dynamic_cast<Indexing*>(result.primitive_ptr().get()) &&
+      std::ranges::equal(result.inputs(), inputs, is_ready);
+}
+
 } // namespace
 
 Arrays build_call(
@@ -160,28 +211,16 @@ Arrays build_call(
     Arrays inputs,
     mx::StreamOrDevice s) {
   auto stream = checked_stream(op, s);
-  if (spec.returns_old_values()) {
-    return atomic(op, std::move(spec), std::move(inputs), stream);
-  }
-  if (spec.kind == CallKind::Softmax) {
-    return softmax(op, std::move(spec), std::move(inputs), stream);
-  }
-  if (spec.is_arg_extremum() || spec.kind == CallKind::Mean) {
-    return {cpu_scatter(op, std::move(spec), std::move(inputs), stream)};
-  }
   bool needs_bits = inputs[kOperand].dtype() == mx::float64 &&
       stream.device == mx::Device::gpu;
-  if (needs_bits) {
-    spec.is_float64_bits = true;
-    inputs[kOperand] = float64_bits(op, inputs[kOperand], stream);
-    if (!widens_on_read(inputs, spec)) {
-      inputs[kUpdates] = float64_bits(op, inputs[kUpdates], stream);
-    }
+  auto outputs = nodes_of(op, std::move(spec), inputs, stream, needs_bits);
+  if (!is_single_node(outputs[kResult], inputs)) {
+    outputs = within_memory(op, std::move(outputs), inputs);
   }
-  auto build = spec.is_gather() ? gather : scatter;
-  auto result = build(op, std::move(spec), std::move(inputs), stream);
-  bool gives_bits = needs_bits && result.dtype() == mx::uint64;
-  return {gives_bits ? float64_of_bits(op, result) : result};
+  if (needs_bits && outputs[kResult].dtype() == mx::uint64) {
+    outputs[kResult] = float64_of_bits(op, outputs[kResult]);
+  }
+  return outputs;
 }
 
 } // namespace mlx_scatter64

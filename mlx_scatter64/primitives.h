@@ -132,7 +132,6 @@ class Softmax : public Indexing {
       : Indexing(stream, op, std::move(spec)) {}
 
   SCATTER64_DEFINE_EVALS()
-  SCATTER64_DEFINE_GRADS()
 
   const char* name() const override {
     return "SegmentSoftmax";

@@ -6,6 +6,7 @@
 #include "mlx_scatter64/backend/metal/metal.h"
 #include "mlx_scatter64/capacity.h"
 #include "mlx_scatter64/reductions.h"
+#include "mlx_scatter64/transforms/tracing.h"
 
 namespace mlx_scatter64 {
 
@@ -73,7 +74,7 @@ bool is_well_formed(
   // Masks cannot be merged as index arrays can, so a kernel must bind them all.
   int64_t after_indices =
       std::ssize(inputs) - kFirstIndex - int64_t(index.array_count());
-  return after_indices >= spec.is_compare_and_swap() &&
+  return after_indices >= spec.has_extra_input() &&
       after_indices < kMaxIndices - 1 &&
       std::ranges::all_of(index_arrays(inputs, spec), is_index) &&
       std::ranges::all_of(masks(inputs, spec), is_mask) &&
@@ -179,17 +180,6 @@ void check_broadcast(
   }
 }
 
-// MLX has no function for this question, so we probe. In a shapeless trace, and
-// only there, a broadcast keeps the other array as an input, for its shape.
-bool is_shapeless_trace(const std::vector<mx::array>& inputs, mx::Stream s) {
-  auto is_traced = [](auto& input) { return input.is_tracer(); };
-  if (std::none_of(inputs.begin(), inputs.end(), is_traced)) {
-    return false;
-  }
-  auto probe = mx::broadcast_arrays({mx::array(0), mx::array({0, 0})}, s);
-  return probe[0].inputs().size() > 1;
-}
-
 } // namespace
 
 mx::Stream checked_stream(std::string_view op, mx::StreamOrDevice s) {
@@ -227,7 +217,9 @@ Selection checked_selection(
   }
   // output_shapes() would reject it too, but MLX's ops around this call would
   // fail before that, and not say why.
-  if (spec.options.has_fixed_shapes && is_shapeless_trace(inputs, stream)) {
+  if (spec.options.has_fixed_shapes &&
+      std::ranges::any_of(inputs, &mx::array::is_tracer) &&
+      is_shapeless_trace(stream)) {
     reject_shapeless(op);
   }
   check_ints(op, operand.shape(), spec.index);

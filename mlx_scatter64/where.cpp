@@ -1,9 +1,9 @@
 #include "mlx_scatter64/where.h"
 
 #include "mlx/ops.h"
-#include "mlx/primitives.h"
 #include "mlx_scatter64/compat.h"
 #include "mlx_scatter64/transforms/batches.h"
+#include "mlx_scatter64/transforms/pass_through.h"
 
 namespace mlx_scatter64 {
 
@@ -15,19 +15,11 @@ using mx::array;
  * Passes on the value of MLX's own where, and supplies its derivatives. The
  * inputs all have one shape.
  */
-class WhereRules : public mx::UnaryPrimitive {
+class WhereRules : public PassThrough {
  public:
   enum { kValue, kCondition, kX, kY };
 
-  using UnaryPrimitive::UnaryPrimitive;
-
-  void eval_cpu(const std::vector<array>& inputs, array& out) override {
-    out.copy_shared_buffer(inputs[kValue]);
-  }
-
-  void eval_gpu(const std::vector<array>& inputs, array& out) override {
-    out.copy_shared_buffer(inputs[kValue]);
-  }
+  using PassThrough::PassThrough;
 
   std::vector<array> jvp(
       const std::vector<array>& primals,
@@ -76,11 +68,6 @@ class WhereRules : public mx::UnaryPrimitive {
         0);
   }
 
-  std::vector<mx::Shape> output_shapes(
-      const std::vector<array>& inputs) override {
-    return {inputs[kValue].shape()};
-  }
-
   bool is_equivalent(const mx::Primitive&) const override {
     return true;
   }
@@ -112,11 +99,7 @@ array safe_where(
        mx::astype(y, value.dtype(), s)},
       s);
   inputs.insert(inputs.begin(), value);
-  return {
-      value.shape(),
-      value.dtype(),
-      std::make_shared<WhereRules>(s),
-      std::move(inputs)};
+  return passed_through(std::make_shared<WhereRules>(s), inputs);
 }
 
 } // namespace mlx_scatter64

@@ -17,10 +17,11 @@ inline bool widens_on_read(
   bool is_wider = dtype.size() > updates.itemsize() && dtype.size() >= 4 &&
       dtype != mx::complex64 &&
       (is_float(encoding) || !is_float(encoding_of(updates.dtype())));
-  // The ordered engine cannot widen. It runs deterministic float arithmetic,
-  // and float64 products on the GPU.
-  bool backend_can_widen = spec.kind == CallKind::Scatter &&
-      !spec.needs_fixed_order(encoding) &&
+  // Deterministic float arithmetic cannot widen, and nor can the GPU's float64
+  // products.
+  bool backend_can_widen =
+      (spec.kind == CallKind::Scatter || spec.kind == CallKind::FloatMean) &&
+      !spec.is_deterministic(encoding) &&
       (spec.reduction == Reduction::Add ||
        (spec.reduction == Reduction::Multiply && !spec.is_float64_bits));
   // In any other call, a copy of the updates is no larger than the result.

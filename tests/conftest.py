@@ -83,6 +83,8 @@ def pytest_sessionstart():
 
     # So that work is split alike on every machine.
     mlx_scatter64.set_thread_limit(3)
+    # So that a failure repeats. A test of the hash tables tries other seeds.
+    mlx_scatter64._ext.set_hash_seed(0)
     if sys.platform == "darwin" and not mx.metal.is_available():
         pytest.exit("MLX finds no Metal GPU, so no shader can be tested.", returncode=1)
 

@@ -47,7 +47,8 @@ scratch_cell(Arrays arrays, device uchar* table, Offset slot) {
   uint cells_to_key = (1u << block_bits) - low_bits(uint(slot), block_bits);
   uint key = low_bits(uint(block), kKeyBits) + 1u;
   size_t first = block >> uint(kKeyBits) << bits;
-  for (uint probe = hash_key(key) >> (32u - bits);; probe++) {
+  uint hash = hash_key(key ^ arrays.operation->hash_seed);
+  for (uint probe = hash >> (32u - bits);; probe++) {
     device metal::atomic_uint* found =
         key_of_entry<Cell>(arrays, table, first + low_bits(probe, bits));
     uint owner = load_word(found);

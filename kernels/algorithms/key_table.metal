@@ -21,11 +21,11 @@
 
 enum : uint { kEmptyEntry = ~0u };
 
-// Without the shift, words that differ only in their top bits would crowd
-// together.
+// As in mlx_scatter64/backend/cpu/hash.h, a hash starts as the seed, and the
+// high half of a product makes every bit depend on that.
 inline uint mixed_in(uint hash, uint word) {
-  hash += word;
-  return hash_key(hash ^ hash >> 15);
+  ulong product = ulong(hash ^ word) * ulong(kGoldenRatio);
+  return (low_word(product) ^ high_word(product)) * kGoldenRatio;
 }
 
 // Keys of one word or two, which stay in registers.
@@ -37,8 +37,8 @@ struct ShortKeys {
     return reinterpret_cast<const device T*>(keys)[row];
   }
 
-  static uint hash(Arrays, T key) {
-    uint hash = mixed_in(0u, uint(key));
+  static uint hash(Arrays arrays, T key) {
+    uint hash = mixed_in(arrays.operation->hash_seed, uint(key));
     return sizeof(T) == 8 ? mixed_in(hash, high_word(key)) : hash;
   }
 
@@ -57,7 +57,7 @@ struct AnyKeys {
   }
 
   static uint hash(Arrays arrays, Key key) {
-    uint hash = 0u;
+    uint hash = arrays.operation->hash_seed;
     for (uint i = 0u; i < arrays.operation->keys.key_words; i++) {
       hash = mixed_in(hash, key[i]);
     }

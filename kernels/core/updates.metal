@@ -42,38 +42,29 @@ inline float load_float_update(Arrays arrays, Offset at) {
   return float(as_type<int>(load_integer_update<uint>(arrays, at)));
 }
 
+// The bits of that float32, negated if the call subtracts.
+template <typename Offset>
+inline uint load_float_term(Arrays arrays, Offset at) {
+  bool negates = arrays.operation->reduction == Reduction::Subtract;
+  uint bits = as_type<uint>(load_float_update(arrays, at));
+  return bits ^ (negates ? 0x80000000u : 0u);
+}
+
 inline ulong widened_integer(ulong sign, ulong magnitude) {
   int exponent = Binary64::kBias + Binary64::kPoint;
   return magnitude == 0u ? 0u : Binary64::rounded(sign, magnitude, exponent);
-}
-
-template <typename Real>
-inline ulong widened_float(uint bits) {
-  ulong sign = (bits & Real::sign_bit()) != 0u ? Binary64::sign_bit() : 0u;
-  if (Real::magnitude(bits) == 0u) {
-    return sign;
-  }
-  typename Real::Parts parts = Real::unpacked(bits);
-  ulong significand = ulong(parts.significand) << 32;
-  if (Real::magnitude(bits) < Real::infinity()) {
-    int exponent = parts.exponent - int(Real::kBias) + int(Binary64::kBias);
-    return Binary64::rounded(sign, significand, exponent);
-  }
-  // A NaN keeps its payload, as it does on the CPU.
-  return sign | (Real::is_nan(bits) ? Binary64::nan() : Binary64::infinity()) |
-      significand >> Binary64::kGuardBits;
 }
 
 inline ulong widened(ulong bits, const constant Operation& operation) {
   ulong top = ulong(1) << (8u * operation.update_bytes - 1u);
   switch (operation.update_encoding) {
     case Encoding::Float16:
-      return widened_float<Binary16>(uint(bits));
+      return to_binary64<Binary16>(uint(bits));
     case Encoding::BFloat16:
-      return widened_float<BFloat16>(uint(bits));
+      return to_binary64<BFloat16>(uint(bits));
     case Encoding::Float32:
     case Encoding::Complex64:
-      return widened_float<Binary32>(uint(bits));
+      return to_binary64<Binary32>(uint(bits));
     default:
       return operation.update_encoding == Encoding::Signed && bits >= top
           ? widened_integer(Binary64::sign_bit(), 2u * top - bits)

@@ -1,6 +1,6 @@
-// The fixed-point engine, for float64 sums and for the float32 sums that must
-// not stall. It adds floats as wide integers (see core/fixed_point.metal).
-// Integer addition gives the same bits in any order, so the result does too.
+// The fixed-point engine, for the float sums and means that float32 atomics
+// could not keep accurate or repeatable. It adds floats as the wide integers of
+// shared/fixed_point.h.
 //
 // Each slot has a cell in scratch, which is a level and then an integer. The
 // passes are FindLevel, AddFixedPoint and RoundFixedPoint.
@@ -12,14 +12,15 @@
 #pragma once
 
 #include "kernels/algorithms/hash_table.metal"
-#include "kernels/core/fixed_point.metal"
 #include "kernels/core/updates.metal"
+#include "kernels/core/wide_sum.metal"
+#include "kernels/shared/fixed_point.h"
 
 // A format says how the updates and the slots are read, and how a slot is
 // written. To the hash table, it is the kind of cell.
 
 struct Fixed64 {
-  typedef FixedPoint<Binary64, kFixed64Words> Scale;
+  typedef FixedPoint64 Scale;
   typedef WideSum<kFixed64Words> Sum;
   enum : uint { kWords = 1u + kFixed64Words };
 
@@ -34,20 +35,20 @@ struct Fixed64 {
     return load_element(slots, slot, 8u);
   }
 
-  static ulong rounded(Arrays, Sum::Value sum, uint top) {
-    return Scale::to_float<Binary64>(sum, top);
+  static ulong rounded(Arrays, Sum::Value sum, uint top, ulong count) {
+    return Scale::to_float<Binary64>(sum, top, count);
   }
 };
 
-// For additions of float32, float16 and bfloat16.
+// For float32, float16 and bfloat16.
 struct Fixed32 {
-  typedef FixedPoint<Binary32, kFixed32Words> Scale;
+  typedef FixedPoint32 Scale;
   typedef WideSum<kFixed32Words> Sum;
   enum : uint { kWords = 1u + kFixed32Words };
 
   template <typename Offset>
   static uint term(Arrays arrays, Offset at) {
-    return as_type<uint>(load_float_update(arrays, at));
+    return load_float_term(arrays, at);
   }
 
   template <typename Offset>
@@ -59,14 +60,14 @@ struct Fixed32 {
               decode_float(uint(load_element(slots, slot, 2u)), encoding));
   }
 
-  static uint rounded(Arrays arrays, Sum::Value sum, uint top) {
+  static uint rounded(Arrays arrays, Sum::Value sum, uint top, ulong count) {
     switch (arrays.operation->encoding) {
       case Encoding::Float16:
-        return Scale::to_float<Binary16>(sum, top);
+        return Scale::to_float<Binary16>(sum, top, count);
       case Encoding::BFloat16:
-        return Scale::to_float<BFloat16>(sum, top);
+        return Scale::to_float<BFloat16>(sum, top, count);
       default:
-        return Scale::to_float<Binary32>(sum, top);
+        return Scale::to_float<Binary32>(sum, top, count);
     }
   }
 };
@@ -78,7 +79,10 @@ struct FindLevel {
 
   template <typename Offset>
   static uint value(Arrays arrays, Site<Offset> site) {
-    return Format::Scale::level_of(Format::term(arrays, site.update));
+    // In a mean even -0 changes its slot, as it adds to the count.
+    return metal::max(
+        Format::Scale::level_of(Format::term(arrays, site.update)),
+        arrays.operation->mean.is_mean);
   }
 
   template <typename Offset>
@@ -118,7 +122,8 @@ struct AddFixedPoint {
   }
 };
 
-// A direct action, whose sites are the cells of the table.
+// A direct action, whose sites are the cells of the table. In a mean, its
+// lookup has the count of each slot's updates.
 template <typename Format>
 struct RoundFixedPoint {
   enum : uint { kVisitsDropped = 0 };
@@ -137,10 +142,16 @@ struct RoundFixedPoint {
         Sum::read(cell + 1),
         Format::Scale::to_integer(
             Format::load(arrays, arrays.target, slot), top));
+    const constant MeanParams& mean = arrays.operation->mean;
+    ulong count = 1u;
+    if (mean.is_mean != 0u) {
+      Offset row = slot / Offset(mean.slots_per_count);
+      count = load_element(arrays.lookup, row, 4u) + mean.counts_operand;
+    }
     store_element(
         arrays.target,
         slot,
         arrays.operation->element_bytes,
-        Format::rounded(arrays, sum, top));
+        Format::rounded(arrays, sum, top, count));
   }
 };

@@ -1,6 +1,6 @@
 // The float engine, which adds with the GPU's float32 atomics. A float32 sum
-// goes straight into the result. A float16 or bfloat16 sum goes into float32
-// totals in scratch, and a later pass rounds each into its slot.
+// goes straight into the result. A float16 sum goes into float32 totals in
+// scratch, and a later pass rounds each into its slot.
 
 #pragma once
 
@@ -8,13 +8,6 @@
 #include "kernels/core/updates.metal"
 
 typedef WordMonoid<AddFloatWords> FloatSum;
-
-template <typename Offset>
-inline uint load_float_term(Arrays arrays, Offset at) {
-  bool negates = arrays.operation->reduction == Reduction::Subtract;
-  uint bits = as_type<uint>(load_float_update(arrays, at));
-  return bits ^ (negates ? 0x80000000u : 0u);
-}
 
 inline void add_float(device metal::atomic_uint* word, uint bits) {
   metal::atomic_fetch_add_explicit(
@@ -62,11 +55,11 @@ struct RoundTotal {
     uint total =
         load_word(cell_at<FloatSum>(arrays, arrays.scratch, site.slot));
     if (total != FloatSum::identity()) {
-      Encoding encoding = arrays.operation->encoding;
       device ushort* slot = reinterpret_cast<device ushort*>(arrays.target) +
           slot_of_cell<FloatSum>(arrays, arrays.scratch, site.slot);
-      float sum = decode_float(*slot, encoding) + as_type<float>(total);
-      *slot = ushort(encode_float(sum, encoding));
+      float sum =
+          decode_float(*slot, Encoding::Float16) + as_type<float>(total);
+      *slot = ushort(encode_float(sum, Encoding::Float16));
     }
   }
 };

@@ -1,4 +1,4 @@
-// The ordered engine, for float arithmetic in the order of
+// The ordered engine, for products and quotients in the order of
 // shared/fixed_order.h. It runs after algorithms/sort.metal, and uses no
 // atomics.
 //
@@ -11,7 +11,8 @@
 // in. A key's first group goes straight into the slot. Any other begins at
 // least 32 entries after its key's first, so no two begin in the same block of
 // 32 entries. That block's number therefore picks the cell for the group's
-// total.
+// total. Only a key with over 32 entries has a running value to keep between
+// passes, so its first block picks a cell for that in the same way.
 
 #pragma once
 
@@ -53,11 +54,13 @@ inline SortedEntry next_sorted_entry(Arrays arrays, SortedEntry at) {
 // A direct action. The high bits of a site's position are its window, and the
 // low bits are its column. The site's slot is that column of row 0, and its
 // update is that column of the first row of updates.
-template <typename Number>
+template <typename Order>
 struct ReduceInOrder {
   enum : uint { kVisitsDropped = 0 };
+  // A block has a cell for a group, and may have one for a running value.
+  enum : uint { kCells = Order::kRunsInSlot != 0u ? 1u : 2u };
 
-  typedef FixedOrder<Number> Order;
+  typedef typename Order::Scaled Scaled;
   typedef typename Order::Bits Bits;
   typedef typename Order::Total Total;
 
@@ -73,7 +76,7 @@ struct ReduceInOrder {
     size_t column = size_t(site.position) & ((size_t(1) << bits) - 1u);
     size_t cell = (size_t(index / kGroupSize) << bits) + column;
     device ulong* totals = reinterpret_cast<device ulong*>(arrays.scratch);
-    return totals + 2u * cell;
+    return totals + 2u * kCells * cell;
   }
 
   static Total load_total(const device ulong* cell) {
@@ -86,11 +89,44 @@ struct ReduceInOrder {
     cell[1] = as_type<ulong>(total.exponent);
   }
 
+  template <typename Offset>
+  static Total load_slot(Arrays arrays, Site<Offset> site, uint key) {
+    uint bytes = arrays.operation->element_bytes;
+    return Order::start(
+        Bits(load_element(arrays.target, slot_of(arrays, site, key), bytes)));
+  }
+
+  // `at` is any entry of the key.
+  template <typename Offset>
+  static Total load_running(Arrays arrays, Site<Offset> site, SortedEntry at) {
+    if (Order::kRunsInSlot != 0u) {
+      return load_slot(arrays, site, at.key);
+    }
+    return load_total(cell_at(arrays, site, at.index - at.rank) + 2);
+  }
+
+  template <typename Offset>
+  static void store_running(
+      Arrays arrays,
+      Site<Offset> site,
+      SortedEntry at,
+      Total running,
+      bool is_last) {
+    if (Order::kRunsInSlot != 0u || is_last) {
+      store_element(
+          arrays.target,
+          slot_of(arrays, site, at.key),
+          arrays.operation->element_bytes,
+          Order::finish(running));
+    } else {
+      store_total(cell_at(arrays, site, at.index - at.rank) + 2, running);
+    }
+  }
+
   // One loop serves every group, so that lanes stay in step.
   template <typename Offset>
   static void join_updates(Arrays arrays, Site<Offset> site, SortedEntry at) {
-    Reduction reduction = arrays.operation->reduction;
-    uint bytes = arrays.operation->element_bytes;
+    bool divides = arrays.operation->reduction == Reduction::Divide;
     uint end = at.index + (1u << arrays.operation->sort.window_bits);
     while (at.rank % kGroupSize != 0u) {
       at = next_sorted_entry(arrays, at);
@@ -100,23 +136,23 @@ struct ReduceInOrder {
     }
     Total total = {0u, 0};
     while (at.key != kNoKey && (at.index < end || at.rank % kGroupSize != 0u)) {
-      Offset slot = slot_of(arrays, site, at.key);
       Bits update = Bits(load_update(
           arrays, site.update + update_at<Offset>(arrays, at.position)));
       if (at.rank == 0u) {
-        total.value = Bits(load_element(arrays.target, slot, bytes));
+        total = load_slot(arrays, site, at.key);
       }
       uint place = at.rank % kGroupSize;
       if (at.rank < kGroupSize) {
-        total.value = combine_floats<Number>(total.value, update, reduction);
+        total = Order::with_update(total, update, divides);
+      } else if (place == 0u) {
+        total = Order::total_of(update);
       } else {
-        Total part = Order::total_of(update, reduction);
-        total = place == 0u ? part : Order::join(total, part, reduction);
+        total = Scaled::join(total, Order::total_of(update), false);
       }
 
       SortedEntry next = next_sorted_entry(arrays, at);
       if (next.rank % kGroupSize == 0u && at.rank < kGroupSize) {
-        store_element(arrays.target, slot, bytes, total.value);
+        store_running(arrays, site, at, total, next.rank == 0u);
       } else if (next.rank % kGroupSize == 0u) {
         store_total(cell_at(arrays, site, at.index - place), total);
       }
@@ -128,8 +164,7 @@ struct ReduceInOrder {
   // only one that can begin in it belongs to the key at the window's start.
   template <typename Offset>
   static void join_groups(Arrays arrays, Site<Offset> site, SortedEntry at) {
-    Reduction reduction = arrays.operation->reduction;
-    uint bytes = arrays.operation->element_bytes;
+    bool divides = arrays.operation->reduction == Reduction::Divide;
     uint span = 1u << arrays.operation->sort.window_bits;
     uint part = (at.rank + span - 1u) / span;
     uint index = at.index - at.rank + part * span;
@@ -137,14 +172,13 @@ struct ReduceInOrder {
       return;
     }
     if (part == 1u) {
-      Offset slot = slot_of(arrays, site, at.key);
-      Bits value = Bits(load_element(arrays.target, slot, bytes));
+      Total running = load_running(arrays, site, at);
       for (; part < kGroupSize && key_at(arrays, index) == at.key; part++) {
         Total group = load_total(cell_at(arrays, site, index));
-        value = Order::apply_total(value, group, reduction);
+        running = Order::with_group(running, group, divides);
         index += span;
       }
-      store_element(arrays.target, slot, bytes, value);
+      store_running(arrays, site, at, running, key_at(arrays, index) != at.key);
     } else if (part % kGroupSize == 0u) {
       device ulong* cell = cell_at(arrays, site, index);
       Total total = load_total(cell);
@@ -152,7 +186,7 @@ struct ReduceInOrder {
              key_at(arrays, index + span) == at.key) {
         index += span;
         Total group = load_total(cell_at(arrays, site, index));
-        total = Order::join(total, group, reduction);
+        total = Scaled::join(total, group, false);
       }
       store_total(cell, total);
     }

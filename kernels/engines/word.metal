@@ -127,7 +127,7 @@ struct Extremum32 {
   }
 };
 
-// Multiply and divide.
+// Multiply and divide, for float32.
 struct ScaleFloat {
   typedef FloatProduct Monoid;
 
@@ -138,11 +138,9 @@ struct ScaleFloat {
 
   static uint
   applied(uint bits, ulong product, const constant Operation& operation) {
-    float result = FloatProduct::scale(
-        decode_float(bits, operation.encoding),
-        product,
-        operation.reduction == Reduction::Divide);
-    return encode_float(result, operation.encoding);
+    bool divides = operation.reduction == Reduction::Divide;
+    return as_type<uint>(
+        FloatProduct::scale(as_type<float>(bits), product, divides));
   }
 
   template <typename Offset>

@@ -38,7 +38,7 @@ enum : uint32_t {
   kSingleWord = 1,
   kPairWords = 2,
   kProductWords = 3,
-  // The integers of engines/fixed_point.metal.
+  // The integers of shared/fixed_point.h.
   kFixed32Words = 3,
   kFixed64Words = 5,
 };
@@ -138,6 +138,15 @@ struct KeyParams {
   uint32_t column_shift;
 };
 
+// For engines/fixed_point.metal.
+struct MeanParams {
+  // How many adjacent slots share a count.
+  int64_t slots_per_count;
+  uint32_t is_mean;
+  // Whether a slot's own value is one more term.
+  uint32_t counts_operand;
+};
+
 // What a pass does to the elements. The dtype is a run-time argument: all
 // threads branch on it alike, while a template argument would multiply the
 // kernels to compile.
@@ -154,6 +163,7 @@ struct Operation {
   // table_bits key_table.metal too.
   uint32_t table_bits;
   uint32_t block_bits;
+  uint32_t hash_seed;
   // The word that a new table is filled with.
   uint32_t fill;
   // The counts of the rows that engines/row_counts.metal selects.
@@ -162,6 +172,7 @@ struct Operation {
   uint32_t position_ndim;
   // The words that launch/copy.metal copies.
   uint32_t word_count;
+  MeanParams mean;
   SortParams sort;
   MarkParams marks;
   KeyParams keys;

@@ -135,6 +135,10 @@ struct SoftFloat {
   }
 
   static Word add(Word a, Word b) {
+    // As in fixed_point.h, adding -0 leaves even the bits of a NaN alone.
+    if (b == sign_bit()) {
+      return a;
+    }
     Word large = magnitude(a) < magnitude(b) ? b : a;
     Word small = a ^ b ^ large;
     bool cancels = ((a ^ b) & sign_bit()) != 0u;
@@ -223,3 +227,40 @@ typedef SoftFloat<uint32_t, 5, 10> Binary16;
 typedef SoftFloat<uint32_t, 8, 7> BFloat16;
 typedef SoftFloat<uint32_t, 8, 23> Binary32;
 typedef SoftFloat<uint64_t, 11, 52> Binary64;
+
+// Real has at most 32 bits. A NaN keeps its payload, as it does in hardware.
+template <typename Real>
+inline uint64_t to_binary64(uint32_t bits) {
+  uint64_t sign = (bits & Real::sign_bit()) != 0u ? Binary64::sign_bit() : 0u;
+  typename Real::Parts parts = Real::unpacked(bits);
+  uint64_t significand = uint64_t(parts.significand) << 32;
+  int exponent = parts.exponent - int(Real::kBias) + int(Binary64::kBias);
+  if (Real::is_normal_field(Real::field_of(bits))) {
+    // The leading one adds 1 to the exponent field.
+    return sign |
+        ((uint64_t(exponent - 1) << 52) +
+         (significand >> Binary64::kGuardBits));
+  }
+  if (Real::magnitude(bits) == 0u) {
+    return sign;
+  }
+  if (Real::magnitude(bits) < Real::infinity()) {
+    return Binary64::rounded(sign, significand, exponent);
+  }
+  return sign | (Real::is_nan(bits) ? Binary64::nan() : Binary64::infinity()) |
+      significand >> Binary64::kGuardBits;
+}
+
+template <typename Real>
+inline uint32_t from_binary64(uint64_t bits) {
+  uint32_t sign = bits >= Binary64::sign_bit() ? Real::sign_bit() : 0u;
+  if (!Binary64::is_ordinary(bits)) {
+    uint32_t size = Binary64::magnitude(bits) == 0u ? 0u : Real::infinity();
+    return Binary64::is_nan(bits) ? Real::nan() : sign | size;
+  }
+  Binary64::Parts parts = Binary64::normalized(bits);
+  return Real::rounded(
+      sign,
+      uint32_t(sticky_shift(parts.significand, 32)),
+      parts.exponent - int(Binary64::kBias) + int(Real::kBias));
+}

@@ -10,6 +10,7 @@ namespace {
 // mx::eval cannot do this from inside a primitive. It would wait for the input
 // to be signalled, which happens only when the outer evaluation ends.
 mx::array run_now(const mx::array& node) {
+  auto guard = while_waiting();
   auto outputs = node.outputs();
   node.primitive().eval_cpu(node.inputs(), outputs);
   mx::synchronize(node.primitive().stream());

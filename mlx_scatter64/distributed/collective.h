@@ -14,6 +14,14 @@ inline mx::Stream collective_stream(mx::Stream s) {
   return s.device == mx::Device::cpu ? s : mx::default_stream(mx::Device::cpu);
 }
 
+/**
+ * A wait for other ranks holds what this returns. Python's bindings set it, to
+ * let other threads run even if the wait is inside one of MLX's transforms.
+ */
+inline std::shared_ptr<void> (*while_waiting)() = [] {
+  return std::shared_ptr<void>();
+};
+
 // `own` must be row contiguous. The work that is queued on the collective
 // stream runs first, so these keep their place among the program's own
 // collectives.

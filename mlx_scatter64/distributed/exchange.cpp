@@ -2,39 +2,22 @@
 
 #include <algorithm>
 #include <cstring>
-#include <unordered_set>
+#include <span>
 
 #include "mlx/primitives.h"
 #include "mlx/transforms.h"
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/compat.h"
+#include "mlx_scatter64/transforms/batches.h"
+#include "mlx_scatter64/transforms/tracing.h"
 #include "mlx_scatter64/validation.h"
 
 namespace mlx_scatter64::distributed {
 
 namespace {
 
-using Arrays = std::vector<mx::array>;
-
 bool gathers(Route route) {
   return route == Route::Replicate || route == Route::Gather;
-}
-
-// Whether any of the arrays depends on a placeholder: an input with no value,
-// which mx.compile or mx.vmap passes to the function that it traces.
-bool has_placeholder(Arrays pending) {
-  std::unordered_set<uintptr_t> seen;
-  while (!pending.empty()) {
-    auto a = std::move(pending.back());
-    pending.pop_back();
-    if (a.status() == mx::array::unscheduled && seen.insert(a.id()).second) {
-      if (!a.has_primitive()) {
-        return true;
-      }
-      pending.insert(pending.end(), a.inputs().begin(), a.inputs().end());
-    }
-  }
-  return false;
 }
 
 // MLX commits a GPU stream's commands at the end of an evaluation, so waiting
@@ -61,26 +44,60 @@ mx::array as_unsigned(const mx::array& a) {
   return bits;
 }
 
+// Returns the exchanged arrays, and then the token. A batched exchange takes
+// the `place` of the one that was traced.
+Arrays exchange_at(
+    std::optional<Place> place,
+    Arrays arrays,
+    const Arrays& context,
+    ExchangeSpec spec,
+    bool is_eager);
+
+// Its inputs are `count` arrays, and then the tokens of Sequence::tokens_for().
+// Its last output is a token too.
 class Exchange : public mx::Primitive {
  public:
-  Exchange(ExchangeSpec spec, bool is_eager)
+  Exchange(ExchangeSpec spec, Place place, int count, bool is_eager)
       : Primitive(collective_stream(spec.stream)),
         spec_(std::move(spec)),
+        place_(std::move(place)),
+        count_(count),
         is_eager_(is_eager) {}
 
   void eval_cpu(const Arrays& inputs, Arrays& outputs) override {
-    if (!is_eager_) {
+    bool is_first_run = !has_run_.exchange(true);
+    if (!is_eager_ || !is_first_run) {
       commit_gpu_work();
     }
+    Sequence::of(spec_.ranks).settle_in_evaluation();
+    auto& chain = *place_.chain;
     auto terms = spec_.terms;
+    if (is_eager_ && !is_first_run) {
+      // mx.compile replays a derivative of constants that ran while it traced.
+      terms.emplace_back("the step", "repeating a call");
+    }
+    int64_t first = place_.position > 0
+        ? *inputs[count_].data<int64_t>()
+        : chain.first_number = next_number(spec_.ranks).fetch_add(chain.length);
+    terms.emplace_back(
+        "the exchanges made so far", std::to_string(first + place_.position));
+    if (auto& origin = spec_.origin) {
+      auto start = origin->chain == place_.chain
+          ? first
+          : origin->chain->first_number.load();
+      terms.emplace_back(
+          "the exchange that is differentiated",
+          std::to_string(start + origin->position));
+    }
     auto& sizes = terms.emplace_back("the bytes sent", "").second;
-    for (auto& in : inputs) {
+    for (auto& in : std::span(inputs).first(count_)) {
       sizes += (sizes.empty() ? "" : " + ") + std::to_string(in.nbytes());
     }
     agree(spec_.op, terms, 0, spec_.ranks, stream());
-    for (size_t n = 0; n < inputs.size(); ++n) {
+    for (int n = 0; n < count_; ++n) {
       move(inputs[n], outputs[n]);
     }
+    outputs[count_].copy_shared_buffer(mx::array({first}));
   }
 
   void eval_gpu(const Arrays&, Arrays&) override {
@@ -92,54 +109,77 @@ class Exchange : public mx::Primitive {
       const Arrays& tangents,
       const std::vector<int>& argnums) override {
     Arrays all;
-    for (auto& primal : primals) {
+    for (auto& primal : std::span(primals).first(count_)) {
       all.push_back(mx::zeros_like(primal, spec_.stream));
     }
-    for (size_t n = 0; n < argnums.size(); ++n) {
+    for (size_t n = 0; n < argnums.size() && argnums[n] < count_; ++n) {
       all[argnums[n]] = tangents[n];
     }
-    auto route = gathers(spec_.route) ? spec_.route : Route::Sum;
-    return exchange(all, derived("jvp", route), false);
+    all =
+        derivative("jvp", gathers(spec_.route) ? spec_.route : Route::Sum, all);
+    all.push_back(mx::array({int64_t{0}}));
+    return all;
   }
 
   Arrays vjp(
-      const Arrays&,
+      const Arrays& primals,
       const Arrays& cotangents,
       const std::vector<int>& argnums,
       const Arrays&) override {
-    Arrays chosen;
-    for (int arg : argnums) {
-      chosen.push_back(cotangents[arg]);
+    Arrays results;
+    for (size_t n = 0; n < argnums.size() && argnums[n] < count_; ++n) {
+      results.push_back(cotangents[argnums[n]]);
     }
     if (spec_.route == Route::Replicate) {
-      for (auto& cotangent : chosen) {
+      for (auto& cotangent : results) {
         cotangent = mx::take(cotangent, spec_.ranks.rank(), 0, spec_.stream);
       }
-      return chosen;
+    } else if (!results.empty()) {
+      auto route = gathers(spec_.route) ? Route::Sum : Route::Gather;
+      results = derivative("vjp", route, results);
     }
-    auto route = gathers(spec_.route) ? Route::Sum : Route::Gather;
-    return exchange(
-        chosen, derived("vjp", route), is_eager_ && !has_placeholder(chosen));
+    // A token's cotangent makes MLX differentiate the exchange before this one,
+    // even if this rank's loss does not use it.
+    for (int arg : std::span(argnums).subspan(results.size())) {
+      results.push_back(mx::zeros_like(primals[arg], stream()));
+    }
+    return results;
   }
 
   // The batch goes after the axis of ranks, in whichever arrays have that.
   std::pair<Arrays, std::vector<int>> vmap(
       const Arrays& inputs,
       const std::vector<int>& axes) override {
-    int from = gathers(spec_.route) ? 0 : 1;
-    Arrays arrays = inputs;
-    std::vector<int> out_axes(axes.size(), -1);
+    auto& sequence = Sequence::of(spec_.ranks);
+    if (auto batched = std::ranges::max_element(axes); *batched >= 0) {
+      sequence.batch_size = inputs[batched - axes.begin()].shape(*batched);
+    }
+    int from = gathers(spec_.route) ? 0 : 1, size = sequence.batch_size;
+    Arrays arrays(inputs.begin(), inputs.begin() + count_);
     std::string batches;
-    for (size_t n = 0; n < axes.size(); ++n) {
+    for (int n = 0; n < count_; ++n) {
       batches += n > 0 ? ", " : "";
       if (axes[n] >= 0) {
         arrays[n] = mx::moveaxis(inputs[n], axes[n], from, spec_.stream);
-        out_axes[n] = 1 - from;
       }
-      batches += axes[n] < 0 ? "none" : std::to_string(arrays[n].shape(from));
+      batches += axes[n] < 0 ? "none" : std::to_string(size);
     }
     auto spec = derived("vmap(" + batches + ")", spec_.route);
-    return {exchange(arrays, spec, is_concrete(inputs)), out_axes};
+    bool is_eager = !ancestry_of(inputs).has_placeholder &&
+        (!is_tracing() || std::ranges::any_of(inputs, &mx::array::is_tracer));
+    auto outputs =
+        exchange_at(place_, arrays, {inputs[count_]}, spec, is_eager);
+    // MLX expects a batch of every output, even if only a token had one.
+    std::vector<int> out_axes(count_ + 1, 0);
+    for (int n = 0; n <= count_; ++n) {
+      if (n < count_ && axes[n] >= 0) {
+        out_axes[n] = 1 - from;
+      } else {
+        outputs[n] = whole_batch(
+            outputs[n], -1, size, n < count_ ? spec_.stream : stream());
+      }
+    }
+    return {outputs, out_axes};
   }
 
   std::vector<mx::Shape> output_shapes(const Arrays&) override {
@@ -165,6 +205,23 @@ class Exchange : public mx::Primitive {
     return spec;
   }
 
+  Arrays derivative(const std::string& transform, Route route, Arrays arrays) {
+    auto spec = derived(transform, route);
+    spec.origin = place_;
+    auto& sequence = Sequence::of(spec_.ranks);
+    bool is_eager = is_eager_ && !sequence.has_placeholder() &&
+        !ancestry_of(arrays).has_placeholder;
+    arrays = exchange(std::move(arrays), {}, std::move(spec), is_eager);
+    if (is_eager) {
+      // Nothing would tell us when this derivative's trace has ended.
+      sequence.clear();
+    }
+    for (auto& a : arrays) {
+      a = sequence.as_result(a, spec_.stream);
+    }
+    return arrays;
+  }
+
   void move(const mx::array& in, mx::array& out) {
     if (out.size() == 0) {
       out.set_data(allocate(0));
@@ -182,23 +239,18 @@ class Exchange : public mx::Primitive {
   }
 
   ExchangeSpec spec_;
+  Place place_;
+  int count_;
   bool is_eager_;
+  std::atomic<bool> has_run_ = false;
 };
 
-} // namespace
-
-bool is_concrete(const Arrays& arrays) {
-  // This flag reads as true only inside a transform.
-  mx::array probe(false);
-  probe.set_tracer(true);
-  // With no tracer, the arrays may be constants of a compiled function, which
-  // must exchange them each time that it runs.
-  return !probe.is_tracer() ||
-      (std::ranges::any_of(arrays, &mx::array::is_tracer) &&
-       !has_placeholder(arrays));
-}
-
-Arrays exchange(Arrays arrays, ExchangeSpec spec, bool is_eager) {
+Arrays exchange_at(
+    std::optional<Place> traced,
+    Arrays arrays,
+    const Arrays& context,
+    ExchangeSpec spec,
+    bool is_eager) {
   std::vector<mx::Shape> shapes;
   std::vector<mx::Dtype> dtypes;
   for (auto& a : arrays) {
@@ -211,14 +263,51 @@ Arrays exchange(Arrays arrays, ExchangeSpec spec, bool is_eager) {
     }
     dtypes.push_back(a.dtype());
   }
-  auto primitive = std::make_shared<Exchange>(std::move(spec), is_eager);
-  auto outputs = mx::array::make_arrays(shapes, dtypes, primitive, arrays);
+  shapes.push_back({1});
+  dtypes.push_back(mx::int64);
+
+  auto& sequence = Sequence::of(spec.ranks);
+  auto place = sequence.next_place(std::move(traced));
+  auto tokens = sequence.tokens_for(
+      place, arrays, context, collective_stream(spec.stream));
+  Ancestry ancestry{.is_differentiated = ancestry_of(arrays).is_differentiated};
+  int count = arrays.size();
+  arrays.insert(arrays.end(), tokens.begin(), tokens.end());
+  ancestry.has_placeholder = !is_eager && ancestry_of(arrays).has_placeholder;
+  auto outputs = mx::array::make_arrays(
+      shapes,
+      dtypes,
+      std::make_shared<Exchange>(std::move(spec), place, count, is_eager),
+      arrays);
   if (is_eager) {
     // The inputs go first. Then no GPU work is in flight during the wait, and
     // none is lost if the handshake fails.
     mx::eval(arrays);
     mx::eval(outputs);
   }
+  sequence.append(place, outputs.back(), ancestry);
+  return outputs;
+}
+
+} // namespace
+
+// With no tracer, the arrays may be constants of a compiled function, which
+// must exchange them each time that it runs.
+bool is_concrete(const Arrays& arrays, const Ranks& ranks) {
+  return !is_tracing() ||
+      (std::ranges::any_of(arrays, &mx::array::is_tracer) &&
+       !Sequence::of(ranks).has_placeholder() &&
+       !ancestry_of(arrays).has_placeholder);
+}
+
+Arrays exchange(
+    Arrays arrays,
+    const Arrays& context,
+    ExchangeSpec spec,
+    bool is_eager) {
+  auto outputs = exchange_at(
+      std::nullopt, std::move(arrays), context, std::move(spec), is_eager);
+  outputs.pop_back();
   return outputs;
 }
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "mlx_scatter64/distributed/handshake.h"
+#include "mlx_scatter64/distributed/sequence.h"
 
 namespace mlx_scatter64::distributed {
 
@@ -31,16 +32,24 @@ struct ExchangeSpec {
   Ranks ranks;
   // The call's stream, which runs everything but the collectives.
   mx::Stream stream;
+  // For a derivative, the exchange that it is the derivative of.
+  std::optional<Place> origin = std::nullopt;
 };
 
 /**
  * Whether a call on these arrays can be evaluated now, and is not being traced
  * by mx.compile or mx.vmap to be run later.
  */
-bool is_concrete(const std::vector<mx::array>& arrays);
+bool is_concrete(const Arrays& arrays, const Ranks& ranks);
 
-/** If `is_eager`, the arrays are exchanged before this returns. */
-std::vector<mx::array>
-exchange(std::vector<mx::array> arrays, ExchangeSpec spec, bool is_eager);
+/**
+ * If `is_eager`, the arrays are exchanged before this returns. Either way that
+ * comes after `context` has been computed, with any exchanges that it needs.
+ */
+Arrays exchange(
+    Arrays arrays,
+    const Arrays& context,
+    ExchangeSpec spec,
+    bool is_eager);
 
 } // namespace mlx_scatter64::distributed

@@ -5,6 +5,7 @@
 #include <map>
 #include <span>
 
+#include "mlx_scatter64/distributed/sequence.h"
 #include "mlx_scatter64/errors.h"
 
 namespace mlx_scatter64::distributed {
@@ -14,14 +15,15 @@ namespace {
 struct Message {
   // Tells a message from the data of some other collective. Change it with the
   // layout of this struct or of the data.
-  static constexpr uint32_t kMagic = 0x5ca76401;
+  static constexpr uint32_t kMagic = 0x5ca76402;
 
   uint32_t magic = kMagic;
   Failure failure = Failure::None;
   int64_t count = 0;
+  int64_t next_number = 0;
   char op[32] = {};
   // The reason for a failure, or else a line of "name\tvalue" for each term.
-  char text[464] = {};
+  char text[456] = {};
 };
 
 template <size_t N>
@@ -99,12 +101,14 @@ void check_terms(std::span<const Message> all) {
           name,
           ": ",
           cases,
-          ". Make the same calls on every rank, in the same order.");
+          ". Make the same calls on every rank, in the same order, and use "
+          "the result of each on every rank or on none.");
     }
   }
 }
 
-int64_t handshake(const Message& own, const Ranks& ranks, mx::Stream s) {
+int64_t handshake(Message own, const Ranks& ranks, mx::Stream s) {
+  own.next_number = next_number(ranks);
   auto* bytes = reinterpret_cast<const uint8_t*>(&own);
   auto gathered = gather_now(mx::array(bytes, {sizeof(own)}), ranks, s);
   std::vector<Message> all(ranks.size());
@@ -121,8 +125,16 @@ int64_t handshake(const Message& own, const Ranks& ranks, mx::Stream s) {
           "program again."));
     }
   }
-  check_failures(all);
-  check_terms(all);
+  try {
+    check_failures(all);
+    check_terms(all);
+  } catch (...) {
+    // All ranks start again from one number.
+    next_number(ranks) =
+        std::ranges::max(all, {}, &Message::next_number).next_number;
+    Sequence::of(ranks).clear();
+    throw;
+  }
   return std::ranges::max(all, {}, &Message::count).count;
 }
 

@@ -12,6 +12,15 @@ inline mx::array batch_first(const mx::array& a, int axis, mx::Stream s) {
   return axis < 0 ? mx::expand_dims(a, 0, s) : mx::moveaxis(a, axis, 0, s);
 }
 
+/** With the batch first, and broadcast to its size if `a` has none. */
+inline mx::array
+whole_batch(const mx::array& a, int axis, int size, mx::Stream s) {
+  auto batch = batch_first(a, axis, s);
+  auto shape = batch.shape();
+  shape[0] = size;
+  return mx::broadcast_to(batch, shape, s);
+}
+
 /** The result of a rule whose outputs all have their batch on one axis. */
 inline std::pair<std::vector<mx::array>, std::vector<int>> with_axis(
     const std::vector<mx::array>& outputs,

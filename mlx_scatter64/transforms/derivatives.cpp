@@ -14,6 +14,13 @@ namespace {
 
 using namespace derivatives;
 
+// In at least float32, as a count can be past the range of float16.
+array share_of(const array& change, const array& count, mx::Stream s) {
+  auto wide = mx::promote_types(change.dtype(), mx::float32);
+  auto part = mx::divide(change, mx::astype(count, wide, s), s);
+  return mx::astype(part, change.dtype(), s);
+}
+
 // Whether each update of a `set` is the one that its slot keeps.
 array is_winner(const Call& call) {
   auto s = call.s;
@@ -37,25 +44,18 @@ Linear linearize_extremum(const Call& call, const array& result) {
       ? mx::logical_or(
             mx::equal(call.operand, result, s), mx::isnan(call.operand, s), s)
       : mx::equal(tied_updates, array(0u), s);
-  // In float32, as a count can be past the range of float16.
-  auto count = mx::astype(
-      includes_operand ? mx::add(tied_updates, operand_ties, s)
-                       : mx::maximum(tied_updates, array(1u), s),
-      mx::float32,
-      s);
-  auto part = [s](const array& change, const array& among) {
-    return mx::astype(mx::divide(change, among, s), change.dtype(), s);
-  };
-  auto share = [&call, part, s](const array& tied, const array& among) {
+  auto count = includes_operand ? mx::add(tied_updates, operand_ties, s)
+                                : mx::maximum(tied_updates, array(1u), s);
+  auto share = [&call, s](const array& tied, const array& among) {
     return [=, &call](const array& change) {
-      return safe_where(tied, part(change, among), call.number(0), s);
+      return safe_where(tied, share_of(change, among, s), call.number(0), s);
     };
   };
   return {
       share(operand_ties, count),
       share(update_ties, call.read(count, 1)),
       [=, &call](const array& slots) {
-        return call.read_where(update_ties, part(slots, count));
+        return call.read_where(update_ties, share_of(slots, count, s));
       }};
 }
 
@@ -157,6 +157,12 @@ std::vector<array> Scatter::jvp(
   if (!change.operand && !change.updates) {
     return {total};
   }
+  if (spec_.kind == CallKind::FloatMean) {
+    auto inputs = primals;
+    inputs[kOperand] = change.operand.value_or(total);
+    inputs[kUpdates] = change.updates.value_or(call.number(0));
+    return build_call(op_, spec_, std::move(inputs), call.s);
+  }
   auto result = call.reduce(spec_.reduction, call.operand, call.updates);
   auto linear = linearize(call, spec_.reduction, result);
   if (change.operand) {
@@ -183,6 +189,13 @@ std::vector<array> Scatter::vjp(
     return scales ? mx::conjugate(z, call.s) : z;
   };
   auto cotangent = conjugated(cotangents[0]);
+  if (spec_.kind == CallKind::FloatMean) {
+    array own(spec_.options.include_self);
+    auto terms =
+        mx::add(mx::astype(primals.back(), mx::int64, call.s), own, call.s);
+    cotangent =
+        share_of(cotangent, mx::maximum(terms, array(1), call.s), call.s);
+  }
   return cotangents_of(
       call,
       primals,
@@ -222,45 +235,6 @@ std::vector<array> Gather::vjp(
       argnums,
       [&] { return call.sum_by_slot(cotangents[0]); },
       [&] { return call.read(zeros, cotangents[0]); });
-}
-
-// With `mean` as a slot's sum of share * change over its updates, its sum of
-// terms changes by sum * mean, and a share by share * (change - mean).
-std::vector<array> Softmax::jvp(
-    const std::vector<array>& primals,
-    const std::vector<array>& tangents,
-    const std::vector<int>& argnums) {
-  Call call(op_, spec_, primals, stream());
-  auto s = call.s;
-  auto change =
-      Tangents(call, tangents, argnums).updates.value_or(call.number(0));
-  auto outputs = build_call(op_, spec_, primals, s);
-  auto& shares = outputs[kShares];
-  auto means = call.sum_by_slot(mx::multiply(shares, change, s));
-  return {
-      mx::multiply(outputs[kResult], means, s),
-      mx::multiply(shares, mx::subtract(change, call.read(means), s), s)};
-}
-
-std::vector<array> Softmax::vjp(
-    const std::vector<array>& primals,
-    const std::vector<array>& cotangents,
-    const std::vector<int>& argnums,
-    const std::vector<array>& outputs) {
-  Call call(op_, spec_, primals, stream());
-  auto s = call.s;
-  auto& shares = outputs[kShares];
-  auto offsets = call.reduce(
-      Reduction::Add,
-      mx::negative(mx::multiply(cotangents[kResult], outputs[kResult], s), s),
-      mx::multiply(shares, cotangents[kShares], s));
-  auto centered = mx::subtract(cotangents[kShares], call.read(offsets), s);
-  return cotangents_of(
-      call,
-      primals,
-      argnums,
-      [&] { return call.in_every_slot(call.number(0)); },
-      [&] { return mx::multiply(shares, centered, s); });
 }
 
 } // namespace mlx_scatter64

@@ -41,7 +41,13 @@ struct Call {
         updates(mx::astype(inputs[kUpdates], operand.dtype(), s)),
         spec(spec),
         inputs(inputs),
-        selection(inputs, spec) {}
+        selection(inputs, spec) {
+    if (spec.kind == CallKind::FloatMean) {
+      // The calls of its derivative are plain sums and reads, with no counts.
+      this->spec.kind = CallKind::Scatter;
+      this->inputs.pop_back();
+    }
+  }
 
   /** Another call with the same index, masks and options. */
   array again(
@@ -122,19 +128,32 @@ struct Call {
     return safe_where(is_kept(), updates, number(1), s);
   }
 
-  /** The transpose of casting the updates, and broadcasting them. */
+  /**
+   * The transpose of casting the updates, and broadcasting them. It sums by a
+   * scatter, since MLX's own sum can drift or stall.
+   */
   array sum_to_updates(const array& values) const {
-    std::vector<int> axes;
-    for (int back = 1; back <= std::ssize(values.shape()); ++back) {
-      if (back > std::ssize(updates.shape()) ||
-          updates.shape(-back) != values.shape(-back)) {
-        axes.push_back(values.ndim() - back);
-      }
+    auto shape = values.shape();
+    CallSpec sum{CallKind::Scatter, Reduction::Add};
+    sum.options = {
+        .deterministic = spec.options.deterministic, .has_fixed_shapes = true};
+    for (int dim = -std::ssize(shape); dim < 0; ++dim) {
+      bool is_summed =
+          -dim > std::ssize(updates.shape()) || updates.shape(dim) == 1;
+      shape.end()[dim] = is_summed ? 1 : shape.end()[dim];
+      // One index array sends every value to place 0 of the summed axes.
+      sum.index.entries.push_back(
+          is_summed ? Entry(entry::Int{0}) : entry::Paired{dim});
     }
-    // On a Mac, MLX's sum of half precision may stall.
-    auto wide = axes.empty() ? values.dtype()
-                             : mx::promote_types(values.dtype(), mx::float32);
-    auto sums = mx::sum(mx::astype(values, wide, s), axes, true, s);
+    auto sums = values;
+    if (shape != values.shape()) {
+      auto first =
+          std::ranges::find_if(sum.index.entries, is_one_of<entry::Int>);
+      *first = entry::Array{};
+      auto zeros = mx::broadcast_to(array(0, values.dtype()), shape, s);
+      auto index = mx::broadcast_to(array(0), values.shape(), s);
+      sums = build_call(op, std::move(sum), {zeros, values, index}, s)[kResult];
+    }
     sums = mx::reshape(sums, updates.shape(), s);
     return mx::astype(sums, inputs[kUpdates].dtype(), s);
   }

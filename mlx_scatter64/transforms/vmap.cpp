@@ -4,6 +4,7 @@
 // it.
 
 #include "mlx/ops.h"
+#include "mlx_scatter64/graph_memory.h"
 #include "mlx_scatter64/ops.h"
 #include "mlx_scatter64/primitives.h"
 #include "mlx_scatter64/transforms/batches.h"
@@ -45,10 +46,7 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
     return with_axis(build_call(op_, spec_, inputs, s), -1);
   }
 
-  auto operand = batch_first(inputs[kOperand], axes[kOperand], s);
-  auto shape = operand.shape();
-  shape[0] = batch_size;
-  operand = mx::broadcast_to(operand, shape, s);
+  auto operand = whole_batch(inputs[kOperand], axes[kOperand], batch_size, s);
 
   auto spec = spec_;
   spec.options.has_fixed_shapes = true;
@@ -80,7 +78,10 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
     batched.push_back(axes[i] < 0 ? inputs[i] : batch_of(i, index_ndim));
   }
   for (int i = first_mask; i < std::ssize(inputs); ++i) {
-    batched.push_back(on_selection(i));
+    bool is_counts =
+        spec_.kind == CallKind::FloatMean && i + 1 == std::ssize(inputs);
+    batched.push_back(
+        is_counts ? batch_of(i, operand.ndim() - 1) : on_selection(i));
   }
   auto outputs = build_call(op_, std::move(spec), std::move(batched), s);
   if (!spec_.is_scatter()) {
@@ -88,7 +89,7 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
     // vmap would move the axis for us, but cannot for float64 on the GPU.
     outputs.back() = mx::moveaxis(outputs.back(), batch_dim, 0, s);
   }
-  return with_axis(outputs, 0);
+  return with_axis(within_memory(op_, outputs, inputs), 0);
 }
 
 } // namespace mlx_scatter64

@@ -1,20 +1,25 @@
 // The module mlx_scatter64._ext. _ext.pyi describes it as Python sees it.
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <cctype>
 
+#include "mlx_scatter64/backend/common/hash_seed.h"
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
 #include "mlx_scatter64/backend/metal/shader_source.h"
 #include "mlx_scatter64/float64.h"
+#include "mlx_scatter64/graph_memory.h"
 #include "mlx_scatter64/keys.h"
 #include "mlx_scatter64/nonzero.h"
 #include "mlx_scatter64/ops.h"
 #include "mlx_scatter64/reductions.h"
+#include "mlx_scatter64/transforms/custom_derivatives.h"
+#include "mlx_scatter64/transforms/tracing.h"
 #include "mlx_scatter64/validation.h"
 #include "mlx_scatter64/where.h"
 
@@ -69,8 +74,7 @@ Options options_of(nb::handle options) {
       .indices_are_sorted = flag("indices_are_sorted"),
       .deterministic = flag("deterministic"),
       .include_self = flag("include_self"),
-      .has_fixed_shapes = flag("has_fixed_shapes"),
-      .is_statistic = flag("is_statistic")};
+      .has_fixed_shapes = flag("has_fixed_shapes")};
 }
 
 std::vector<mx::array> call(
@@ -79,7 +83,7 @@ std::vector<mx::array> call(
     const mx::array& operand,
     nb::handle index,
     const mx::array& updates,
-    const mx::array* expected,
+    const mx::array* extra,
     nb::handle options) {
   CallSpec spec{
       .kind = kind,
@@ -93,8 +97,8 @@ std::vector<mx::array> call(
   for (nb::handle mask : nb::cast<nb::list>(index.attr("conditions"))) {
     inputs.push_back(nb::cast<mx::array>(mask));
   }
-  if (expected) {
-    inputs.push_back(*expected);
+  if (extra) {
+    inputs.push_back(*extra);
   }
   nb::object op = options.attr("op");
   return build_call(
@@ -130,7 +134,8 @@ void bind_calls(nb::module_& m) {
       .value("SOFTMAX", CallKind::Softmax)
       .value("ARG_MAXIMUM", CallKind::ArgMaximum)
       .value("ARG_MINIMUM", CallKind::ArgMinimum)
-      .value("MEAN", CallKind::Mean);
+      .value("INTEGER_MEAN", CallKind::IntegerMean)
+      .value("FLOAT_MEAN", CallKind::FloatMean);
   nb::class_<entry::NewAxis>(m, "NewAxis").def(nb::init<>());
   nb::class_<entry::Paired>(m, "PairedAxis").def(nb::init<int>());
   nb::class_<IndexedNewAxis>(m, "IndexedNewAxis")
@@ -144,7 +149,7 @@ void bind_calls(nb::module_& m) {
       "operand"_a,
       "index"_a,
       "updates"_a,
-      "expected"_a.none(),
+      "extra"_a.none(),
       "options"_a);
 }
 
@@ -172,6 +177,21 @@ void bind_searches(nb::module_& m) {
       });
 }
 
+void bind_transforms(nb::module_& m) {
+  m.def("is_tracing", &is_tracing);
+  m.def("is_shapeless_trace", &is_shapeless_trace);
+  m.def(
+      "with_derivatives",
+      [](const mx::array& value,
+         const std::vector<mx::array>& inputs,
+         const std::vector<mx::array>& constants,
+         DerivativeRules::Rule jvp,
+         DerivativeRules::Rule vjp,
+         mx::Stream s) {
+        return with_derivatives(value, inputs, constants, {jvp, vjp}, s);
+      });
+}
+
 } // namespace
 
 NB_MODULE(_ext, m) {
@@ -190,9 +210,14 @@ NB_MODULE(_ext, m) {
     }
   });
 
+  // Python's hash of a string is new in each process, unless PYTHONHASHSEED
+  // fixes it.
+  hash_seed() = nb::hash(nb::str("mlx_scatter64"));
+
   bind_reductions(m);
   bind_calls(m);
   bind_searches(m);
+  bind_transforms(m);
   bind_distributed(m);
   bind_inspection(m);
   bind_lists(m);
@@ -200,11 +225,15 @@ NB_MODULE(_ext, m) {
     return metal::shader_file("kernels/core/pair_atomics.metal");
   });
   m.def("checked_stream", &checked_stream, "op"_a, "stream"_a.none());
-  m.def("check_memory", &check_memory);
+  m.def("check_memory", &check_memory_with_threads);
+  m.def("within_memory", &within_memory);
   m.def("float64_bits", &float64_bits);
   m.def("float64_of_bits", &float64_of_bits);
   m.def("where", &safe_where);
   m.def("overwrite", &mx::array::overwrite_descriptor);
+  m.def("set_hash_seed", [](int64_t seed) {
+    return int64_t(hash_seed().exchange(seed));
+  });
   m.def("thread_limit", &cpu::thread_limit);
   m.def("set_thread_limit", &cpu::set_thread_limit);
 }

@@ -23,21 +23,36 @@ void bind_distributed(nb::module_& m) {
       .value("GATHER", Route::Gather)
       .value("DELIVER", Route::Deliver);
 
-  // These wait for other ranks, and other threads may run meanwhile.
-  nb::call_guard<nb::gil_scoped_release> unlocked;
-  m.def("agree", &agree, unlocked);
-  m.def("share_failure", &share_failure, unlocked);
+  while_waiting = []() -> std::shared_ptr<void> {
+    return PyGILState_Check() ? std::make_shared<nb::gil_scoped_release>()
+                              : nullptr;
+  };
+  m.def("agree", &agree);
+  m.def("share_failure", &share_failure);
   m.def(
       "exchange",
       [](const std::string& op,
          const Terms& terms,
          Route route,
-         const std::vector<mx::array>& arrays,
+         const Arrays& arrays,
+         const Arrays& context,
          bool is_eager,
          const Ranks& ranks,
          mx::Stream s) {
-        return exchange(arrays, {op, terms, route, ranks, s}, is_eager);
-      },
-      unlocked);
+        return exchange(
+            arrays, context, {op, terms, route, ranks, s}, is_eager);
+      });
   m.def("is_concrete", &is_concrete);
+  m.def("has_placeholder", [](const mx::array& a) {
+    return ancestry_of({a}).has_placeholder;
+  });
+  m.def("settle", [](bool has_arguments, const Ranks& ranks) {
+    Sequence::of(ranks).settle(has_arguments);
+  });
+  m.def("as_argument", [](const mx::array& a, const Ranks& ranks) {
+    return Sequence::of(ranks).as_argument(a);
+  });
+  m.def("as_result", [](const mx::array& a, const Ranks& ranks, mx::Stream s) {
+    return Sequence::of(ranks).as_result(a, s);
+  });
 }

@@ -24,6 +24,7 @@ from reference import (
 
 SERIAL, SLICED = Strategy.SERIAL, Strategy.SLICED
 PRIVATIZED, PARTITIONED = Strategy.PRIVATIZED, Strategy.PARTITIONED
+PRODUCTS = ("multiply", "divide")
 # The GPU's loops. Its other strategies, ROWS and WALK, are in kernels/test_paths.py.
 LOOPS = [Strategy.PLAIN, Strategy.COMBINED, Strategy.SAMPLED, Strategy.CACHED]
 
@@ -34,7 +35,13 @@ def can_be_privatized(stream, method, dtype):
         # A copy would change the order.
         return not (is_rounded or method == "set" or dtype == "complex64")
     # These sort their updates, and so have no strategy at all.
-    return not (dtype in WIDE_FLOATS and method in ("multiply", "divide"))
+    return not (
+        is_ordered(method, dtype) or (dtype in WIDE_FLOATS and method in PRODUCTS)
+    )
+
+
+def is_ordered(method, dtype):
+    return method in PRODUCTS and dtype in ("float16", "bfloat16")
 
 
 def skewed(rng, size, count):
@@ -91,7 +98,9 @@ def test_every_method_under_the_strategies_for_large_calls(stream, dtype):
         if not can_be_privatized(stream, method, dtype):
             with pytest.raises(ValueError, match="PRIVATIZED cannot run"):
                 check_random(method, rng, (300, 3), index, dtype, strategy=PRIVATIZED)
-            strategies = [PARTITIONED] * (stream == mx.cpu)
+            strategies = [PARTITIONED] * (
+                stream == mx.cpu and not is_ordered(method, dtype)
+            )
         for strategy in strategies:
             check_random(method, rng, (300, 3), index, dtype, strategy=strategy)
 

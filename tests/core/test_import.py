@@ -1,5 +1,6 @@
 """An import that cannot work says why, and what to run."""
 
+import os
 import shlex
 import shutil
 import sys
@@ -79,3 +80,13 @@ def test_an_mlx_that_is_newer_than_any_known(package):
     message, command = import_error(package, "9.8.7")
     assert "but MLX 9.8.7 is installed. Upgrade mlx-scatter64" in message
     assert "--config-settings=mlx=9.8.7" in command
+
+
+def test_the_seed_of_the_hash_is_new_unless_python_fixes_its_own():
+    program = "from mlx_scatter64 import _ext; print(_ext.set_hash_seed(0))"
+
+    def seeds(setting):
+        env = os.environ | {"PYTHONHASHSEED": setting}
+        return {int(python("-c", program, env=env).stdout) for _ in range(2)}
+
+    assert (len(seeds("random")), len(seeds("7"))) == (2, 1)

@@ -3,6 +3,7 @@
 import sys
 import textwrap
 import tracemalloc
+from pathlib import Path
 
 import mlx.core as mx
 import numpy as np
@@ -96,10 +97,10 @@ def test_a_request_past_the_limit_of_the_process(resource, column):
 
     for call in [
         lambda: s64.segment_sum([1], [0], 80 * MIB),
-        lambda: s64.scatter_elements(broadcast(2**40, 30 * MIB), [0], [1], 0, "mean"),
-        lambda: s64.segment_argmax(*[broadcast(0, 20 * MIB)] * 2, 30 * MIB),
+        lambda: s64.scatter_elements(broadcast(2**40, 50 * MIB), [0], [1], 0, "mean"),
+        lambda: s64.segment_argmax(*[broadcast(0, 20 * MIB)] * 2, 70 * MIB),
         lambda: s64.atomic_add(broadcast(2**40, 40 * MIB), broadcast(0, 40 * MIB), 1),
-        lambda: s64.at(broadcast(1.0, 80 * MIB))[[0]].add(1, deterministic=True),
+        lambda: s64.at(broadcast(1.0, 80 * MIB))[[0]].multiply(1, deterministic=True),
         lambda: s64.at(broadcast(0, 200 * MIB))[broadcast(True, 200 * MIB)].get(),
         lambda: s64.nonzero(broadcast(0, 200 * MIB)),
         lambda: s64.group(broadcast(0, 40 * MIB)),
@@ -107,7 +108,7 @@ def test_a_request_past_the_limit_of_the_process(resource, column):
         lambda: s64.bincount(range(80 * MIB)),
         lambda: s64.segment_sum([[0] * 2**14] * 2**14, range(2**14)),
         lambda: [s64.segment_sum([n], [0], 40 * MIB) for n in range(TOGETHER)],
-        lambda: s64.segment_mean([1], [0], 40 * MIB),
+        lambda: s64.segment_mean([1], [0], 30 * MIB),
         lambda: s64.bincount(np.broadcast_to(1, 200 * MIB), length=2),
         in_place,
     ]:
@@ -119,7 +120,7 @@ def test_a_request_past_the_limit_of_the_process(resource, column):
     program = LIMITED.format(resource=resource, column=column) + calls
     done = python("-c", program, timeout=120)
     too_large = ["segment_sum", "scatter_elements", "segment_argmax", "atomic_add"]
-    too_large += ["at.add", "at.get", "nonzero", "group", "lookup"]
+    too_large += ["at.multiply", "at.get", "nonzero", "group", "lookup"]
     too_large += ["bincount", "segment_sum"]
     assert done.stdout.splitlines() == [
         *(f"ValueError [{op}] True" for op in too_large),
@@ -127,3 +128,37 @@ def test_a_request_past_the_limit_of_the_process(resource, column):
         "RuntimeError [Scatter64] True" if survives else "fits",
         *["fits"] * 3,
     ], done.stderr
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux", reason="a Mac's allocator throws by itself"
+)
+def test_temporaries_of_mlx_are_counted():
+    program = """
+import resource, mlx.core as mx, mlx_scatter64 as s64
+from mlx_scatter64 import torch_scatter as ts
+resource.setrlimit(resource.RLIMIT_AS, (3_000_000 * 1024,) * 2)
+ids = mx.array([0, 1, 1])
+for call in [
+    lambda: ts.gather_csr(mx.array([1.0, 2.0]), mx.array([0, 1, 400_000_000])),
+    lambda: ts.segment_mean_coo(ids, ids, dim_size=85_000_000),
+    lambda: mx.vmap(lambda k: s64.group(k, 2**18).first)(mx.zeros((2048, 3), mx.int64)),
+]:
+    try:
+        mx.eval(call())
+    except ValueError as error:
+        print(str(error).split()[0], "memory" in str(error))
+"""
+    done = python("-c", program, timeout=120)
+    wanted = [f"[{op}] True" for op in ("gather_csr", "segment_mean_coo", "group")]
+    assert done.stdout.splitlines() == wanted, done.stderr
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux", reason="a Mac's allocator throws by itself"
+)
+def test_no_function_takes_more_memory_than_it_checks_for():
+    done = python(
+        Path(__file__).with_name("memory_sweep.py"), "float32", "int64", "int8"
+    )
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr

@@ -44,3 +44,25 @@ def test_an_identity_changes_no_value(dtype, method):
 def test_the_extremes_of_floats_start_from_infinity(dtype):
     assert identity(BY_METHOD["maximum"], dtype) == -np.inf
     assert identity(BY_METHOD["minimum"], dtype) == np.inf
+
+
+@pytest.mark.parametrize(
+    ("names", "wanted"),
+    [
+        (["add", "sum"], 8),
+        (["multiply", "mul", "prod"], 15),
+        (["maximum", "max", "amax"], 5),
+        (["minimum", "min", "amin"], 1),
+        (["set", "none"], 3),
+    ],
+)
+def test_every_function_takes_the_same_names(names, wanted):
+    x, index, updates = mx.array([0 if "add" in names else 1]), [0, 0], [5, 3]
+    for name in names:
+        results = [
+            s64.scatter_elements(x, index, updates, reduction=name),
+            s64.scatter_nd(x, [[0], [0]], updates, name),
+            s64.distributed.scatter(x, index, updates, name),
+            s64.distributed.sharded_scatter(x, index, updates, name),
+        ]
+        assert [result.item() for result in results] == [wanted] * 4

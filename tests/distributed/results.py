@@ -7,6 +7,7 @@ import itertools
 
 import mlx.core as mx
 import numpy as np
+import pytest
 from mlx import nn, optimizers
 
 import mlx_scatter64 as s64
@@ -178,8 +179,40 @@ def rows_arrive_with_all_their_bits(group):
 def a_half_precision_sum_is_rounded_once(group):
     """No rank's own total is a float16, and none alone changes the second slot."""
     ranks, index = group.size(), np.repeat([0, 1], [2049, 1])
-    found = scatter(np.float16([-2048 * ranks, 2048]), index, np.ones(2050, np.float16))
-    assert_same(found, np.float16([ranks, 2048 + ranks]))
+    x, ones = np.float16([-2048 * ranks, 2048]), np.ones(2050, np.float16)
+    for deterministic in (False, True):
+        found = scatter(x, index, ones, deterministic=deterministic)
+        assert_same(found, np.float16([ranks, 2048 + ranks]))
+
+
+def partial_results_that_leave_the_range(group):
+    is_last = group.rank() == group.size() - 1
+    for dtype, large in [
+        ("float32", 1e30),
+        ("complex64", 1e30),
+        ("bfloat16", 2.0**100),
+        ("float16", 2.0**12),
+        ("float64", 1e200),
+    ]:
+        x = np.array([0, 1 / large, 3]).astype(dtype)
+        factors = np.full(4, large if is_last else 1).astype(dtype)
+        found = to_numpy(scatter(x, [0, 0, 1, 1], factors, "prod"))
+        assert found.astype(complex).tolist() == pytest.approx([0, large, 3], 1e-6)
+    factors = np.float32([1e30, 1e30, 1e20, 1e20] if is_last else [1] * 4)
+    found = scatter(np.float32([0, 1e-30]), [0, 0, 1, 1], factors, "mul")
+    assert found.tolist() == pytest.approx([0, 1e10], 1e-6)
+
+    def product(x, factors):
+        return scatter(x, [0, 0], factors, "mul").sum()
+
+    own = mx.array([2.0**70, 2.0**70] if is_last else [1.0, 1.0])
+    of_x, of_own = mx.grad(product, (0, 1))(mx.array([2.0**-100]), own)
+    assert (of_x.item(), of_own.tolist()) == (
+        np.inf,
+        [2.0 ** (-30 if is_last else 40)] * 2,
+    )
+    top = np.array([3e38], "bfloat16")
+    assert_same(scatter(-top, [0, 0], top * is_last, "sum"), top)
 
 
 def floats_have_the_bits_of_one_process(group):

@@ -14,6 +14,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import order
 import pytest
 import results
 import safety
@@ -94,7 +95,7 @@ def logs_in(folder):
 
 @pytest.mark.parametrize("ranks", [2, 3, 4])
 def test_every_scenario(stream, tmp_path, ranks):
-    scenarios = scenarios_in(results) + scenarios_in(safety)
+    scenarios = scenarios_in(results) + scenarios_in(safety) + scenarios_in(order)
     with (
         started(tmp_path, ranks, stream, scenarios) as processes,
         contextlib.suppress(subprocess.TimeoutExpired),

@@ -88,8 +88,12 @@ def run_sums(used, shape, index):
     """Sums of half precision, of float64 and of narrower updates."""
     for dtype in ("float16", "float64"):
         run(used, "add", shape, index, dtype)
+    few = to_mlx(index)[:100]
+    mx.eval(few)
+    for dtype in ("float16", "float32"):
+        run(used, "add", shape, few, dtype)
     # Its totals are hashed.
-    run(used, "add", (2**14,), index, "float16")
+    run(used, "add", (2**14,), few, "float16")
     x = np.ones(shape, np.int64)
     updates = to_mlx(np.full((*index.shape, *shape[1:]), -1, np.int8))
     for method, dtype in itertools.product(("add", "multiply"), (np.int32, np.int64)):
@@ -97,7 +101,7 @@ def run_sums(used, shape, index):
         used |= planned(call(method, to_mlx(x.astype(dtype)), to_mlx(index), updates))
 
 
-def run_statistic(used, data, ids, size):
+def run_long_sum(used, data, ids, size):
     """`data` is all ones."""
     result = segment_sum(data, ids, size)
     # This evaluates the inputs, so that the plan sees their real strides.
@@ -154,12 +158,12 @@ def test_every_kernel_with_32_bit_offsets():
         run_sums(used, shape, index.astype(index_dtype))
         run_ties(used, shape, to_mlx(index.astype(index_dtype)))
         ids = (index % 40).astype("u" + index_dtype)
-        run_statistic(used, mx.ones((600, *shape[1:])), ids, 40)
+        run_long_sum(used, mx.ones((600, *shape[1:])), ids, 40)
         distinct = np.arange(40, dtype=index_dtype)
         run(used, "add", shape, distinct, "int64", unique_indices=True)
     for dtype in INEXACT:
-        run(used, "add", (40,), index, dtype, deterministic=True)
-    run_statistic(used, mx.ones((600, 120)), np.maximum(index, 35), 41)
+        run(used, "multiply", (40,), index, dtype, deterministic=True)
+    run_long_sum(used, mx.ones((600, 120)), np.maximum(index, 35), 41)
     run(used, "multiply", (40,), index[:99], "float64")
     run(used, "add", (40,), np.arange(40), "float64", unique_indices=True)
     run(used, "add", (3,) * 5, (index % 3,) * 5, "int64")
@@ -214,7 +218,7 @@ def test_every_kernel_with_64_bit_offsets(far_apart):
             for method in [*methods_of(dtype), "get"]:
                 run(used, method, shape, where, dtype)
     for dtype in INEXACT:
-        run(used, "add", (5, 2), repeated, dtype, deterministic=True)
+        run(used, "multiply", (5, 2), repeated, dtype, deterministic=True)
     run(used, "maximum", (5,), repeated, "float64")
     for dtype in ("int64", "float64"):
         run(used, "add", (4, 4), (index, mx.arange(3)), dtype, unique_indices=True)
@@ -222,7 +226,7 @@ def test_every_kernel_with_64_bit_offsets(far_apart):
     run_sums(used, (5,), repeated)
     run_ties(used, (5,), repeated)
     for shape in [(513,), (513, 128)]:
-        run_statistic(used, mx.ones(shape), many_ids, 4)
+        run_long_sum(used, mx.ones(shape), many_ids, 4)
 
     # Here the strides of the operand and of the updates are the long ones.
     check("add", np.arange(3), np.arange(3), unaligned)

@@ -1,10 +1,13 @@
 """`scatter`, `scatter_add` and the other functions that index along an axis."""
 
+from functools import partial
+
 import mlx.core as mx
 import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
+from bad_input import check_error
 from ordering import in_order, rounding_values
 from reference import (
     ALL,
@@ -69,3 +72,10 @@ def test_deterministic_is_passed_on():
     updates = rounding_values("add", rng, index.shape, "float32")
     result = s64.scatter_add(to_mlx(x), index, updates, deterministic=True)
     assert_same_bits(result, in_order("add", x, index, updates))
+
+
+def test_the_keywords_of_torch_scatter_point_to_its_module():
+    x = mx.zeros(2)
+    for keywords in ({"dim": 0}, {"updates": 0, "dim_size": 2}):
+        call = partial(s64.scatter_add, x, [0, 0], **keywords)
+        check_error(call, TypeError, "scatter_add", "mlx_scatter64.torch_scatter")

@@ -1,4 +1,4 @@
-"""`deterministic=True`: one order, and so one result, on every stream."""
+"""`deterministic=True`: one result, on every run and on every stream."""
 
 import mlx.core as mx
 import numpy as np
@@ -23,6 +23,9 @@ from reference import (
 )
 from views import VIEWS
 
+# Sums are in fixed point, and products have a fixed order.
+BOTH_KINDS = pytest.mark.parametrize("method", ["add", "multiply"])
+
 
 def deterministic(method, *arguments, **options):
     return to_numpy(call(method, *to_mlx(arguments), deterministic=True, **options))
@@ -46,7 +49,8 @@ def badly_scaled_sum(count=100_000):
 def test_the_bits_are_the_same_under_any_schedule_while_the_default_varies():
     import metalsim
 
-    arguments = badly_scaled_sum(25_000)
+    # A longer sum would be in fixed point by default too.
+    arguments = badly_scaled_sum(500)
     patterns = {False: set(), True: set()}
     for seed, schedule in enumerate(metalsim.SCHEDULES * 5):
         with metalsim.settings(seed=seed, schedule=schedule):
@@ -54,13 +58,15 @@ def test_the_bits_are_the_same_under_any_schedule_while_the_default_varies():
                 result = call("add", *to_mlx(arguments), deterministic=flag)
                 found.add(to_numpy(result).tobytes())
     assert patterns[True] == {in_order("add", *arguments).tobytes()}
-    assert len(patterns[False]) > 5
+    assert len(patterns[False]) > 1
 
 
 @pytest.mark.one_schedule
-def test_a_badly_scaled_sum(stream):
-    arguments = badly_scaled_sum()
-    assert_same_bits(deterministic("add", *arguments), in_order("add", *arguments))
+def test_a_badly_scaled_sum_in_any_order(stream):
+    x, index, updates = badly_scaled_sum(30_000)
+    wanted = in_order("add", x, index, updates)
+    for order in (np.s_[:], np.argsort(updates)):
+        assert_same_bits(deterministic("add", x, index[order], updates[order]), wanted)
 
 
 @pytest.mark.parametrize("method", ARITHMETIC)
@@ -76,13 +82,13 @@ def test_counts_near_a_multiple_of_the_group_size(stream, dtype, method):
 @pytest.mark.parametrize("count", [2**15, 2**15 + 1, 2**16 + 1025])
 def test_three_and_four_levels_of_groups(stream, count):
     index = np.append([0] * 5, [1] * count)
-    check_order("subtract", np.random.default_rng(2), (2,), index, "float64")
+    check_order("divide", np.random.default_rng(2), (2,), index, "float64")
 
 
 @pytest.mark.one_schedule
-@pytest.mark.parametrize("method", ARITHMETIC)
-@pytest.mark.parametrize("dtype", INEXACT[:-1])
-def test_up_to_32_updates_give_the_bits_of_numpy(stream, dtype, method):
+@pytest.mark.parametrize("method", ["multiply", "divide"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_up_to_32_factors_give_the_bits_of_numpy(stream, dtype, method):
     rng = np.random.default_rng(3)
     index = rng.permutation(np.arange(33).repeat(np.arange(33)))
     x, updates = (rounding_values(method, rng, (n,), dtype) for n in (33, index.size))
@@ -104,13 +110,17 @@ def test_the_streams_agree_on_any_bits_even_those_of_a_nan(gpu, dtype, method):
         np.testing.assert_array_equal(*map(bits_of, results))
 
 
-def test_the_streams_agree_on_a_million_updates_to_one_slot(gpu):
+def test_the_streams_agree_on_a_million_factors_of_one_slot(gpu):
     rng = np.random.default_rng(9)
     count = 2**20 + 9999
-    arguments = np.ones(2), np.int8(rng.random(count) < 0.999), rng.normal(size=count)
-    wanted = deterministic("add", *arguments, stream=mx.cpu)
-    assert_same_bits(deterministic("add", *arguments, stream=gpu), wanted)
-    np.testing.assert_allclose(wanted, expected("add", *arguments), rtol=1e-11)
+    arguments = (
+        np.ones(2),
+        np.int8(rng.random(count) < 0.999),
+        rng.normal(1, 1e-4, count),
+    )
+    wanted = deterministic("multiply", *arguments, stream=mx.cpu)
+    assert_same_bits(deterministic("multiply", *arguments, stream=gpu), wanted)
+    np.testing.assert_allclose(wanted, expected("multiply", *arguments), rtol=1e-11)
 
 
 @pytest.mark.one_schedule
@@ -172,37 +182,43 @@ def test_any_layout_keeps_the_order(
 
 @pytest.mark.one_schedule
 @pytest.mark.parametrize("arrays", [5, 12])
-def test_many_index_arrays(stream, arrays):
+@BOTH_KINDS
+def test_many_index_arrays(stream, arrays, method):
     rng = np.random.default_rng(5)
     index = tuple((rng.random((arrays, 300)) < 0.05) * rng.integers(1, 3, 300))
-    check_order("add", rng, (2,) * arrays + (3,), index, "float32")
+    check_order(method, rng, (2,) * arrays + (3,), index, "float32")
 
 
 @pytest.mark.one_schedule
-def test_few_updates_into_many_slots(stream):
+@BOTH_KINDS
+def test_few_updates_into_many_slots(stream, method):
     rng = np.random.default_rng(6)
     index = rng.choice([5, 2**17 + 5, 2**20 - 1, 2**20], 300)
-    check_order("add", rng, (2**20,), index, "float32")
+    check_order(method, rng, (2**20,), index, "float32")
 
 
 @pytest.mark.one_schedule
-def test_nothing_but_dropped_updates(stream):
-    check_order("add", np.random.default_rng(7), (1,), np.full(999, 4), "float32")
+@BOTH_KINDS
+def test_nothing_but_dropped_updates(stream, method):
+    check_order(method, np.random.default_rng(7), (1,), np.full(999, 4), "float32")
 
 
 @pytest.mark.one_schedule
 @pytest.mark.parametrize("axes", [(0, 0), (None, 0)], ids=str)
-def test_a_batch_has_the_bits_of_its_items(stream, axes):
+@BOTH_KINDS
+def test_a_batch_has_the_bits_of_its_items(stream, axes, method):
     rng = np.random.default_rng(8)
     x, updates = (
         np.ones(2, np.float32),
-        rounding_values("add", rng, (3, 200), "float32"),
+        rounding_values(method, rng, (3, 200), "float32"),
     )
     index = rng.integers(0, 2, (3, 200) if axes[0] == 0 else 200)
-    add = mx.vmap(lambda i, u: s64.at(mx.array(x))[i].add(u, deterministic=True), axes)
+    batched = mx.vmap(
+        lambda i, u: call(method, mx.array(x), i, u, deterministic=True), axes
+    )
     items = zip(np.broadcast_to(index, (3, 200)), updates, strict=True)
-    wanted = np.stack([in_order("add", x, *item) for item in items])
-    assert_same_bits(mx.compile(add)(*to_mlx((index, updates))), wanted)
+    wanted = np.stack([in_order(method, x, *item) for item in items])
+    assert_same_bits(mx.compile(batched)(*to_mlx((index, updates))), wanted)
 
 
 @pytest.mark.one_schedule
@@ -236,9 +252,10 @@ def test_compile_tells_the_two_modes_apart(stream):
 
 @pytest.mark.one_schedule
 @pytest.mark.parametrize("shape", [(40, 50), (2, 3, 40), (100,)], ids=str)
-def test_an_index_that_is_broadcast_along_its_last_axis(stream, shape):
+@BOTH_KINDS
+def test_an_index_that_is_broadcast_along_its_last_axis(stream, shape, method):
     rng = np.random.default_rng(0)
     index = mx.broadcast_to(mx.array(rng.integers(0, 2, (*shape[:-1], 1))), shape)
-    x, updates = (rounding_values("add", rng, s, "float32") for s in ((2,), shape))
-    wanted = in_order("add", x, to_numpy(index), updates)
-    assert_same_bits(deterministic("add", x, index, updates), wanted)
+    x, updates = (rounding_values(method, rng, s, "float32") for s in ((2,), shape))
+    wanted = in_order(method, x, to_numpy(index), updates)
+    assert_same_bits(deterministic(method, x, index, updates), wanted)

@@ -1,6 +1,7 @@
 """`group` and `lookup`."""
 
 import array
+from functools import partial
 
 import mlx.core as mx
 import numpy as np
@@ -269,3 +270,39 @@ def test_any_input_gives_a_result_or_an_error_that_names_the_op(a, b):
         except (TypeError, ValueError) as error:
             outcome = str(error).startswith(f"[{op}] ")
         assert outcome
+
+
+def test_fill_values_keep_a_scatter_off_real_rows():
+    groups = s64.group([2, 0, 2], size=4, fill_value=3)
+    assert groups.keys.tolist() == [2, 0, 3, 3]
+    assert s64.at(mx.zeros(3))[groups.keys].set([5, 6, 0, 0]).tolist() == [6, 0, 5]
+    columns = s64.group(([1], np.uint64([2])), size=2, fill_value=(-1, 2**64 - 1)).keys
+    assert [column.tolist() for column in columns] == [[1, -1], [2, 2**64 - 1]]
+    rows = s64.lookup([7, 2**64 - 1], [9, 7, -1], fill_value=2)
+    assert rows.tolist() == [2, 0, 2]
+    assert s64.at(mx.zeros(2))[rows].add(1).tolist() == [1, 0]
+
+
+def test_bad_fill_values():
+    for fill, kind, text in [
+        (0.5, TypeError, "0.5"),
+        (300, ValueError, "uint8"),
+        ((1, 2), ValueError, "length 2"),
+    ]:
+        call = partial(s64.group, np.uint8([1]), 2, fill_value=fill)
+        check_error(call, kind, "group", "fill_value", text)
+    call = partial(s64.lookup, [1], [1], fill_value=2**31)
+    check_error(call, ValueError, "lookup", "fill_value")
+
+
+@pytest.mark.parametrize("seed", [1, -(2**63), 0x1234_5678_9ABC_DEF0])
+def test_no_result_depends_on_the_seed_of_the_hash(seed):
+    keys = np.random.default_rng(0).integers(0, 300, 2000) * 46_368
+    s64._ext.set_hash_seed(seed)
+    try:
+        check_group(keys)
+        check_lookup(keys, keys + keys % 5)
+        sums = s64.segment_sum(mx.ones(keys.size, mx.bfloat16), keys // 64)
+        assert_same(sums, np.bincount(keys // 64).astype("bfloat16"))
+    finally:
+        s64._ext.set_hash_seed(0)

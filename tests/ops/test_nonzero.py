@@ -117,3 +117,8 @@ ERRORS = {
 def test_errors(case):
     call, exception, *fragments = ERRORS[case]
     check_error(call, exception, "nonzero", *fragments)
+
+
+def test_python_floats_too_small_for_float32_are_nonzero():
+    assert s64.nonzero([1e-60, 0, 1])[0].tolist() == [0, 2]
+    assert s64.nonzero([[0, 1e-60]])[1].tolist() == [1]

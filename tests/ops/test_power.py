@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
 from bad_input import check_error
-from mlx_versions import MLX
 from reference import assert_same, to_mlx, to_numpy
 from segment_data import SEEDS
 
@@ -72,15 +71,47 @@ def test_the_jvp_of_the_array_and_of_the_updates(moving):
     assert found.item() == pytest.approx(sum(terms[n] for n in moving))
 
 
-def test_a_complex_gradient_is_right_or_names_the_mlx_that_it_needs():
-    def gradient():
-        power = mx.vmap(lambda x: s64.at(x)[[0]].power(3))
-        return mx.vjp(power, [mx.array([[1 + 2j]])], [mx.array([[1 + 0j]])])[1][0]
+def test_a_complex_gradient():
+    power = mx.vmap(lambda x: s64.at(x)[[0]].power(3))
+    _, [gradient] = mx.vjp(power, [mx.array([[1 + 2j]])], [mx.array([[1 + 0j]])])
+    assert gradient.item() == pytest.approx(3 * (1 - 2j) ** 2, 1e-5)
 
-    if MLX < (0, 32, 5):
-        check_error(gradient, ValueError, "at.power", "0.32.5")
-    else:
-        assert gradient().item() == pytest.approx(3 * (1 - 2j) ** 2, 1e-5)
+
+def test_second_derivatives():
+    def power(both):
+        return s64.at(both[:1])[[0, 0]].power(both[1:]).sum()
+
+    point, direction = np.float32([2, 3, 0.5]), np.float32([1, -2, 3])
+    gradient, step = mx.grad(power), 2.0**-8
+    ends = (gradient(mx.array(point + sign * step * direction)) for sign in (1, -1))
+    wanted = np.subtract(*ends) / (2 * step)
+    for transform in (mx.jvp, mx.vjp):
+        _, [found] = transform(gradient, [mx.array(point)], [mx.array(direction)])
+        np.testing.assert_allclose(found, wanted, 1e-2)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "complex64"])
+def test_an_exponent_that_is_too_long_for_the_dtype(dtype):
+    x, index = to_mlx(np.array([-1, -1, 1, 0]).astype(dtype)), np.repeat(range(4), 100)
+    factors = np.where(np.arange(400) == 150, 2, 3)
+    assert s64.at(x)[index].power(factors).tolist() == [-1, 1, 1, 0]
+    assert s64.at(x)[[0] * 16].power(3.0).tolist()[0] == -1
+
+
+def test_gradients_at_zero():
+    def gradients(x, exponent):
+        both = mx.grad(lambda x, u: s64.at(x)[[0]].power(u).sum(), (0, 1))
+        return [a.item() for a in both(mx.array([x]), mx.array(exponent))]
+
+    found = [gradients(0.0, exponent) for exponent in (0.0, 1.0, 2.0)]
+    assert found == [[0, 0], [1, 0], [0, 0]]
+
+
+def test_a_negative_base_has_a_derivative():
+    _, [found] = mx.jvp(
+        lambda x: s64.at(x)[[0]].power(3), [mx.array([-2.0])], [mx.ones(1)]
+    )
+    assert found.item() == pytest.approx(12)
 
 
 def test_a_mask_stays_lazy_under_vmap_and_compile():

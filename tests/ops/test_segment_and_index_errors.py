@@ -80,7 +80,7 @@ CASES = {
         TypeError, "segment_softmax", "complex64", "real part"),
     "segments-softmax-past-any-memory": (
         lambda: s64.segment_softmax(mx.zeros((1, 2**20)), [0], 2**31 - 1),
-        ValueError, "segment_softmax", "2147483647 segments"),
+        ValueError, "segment_softmax", "(2147483647,1048576)"),
     "segments-too-many-rows": (
         lambda: s64.segment_argmax(huge(2**16, 2**15), huge(2**16, 2**15), 1),
         ValueError, "segment_argmax", "2147483648 rows", "Split"),
@@ -94,7 +94,7 @@ CASES = {
         TypeError, "segment_prod", "2.0 as num_segments"),
     "segments-huge-id": (
         lambda: s64.segment_sum(V, [0, 2**40]),
-        ValueError, "segment_sum", str(2**40), "num_segments"),
+        ValueError, "segment_sum", str(2**40), "mlx_scatter64.group"),
     "segments-past-any-memory": (
         lambda: s64.segment_sum(mx.zeros((1, 2**20)), [0], 2**31 - 1),
         ValueError, "segment_sum", "(2147483647,1048576)", "limit", "Split"),
@@ -111,7 +111,7 @@ CASES = {
         IndexError, "bincount", "Index -7"),
     "bincount-huge": (
         lambda: s64.bincount(np.uint64([2**63])),
-        ValueError, "bincount", str(2**63), "length"),
+        ValueError, "bincount", str(2**63), "mlx_scatter64.group"),
     "bincount-minlength": (
         lambda: s64.bincount(I, minlength=-2),
         ValueError, "bincount", "-2 as minlength"),

@@ -1,17 +1,10 @@
-"""Means and `argmax` need little more memory than their results.
-
-Each op that uses MLX's own ops also checks for as much memory as it needs.
-"""
+"""Means and `argmax` need little more memory than their results."""
 
 import mlx.core as mx
 import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
-from mlx_scatter64._ops import mean as _mean
-from mlx_scatter64._ops import power as _power
-from mlx_scatter64._ops.segments import arg_extremum as _arg_extremum
-from mlx_scatter64._ops.segments import precision as _precision
 from peak_memory import peak_bytes
 from reference import assert_same, to_mlx, to_numpy, values_for
 
@@ -42,47 +35,6 @@ def test_a_mean_of_64_bits_needs_under_four_times_its_result(stream, dtype):
     assert peak_over_result(s64.segment_mean, data, ids, size) < 4
     x = mx.ones(size, dtype)
     assert peak_over_result(s64.scatter_elements, x, [0], [1], 0, "mean") < 4
-
-
-@pytest.mark.cpu_only
-@pytest.mark.parametrize(
-    "dtype", ["int64", "int32", "int8", "float16", "float32", "float64", "complex64"]
-)
-@pytest.mark.parametrize(("rows", "size"), [(2**16, 2**18), (2**18, 2**14)])
-def test_the_estimate_of_memory_covers_what_is_used(monkeypatch, dtype, rows, size):
-    checked = []
-    for module in (_mean, _arg_extremum):
-        monkeypatch.setattr(module, "check_memory", lambda *a: checked.append(a[-1]))
-    with mx.stream(mx.cpu):
-        data, x = (mx.ones(n, getattr(mx, dtype)) for n in (rows, size))
-        ids = mx.arange(rows) % size
-        for function, *arguments in [
-            (s64.segment_mean, data, ids, size),
-            (s64.segment_argmax, data, ids, size),
-            (s64.scatter_elements, x, ids, data, 0, "mean", False),
-        ]:
-            # The margin is for each thread's copy of the result, which is optional.
-            assert peak_bytes(function, *arguments)[0] <= checked.pop() + 2**19
-
-
-@pytest.mark.cpu_only
-@pytest.mark.parametrize("dtype", ["int64", "int8", "float16", "float32", "float64"])
-@pytest.mark.parametrize(("rows", "size"), [(2**20, 2**10), (2**14, 2**20)])
-def test_the_estimates_for_statistics_and_power(monkeypatch, dtype, rows, size):
-    checked = []
-    for module in (_power, _precision):
-        monkeypatch.setattr(module, "check_memory", lambda *a: checked.append(a[-1]))
-    with mx.stream(mx.cpu):
-        data, x = (mx.ones(n, getattr(mx, dtype)) for n in (rows, size))
-        ids = mx.arange(rows) % size
-        for function, *arguments in [
-            *(
-                (getattr(s64, f"segment_{name}"), data, ids, size)
-                for name in ("softmax", "log_softmax", "logsumexp", "std")
-            ),
-            (lambda x, ids, data: s64.at(x)[ids].power(data), x, ids, data),
-        ]:
-            assert peak_bytes(function, *arguments)[0] <= checked.pop() + 2**19
 
 
 @pytest.mark.parametrize("name", ["mean", "argmax", "argmin"])

@@ -47,8 +47,28 @@ def test_sum_prod_max_and_min_match_jax(jax, name, shape, dtype, count, mode, se
     # JAX cannot size a result with no segments.
     count = count or (None if ids.max(initial=-1) >= 0 else 1)
     wanted = getattr(jax.ops, f"segment_{name}")(data, ids, count, mode=mode)
-    found = getattr(s64, f"segment_{name}")(*to_mlx((data, ids)), count, mode=mode)
+    # JAX does not widen small integers.
+    data, ids = to_mlx((data, ids))
+    own = {"dtype": data.dtype} if name in ("sum", "prod") else {}
+    found = getattr(s64, f"segment_{name}")(data, ids, count, mode=mode, **own)
     assert_same(found, np.asarray(wanted))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int16", "uint16", "int32"])
+def test_small_integers_have_the_dtypes_of_mlx(dtype):
+    data = to_mlx(np.array([200, 100, 100]).astype(dtype))
+    for ours, theirs in [(s64.segment_sum, mx.sum), (s64.segment_prod, mx.prod)]:
+        assert_same(ours(data, [0] * 3), to_numpy(theirs(data, keepdims=True)))
+    assert_same(s64.segment_sum([True, True], [0, 0]), np.int32([2]))
+    assert_same(s64.segment_sum(np.uint8([200, 100]), [0, 0]), np.uint32([300]))
+
+
+def test_python_floats_are_compared_with_all_their_bits():
+    assert s64.segment_argmax([0.0, 1e-60, 1.0, 1 + 1e-12], [0, 0, 1, 1]).tolist() == [
+        1,
+        3,
+    ]
+    assert s64.segment_argmin([1e-60, 0], [0, 0]).tolist() == [1]
 
 
 @pytest.mark.parametrize("name", [*METHODS, "mean"])

@@ -25,7 +25,7 @@ from views import VIEWS
 pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
 
 HALVES = ["float16", "bfloat16"]
-STATISTIC = 1e-4
+BOUND = 1e-4
 SIZES = pytest.mark.parametrize("size", [3, 2**18], ids=["small", "large"])
 
 
@@ -95,7 +95,7 @@ def test_100_million_updates_to_one_slot(dtype):
     count, value = 10**8, np.array(0.1 - 0.7j if dtype == "complex64" else 0.1, dtype)
     ids, data = (mx.broadcast_to(mx.array(a), (count,)) for a in (1, value))
     found = s64.segment_sum(data, ids, 2).tolist()
-    assert found == [0, pytest.approx(count * value.item(), rel=STATISTIC)]
+    assert found == [0, pytest.approx(count * value.item(), rel=BOUND)]
 
 
 def half_sum_forms(ones, ids, size):
@@ -145,9 +145,7 @@ def test_every_form_of_a_mean(dtype):
         s64.scatter_elements(x, ids, data, 0, "mean"),
         s64.scatter_nd(x, ids[:, None], data, "mean"),
     ):
-        np.testing.assert_allclose(
-            to_numpy(found).astype("c8"), x.astype("c8"), STATISTIC
-        )
+        np.testing.assert_allclose(to_numpy(found).astype("c8"), x.astype("c8"), BOUND)
 
 
 def skewed_ids(rng, count, size):
@@ -179,7 +177,7 @@ def test_busy_segments_among_quiet_ones(count, shape, dtype):
     found = s64.segment_sum(data, ids, shape[0])
     index = np.where(ids < 0, shape[0], ids)
     # Only a quiet segment may use the whole of the bound.
-    bound = np.where(np.bincount(index)[: shape[0]] > 512, 2.0**-26, STATISTIC)
+    bound = np.where(np.bincount(index)[: shape[0]] > 512, 2.0**-26, BOUND)
     bound = np.pad(bound, (0, shape[0] - bound.size)).repeat(
         np.prod(shape[1:], dtype=int)
     )
@@ -266,10 +264,22 @@ def test_billions_of_updates_into_no_segments(width, dtype):
 
 
 @pytest.mark.cpu_only
+@pytest.mark.parametrize("size", [43, 2**18, 2**20])
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_add_on_the_cpu_keeps_the_bits_of_numpy(dtype):
+def test_add_on_the_cpu_keeps_the_bits_of_numpy(dtype, size):
+    """In float32 only up to 512 updates. Each size takes another path."""
     rng = np.random.default_rng(0)
-    x, updates = (rng.normal(size=n).astype(dtype) for n in (3, 2**18))
-    index = rng.integers(0, 3, updates.size)
-    found = call("add", *to_mlx((x, index, updates)), stream=mx.cpu)
-    assert_same_bits(found, expected("add", x, index, updates))
+    counts = np.pad([512, 513, 2**17, *rng.integers(400, 600, 40)], (0, size - 43))
+    index = rng.permutation(np.repeat(range(size), counts))
+    x, updates = (rng.normal(size=n).astype(dtype) for n in (size, index.size))
+    found = to_numpy(call("add", *to_mlx((x, index, updates)), stream=mx.cpu))
+    plain = (counts <= 512) | (dtype == "float64")
+    assert_same_bits(found[plain], expected("add", x, index, updates)[plain])
+    assert_accurate(
+        found[~plain], x[~plain], *heavy_only(index, updates, ~plain), 2.0**-26
+    )
+
+
+def heavy_only(index, updates, is_heavy):
+    kept = is_heavy[index]
+    return np.cumsum(is_heavy)[index[kept]] - 1, updates[kept]

@@ -37,6 +37,8 @@ def reduce_group(case, values, start):
         rounding = "floor" if case.name.startswith("scatter") else "trunc"
         rounding = None if values.is_floating_point() else rounding
         return torch.div(total, max(count, 1), rounding_mode=rounding)
+    if count == 0 and start is not None:
+        return start
     if reduction == "std":
         values = values * 1.0
         squares = ((values - values.sum() / max(count, 1)) ** 2).sum() + (start or 0)
@@ -186,19 +188,37 @@ def test_integers_are_exact():
     assert ts.segment_mean_csr(src, [0, 2, 4]).tolist() == [big - 1, least + 1]
 
 
-@pytest.mark.parametrize("dtype", [mx.float32, mx.float64], ids=str)
-def test_a_float_that_cannot_win_counts_as_absent(dtype):
+@pytest.mark.parametrize("dtype", [mx.float16, mx.float32, mx.float64], ids=str)
+def test_only_a_nan_counts_as_absent(dtype):
     least = mx.finfo(dtype).min
     for function, sign in [(ts.scatter_max, 1), (ts.scatter_min, -1)]:
-        src = sign * np.array([NAN, 2, -INF, NAN, least, INF])
-        values, arg = function(mx.array(src, dtype), [0, 0, 1, 2, 3, 4])
-        assert values.tolist() == [sign * 2, 0, 0, 0, sign * INF]
-        assert arg.tolist() == [1, 6, 6, 6, 5]
+        src = mx.array(sign * np.array([NAN, 2, NAN, -INF, NAN, least, INF]), dtype)
+        index = [0, 0, 1, 1, 2, 3, 4]
+        values, arg = function(src, index)
+        assert values.tolist() == [sign * v for v in (2, -INF, 0, least, INF)]
+        assert arg.tolist() == [1, 3, 7, 5, 6]
+        out = mx.array(sign * np.array([NAN, -INF, 9, -INF, 0]), dtype)
+        values, arg = function(src, index, out=out)
+        np.testing.assert_array_equal(
+            values, sign * np.array([NAN, -INF, 9, least, INF])
+        )
+        assert arg.tolist() == [7, 7, 7, 5, 6]
+
+
+def test_out_keeps_what_no_row_touches():
+    out = ts.scatter_logsumexp([0.0, 0.0], [1, 1], out=mx.array([-7.0, 0, 3]))
+    assert out.tolist() == pytest.approx([-7, np.log(3), 3])
+    out = ts.scatter_std([0.0, 4e19], [1, 1], out=mx.array([-7.0, 1e38, 3]))
+    assert out.tolist() == pytest.approx([-7, 3e19, 3], 1e-5)
+
+
+def test_small_integers_keep_their_dtype():
+    assert ts.scatter_sum(np.uint8([200, 100]), [0, 0]).tolist() == [44]
 
 
 def test_logsumexp_and_softmax_of_values_that_are_not_finite():
     src, index = mx.array([NAN, 2, -INF, -INF, INF]), [0, 0, 1, 1, 2]
-    assert ts.scatter_logsumexp(src, index, dim_size=4).tolist() == [2, 0, INF, 0]
+    assert ts.scatter_logsumexp(src, index, dim_size=4).tolist() == [2, -INF, INF, 0]
     for out in (None, mx.full(3, -INF)):
         gradient = mx.grad(lambda x, o=out: ts.scatter_logsumexp(x, index, 0, o).sum())
         assert gradient(src).tolist() == [0, 1, 0, 0, 0]

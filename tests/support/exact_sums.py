@@ -31,6 +31,14 @@ def correctly_rounded_sum(terms, dtype):
     return rounded(sum(map(Fraction, terms)), dtype)
 
 
+def fixed_point_sum(terms, dtype):
+    """Keeps as many places of each finite term as docs/reference/dtypes.md says."""
+    places = 127 if dtype == np.float64 else 63
+    terms = [float(term) for term in terms]
+    unit = Fraction(2) ** (math.frexp(max(map(abs, terms)))[1] - places)
+    return rounded(sum(int(Fraction(term) / unit) for term in terms) * unit, dtype)
+
+
 def kept_updates(x, index, updates, mode="drop", where=True):
     """The flat slot and the value of each update that is not dropped."""
     slots = np.where(where, selected_slots(x.shape, index, mode), -1)

@@ -1,9 +1,11 @@
-"""The order of `deterministic=True`, in NumPy. See docs/reference/determinism.md."""
+"""What `deterministic=True` gives, in NumPy. See docs/reference/determinism.md."""
 
 import functools
+from fractions import Fraction
 
 import numpy as np
 
+from exact_sums import fixed_point_sum, rounded
 from reference import UFUNCS, complex_of, selected_slots
 
 GROUP = 32
@@ -31,10 +33,15 @@ def step(method, a, b):
 
 def one_slot(method, value, updates):
     """One slot's result. No partial product may overflow or be subnormal."""
-    apply = functools.partial(step, method)
-    join = functools.partial(
-        step, "add" if method in ("add", "subtract") else "multiply"
-    )
+    if method in ("add", "subtract"):
+        terms = np.append(value, updates if method == "add" else -updates)
+        if value.dtype != np.complex64:
+            return fixed_point_sum(terms, value.dtype)
+        return complex(*(fixed_point_sum(t, "f4") for t in (terms.real, terms.imag)))
+    if value.itemsize == 2:
+        wide = one_slot(method, np.float64(value), updates.astype(np.float64))
+        return rounded(Fraction(wide), value.dtype)
+    apply, join = (functools.partial(step, name) for name in (method, "multiply"))
     parts = list(updates)
     while parts:
         value = functools.reduce(apply, parts[:GROUP][parts[0] is None :], value)

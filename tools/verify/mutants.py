@@ -59,7 +59,8 @@ INPUTS = """core/foreign_arrays core/conversion ops/at_errors core/options core/
     ops/segment_memory ops/get"""
 OPS = """ops/segments ops/mean ops/bincount indexing/grammar patch/mlx/patch ops/onnx
     ops/segment_memory core/memory core/options ops/at_errors"""
-SEGMENTS = "ops/segment_statistics ops/torch_scatter ops/power patch/mlx/scopes"
+SEGMENTS = """ops/segment_statistics ops/float_rule ops/torch_scatter ops/power
+    patch/mlx/scopes"""
 GROUPS = [
     (PATH_MUTATIONS + TILING_MUTATIONS, Suite(f"kernels/paths {RESULTS}", ON_GPU)),
     (CONTENTION_MUTATIONS, Suite("simulator/contention", ON_GPU)),
@@ -67,7 +68,7 @@ GROUPS = [
     (FLOAT_MUTATIONS, Suite(f"{FLOATS} {RESULTS}", ON_GPU)),
     (OLD_VALUE_MUTATIONS, Suite("ops/atomics ops/onnx", ON_GPU)),
     (GPU_SUM_MUTATIONS, Suite("kernels/fixed_point ops/sums ops/widening", ON_GPU)),
-    (CPU_SUM_MUTATIONS, Suite("backend/cpu/threads ops/sums", ON_CPU)),
+    (CPU_SUM_MUTATIONS, Suite("backend/cpu/threads ops/sums ops/float_rule", ON_CPU)),
     (GPU_KEY_MUTATIONS, Suite("simulator/key_counts ops/nonzero ops/keys", ON_GPU)),
     (CPU_KEY_MUTATIONS, Suite(CPU_KEYS, ON_CPU)),
     (CPU_MUTATIONS, Suite(CPU, ON_CPU)),

@@ -11,6 +11,8 @@
 #include <iomanip>
 #include <sstream>
 
+#include "mlx_scatter64/backend/cpu/threads.h"
+
 namespace mlx_scatter64 {
 
 namespace {
@@ -83,6 +85,16 @@ void check_memory(std::string_view op, std::string_view what, double bytes) {
         << " that this process can get. Split the array or the call.";
     throw std::invalid_argument(msg.str());
   }
+}
+
+void check_memory_with_threads(
+    std::string_view op,
+    std::string_view what,
+    double bytes) {
+  // The address space of glibc's stack and heap for one thread.
+  constexpr double kBytesPerThread = 72 << 20;
+  double for_threads = (cpu::thread_limit() + 1) * kBytesPerThread;
+  check_memory(op, what, bytes + std::min(bytes / 2, for_threads));
 }
 
 compat::Allocation allocate(size_t bytes) {

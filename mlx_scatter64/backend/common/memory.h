@@ -20,6 +20,13 @@ double available_bytes();
 /** Throws if `bytes` is more than that. `what` names their purpose. */
 void check_memory(std::string_view op, std::string_view what, double bytes);
 
+/** Also leaves room for the stream's thread and our workers, which start later.
+ */
+void check_memory_with_threads(
+    std::string_view op,
+    std::string_view what,
+    double bytes);
+
 /** Throws if there is no memory for it. */
 compat::Allocation allocate(size_t bytes);
 

@@ -58,7 +58,7 @@ Updates bids_of(const mx::array& updates, CallKind kind) {
       cast = bidder<T>(reduction, encoding_of(updates.dtype()));
     }
   });
-  return Updates(updates, mx::uint64, std::move(cast));
+  return Updates(updates, mx::uint64, ~uint64_t{0}, std::move(cast));
 }
 
 void keep_numbers(std::span<uint64_t> bids) {

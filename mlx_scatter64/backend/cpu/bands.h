@@ -1,11 +1,11 @@
-// Sorts a job's rows by the *band* of the result that they go to. A band is a
-// stretch of whole rows, small enough that work on it stays in the cache.
+// Sorts a job's rows by the *band* of the result that they begin in. A band is
+// small enough that work on it stays in the cache.
 
 #pragma once
 
 #include <numeric>
 
-#include "mlx_scatter64/backend/cpu/job.h"
+#include "mlx_scatter64/backend/cpu/prefetch.h"
 #include "mlx_scatter64/backend/cpu/scratch.h"
 
 namespace mlx_scatter64::cpu {
@@ -16,22 +16,17 @@ class Bands {
   static constexpr int64_t kSpan = tuning::kBandSlots;
   static constexpr int64_t kMostSlots = 2 * kSpan;
 
-  /** Whether every step of `job` is a whole row, which a band can hold. */
-  static bool can_take(const Job& job) {
-    auto& layout = job.layout();
-    return layout.dims.size() == 2 && layout.origin == 0 &&
-        job.dim().slot_stride == 0 && job.row().slot_stride == 1 &&
-        job.row().size == layout.row_pitch && job.row().size <= kSpan;
+  /** What the bands of `job` take in memory. */
+  static int64_t bytes_for(const Job& job) {
+    return job.layout().update_count() / row_of(job).size * sizeof(Target);
   }
 
   /** For a result with `slots` slots. It is a counting sort. */
-  Bands(const Job& job, int64_t slots)
-      : targets_(job.step_count()), ends_((slots - 1) / kSpan + 1) {
-    auto width = job.row().size;
-    for (int64_t band = 0; band <= count(); ++band) {
-      auto first = (band * kSpan + width - 1) / width * width;
-      first_slots_.push_back(std::min(first, slots));
-    }
+  Bands(const Job& whole, int64_t slots)
+      : row_(row_of(whole)),
+        targets_(bytes_for(whole) / sizeof(Target)),
+        ends_((slots - 1) / kSpan + 1) {
+    auto job = row_.size == whole.row().size ? whole : whole.by_element();
     job.for_each_target([&](auto targets) {
       for (auto to : targets) {
         ++ends_[to.slot / kSpan];
@@ -40,9 +35,10 @@ class Bands {
     std::exclusive_scan(ends_.begin(), ends_.end(), ends_.begin(), int64_t{0});
     job.for_each_target([&](auto targets) {
       for (auto to : targets) {
-        auto band = to.slot / kSpan;
-        to.slot -= first_slots_[band];
-        targets_.data()[ends_[band]++] = to;
+        auto* place = targets_.data() + ends_[to.slot / kSpan]++;
+        *place = {to.update, to.slot % kSpan};
+        // The hardware follows only a few streams, and each band is one.
+        prefetch<Target, true>(place, tuning::kCacheLineBytes / sizeof(Target));
       }
     });
   }
@@ -51,8 +47,9 @@ class Bands {
     return ends_.size();
   }
 
-  SlotRange slots(int64_t band) const {
-    return {first_slots_[band], first_slots_[band + 1]};
+  /** Its slots are adjacent. */
+  const Dim& row() const {
+    return row_;
   }
 
   /** In the job's order. Their slots count from the start of the band. */
@@ -62,9 +59,15 @@ class Bands {
   }
 
  private:
+  // A row that a band could not hold is taken one element at a time.
+  static Dim row_of(const Job& job) {
+    bool fits = job.row().slot_stride == 1 && job.row().size <= kSpan;
+    return fits ? job.row() : Dim{};
+  }
+
+  Dim row_;
   Scratch<Target> targets_;
   std::vector<int64_t> ends_;
-  std::vector<int64_t> first_slots_;
 };
 
 } // namespace mlx_scatter64::cpu

@@ -68,6 +68,13 @@ Job Job::slice(size_t dimension, int64_t number, int64_t count) const {
   return piece;
 }
 
+Job Job::by_element() const {
+  Job job = *this;
+  job.layout_.dims.push_back(
+      {.index_strides = mx::Strides(start_.index.size(), 0)});
+  return job;
+}
+
 void Job::for_each_tile(
     int64_t most,
     const std::function<void(const Job&, int64_t)>& visit) const {

@@ -82,6 +82,9 @@ class Job {
   /** Piece `number` of `count` along one of the layout's dimensions. */
   Job slice(size_t dimension, int64_t number, int64_t count) const;
 
+  /** The same job, with each element as a row by itself. */
+  Job by_element() const;
+
   /**
    * Cuts the job into tiles of at most `most` updates, and visits them in
    * order. A tile has one line, and expects its updates packed from offset 0.

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "mlx_scatter64/backend/cpu/hash.h"
+
 namespace mlx_scatter64::cpu {
 
 /** Adjacent keys of kBytes each. If that is 0, `bytes` gives their size. */
@@ -13,6 +15,7 @@ template <int kBytes>
 struct KeyList {
   const std::byte* data;
   int64_t bytes;
+  uint64_t seed = hash_seed();
 
   int64_t size() const {
     return kBytes > 0 ? kBytes : bytes;
@@ -29,18 +32,13 @@ struct KeyList {
   }
 
   KeyList from(int64_t row) const {
-    return {at(row), bytes};
+    return {at(row), bytes, seed};
   }
 
-  // Without the second multiplication, or the high half of the first, keys at
-  // some regular strides would crowd together.
   uint64_t hash(int64_t row) const {
-    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-    uint64_t hash = 0;
+    uint64_t hash = seed;
     for_each_piece([&](auto piece, int64_t offset) {
-      auto wide =
-          __uint128_t{hash ^ load(piece, at(row) + offset)} * kGoldenRatio;
-      hash = (uint64_t(wide) ^ uint64_t(wide >> 64)) * kGoldenRatio;
+      hash = mixed_in(hash, load(piece, at(row) + offset));
     });
     return hash;
   }

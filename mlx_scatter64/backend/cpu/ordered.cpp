@@ -6,10 +6,10 @@
 #include <bit>
 
 #include "kernels/shared/fixed_order.h"
-#include "mlx/backend/cpu/encoder.h"
-#include "mlx_scatter64/backend/common/memory.h"
+#include "mlx_scatter64/backend/common/accuracy.h"
 #include "mlx_scatter64/backend/cpu/floats.h"
 #include "mlx_scatter64/backend/cpu/loops.h"
+#include "mlx_scatter64/backend/cpu/scratch.h"
 
 namespace mlx_scatter64::cpu {
 
@@ -18,76 +18,98 @@ namespace {
 // Counts are cleared whole if there are at most this many for each update.
 constexpr int64_t kSweepCountsPerUpdate = 16;
 
-template <typename T>
-T* temporary(int64_t count, mx::Stream stream) {
-  mx::array bytes(allocate(count * sizeof(T)), {}, mx::uint8);
-  mx::cpu::get_command_encoder(stream).add_temporary(bytes);
-  return count > 0 ? bytes.data<T>() : nullptr;
-}
-
 // The slots of a row are always updated together, so they share one count. A
-// row with more than one group of updates gets a tree. That is a wider count,
-// and a row of totals for each size of group.
-template <typename Number, Reduction reduction>
+// row with more than one group of updates gets a *tree*. That is a wider count,
+// and a row of totals for each size of group. In half precision every updated
+// row gets one, which also has the row's running values.
+struct Tree {
+  int64_t slot;
+  uint64_t count;
+  /** Its row among the totals of each size, once it has a second group. */
+  int64_t row;
+};
+
+// The length of each of a task's buffers.
+struct Sizes {
+  Sizes(const Job& job, int64_t slots, bool runs_in_slot)
+      : width(job.row().size),
+        pitch(std::abs(job.row().slot_stride) == 1 ? width : 1),
+        states((slots - 1) / pitch + 1) {
+    auto steps = job.step_count();
+    auto with_groups = std::min(slots / width, steps / (kGroupSize + 1));
+    trees = runs_in_slot ? with_groups : std::min(slots / width, steps);
+    running = runs_in_slot ? 0 : trees * width;
+    level = with_groups * width;
+    totals = std::bit_width(uint64_t(steps) / 2) / kGroupBits * level;
+  }
+
+  int64_t width;
+  /** No two rows begin within this many slots. */
+  int64_t pitch;
+  int64_t states;
+  int64_t trees;
+  int64_t running;
+  /** Totals are stored by size of group, as the smallest are used most. */
+  int64_t level;
+  int64_t totals;
+};
+
+// `Stored` is the Number of the dtype itself.
+template <typename Order, typename Stored, bool divides>
 class OrderedTask {
  public:
-  OrderedTask(Job job, const mx::array& updates, mx::array& out, mx::Stream s)
+  OrderedTask(Job job, const mx::array& updates, mx::array& out)
       : job_(std::move(job)),
         source_(updates.data<std::byte>()),
         out_(out.data<T>()),
-        width_(job_.row().size),
-        pitch_(std::abs(job_.row().slot_stride) == 1 ? width_ : 1),
-        row_count_((out.size() - 1) / pitch_ + 1),
-        step_count_(job_.step_count()) {
-    auto most_trees =
-        std::min<int64_t>(out.size() / width_, step_count_ / (kGroupSize + 1));
-    states_ = temporary<uint32_t>(row_count_, s);
-    trees_ = temporary<Tree>(most_trees, s);
-    level_size_ = most_trees * width_;
-    auto levels = std::bit_width(uint64_t(step_count_) / 2) / kGroupBits;
-    totals_ = temporary<Total>(levels * level_size_, s);
-  }
+        sizes_(job_, out.size(), Order::kRunsInSlot) {}
 
   void operator()() {
+    Scratch<uint32_t> states(sizes_.states);
+    Scratch<Tree> trees(sizes_.trees);
+    Scratch<Total> running(sizes_.running), totals(sizes_.totals);
+    states_ = states.data();
+    trees_ = trees.data();
+    running_ = running.data();
+    totals_ = totals.data();
     clear_states();
-    if (width_ == 1) {
+    if (sizes_.width == 1) {
       reduce(Constant<int64_t{1}>{}, Constant<int64_t{1}>{});
     } else {
-      reduce(width_, pitch_);
+      reduce(sizes_.width, sizes_.pitch);
     }
     for (uint32_t tree = 0; tree < tree_count_; ++tree) {
-      close_groups(tree, true);
+      finish(tree);
     }
   }
 
  private:
-  using T = typename Number::Element;
-  using Order = FixedOrder<Number>;
+  using T = typename Stored::Element;
   using Total = typename Order::Total;
 
-  struct Tree {
-    int64_t slot;
-    uint64_t count;
-  };
+  // A state is a count up to kInSlot, or else a tree's number plus kFirstTree.
+  static constexpr uint32_t kInSlot = Order::kRunsInSlot ? kGroupSize : 0;
+  static constexpr uint32_t kFirstTree = kInSlot + 1;
 
-  // A state is a count up to kGroupSize, or a tree's number plus this.
-  static constexpr uint32_t kFirstTree = kGroupSize + 1;
+  static T element_of(Total running) {
+    return Stored::with_canonical_nans(Order::finish(running));
+  }
 
   struct Apply {
     T operator()(T slot, T update) const {
-      return Number::with_canonical_nans(
-          combine_floats<Number>(slot, update, reduction));
+      return element_of(
+          Order::with_update(Order::start(slot), update, divides));
     }
   };
 
   void clear_states() {
-    if (row_count_ <= step_count_ * kSweepCountsPerUpdate) {
-      std::fill_n(states_, row_count_, 0);
+    if (sizes_.states <= job_.step_count() * kSweepCountsPerUpdate) {
+      std::fill_n(states_, sizes_.states, 0);
       return;
     }
     job_.for_each_target([&](auto targets) {
       for (auto to : targets) {
-        states_[to.slot / pitch_] = 0;
+        states_[to.slot / sizes_.pitch] = 0;
       }
     });
   }
@@ -101,13 +123,14 @@ class OrderedTask {
     auto apply = [=, this](Target to) {
       Strided<T> updates(source_, to.update, job_.row().update_stride);
       auto& state = states_[to.slot / pitch];
-      if (state >= kGroupSize) {
+      if (state >= kInSlot) {
         join(tree_for(state, to.slot), updates, width);
-      } else if (++state; width == 1) {
-        out_[to.slot] = Apply{}(out_[to.slot], updates[0]);
-      } else {
-        reduce_row<Apply>(
-            out_ + to.slot, job_.row().slot_stride, updates, width);
+      } else if constexpr (Order::kRunsInSlot) {
+        ++state;
+        width == 1
+            ? void(out_[to.slot] = Apply{}(out_[to.slot], updates[0]))
+            : reduce_row<Apply>(
+                  out_ + to.slot, job_.row().slot_stride, updates, width);
       }
     };
     job_.for_each_target([&](auto targets) {
@@ -115,24 +138,45 @@ class OrderedTask {
     });
   }
 
+  T& slot_of(uint32_t tree, int64_t column) const {
+    return out_[trees_[tree].slot + column * job_.row().slot_stride];
+  }
+
+  Total& running_of(uint32_t tree, int64_t column) const {
+    return running_[tree * sizes_.width + column];
+  }
+
   uint32_t tree_for(uint32_t& state, int64_t slot) {
-    if (state == kGroupSize) {
-      trees_[tree_count_] = {slot, kGroupSize};
-      state = kFirstTree + tree_count_++;
+    if (state == kInSlot) {
+      auto tree = tree_count_++;
+      trees_[tree] = {slot, kInSlot};
+      state = kFirstTree + tree;
+      for (int64_t j = 0; !Order::kRunsInSlot && j < sizes_.width; ++j) {
+        running_of(tree, j) = Order::start(slot_of(tree, j));
+      }
     }
     return state - kFirstTree;
   }
 
   void join(uint32_t tree, Strided<T> updates, auto width) {
     auto rank = trees_[tree].count;
-    bool begins = rank % kGroupSize == 0;
-    if (begins && rank > kGroupSize) {
-      close_groups(tree, false);
-    }
-    auto* totals = totals_ + tree * width;
-    for (int64_t j = 0; j < width; ++j) {
-      auto part = Order::total_of(updates[j], reduction);
-      totals[j] = begins ? part : Order::join(totals[j], part, reduction);
+    if (rank < kGroupSize) {
+      for (int64_t j = 0; j < width; ++j) {
+        auto& running = running_of(tree, j);
+        running = Order::with_update(running, updates[j], divides);
+      }
+    } else {
+      bool begins = rank % kGroupSize == 0;
+      if (rank == kGroupSize) {
+        trees_[tree].row = row_count_++;
+      } else if (begins) {
+        close_groups(tree, false);
+      }
+      auto* totals = totals_ + trees_[tree].row * width;
+      for (int64_t j = 0; j < width; ++j) {
+        auto part = Order::total_of(updates[j]);
+        totals[j] = begins ? part : Order::Scaled::join(totals[j], part, false);
+      }
     }
     trees_[tree].count = rank + 1;
   }
@@ -140,43 +184,69 @@ class OrderedTask {
   // Finishes the group that has the latest update, and any larger group that
   // this completes. With `is_last`, it finishes incomplete groups too.
   void close_groups(uint32_t tree, bool is_last) {
-    auto* totals = totals_ + tree * width_;
+    auto* totals = totals_ + trees_[tree].row * sizes_.width;
     auto group = (trees_[tree].count - 1) / kGroupSize;
-    for (; group >= kGroupSize; group /= kGroupSize, totals += level_size_) {
+    for (; group >= kGroupSize; group /= kGroupSize, totals += sizes_.level) {
       auto place = group % kGroupSize;
-      auto* above = totals + level_size_;
-      for (int64_t j = 0; j < width_; ++j) {
+      auto* above = totals + sizes_.level;
+      for (int64_t j = 0; j < sizes_.width; ++j) {
         above[j] = place == 0 ? totals[j]
-                              : Order::join(above[j], totals[j], reduction);
+                              : Order::Scaled::join(above[j], totals[j], false);
       }
       if (!is_last && place != kGroupSize - 1) {
         return;
       }
     }
-    for (int64_t j = 0; j < width_; ++j) {
-      auto& slot = out_[trees_[tree].slot + j * job_.row().slot_stride];
-      slot = Number::with_canonical_nans(
-          Order::apply_total(slot, totals[j], reduction));
+    for (int64_t j = 0; j < sizes_.width; ++j) {
+      if constexpr (Order::kRunsInSlot) {
+        auto own = Order::start(slot_of(tree, j));
+        slot_of(tree, j) =
+            element_of(Order::with_group(own, totals[j], divides));
+      } else {
+        auto& running = running_of(tree, j);
+        running = Order::with_group(running, totals[j], divides);
+      }
+    }
+  }
+
+  void finish(uint32_t tree) {
+    if (trees_[tree].count > kGroupSize) {
+      close_groups(tree, true);
+    }
+    for (int64_t j = 0; !Order::kRunsInSlot && j < sizes_.width; ++j) {
+      slot_of(tree, j) = element_of(running_of(tree, j));
     }
   }
 
   Job job_;
   const std::byte* source_;
   T* out_;
-  int64_t width_;
-  /** No two rows begin within this many slots. */
-  int64_t pitch_;
-  int64_t row_count_;
-  int64_t step_count_;
-  /** Totals are stored by size of group, as the smallest are used most. */
-  int64_t level_size_;
-  uint32_t* states_;
-  Tree* trees_;
-  Total* totals_;
+  Sizes sizes_;
+  uint32_t* states_ = nullptr;
+  Tree* trees_ = nullptr;
+  Total* running_ = nullptr;
+  Total* totals_ = nullptr;
   uint32_t tree_count_ = 0;
+  int64_t row_count_ = 0;
 };
 
 } // namespace
+
+bool runs_in_order(const Job& job, mx::Dtype dtype, const CallSpec& spec) {
+  bool shares_slots = !spec.options.promises_distinct_slots() &&
+      job.layout().most_updates_of_a_slot() > 1;
+  return needs_fixed_order(spec, encoding_of(dtype)) &&
+      (shares_slots || spec.options.deterministic);
+}
+
+std::vector<double>
+ordered_bytes(const Job& job, int64_t slots, mx::Dtype dtype) {
+  Sizes sizes(job, slots, !is_half(encoding_of(dtype)));
+  return {
+      double(sizes.states) * sizeof(uint32_t),
+      double(sizes.trees) * sizeof(Tree),
+      double(sizes.running + sizes.totals) * sizeof(ScaledValue<uint64_t>)};
+}
 
 void reduce_in_order(
     mx::Stream stream,
@@ -185,16 +255,17 @@ void reduce_in_order(
     const Job& job,
     Reduction reduction) {
   with_number(encoding_of(out.dtype()), [&]<typename Number>(Number, auto) {
-    with_reduction(reduction, [&](auto constant) {
-      constexpr auto kReduction = decltype(constant)::value;
-      if constexpr (rounds(kReduction, Encoding::Float32)) {
-        OrderedTask<Number, kReduction> task(
-            job, inputs[kUpdates], out, stream);
-        dispatch(stream, inputs, out, std::move(task));
-      } else {
-        throw_wrong_dtype();
-      }
-    });
+    using Order = std::conditional_t<
+        sizeof(typename Number::Element) == 2,
+        RoundOnce<Number, HardwareFloat<double, Binary64>>,
+        RoundEachStep<Number>>;
+    auto run = [&](auto task) {
+      dispatch(stream, inputs, out, std::move(task));
+    };
+    auto& updates = inputs[kUpdates];
+    reduction == Reduction::Divide
+        ? run(OrderedTask<Order, Number, true>(job, updates, out))
+        : run(OrderedTask<Order, Number, false>(job, updates, out));
   });
 }
 

@@ -26,7 +26,7 @@ class Pass {
 
   void run(SlotRange range) const {
     auto &dim = job_.dim(), &row = job_.row();
-    bool has_every_step = kHasVectors && range == SlotRange{};
+    bool has_every_step = kHasVectors && loops_.fold && range == SlotRange{};
     bool has_elements = has_every_step && row.size == 1;
     bool has_short_rows = has_every_step && row.slot_stride == 1 &&
         row.update_stride == 1 &&

@@ -34,7 +34,7 @@ struct Reducer {
 
   int64_t slot_bytes;
   int64_t update_bytes;
-  /** The loops of flat.h, which need kHasVectors. */
+  /** The loops of flat.h, which need kHasVectors. All four may be null. */
   void (*reduce_flat32)(const FlatLine&);
   void (*reduce_flat64)(const FlatLine&);
   int64_t (*reduce_short_rows)(const FlatLine&);

@@ -8,12 +8,10 @@
 #include "mlx_scatter64/backend/cpu/histogram.h"
 #include "mlx_scatter64/backend/cpu/huge_pages.h"
 #include "mlx_scatter64/backend/cpu/loops.h"
-#include "mlx_scatter64/backend/cpu/mean.h"
 #include "mlx_scatter64/backend/cpu/ordered.h"
 #include "mlx_scatter64/backend/cpu/reducer.h"
 #include "mlx_scatter64/backend/cpu/split.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
-#include "mlx_scatter64/backend/cpu/totals.h"
 #include "mlx_scatter64/backend/cpu/updates.h"
 #include "mlx_scatter64/primitives.h"
 
@@ -149,12 +147,20 @@ std::function<void()> scatter_task(
     Split split,
     const CallSpec& spec,
     const mx::array& updates,
-    mx::array& out) {
-  if (spec.kind == CallKind::Mean) {
-    return mean_task(std::move(job), split, spec, updates, out);
-  }
-  if (totals_for(job, out, spec) != Totals::None) {
-    return sum_with_totals(std::move(job), split, spec, updates, out);
+    mx::array& out,
+    Divisors divisors) {
+  auto sum = [&] { return Sum{job, split, spec, updates, out, divisors}; };
+  switch (sum_method(job, out.dtype(), spec)) {
+    case SumMethod::Counted:
+      return counted_sum(sum());
+    case SumMethod::Wide:
+      return wide_sum(sum());
+    case SumMethod::FixedPoint:
+      return fixed_point_sum(sum());
+    case SumMethod::IntegerMean:
+      return integer_mean(sum());
+    case SumMethod::InPlace:
+      break;
   }
   if (spec.is_arg_extremum()) {
     Task bid(
@@ -196,11 +202,18 @@ void Scatter::eval_cpu(
   }
   auto job = cpu::scatter_job(std::move(layout), inputs, spec_);
   auto split = cpu::split_scatter(job, out, spec_, request_);
-  if (spec_.needs_fixed_order(encoding_of(out.dtype()))) {
+  if (cpu::runs_in_order(job, out.dtype(), spec_)) {
     return cpu::reduce_in_order(stream(), inputs, out, job, spec_.reduction);
   }
-  auto task =
-      cpu::scatter_task(std::move(job), split, spec_, inputs[kUpdates], out);
+  cpu::Divisors divisors;
+  if (auto& counts = inputs.back(); spec_.kind == CallKind::FloatMean) {
+    divisors = {
+        counts.data<uint32_t>(),
+        int64_t(out.size() / counts.size()),
+        spec_.options.include_self};
+  }
+  auto task = cpu::scatter_task(
+      std::move(job), split, spec_, inputs[kUpdates], out, divisors);
   cpu::dispatch(stream(), inputs, out, std::move(task));
 }
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "mlx_scatter64/backend/cpu/split.h"
+#include "mlx_scatter64/backend/cpu/sums.h"
 
 namespace mlx_scatter64::cpu {
 
@@ -15,6 +15,7 @@ std::function<void()> scatter_task(
     Split split,
     const CallSpec& spec,
     const mx::array& updates,
-    mx::array& out);
+    mx::array& out,
+    Divisors divisors = {});
 
 } // namespace mlx_scatter64::cpu

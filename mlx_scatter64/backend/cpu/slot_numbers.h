@@ -2,28 +2,17 @@
 
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <vector>
+
+#include "mlx_scatter64/backend/cpu/hash.h"
 
 namespace mlx_scatter64::cpu {
 
-/** A hash of `bits` bits. The multiplier is the golden ratio's fraction. */
-inline size_t hash_slot(int64_t slot, int bits) {
-  return uint64_t(slot) * 0x9e3779b97f4a7c15 >> (64 - bits);
-}
-
 class SlotNumbers {
  public:
-  static constexpr int64_t kAbsent = -1;
-
   /** In the order of their numbers. */
   const std::vector<int64_t>& slots() const {
     return slots_;
-  }
-
-  int64_t find(int64_t slot) const {
-    return numbers_[entry_of(slot)];
   }
 
   int64_t find_or_add(int64_t slot) {
@@ -33,7 +22,7 @@ class SlotNumbers {
     }
     number = slots_.size();
     slots_.push_back(slot);
-    // A search for an absent slot is quick only in a table that is mostly free.
+    // A search seldom goes past its first entry in a table that is mostly free.
     if (slots_.size() * 4 > numbers_.size()) {
       grow();
     }
@@ -41,9 +30,11 @@ class SlotNumbers {
   }
 
  private:
+  static constexpr int64_t kAbsent = -1;
+
   // The entry that has the slot, or else the one where it would go.
   size_t entry_of(int64_t slot) const {
-    auto entry = hash_slot(slot, bits_);
+    auto entry = hash_(slot);
     while (numbers_[entry] != kAbsent && slots_[numbers_[entry]] != slot) {
       entry = (entry + 1) & (numbers_.size() - 1);
     }
@@ -51,15 +42,15 @@ class SlotNumbers {
   }
 
   void grow() {
-    numbers_.assign(size_t{1} << ++bits_, kAbsent);
+    numbers_.assign(size_t{1} << ++hash_.bits, kAbsent);
     for (size_t number = 0; number < slots_.size(); ++number) {
       numbers_[entry_of(slots_[number])] = number;
     }
   }
 
   std::vector<int64_t> slots_;
-  int bits_ = 6;
-  std::vector<int64_t> numbers_ = std::vector(size_t{1} << bits_, kAbsent);
+  SlotHash hash_{6};
+  std::vector<int64_t> numbers_ = std::vector(size_t{1} << hash_.bits, kAbsent);
 };
 
 } // namespace mlx_scatter64::cpu

@@ -1,5 +1,5 @@
 // CallKind::Softmax. The second output holds the terms, which a scatter adds
-// up, and which are then divided in place.
+// up, and which are then changed in place.
 
 #include <atomic>
 #include <bit>
@@ -64,7 +64,13 @@ struct SoftmaxTask {
         sums.size(),
         sizeof(float) * tuning::kStepsPerByte,
         [sums = sums](int64_t i) { sums[i] += sums[i] == 0 ? 1.f : 0.f; });
-    combine_with_slots<Divide>(std::as_bytes(sums).data());
+    if (!shifts) {
+      return combine_with_slots<Divide>(std::as_bytes(sums).data());
+    }
+    parallel_each(
+        terms.size(),
+        sizeof(float) * tuning::kStepsPerByte,
+        [terms = terms](int64_t i) { terms[i] -= terms[i] == 1 ? 1.f : 0.f; });
   }
 
   // Returns false if exp_each() gives up.
@@ -153,7 +159,7 @@ void Softmax::eval_cpu(
   }
   cpu::Job job(std::move(layout), inputs);
   auto into_sums = [&](Reduction reduction, const mx::array& values) {
-    CallSpec spec{CallKind::Scatter, reduction, {}, {.is_statistic = true}};
+    CallSpec spec{CallKind::Scatter, reduction};
     auto split = cpu::split_scatter(job, out, spec, {});
     return cpu::scatter_task(job, split, spec, values, out);
   };

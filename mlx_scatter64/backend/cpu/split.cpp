@@ -5,8 +5,9 @@
 #include <optional>
 
 #include "mlx_scatter64/backend/common/encoding.h"
+#include "mlx_scatter64/backend/cpu/ordered.h"
+#include "mlx_scatter64/backend/cpu/sums.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
-#include "mlx_scatter64/backend/cpu/totals.h"
 
 namespace mlx_scatter64::cpu {
 
@@ -58,22 +59,10 @@ class Splitter {
     return by_updates(threads, threads * tuning::kPiecesPerThread);
   }
 
-  // For a call with totals, where each piece has a copy of its own. The
-  // pieces affect a float sum's rounding, so they depend on the sizes alone.
-  std::optional<Split> fixed_copies() const {
-    int64_t reuse = job_.layout().update_count() / out_.size();
-    auto least = has_long_rows() ? 1 : tuning::kPrivateReuse;
-    int64_t bytes = out_.size() * total_bytes(out_.dtype());
-    auto copies = std::min(
-        {std::max(reuse / tuning::kFixedCopyReuse, std::min(reuse, least)),
-         affordable_threads(),
-         tuning::kPrivateBytes / bytes + 1,
-         tuning::kMostFixedCopies});
-    if (copies < 2) {
-      return std::nullopt;
-    }
-    copies = std::bit_floor(uint64_t(copies));
-    return by_updates(std::min<int>(threads_, copies), copies);
+  Split fixed_pieces(int64_t most) const {
+    int64_t pieces = std::bit_floor<uint64_t>(
+        std::clamp<int64_t>(affordable_threads(), 1, most));
+    return by_updates(std::min<int>(threads_, pieces), pieces);
   }
 
   // Like privatized(), but each piece's updates all come after the last
@@ -93,8 +82,9 @@ class Splitter {
     return split;
   }
 
-  std::optional<Split> partitioned() const {
-    size_t spread = is_forced_ || has_long_rows()
+  // It always pays if an update `is_costly` beside the reading of its index.
+  std::optional<Split> partitioned(bool is_costly) const {
+    size_t spread = is_forced_ || is_costly || has_long_rows()
         ? 0
         : tuning::kPartitionBytes / out_.itemsize();
     if (out_.size() < spread) {
@@ -161,13 +151,18 @@ Split choose_split(
     StrategyRequest request) {
   auto encoding = encoding_of(out.dtype());
   Splitter splitter(job, out, request.is_forced());
-  bool has_totals = totals_for(job, out, spec) == Totals::OfEverySlot;
+  auto method = sum_method(job, out.dtype(), spec);
+  bool has_totals =
+      method == SumMethod::Wide || method == SumMethod::IntegerMean;
   if (has_totals) {
-    if (auto split = splitter.fixed_copies()) {
-      return *split;
+    auto bytes = total_bytes(method, out.dtype());
+    auto split =
+        splitter.fixed_pieces(most_fixed_copies(job, out.size(), bytes));
+    if (split.pieces > 1) {
+      return split;
     }
   }
-  if (!splitter.has_workers() || spec.needs_fixed_order(encoding)) {
+  if (!splitter.has_workers() || runs_in_order(job, out.dtype(), spec)) {
     return {};
   }
   std::optional<Split> split;
@@ -184,7 +179,7 @@ Split choose_split(
     split = splitter.privatized();
   }
   if (!split && request.allows(Strategy::Partitioned)) {
-    split = splitter.partitioned();
+    split = splitter.partitioned(method == SumMethod::FixedPoint);
   }
   return split.value_or(Split{});
 }
@@ -237,6 +232,22 @@ Split split_writes(
   Splitter splitter(job, out, false);
   return splitter.has_workers() ? splitter.sliced(stride).value_or(Split{})
                                 : Split{};
+}
+
+Split fixed_pieces(const Job& job, const mx::array& out) {
+  return Splitter(job, out, false).fixed_pieces(tuning::kMostFixedCopies);
+}
+
+int64_t most_fixed_copies(const Job& job, int64_t slots, int64_t total_bytes) {
+  int64_t reuse = job.layout().update_count() / slots;
+  // Long rows are partitioned, unless they repay several copies.
+  bool has_long_rows = job.row().size >= tuning::kLongSummedRow;
+  auto least = std::min(reuse, has_long_rows ? 1 : tuning::kPrivateReuse);
+  auto copies = std::min(
+      {std::max(reuse / tuning::kFixedCopyReuse, least),
+       tuning::kPrivateBytes / (slots * total_bytes) + 1,
+       tuning::kMostFixedCopies});
+  return std::bit_floor<uint64_t>(std::max<int64_t>(copies, 1));
 }
 
 Split split_scatter(

@@ -39,6 +39,15 @@ struct Split {
 /** For a job that writes each element of `out` once, `stride` apart. */
 Split split_writes(const Job& job, const mx::array& out, int64_t Dim::* stride);
 
+/**
+ * Pieces of the updates, each for float totals of its own. They affect a sum's
+ * rounding, so they depend on the sizes alone and not on the threads.
+ */
+Split fixed_pieces(const Job& job, const mx::array& out);
+
+/** How many of those pieces can repay a total for every slot. */
+int64_t most_fixed_copies(const Job& job, int64_t slots, int64_t total_bytes);
+
 Split split_scatter(
     const Job& job,
     const mx::array& out,

@@ -65,15 +65,25 @@ constexpr int64_t kPrivateRowReuse = 16;
 // gets kFixedCopyReuse updates on average.
 constexpr int64_t kMostFixedCopies = 8;
 constexpr int64_t kFixedCopyReuse = 16;
-// For rows shorter than this, counting each row's updates costs about as much
-// as adding them.
-constexpr int64_t kCountedRow = 16;
-// A half-precision sum has a total for every slot, if there are at most this
-// many slots for each update of such short rows.
-constexpr int64_t kTotalsPerUpdate = 4;
+constexpr int64_t kLongSummedRow = 16;
 
-// About how many totals a thread has at a time, if it works band by band.
+// A float32 sum of rows this short tallies every slot, if that takes at most
+// these bytes. The second limit is for indices that often repeat.
+constexpr int64_t kTalliedRow = 4;
+constexpr int64_t kTalliedBytes = 4 << 20;
+constexpr int64_t kSkewedTalliedBytes = 16 << 20;
+// Otherwise it counts the updates of each slot, if there are at most so many
+// slots. Failing that, it hashes about kStepsPerCount steps to each count.
+constexpr int64_t kCountedSlots = 1 << 21;
+constexpr int64_t kCountedSlotsPerUpdate = 2;
+constexpr int64_t kStepsPerCount = 128;
+// How often its sum in order looks at whether it is still needed.
+constexpr int64_t kOrderedParts = 32;
+
+// About how many totals a thread has at a time, if it works band by band. That
+// has to save at least kBandedBytes.
 constexpr int64_t kBandSlots = 1 << 13;
+constexpr int64_t kBandedBytes = 1 << 18;
 
 // In a partition every thread reads every index. That pays for rows this long,
 // and for an output that is far larger than the cache.

@@ -42,10 +42,10 @@ class Updates {
    */
   Updates(const mx::array& array, mx::Dtype dtype, uint64_t identity = 0);
 
-  /** For a job with no row mask. */
-  Updates(const mx::array& array, mx::Dtype dtype, Cast cast)
+  Updates(const mx::array& array, mx::Dtype dtype, uint64_t identity, Cast cast)
       : data_(array.data<std::byte>()),
         dtype_(dtype),
+        identity_(identity),
         needs_cast_(true),
         cast_(std::move(cast)) {}
 
@@ -71,7 +71,7 @@ class Updates {
  private:
   const std::byte* data_;
   mx::Dtype dtype_;
-  uint64_t identity_ = 0;
+  uint64_t identity_;
   bool needs_cast_;
   /** It only copies, if no cast is needed. */
   Cast cast_;

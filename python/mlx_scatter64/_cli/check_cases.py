@@ -14,10 +14,11 @@ from .check_layouts import (
     HASHED_ROWS,
     INNER_LOOPS,
     KERNEL_PATHS,
+    LONG_SUMS,
     ONE_ROW,
+    SHORT_SUMS,
     SMALL_OUTPUT,
     SORTED,
-    STATISTIC_PATHS,
     UNIQUE,
     UNIQUE_PATHS,
 )
@@ -38,8 +39,7 @@ _NARROW_CASES = [
     ("minimum", mx.int32, mx.uint32),
     ("maximum", mx.bfloat16, mx.float32),
     ("add", mx.float16, mx.bfloat16),
-    ("add", mx.float32, mx.float32),
-    ("divide", mx.float32, mx.bfloat16),
+    ("divide", mx.float32, mx.float32),
     ("set", mx.int8, mx.uint16),
 ]
 
@@ -65,7 +65,8 @@ def cases() -> Iterator[AnyCase]:
         for layout in KERNEL_PATHS:
             yield Case("add", dtype, layout, updates_dtype=narrower)
         yield Case("multiply", dtype, SMALL_OUTPUT, updates_dtype=narrower)
-    yield from (Case("segment_sum", mx.float32, layout) for layout in STATISTIC_PATHS)
+    yield from (Case("add", mx.float32, layout) for layout in (*SHORT_SUMS, *LONG_SUMS))
+    yield from (Case("add", mx.float16, layout) for layout in SHORT_SUMS)
     yield from (Case("add", mx.float64, layout) for layout in KERNEL_PATHS)
     yield from (Case("add", dtype, HASHED_ROWS) for dtype in (mx.float16, mx.float64))
     for method in ("add", "divide"):
@@ -74,12 +75,14 @@ def cases() -> Iterator[AnyCase]:
         Case("maximum", mx.float64, layout, updates_dtype=mx.float32)
         for layout in KERNEL_PATHS
     )
-    yield Case("subtract", mx.float64, FEW_COLLISIONS, deterministic=True)
+    yield Case("subtract", mx.float64, UNIQUE)
+    yield Case("multiply", mx.float64, FEW_COLLISIONS)
     yield Case("multiply", mx.float64, ONE_ROW)
     yield Case("divide", mx.float64, UNIQUE)
     for method in EXACT_COMPLEX:
         yield Case(method, mx.complex64, SMALL_OUTPUT)
     for dtype in (mx.float16, mx.bfloat16, mx.float32):
-        yield Case("add", dtype, SMALL_OUTPUT, deterministic=True)
+        yield Case("divide", dtype, SMALL_OUTPUT, deterministic=True)
+    yield Case("add", mx.float32, SMALL_OUTPUT, deterministic=True)
     yield from SEARCH_CASES
     yield from COMPOSITE_CASES

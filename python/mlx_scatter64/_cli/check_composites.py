@@ -71,6 +71,11 @@ COMPOSITE_CASES = [
         for batched in (False, True)
     ),
     CompositeCase(
+        "segment_mean, float32",
+        lambda: segment_mean([2.0**127, 2.0**127, 1, 2, 6], [0, 0, 1, 1, 1], 2),
+        [2.0**127, 3],
+    ),
+    CompositeCase(
         "jvp of a masked set",
         lambda: _jvp(_set_first, [[1.0, 2.0], [3.0, 4.0]]),
         [0, 4],

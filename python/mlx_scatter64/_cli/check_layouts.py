@@ -71,12 +71,20 @@ INNER_LOOPS = (
     Layout("spread rows", (3000,), row_length=20, updates=20 * 3000, draw=_spread),
     Layout("few rows", (3,), row_length=40, updates=40 * 2000),
 )
-# A float32 `segment_sum` takes the fixed-point engine only with over 512 ids. In a
-# large call with long rows, it does so only for the rows that get that many.
-STATISTIC_PATHS = (
+# A float sum has plain atomics up to 512 indices, and then the fixed-point engine. In a
+# large call with long rows, only the rows that get that many take the second.
+SHORT_SUMS = tuple(
+    replace(
+        path,
+        name=f"{path.name}, few indices",
+        updates=min(path.updates, 500 * path.row_length),
+    )
+    for path in KERNEL_PATHS
+)
+LONG_SUMS = (
     *KERNEL_PATHS[:3],
     Layout("many long rows", (20,), row_length=20, updates=20 * 600),
-    Layout("one busy row", (99,), row_length=32, updates=2**16, draw=_padded),
+    Layout("one heavy row", (99,), row_length=32, updates=2**16, draw=_padded),
 )
 # With far fewer updates than output elements, the scratch memory is a hash table.
 HASHED = Layout("hashed", (2**8, 2**8), updates=2**12)

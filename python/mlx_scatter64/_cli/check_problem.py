@@ -19,7 +19,6 @@ from .._dispatch.calls import find_ties
 from .._indexing.parser import ParsedIndex
 from .._ops.at import at
 from .._ops.atomics import atomic_add, atomic_cas
-from .._ops.segments.functions import segment_sum
 from .check_layouts import Layout
 from .check_values import exact_floats, full_range_float64, integers, long_float64, wrap
 
@@ -60,7 +59,7 @@ class Case:
 
     def __str__(self) -> str:
         dtype = str(self.dtype).rpartition(".")[2]
-        order = ", in order" * self.deterministic
+        order = ", deterministic" * self.deterministic
         cast = " by a cast" * (self.updates_dtype is not None)
         return f"{self.method}, {dtype}{cast}, {self.layout.name}{order}"
 
@@ -96,8 +95,6 @@ class Case:
         updates = self._values(rng, len(slots))
         if self.method == "ties":
             return self._ties_problem(x, arrays, slots, initial, updates)
-        if self.method == "segment_sum":
-            return self._segment_problem(x, indices[0], slots, updates)
         wanted = list(initial)
         combine = COMBINE[self.method]
         for slot, update in zip(slots, updates, strict=True):
@@ -113,19 +110,6 @@ class Case:
         options = {self.layout.promise: True} if self.layout.promise else {}
         options["deterministic"] = self.deterministic
         return Problem(lambda: method(update_rows, **options), wanted)
-
-    def _segment_problem(
-        self, x: mx.array, index: list[int], slots: list[int | None], terms: list[Any]
-    ) -> Problem:
-        wanted: list[complex] = [0] * x.size
-        for slot, term in zip(slots, terms, strict=True):
-            if slot is not None:
-                wanted[slot] += term
-        # An id does not count from the end, as an index does.
-        from_start = [i + len(x) * (i < 0) for i in index]
-        ids = mx.array(from_start, self.layout.index_dtype)
-        data = self._array(terms, -1, self.layout.row_length)
-        return Problem(lambda: segment_sum(data, ids, len(x)), wanted)
 
     def _ties_problem(
         self,
@@ -172,13 +156,12 @@ class Case:
 
     def _values(self, rng: random.Random, count: int) -> list[Any]:
         dtype = self.updates_dtype or self.dtype
-        method = "add" if self.method in ("segment_sum", "ties") else self.method
+        method = "add" if self.method == "ties" else self.method
         if is_integer(dtype):
             return integers(rng, count, method, dtype)
         if dtype != mx.float64:
             return exact_floats(rng, count, method, dtype)
-        is_exact_sum = method == "add" and not self.deterministic
-        return (long_float64 if is_exact_sum else full_range_float64)(rng, count)
+        return (long_float64 if method == "add" else full_range_float64)(rng, count)
 
     def _array(self, values: list[Any], *shape: int) -> mx.array:
         if self.dtype.size < 8 or not is_integer(self.dtype):

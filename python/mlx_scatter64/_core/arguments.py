@@ -28,7 +28,12 @@ def as_array(
 
 
 def as_terms(
-    name: str, value: object, dtype: object, options: Options, check_shape: ShapeCheck
+    name: str,
+    value: object,
+    dtype: object,
+    options: Options,
+    check_shape: ShapeCheck,
+    floats_as: mx.Dtype = mx.float32,
 ) -> tuple[mx.array, mx.Dtype]:
     """Converts the data of an op that takes `dtype`, and gives the result's dtype.
 
@@ -41,7 +46,9 @@ def as_terms(
             "one of MLX's, such as mx.int64."
         )
     keeps_dtype = dtype is None or getattr(value, "itemsize", dtype.size) < dtype.size
-    converter = Converter(name, None if keeps_dtype else dtype, options)
+    converter = Converter(
+        name, None if keeps_dtype else dtype, options, floats_as=floats_as
+    )
     array = converter.array(value, check_shape)
     dtype = dtype or array.dtype
     if array.dtype == mx.complex64 and dtype != mx.complex64:
@@ -65,7 +72,7 @@ def as_integers(name: str, value: object, options: Options) -> mx.array:
 
 
 def checked_axis(op: str, axis: int, shape: tuple[int, ...]) -> int:
-    position = _checked_int(op, "an axis", axis)
+    position = checked_int(op, "an axis", axis)
     ndim = len(shape)
     if not -ndim <= position < ndim:
         remedy = f"Use {-ndim} to {ndim - 1}" if ndim else "Reshape it to (1,)"
@@ -77,7 +84,7 @@ def checked_axis(op: str, axis: int, shape: tuple[int, ...]) -> int:
 
 
 def checked_size(op: str, name: str, size: int) -> int:
-    value = _checked_int(op, name, size)
+    value = checked_int(op, name, size)
     if not 0 <= value <= MAX_LENGTH:
         raise ValueError(
             f"[{op}] Cannot use {describe(value)} as {name}. Pass a size from 0 to "
@@ -87,7 +94,7 @@ def checked_size(op: str, name: str, size: int) -> int:
 
 
 def checked_int32(op: str, name: str, number: int) -> int:
-    value, allowed = _checked_int(op, name, number), INTEGER_RANGES[mx.int32]
+    value, allowed = checked_int(op, name, number), INTEGER_RANGES[mx.int32]
     if value not in allowed:
         raise ValueError(
             f"[{op}] Cannot use {describe(value)} as {name}. Pass an int from "
@@ -96,7 +103,7 @@ def checked_int32(op: str, name: str, number: int) -> int:
     return value
 
 
-def _checked_int(op: str, role: str, value: Any) -> int:
+def checked_int(op: str, role: str, value: Any) -> int:
     try:
         return operator.index(value)
     except (TypeError, ValueError):

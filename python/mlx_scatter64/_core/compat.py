@@ -23,11 +23,6 @@ if TYPE_CHECKING:
 
 _VERSION = numbers(MLX_VERSION)
 
-# An op that calls `floor_divide`, `where` or `power` multiplies its memory estimate by
-# this. On older releases, those functions hold more temporary arrays than MLX's own do.
-# In 0.32.3, MLX's floor_divide adds several more.
-MEMORY_FACTOR = 1 if _VERSION >= (0, 32, 5) else 4 if _VERSION == (0, 32, 3) else 2
-
 if TYPE_CHECKING or _VERSION >= (0, 31, 2):
     AnyStream: TypeAlias = mx.Stream | mx.ThreadLocalStream
 else:
@@ -138,17 +133,6 @@ def exp(x: mx.array, stream: StreamOrDevice) -> mx.array:
     return mx.multiply(value, one, stream=stream)
 
 
-def logaddexp(a: mx.array, b: mx.array, stream: StreamOrDevice) -> mx.array:
-    """Before 0.32.5, MLX's own is no more precise than its `exp`."""
-    if _VERSION >= (0, 32, 5) or a.dtype != mx.float64:
-        return mx.logaddexp(a, b, stream=stream)
-    shift = mx.stop_gradient(mx.maximum(a, b, stream=stream), stream=stream)
-    shift = where(mx.isfinite(shift, stream=stream), shift, 0, stream)
-    terms = (exp(mx.subtract(x, shift, stream=stream), stream) for x in (a, b))
-    total = mx.add(*terms, stream=stream)
-    return mx.add(shift, mx.log(total, stream=stream), stream=stream)
-
-
 def power(base: mx.array, exponent: mx.array, stream: StreamOrDevice) -> mx.array:
     """For floats.
 
@@ -174,8 +158,8 @@ def power(base: mx.array, exponent: mx.array, stream: StreamOrDevice) -> mx.arra
 
 def _reject_complex_power(*_: object) -> NoReturn:
     raise ValueError(
-        "[at.power] A derivative in complex64 needs MLX 0.32.5 or later, and MLX "
-        f"{MLX_VERSION} is installed. Upgrade MLX."
+        "[at.power] A second derivative in complex64 needs MLX 0.32.5 or later, and "
+        f"MLX {MLX_VERSION} is installed. Upgrade MLX."
     )
 
 

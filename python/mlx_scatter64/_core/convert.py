@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 
 import mlx.core as mx
 
-from .._ext import array_of_list
+from .._ext import array_of_list, check_memory
 from . import compat
 from .dtypes import INTEGER_RANGES, is_bool, is_inexact, is_integer, is_numpy
 from .float64 import cast_and_move
 from .foreign import Unusable, dtype_name, export
-from .memory import check_memory
 from .messages import describe
 from .options import Options
 from .shapes import MAX_LENGTH
@@ -32,7 +31,6 @@ _MAX_NESTING = 64
 _COSTLY_SIZE = 2**17
 # While a list is converted, each item is held in two more lists and two arrays.
 _BYTES_PER_LISTED_ITEM = 32
-_PLAIN_DTYPES = {bool: mx.bool_, int: mx.int64, float: mx.float32}
 SEQUENCES = (list, tuple, range, collections.deque, collections.UserList)
 
 
@@ -48,6 +46,8 @@ class Converter(NamedTuple):
     depth: int = 0
     # Whether to infer uint64 for Python ints of 2^63 or more, such as 64-bit hashes.
     infers_uint64: bool = False
+    # What to infer for Python floats. An op that only compares them can keep every bit.
+    floats_as: mx.Dtype = mx.float32
 
     def array(self, value: Any, check_shape: ShapeCheck | None = None) -> mx.array:
         """The result may still need a cast to `self.dtype`.
@@ -86,7 +86,7 @@ class Converter(NamedTuple):
         )
 
     def _from_numbers(self, values: list[Any], is_scalar: bool = False) -> mx.array:
-        dtype = self.dtype or _inferred_dtype(values)
+        dtype = self.dtype or _inferred_dtype(values, self.floats_as)
         if self.infers_uint64 and dtype == mx.int64 and max(values, default=0) >= 2**63:
             dtype = mx.uint64
         items, read_as = self._checked_numbers(values, dtype)
@@ -135,7 +135,8 @@ class Converter(NamedTuple):
         if isinstance(nested, range) and (lazy := self._arange(nested)) is not None:
             return lazy
         self._check_memory(nested, math.prod(shape) * _BYTES_PER_LISTED_ITEM)
-        dtype = self.dtype or _PLAIN_DTYPES.get(type(first))
+        by_type = {bool: mx.bool_, int: mx.int64, float: self.floats_as}
+        dtype = self.dtype or by_type.get(type(first))
         if dtype and (plain := array_of_list(nested, shape, dtype)) is not None:
             return plain
         leaves: list[Any] = [nested]
@@ -287,7 +288,7 @@ def _one_of_each_type(values: list[Any]) -> list[Any]:
     return [values[operator.indexOf(map(type, values), kind)] for kind in types]
 
 
-def _inferred_dtype(values: list[Any]) -> mx.Dtype:
+def _inferred_dtype(values: list[Any], floats_as: mx.Dtype) -> mx.Dtype:
     """Python's numbers take MLX's dtypes. NumPy's keep their 64 bits."""
     examples = _one_of_each_type(values)
     if examples and all(map(is_bool, examples)):
@@ -299,4 +300,4 @@ def _inferred_dtype(values: list[Any]) -> mx.Dtype:
         return mx.uint64 if is_unsigned else mx.int64
     if not all(isinstance(value, numbers.Real) for value in others):
         return mx.complex64
-    return mx.float64 if names & {"float64", "float128"} else mx.float32
+    return mx.float64 if names & {"float64", "float128"} else floats_as

@@ -2,9 +2,17 @@
 
 import mlx.core as mx
 
+from .memory import within_memory
 
-def evaluate(op: str, arrays: list[mx.array], need: str, remedy: str) -> None:
-    """`need` and `remedy` explain the error that MLX raises for a traced array."""
+
+def evaluate(
+    op: str, arrays: list[mx.array], sources: list[mx.array], need: str, remedy: str
+) -> None:
+    """Evaluates `arrays`, which the call has computed from `sources`.
+
+    `need` and `remedy` explain the error that MLX raises for a traced array.
+    """
+    within_memory(op, arrays, *sources)
     try:
         mx.eval(arrays)
     except ValueError as error:

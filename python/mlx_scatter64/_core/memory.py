@@ -1,12 +1,19 @@
 """Rejects a call that would run out of memory in MLX's own ops, which then crash."""
 
+from collections.abc import Sequence
+
+import mlx.core as mx
+
 from .. import _ext
 
-# Address space that a thread takes when it starts: glibc's stack and heap for it.
-_BYTES_PER_THREAD = 72 * 2**20
 
+def within_memory(
+    op: str, results: Sequence[mx.array], *arguments: object
+) -> list[mx.array]:
+    """Raises unless there is memory for every array between `arguments` and `results`.
 
-def check_memory(op: str, purpose: str, size_in_bytes: int) -> None:
-    """Also leaves room for the stream's thread and our workers, which start later."""
-    for_threads = (_ext.thread_limit() + 1) * _BYTES_PER_THREAD
-    _ext.check_memory(op, purpose, size_in_bytes + min(size_in_bytes // 2, for_threads))
+    Use the arrays that it returns. Under `mx.vmap` they check again, for the batch.
+    Any argument that is not an `mx.array` is ignored.
+    """
+    given = [argument for argument in arguments if isinstance(argument, mx.array)]
+    return _ext.within_memory(op, list(results), given)

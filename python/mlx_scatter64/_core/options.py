@@ -35,9 +35,6 @@ class Options(NamedTuple):
     # False if the operand holds the identity wherever it is updated, only as a place
     # to start from. It then gets no share of the gradient of a tie.
     include_self: bool = True
-    # True for a sum that must stay accurate however many updates a slot gets, where a
-    # plain float32 sum would stall.
-    is_statistic: bool = False
 
     def is_on_cpu(self) -> bool:
         return _ext.checked_stream(self.op, self.stream).device == mx.cpu

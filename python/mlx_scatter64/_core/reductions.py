@@ -14,6 +14,16 @@ _T = TypeVar("_T")
 BY_METHOD = {reduction.method: reduction for reduction in Reduction}
 # "add", "mul", "max" and "min", as ONNX and Keras have them.
 BY_SHORT_NAME = {r.short_name: r for r in Reduction if r.short_name}
+# Every name that a `reduction` argument takes. The last are ONNX's and PyTorch's.
+BY_NAME = {
+    **BY_METHOD,
+    **BY_SHORT_NAME,
+    "none": Reduction.SET,
+    "sum": Reduction.ADD,
+    "prod": Reduction.MULTIPLY,
+    "amax": Reduction.MAXIMUM,
+    "amin": Reduction.MINIMUM,
+}
 
 
 @functools.cache

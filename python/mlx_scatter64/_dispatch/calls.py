@@ -10,6 +10,7 @@ import mlx.core as mx
 
 from .. import _ext
 from .._core.convert import Converter
+from .._core.memory import within_memory
 from .._core.options import Options
 from .._ext import CallKind, Reduction
 from .._indexing import masks
@@ -35,8 +36,8 @@ class _Call:
     updates: object
     options: Options
     where: object
-    # Only a compare-and-swap reads this.
-    expected: object = 0
+    # The expected values of a compare-and-swap, or the counts of a float mean.
+    extra: object = None
 
 
 def scatter(
@@ -101,10 +102,10 @@ def compare_and_swap(
 def softmax_on_cpu(
     shifts: mx.array, index: ParsedIndex, x: mx.array, options: Options
 ) -> tuple[mx.array, mx.array]:
-    """Returns the sums and the shares that CallKind::Softmax describes."""
+    """Returns the two outputs that CallKind::Softmax describes."""
     kind, add = CallKind.SOFTMAX, Reduction.ADD
-    sums, shares = _run(_Call(kind, add, shifts, index, x, options, None))
-    return sums, shares
+    sums, terms = _run(_Call(kind, add, shifts, index, x, options, None))
+    return sums, terms
 
 
 def arg_extremum_on_cpu(
@@ -113,24 +114,70 @@ def arg_extremum_on_cpu(
     index: ParsedIndex,
     x: mx.array,
     options: Options,
+    where: mx.array | None,
 ) -> mx.array:
     """Returns the numbers that CallKind::ArgMaximum describes."""
     is_maximum = reduction == Reduction.MAXIMUM
     kind = CallKind.ARG_MAXIMUM if is_maximum else CallKind.ARG_MINIMUM
-    return _run(_Call(kind, Reduction.MINIMUM, no_rows, index, x, options, None))[0]
+    return _run(_Call(kind, Reduction.MINIMUM, no_rows, index, x, options, where))[0]
 
 
-def mean_on_cpu(
+def integer_mean_on_cpu(
     start: mx.array, index: ParsedIndex, updates: mx.array, options: Options
 ) -> mx.array:
-    """Returns the means that CallKind::Mean describes."""
-    kind, add = CallKind.MEAN, Reduction.ADD
+    """Returns the means that CallKind::IntegerMean describes."""
+    kind, add = CallKind.INTEGER_MEAN, Reduction.ADD
     return _run(_Call(kind, add, start, index, updates, options, None))[0]
 
 
+def float_mean(
+    start: mx.array,
+    index: ParsedIndex,
+    updates: mx.array,
+    counts: mx.array,
+    options: Options,
+) -> mx.array:
+    """Returns the means that CallKind::FloatMean describes."""
+    kind, add = CallKind.FLOAT_MEAN, Reduction.ADD
+    return _run(_Call(kind, add, start, index, updates, options, None, counts))[0]
+
+
+def resolved(
+    operand: mx.array, index: object, updates: object, options: Options, where: object
+) -> tuple[ParsedIndex, mx.array, Options]:
+    """Checks a scatter's arguments, for an op that makes several calls with them.
+
+    The index that it returns has no Mask, and holds `where`.
+    """
+    call = _Call(
+        CallKind.SCATTER, Reduction.SET, operand, index, updates, options, where
+    )
+    parsed, values, _, options = _converted(call)
+    scatter(Reduction.SET, operand, parsed, values, options)
+    return parsed, values, options.without_raise()
+
+
 def _run(call: _Call) -> list[mx.array]:
+    index, updates, extra, options = _converted(call)
     kind, operand = call.kind, call.operand
-    updates, options = call.updates, call.options
+    # `index` itself is kept, so that an error can name the index that the user passed.
+    final = index if options.wraps_negatives else unwrapped(index, options)
+    outputs = _ext.build_call(
+        kind, call.reduction, operand, final, updates, extra, options
+    )
+    if final is not index:
+        outputs = within_memory(
+            options.op, outputs, operand, updates, extra, *index.arrays
+        )
+    if options.mode == "raise":
+        check_bounds(index, operand.shape, options)
+    return outputs
+
+
+def _converted(call: _Call) -> tuple[ParsedIndex, mx.array, mx.array | None, Options]:
+    """The index, the updates, any extra input and the options for the extension."""
+    kind, operand = call.kind, call.operand
+    updates, extra, options = call.updates, call.extra, call.options
     index = parse_index(call.brackets, operand, options)
 
     if not isinstance(updates, mx.array):
@@ -138,11 +185,10 @@ def _run(call: _Call) -> list[mx.array]:
         updates = converter.array(
             updates, lambda like: _check_shapes(call, index, updates=like)
         )
-    expected = None
     if kind is CallKind.COMPARE_AND_SWAP:
         converter = Converter("expected", operand.dtype, options)
-        expected = converter.array(
-            call.expected, lambda like: _check_shapes(call, index, expected=like)
+        extra = converter.array(
+            extra, lambda like: _check_shapes(call, index, expected=like)
         )
     if call.where is not None:
         index.conditions.append(_checked_where(call, index))
@@ -153,15 +199,8 @@ def _run(call: _Call) -> list[mx.array]:
             updates, options = masks.mask_to_condition(index, updates, options)
         else:
             options = masks_to_arrays(index, options)
-
-    # `index` itself is kept, so that an error can name the index that the user passed.
-    final = index if options.wraps_negatives else unwrapped(index, options)
-    outputs = _ext.build_call(
-        kind, call.reduction, operand, final, updates, expected, options
-    )
-    if options.mode == "raise":
-        check_bounds(index, operand.shape, options)
-    return outputs
+        index.has_masks = False
+    return index, updates, extra if isinstance(extra, mx.array) else None, options
 
 
 def _check_shapes(
@@ -180,14 +219,14 @@ def _check_shapes(
             brackets=index,
             updates=updates,
             where=where,
-            expected=expected,
+            extra=expected if call.kind is CallKind.COMPARE_AND_SWAP else call.extra,
             options=options,
         )
     )
 
 
 def _checked_where(call: _Call, index: ParsedIndex) -> mx.array:
-    name = _ARGUMENT_NAMES[call.kind][1]
+    name = _ARGUMENT_NAMES.get(call.kind, _ARGUMENT_NAMES[CallKind.SCATTER])[1]
     converter = Converter(name, None, call.options)
     where = converter.array(
         call.where, lambda like: _check_shapes(call, index, where=like)

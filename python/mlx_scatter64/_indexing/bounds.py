@@ -13,7 +13,6 @@ from .._core import compat
 from .._core.evaluate import evaluate
 from .._core.options import Options
 from .._core.types import StreamOrDevice
-from .._ext import IndexedNewAxis
 from .greatest import LARGE_SIZE, greatest_of
 from .parser import Entry, ParsedIndex, axes_of
 
@@ -63,9 +62,7 @@ def check_bounds(index: ParsedIndex, shape: tuple[int, ...], options: Options) -
     arrays = {
         axis: entry for axis, entry in enumerate(on_axes) if isinstance(entry, mx.array)
     }
-    new_axes = [e.indices for e in index.entries if isinstance(e, IndexedNewAxis)]
-    inputs = [*arrays.values(), *index.conditions, *new_axes]
-    if not arrays or any(array.size == 0 for array in inputs):
+    if not arrays or any(array.size == 0 for array in index.arrays):
         return
     if any(array.size >= LARGE_SIZE for array in arrays.values()):
         # As unsigned, a negative index is the greatest. So for most calls, which have
@@ -74,12 +71,12 @@ def check_bounds(index: ParsedIndex, shape: tuple[int, ...], options: Options) -
             axis: greatest_of(as_unsigned(array, stream), options)
             for axis, array in arrays.items()
         }
-        _evaluate(op, list(greatest.values()))
+        _evaluate(op, list(greatest.values()), index)
         if all(int(value) < shape[axis] for axis, value in greatest.items()):
             return
     used = _used_positions(index, stream)
     extremes = {axis: _extremes(array, used, stream) for axis, array in arrays.items()}
-    _evaluate(op, [extreme for pair in extremes.values() for extreme in pair])
+    _evaluate(op, [extreme for pair in extremes.values() for extreme in pair], index)
     for axis, pair in extremes.items():
         lowest, highest = map(int, pair)
         size = shape[axis]
@@ -92,9 +89,9 @@ def check_bounds(index: ParsedIndex, shape: tuple[int, ...], options: Options) -
             )
 
 
-def _evaluate(op: str, arrays: list[mx.array]) -> None:
+def _evaluate(op: str, arrays: list[mx.array], index: ParsedIndex) -> None:
     need = "mode='raise' needs the values of the indices"
-    evaluate(op, arrays, need, "use mode='drop' or mode='clip'")
+    evaluate(op, arrays, index.arrays, need, "use mode='drop' or mode='clip'")
 
 
 def _used_positions(index: ParsedIndex, stream: StreamOrDevice) -> mx.array | None:

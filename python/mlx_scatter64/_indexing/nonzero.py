@@ -4,6 +4,7 @@ import mlx.core as mx
 
 from .. import _ext
 from .._core.evaluate import evaluate
+from .._core.memory import within_memory
 from .._core.options import Options
 from .._core.shapes import MAX_LENGTH
 from .._ext import IndexedNewAxis
@@ -20,9 +21,11 @@ def nonzero_coordinates(
     op, stream = options.op, _ext.checked_stream(options.op, options.stream)
     marks, count = _ext.mark_nonzero(op, x, stream)
     if size is None:
-        evaluate(op, [count], "This call depends on how many elements are true", remedy)
+        need = "This call depends on how many elements are true"
+        evaluate(op, [count], [x], need, remedy)
         size = int(count)
-    return _ext.list_marked(op, marks, x.shape or (1,), size, fills, stream)
+    lists = _ext.list_marked(op, marks, x.shape or (1,), size, fills, stream)
+    return within_memory(op, lists, x)
 
 
 def masks_to_arrays(index: ParsedIndex, options: Options) -> Options:

@@ -6,6 +6,7 @@ the operand's axes, following NumPy. Boolean masks are left for `masks` and `non
 
 import numbers
 import operator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from types import EllipsisType
 from typing import Any, TypeAlias
@@ -55,6 +56,24 @@ class ParsedIndex:
         """How many dimensions of the selection follow those of the index arrays."""
         return sliced_dims(self.entries) - self.index_dim
 
+    @property
+    def arrays(self) -> list[mx.array]:
+        """The index arrays and the conditions. There must be no Mask."""
+        held = (e.indices if isinstance(e, IndexedNewAxis) else e for e in self.entries)
+        return [*(e for e in held if isinstance(e, mx.array)), *self.conditions]
+
+    def with_arrays(self, arrays: Iterable[mx.array]) -> "ParsedIndex":
+        """A copy that has these in place of its `arrays`."""
+        rest = iter(arrays)
+
+        def replaced(entry: Entry) -> Entry:
+            if isinstance(entry, IndexedNewAxis):
+                return IndexedNewAxis(next(rest))
+            return next(rest) if isinstance(entry, mx.array) else entry
+
+        entries = list(map(replaced, self.entries))
+        return ParsedIndex(entries, self.index_dim, conditions=list(rest))
+
 
 def along_axis(indices: mx.array, axis: int) -> ParsedIndex:
     """The index of `take_along_axis`. `indices` has as many axes as the operand."""
@@ -82,7 +101,12 @@ def parse_index(index: object, operand: mx.array, options: Options) -> ParsedInd
         return ParsedIndex([index] + [WHOLE] * (ndim - 1))
 
     if isinstance(index, ParsedIndex):
-        return ParsedIndex(list(index.entries), index.index_dim, index.has_masks)
+        return ParsedIndex(
+            list(index.entries),
+            index.index_dim,
+            index.has_masks,
+            list(index.conditions),
+        )
 
     items = index if isinstance(index, tuple) else (index,)
     typed = [_entry(item, options) for item in items]

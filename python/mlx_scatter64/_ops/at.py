@@ -36,8 +36,7 @@ def at(x: mx.array) -> "Indexer":
         indices_are_sorted: A promise that the indices ascend.
         wrap_negative_indices: If false, a negative index is out of range instead
             of counting from the end. So -1 can pad an index array.
-        deterministic: Combine floats in a fixed order, for the same bits on every
-            run and on either device.
+        deterministic: Give floats the same bits on every run and on either device.
         stream: The stream or device to run on. By default, MLX's default.
 
     Example:

@@ -1,6 +1,7 @@
 """Scatter along one axis, under the names of MLX's C++ functions."""
 
-from typing import Protocol
+import functools
+from typing import Any, Protocol
 
 import mlx.core as mx
 
@@ -19,6 +20,9 @@ other arguments.
 torch_scatter's `scatter_add(src, index, dim)` takes other arguments, and gives
 another result. For its functions, import `mlx_scatter64.torch_scatter`.
 """
+_TORCH_SCATTER_KEYWORDS = frozenset(
+    ("src", "index", "dim", "out", "dim_size", "reduce")
+)
 
 
 class _AxisScatter(Protocol):
@@ -68,7 +72,17 @@ def _define(op: str, reduction: Reduction) -> _AxisScatter:
         )
         return calls.scatter(reduction, operand, index, updates, options, where)
 
-    return named(function, op, _DOC.format(method=reduction.method))
+    @functools.wraps(named(function, op, _DOC.format(method=reduction.method)))
+    def checked(*args: Any, **kwargs: Any) -> mx.array:
+        if foreign := kwargs and _TORCH_SCATTER_KEYWORDS.intersection(kwargs):
+            raise TypeError(
+                f"[{op}] It has no argument {min(foreign)!r}. For torch_scatter's "
+                "functions, import them from mlx_scatter64.torch_scatter. This one is "
+                f"{op}(x, indices, updates, axis=0)."
+            )
+        return function(*args, **kwargs)
+
+    return checked
 
 
 scatter = _define("scatter", Reduction.SET)

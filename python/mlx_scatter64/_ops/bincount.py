@@ -5,6 +5,7 @@ import mlx.core as mx
 from .._core.arguments import as_array, as_integers, as_terms, checked_size
 from .._core.convert import filled
 from .._core.dtypes import is_inexact
+from .._core.memory import within_memory
 from .._core.options import checked_options
 from .._core.types import Mode, StreamOrDevice, Values
 from .._dispatch.calls import scatter
@@ -45,7 +46,7 @@ def bincount(
     options = checked_options(
         op, stream=stream, mode=mode, deterministic=deterministic, has_fixed_shapes=True
     )
-    bins = as_array("x", x, options)
+    bins = given_bins = as_array("x", x, options)
     if bins.dtype == mx.bool_:
         bins = bins.astype(mx.int32, stream=stream)
     bins = as_integers("x", bins, options)
@@ -71,5 +72,5 @@ def bincount(
 
     index = ids_to_index(bins, size, options)
     zeros = filled((size,), 0, result_dtype, options)
-    options = options.without_raise()._replace(is_statistic=True)
-    return scatter(Reduction.ADD, zeros, index, values, options)
+    totals = scatter(Reduction.ADD, zeros, index, values, options.without_raise())
+    return within_memory(op, [totals], given_bins, values)[0]

@@ -26,6 +26,7 @@ def size_to_hold(
     evaluate(
         op,
         [greatest],
+        [ids],
         f"With no {name}, the size depends on the values",
         f"pass {name}",
     )
@@ -39,7 +40,8 @@ def size_to_hold(
         )
     raise ValueError(
         f"[{op}] The value {size - 1} needs more than {MAX_LENGTH} rows, which is "
-        f"MLX's limit. Correct it, or pass {name} to drop it."
+        "MLX's limit. For sparse ids such as hashes, number them first with "
+        "mlx_scatter64.group, and pass the ids that it returns."
     )
 
 

@@ -6,8 +6,10 @@ import mlx.core as mx
 
 from .. import _ext
 from .._core import compat
-from .._core.arguments import checked_size
+from .._core.arguments import checked_int, checked_int32, checked_size
+from .._core.convert import Converter
 from .._core.evaluate import evaluate
+from .._core.memory import within_memory
 from .._core.options import Options, checked_flag, checked_options
 from .._core.types import StreamOrDevice, Values
 from .._dispatch.calls import gather
@@ -38,18 +40,22 @@ def group(
     size: int | None = None,
     sort: bool = False,
     stream: StreamOrDevice = None,
+    *,
+    fill_value: int | tuple[int, ...] | None = None,
 ) -> Groups:
     """Numbers the distinct keys, so that the segment ops can reduce by key.
 
     Args:
         keys: A vector of integers or bools, or a tuple of such columns.
         size: The length of the result's `keys` and `first`. The call is then lazy.
-            Unused places have the first group's key, and -1 as their first row. Any
+            Unused places have `fill_value` as their key, and -1 as their first row. Any
             further groups are left out, and their rows have ids of `size` or more. By
             default the keys are evaluated, to count the groups.
         sort: Whether groups are in ascending order of their keys. By default they are
             in order of first appearance.
         stream: The stream or device to run on.
+        fill_value: One int, or a tuple with one for each column. By default it is the
+            first group's key. To scatter at the keys, pass one that is out of range.
 
     Returns:
         A named tuple of `keys`, `ids`, `first` and `num_groups`.
@@ -63,33 +69,63 @@ def group(
     options = checked_options(op, stream=stream, has_fixed_shapes=True)
     stream = _ext.checked_stream(op, stream)
     columns = as_key_vectors(keys, options)
+    fills = _checked_fills(fill_value, columns, options)
     room = len(columns[0]) if size is None else checked_size(op, "size", size)
     ids, first, count = _ext.group_rows(
         key_matrix(columns, options), room, checked_flag(op, "sort", sort), stream
     )
     if size is None:
-        evaluate(op, [count], "With no size, the size depends on the keys", "pass size")
+        need = "With no size, the size depends on the keys"
+        evaluate(op, [count], columns, need, "pass size")
         used = mx.as_strided(first, (int(count),), (1,), stream=stream)
         # A copy, so that the buffer with a place for every row can be freed.
         first = mx.contiguous(used, stream=stream)
         distinct = [gather(column, first, 0, options) for column in columns]
     else:
-        distinct = _padded_keys(columns, first, options)
+        distinct = _padded_keys(columns, first, fills, options)
+    ids, first, *distinct = within_memory(op, [ids, first, *distinct], *columns)
     group_keys = tuple(distinct) if is_columns(keys) else distinct[0]
     return Groups(group_keys, ids, first, count)
 
 
+def _checked_fills(
+    fill_value: object, columns: list[mx.array], options: Options
+) -> list[mx.array] | None:
+    if fill_value is None:
+        return None
+    op = options.op
+    given = (
+        fill_value if isinstance(fill_value, tuple) else (fill_value,) * len(columns)
+    )
+    if len(given) != len(columns):
+        raise ValueError(
+            f"[{op}] A fill_value of length {len(given)} does not suit keys with "
+            f"{len(columns)} columns. Pass one int, or one for each column."
+        )
+    return [
+        Converter("fill_value", column.dtype, options).array(
+            checked_int(op, "fill_value", fill)
+        )
+        for column, fill in zip(columns, given, strict=True)
+    ]
+
+
 def _padded_keys(
-    columns: list[mx.array], first: mx.array, options: Options
+    columns: list[mx.array],
+    first: mx.array,
+    fills: list[mx.array] | None,
+    options: Options,
 ) -> list[mx.array]:
-    """Pads with a key that is there, so that a lookup never stops at the padding."""
     stream = options.stream
-    row_of_group_0 = mx.split(first, [1], stream=stream)[0]
+    if fills is None:
+        # A key that is there, so that a lookup never stops at the padding.
+        row_of_group_0 = mx.split(first, [1], stream=stream)[0]
+        fills = [gather(column, row_of_group_0, 0, options) for column in columns]
     # As unsigned, -1 is out of range, so the gather gives the padding there.
     rows = first.view(mx.uint32, stream=stream)
     return [
-        gather(column, rows, gather(column, row_of_group_0, 0, options), options)
-        for column in columns
+        gather(column, rows, fill, options)
+        for column, fill in zip(columns, fills, strict=True)
     ]
 
 
@@ -97,14 +133,18 @@ def lookup(
     keys: Values | tuple[Values, ...],
     queries: Values | tuple[Values, ...],
     stream: StreamOrDevice = None,
+    *,
+    fill_value: int = -1,
 ) -> mx.array:
-    """The first row of `keys` that equals each query, as int32, or -1 if none does.
+    """The first row of `keys` that equals each query, as int32.
 
     Args:
         keys: A vector of integers or bools, or a tuple of such columns.
         queries: The keys to find, in any shape and with as many columns. They are
             compared by value, whatever their dtype.
         stream: The stream or device to run on.
+        fill_value: What a query that is not found gives. As an index, -1 is the last
+            row. To have `at` drop such queries, pass `len(keys)`.
 
     Example:
         >>> lookup([2**40, 7, 7], [7, 8, 2**40]).tolist()
@@ -113,6 +153,7 @@ def lookup(
     op = "lookup"
     options = checked_options(op, stream=stream, has_fixed_shapes=True)
     stream = _ext.checked_stream(op, stream)
+    fill_value = checked_int32(op, "fill_value", fill_value)
     key_columns = as_key_vectors(keys, options)
     given = queries if is_columns(keys) and isinstance(queries, tuple) else (queries,)
     if len(given) != len(key_columns) or (is_columns(queries) and not is_columns(keys)):
@@ -134,6 +175,8 @@ def lookup(
     rows = _ext.look_up_rows(
         key_matrix(key_parts, options), key_matrix(query_parts, options), stream
     )
+    if fill_value != -1:
+        never_found.append(mx.less(rows, 0, stream=stream))
     for mask in never_found:
-        rows = compat.where(mask, -1, rows, stream=stream)
-    return rows
+        rows = compat.where(mask, fill_value, rows, stream=stream)
+    return within_memory(op, [rows], *key_columns, *query_columns)[0]

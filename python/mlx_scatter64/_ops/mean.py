@@ -1,17 +1,14 @@
 """The mean of the updates of each slot, from a sum, a count and a division."""
 
-import math
-
 import mlx.core as mx
 
 from .._core import compat
 from .._core.convert import filled
 from .._core.dtypes import is_integer
 from .._core.float64 import cast
-from .._core.memory import check_memory
 from .._core.options import Options
 from .._core.types import StreamOrDevice
-from .._dispatch.calls import mean_on_cpu, scatter
+from .._dispatch.calls import float_mean, integer_mean_on_cpu, scatter
 from .._ext import Reduction
 from .._indexing.parser import WHOLE, ParsedIndex, axes_of
 
@@ -40,46 +37,27 @@ def mean(
             f"[{options.op}] The array is bool, which cannot hold a mean. Cast it "
             "first, as with astype(mx.float32)."
         )
+    rows = shape_of_counts(index, start.shape)
+    own = options._replace(include_self=counts_start)
+    if not is_integer(dtype):
+        zeros = filled(rows, 0, mx.uint32, options)
+        counts = scatter(Reduction.ADD, zeros, index, 1, options)
+        return float_mean(start, index, updates, counts, own.without_raise())
+
     most_terms = most_updates + 1
     wide = _dtype_of_sums(dtype, most_terms)
-    rows = shape_of_counts(index, start.shape)
-    # For floats, the counts also need a cast and a mask.
-    count_bytes = math.prod(rows) * (wide.size if is_integer(dtype) else 9 + wide.size)
-    slot_bytes = start.size * (wide.size + 2 * dtype.size)
-    # The CPU sums floats in float64.
-    slot_bytes += 0 if is_integer(dtype) else start.size * 2 * wide.size
-    slot_bytes *= compat.MEMORY_FACTOR if is_integer(dtype) else 1
-    update_bytes = updates.size * wide.size * (wide != dtype or is_integer(dtype))
-    purpose = f"A mean of shape {start.shape}"
-    check_memory(options.op, purpose, count_bytes + slot_bytes + update_bytes)
-
-    # If floats are summed in `dtype` itself, the scatter casts the updates, and needs
-    # no copy to widen them.
-    if is_integer(dtype) or dtype != wide:
-        updates = cast(updates, dtype, options)
-    if is_integer(dtype) and dtype == wide and options.is_on_cpu():
-        options = options._replace(include_self=counts_start)
-        return mean_on_cpu(start, index, updates, options)
-    count = filled(
-        rows, counts_start, wide if is_integer(dtype) else mx.uint64, options
+    updates = cast(updates, dtype, options)
+    if dtype == wide and options.is_on_cpu():
+        return integer_mean_on_cpu(start, index, updates, own)
+    count = scatter(
+        Reduction.ADD, filled(rows, counts_start, wide, options), index, 1, options
     )
-    count = scatter(Reduction.ADD, count, index, 1, options)
-    options = options.without_raise()._replace(is_statistic=True)
-    if is_integer(dtype):
-        count = mx.maximum(count, 1, stream=stream)
-        start, updates = (mx.stop_gradient(a, stream=stream) for a in (start, updates))
-        if dtype == wide:
-            return _mean_of_64_bits(start, index, updates, count, most_terms, options)
-
+    count, options = mx.maximum(count, 1, stream=stream), options.without_raise()
+    start, updates = (mx.stop_gradient(a, stream=stream) for a in (start, updates))
+    if dtype == wide:
+        return _mean_of_64_bits(start, index, updates, count, most_terms, options)
     total = scatter(Reduction.ADD, cast(start, wide, options), index, updates, options)
-    if is_integer(dtype):
-        return compat.floor_divide(total, count, stream=stream).astype(
-            dtype, stream=stream
-        )
-    # Our own division, as MLX has none for float64 on the GPU.
-    has_several = mx.greater(count, 1, stream=stream)
-    quotient = scatter(Reduction.DIVIDE, total, ..., count, options, where=has_several)
-    return cast(quotient, dtype, options)
+    return compat.floor_divide(total, count, stream=stream).astype(dtype, stream=stream)
 
 
 def shape_of_counts(index: ParsedIndex, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -92,8 +70,6 @@ def shape_of_counts(index: ParsedIndex, shape: tuple[int, ...]) -> tuple[int, ..
 
 
 def _dtype_of_sums(dtype: mx.Dtype, most_terms: int) -> mx.Dtype:
-    if not is_integer(dtype):
-        return mx.float32 if dtype.size < 4 else dtype
     fits_a_word = 8 * dtype.size + most_terms.bit_length() <= 32
     if mx.issubdtype(dtype, mx.signedinteger):
         return mx.int32 if fits_a_word else mx.int64

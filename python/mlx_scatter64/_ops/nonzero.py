@@ -2,7 +2,8 @@
 
 import mlx.core as mx
 
-from .._core.arguments import as_array, checked_int32, checked_size
+from .._core.arguments import checked_int32, checked_size
+from .._core.convert import Converter
 from .._core.options import checked_options
 from .._core.types import StreamOrDevice, Values
 from .._indexing.nonzero import nonzero_coordinates
@@ -32,7 +33,7 @@ def nonzero(
     """
     op = "nonzero"
     options = checked_options(op, stream=stream)
-    array = as_array("x", x, options)
+    array = Converter("x", None, options, floats_as=mx.float64).array(x)
     if array.ndim == 0:
         raise ValueError(f"[{op}] x has shape (), and so no axis. Reshape it to (1,).")
     if size is not None:

@@ -1,7 +1,6 @@
 """ONNX's ScatterElements and ScatterND."""
 
 import math
-from typing import Literal, TypeAlias
 
 import mlx.core as mx
 
@@ -9,29 +8,16 @@ from .._core import compat
 from .._core.arguments import as_array, as_integers, checked_axis
 from .._core.convert import Converter
 from .._core.float64 import reshape
+from .._core.memory import within_memory
 from .._core.options import Options, checked_flag, checked_options
-from .._core.reductions import BY_SHORT_NAME, checked_reduction, identity
+from .._core.reductions import BY_NAME, checked_reduction, identity
 from .._core.types import Mode, StreamOrDevice, Values
 from .._dispatch.calls import scatter
 from .._ext import IndexedNewAxis, Reduction
 from .._indexing.parser import WHOLE, Entry, ParsedIndex, along_axis
 from .mean import mean
 
-_Name: TypeAlias = (
-    Literal["none", "add", "mul", "max", "min", "mean"]
-    | Literal["sum", "prod", "multiply", "amax", "amin"]
-)
-_REDUCTIONS = {
-    "none": Reduction.SET,
-    **BY_SHORT_NAME,
-    "mean": Reduction.ADD,
-    # PyTorch's names.
-    "sum": Reduction.ADD,
-    "prod": Reduction.MULTIPLY,
-    "multiply": Reduction.MULTIPLY,
-    "amax": Reduction.MAXIMUM,
-    "amin": Reduction.MINIMUM,
-}
+_REDUCTIONS = BY_NAME | {"mean": Reduction.ADD}
 
 
 def scatter_elements(
@@ -39,7 +25,7 @@ def scatter_elements(
     indices: Values,
     updates: Values,
     axis: int = 0,
-    reduction: _Name = "none",
+    reduction: str = "none",
     include_self: bool = True,
     *,
     mode: Mode = "drop",
@@ -58,8 +44,8 @@ def scatter_elements(
             longer than `data` is. A 0-d array counts as a vector of one element.
         updates: Values in the shape of `indices`, or one scalar.
         axis: The axis that `indices` are for.
-        reduction: "none" keeps the last update. An integer "mean" rounds down.
-            PyTorch's names, such as "sum" and "amax", work too.
+        reduction: "none" keeps the last update. An integer "mean" rounds down. The
+            names of `at`'s methods work too, as do PyTorch's, such as "amax".
         include_self: Whether a slot's own value is reduced along with its updates.
 
     See `at` for the other arguments.
@@ -100,6 +86,7 @@ def scatter_elements(
         include_self=include_self,
         most_updates=index.shape[along],
     )
+    [result] = within_memory(op, [result], given, indices, values)
     return result if given.ndim else reshape(result, (), options)
 
 
@@ -107,7 +94,7 @@ def scatter_nd(
     data: Values,
     indices: Values,
     updates: Values,
-    reduction: _Name = "none",
+    reduction: str = "none",
     *,
     mode: Mode = "drop",
     unique_indices: bool = False,
@@ -149,7 +136,7 @@ def scatter_nd(
         entries.insert(0, IndexedNewAxis(mx.zeros(positions, mx.int32, stream=stream)))
     shape = positions + operand.shape[depth:]
     values = _checked_updates(updates, shape, operand.dtype, options)
-    return _reduce(
+    result = _reduce(
         reduction,
         operand,
         ParsedIndex(entries),
@@ -158,6 +145,7 @@ def scatter_nd(
         include_self=True,
         most_updates=math.prod(positions),
     )
+    return within_memory(op, [result], operand, index, values)[0]
 
 
 def _checked_updates(
@@ -175,7 +163,7 @@ def _checked_updates(
 
 
 def _reduce(
-    name: _Name,
+    name: str,
     data: mx.array,
     index: ParsedIndex,
     updates: mx.array,

@@ -3,51 +3,39 @@
 import mlx.core as mx
 
 from .._core import compat
-from .._core.convert import Converter, filled
+from .._core.convert import filled
 from .._core.dtypes import is_integer, unsigned_like
 from .._core.float64 import cast, reject_float64_on_gpu
-from .._core.memory import check_memory
+from .._core.memory import within_memory
 from .._core.options import Options
-from .._dispatch.calls import scatter
+from .._dispatch.calls import resolved, scatter
 from .._ext import Reduction
-from .._indexing.parser import parse_index
+from .float_power import float_power
 
 
 def power(
     x: mx.array, brackets: object, updates: object, options: Options, where: object
 ) -> mx.array:
-    op, stream = options.op, options.stream
+    op = options.op
     if x.dtype == mx.bool_:
         raise TypeError(
             f"[{op}] The array is bool, which does not support power. Cast it to an "
             "integer dtype."
         )
     reject_float64_on_gpu(x.dtype, options)
-    # Each step below makes an array of the whole shape, and a few are alive at once.
-    purpose, size_in_bytes = f"A power of shape {x.shape}", 4 * x.nbytes + 8 * x.size
-    size_in_bytes *= compat.MEMORY_FACTOR
-    check_memory(op, purpose, size_in_bytes)
     options = options._replace(has_fixed_shapes=True)
-    index = parse_index(brackets, x, options)
+    index, given, options = resolved(x, brackets, updates, options, where)
+    factors = cast(given, x.dtype, options)
 
-    def product(factors: object, dtype: mx.Dtype, options: Options) -> mx.array:
+    def product(dtype: mx.Dtype) -> mx.array:
         ones = filled(x.shape, 1, dtype, options)
-        return scatter(Reduction.MULTIPLY, ones, index, factors, options, where)
+        return scatter(Reduction.MULTIPLY, ones, index, factors, options)
 
-    exponents = product(updates, x.dtype, options)
-    options = options.without_raise()
     if is_integer(x.dtype):
-        factors = Converter("updates", x.dtype, options).array(updates)
-        # These are cast twice: to the dtype of x, and then to float32.
-        check_memory(op, purpose, size_in_bytes + factors.size * (x.itemsize + 4))
-        rough = product(cast(factors, x.dtype, options), mx.float32, options)
-        return _integer_power(x, exponents, rough, options)
-    # MLX's power need not return x itself for an exponent of 1, and its gradient is
-    # NaN for some x. So a slot with no update takes no part in it.
-    is_untouched = product(False, mx.bool_, options)
-    bases = compat.where(is_untouched, 1, x, stream=stream)
-    powers = compat.power(bases, exponents, stream=stream)
-    return compat.where(is_untouched, x, powers, stream=stream)
+        result = _integer_power(x, product(x.dtype), product(mx.float32), options)
+    else:
+        result = float_power(x, index, factors, options)
+    return within_memory(op, [result], x, given, *index.arrays)[0]
 
 
 def _integer_power(

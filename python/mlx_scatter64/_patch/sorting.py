@@ -1,4 +1,4 @@
-"""A sort whose gradient works for complex64 on the GPU. Both patches use it."""
+"""A sort whose gradient works for 64-bit dtypes on the GPU. Both patches use it."""
 
 import mlx.core as mx
 
@@ -11,7 +11,8 @@ def sort_by_gather(
     """Like `mx.sort`, but as a gather, whose gradient is a scatter-add.
 
     The gradient of `mx.sort` is a scatter that assigns. For complex64, MLX's Metal
-    backend rejects that, but accepts a scatter-add.
+    backend rejects that, but accepts a scatter-add. For integers the MLX patch
+    supplies the scatter-add too.
     """
     order = mx.stop_gradient(mx.argsort(a, axis, stream=stream), stream=stream)
     return mx.take_along_axis(a, order, axis, stream=stream)

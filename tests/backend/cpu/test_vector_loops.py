@@ -122,7 +122,7 @@ def test_a_histogram_of_bytes(rng, index_dtype, mode):
 @pytest.mark.parametrize("dtype", ["float32", *HALVES])
 def test_totals_of_rows_of_every_width(rng, dtype):
     for width in widths(dtype):
-        data = rng.standard_normal((1100, width)).astype(dtype)
+        data = rng.standard_normal((1300, width)).astype(dtype)
         ids = rng.integers(0, 2, len(data))
         wanted = np.zeros((2, width))
         np.add.at(wanted, ids, data.astype(np.float64))

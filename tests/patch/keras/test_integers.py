@@ -256,3 +256,25 @@ def test_an_index_past_32_bits_does_not_wrap_into_range(stream, dtype):
         assert ops.slice(x, start, [1]).tolist() == [9]
         assert ops.slice_update(x, start, [0]).tolist() == [7, 8, 0]
     assert ops.switch(far[0], [lambda: "first", lambda: "last"]) == "last"
+
+
+def test_an_embedding_clips_a_large_id():
+    layer = keras.layers.Embedding(3, 2)
+    for ids in (np.int64([2**32 + 1, 1]), np.uint64([2**63, 1])):
+        assert layer(ids).tolist() == layer.embeddings.numpy()[[2, 1]].tolist()
+
+
+def test_a_large_length_or_coordinate_does_not_wrap():
+    scores, labels = np.float32([[[0, 1], [1, 0], [0, 1]]]), np.int64([[1]])
+    for call in (
+        lambda n: ops.ctc_loss(labels, scores, np.int64([1]), np.int64([n])),
+        lambda n: ops.ctc_decode(scores, np.int64([n]))[0],
+        lambda n: ops.image.map_coordinates(scores[0], np.int64([[n], [0]]), 0),
+    ):
+        assert call(2**32 + 1).tolist() == call(3).tolist() != call(1).tolist()
+    far = np.int64([[2**32 + 1]])
+    assert ops.image.map_coordinates([5.0, 6, 7], far, 0, "wrap").tolist() == [7]
+
+
+def test_a_segment_sum_keeps_the_dtype_of_small_integers():
+    assert ops.segment_sum(np.uint8([200, 100]), np.int64([0, 0])).tolist() == [44]

@@ -25,7 +25,8 @@ def drawn(rng, shape, dtype, method="set"):
 
 def replaceable():
     names = ["put_along_axis", "eye", "identity", "diag", "sort", "partition", "topk"]
-    members = [vars(mx.array)[name] for name in ("at", "__setitem__")]
+    names += ["take", "take_along_axis", "diagonal", "export_function"]
+    members = [vars(mx.array)[name] for name in ("at", "__setitem__", "__getitem__")]
     return members + [getattr(mx, name) for name in names]
 
 

@@ -15,8 +15,8 @@ from reference import assert_same, expected, to_mlx, to_numpy
 pytestmark = pytest.mark.one_schedule
 
 METHODS = ["add", "subtract", "multiply", "maximum", "minimum", "set"]
-# One by one in float32, they add up to 1. In the fixed order, to more.
-TERMS = np.float32([1] + [2**-24] * 4095)
+# One by one in float32, they add up to 1. With deterministic=True, to more.
+TERMS = np.float32([1] + [2**-24] * 511)
 
 
 def update(method, x, index, value):
@@ -84,7 +84,7 @@ def test_an_unchanged_program_trains_alike(stream):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
-def test_deterministic_gives_the_bits_of_the_fixed_order(stream, dtype):
+def test_deterministic_gives_the_bits_of_the_option(stream, dtype):
     rng = np.random.default_rng(0)
     x, index = mx.ones(3, getattr(mx, dtype)), mx.array(rng.integers(0, 3, 500))
     values = to_mlx(rng.normal(1, 0.01, 500).astype(dtype))

@@ -113,6 +113,6 @@ CPU_MUTATIONS = [
     Mutation("short rows from one source", GATHER_LOOPS, "sources[i] +", "*sources +"),
     Mutation("a dropped update that ties", GATHER, "width, false)", "0, false)"),
     Mutation("zeros that bid by their signs", BIDS, "magnitude == 0 ? 0 :", ""),
-    Mutation("a band that begins within a row", BANDS, "+ width - 1)", ")"),
+    Mutation("a band of rows with gaps", BANDS, "job.row().slot_stride == 1 && ", ""),
     Mutation("signed bytes counted as unsigned", HISTOGRAM, "int8_t(byte) :", "byte :"),
 ]

@@ -5,11 +5,27 @@ from . import Mutation
 EXCHANGE = "mlx_scatter64/distributed/exchange.cpp"
 HANDSHAKE = "mlx_scatter64/distributed/handshake.cpp"
 ROWS = "python/mlx_scatter64/_ops/distributed/rows.py"
+SEQUENCE = "mlx_scatter64/distributed/sequence.cpp"
 
 RANK_MUTATIONS = [
     Mutation("ranks that are never compared", HANDSHAKE, "  check_terms(all);", ""),
     Mutation(
-        "a wait for uncommitted GPU work", EXCHANGE, "if (!is_eager_) {", "if (false) {"
+        "a wait for uncommitted GPU work",
+        EXCHANGE,
+        "if (!is_eager_ || !is_first_run) {",
+        "if (false) {",
+    ),
+    Mutation(
+        "exchanges that wait for no token",
+        SEQUENCE,
+        "latest_tokens(place.position > 0,",
+        "latest_tokens(false,",
+    ),
+    Mutation(
+        "derivatives that are taken in any order",
+        SEQUENCE,
+        "if (is_differentiated && last",
+        "if (false && last",
     ),
     Mutation(
         "rows delivered as a float sum", EXCHANGE, "as_unsigned(in) : in", "in : in"

@@ -234,9 +234,7 @@ FLOAT_MUTATIONS = [
         "if (Real::magnitude(re(b)) < Real::magnitude(im(b))) {",
         "if (Real::magnitude(re(b)) == 0u && Real::magnitude(im(b)) != 0u) {",
     ),
-    Mutation(
-        "a lost exponent", FIXED_ORDER, "+= a.exponent + b.exponent", "+= a.exponent"
-    ),
+    Mutation("a lost exponent", FIXED_ORDER, "+= a.exponent + (divides", "+= (divides"),
     Mutation(
         "an unstable sort",
         SORT,

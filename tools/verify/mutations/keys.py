@@ -54,7 +54,12 @@ GPU_KEY_MUTATIONS = [
         "differences |= a[i]",
         "differences = a[i]",
     ),
-    Mutation("a sample with another hash", TABLE, "uint hash = 0u;", "uint hash = 1u;"),
+    Mutation(
+        "a sample with another hash",
+        TABLE,
+        "uint hash = arrays.operation->hash_seed;",
+        "uint hash = ~arrays.operation->hash_seed;",
+    ),
     Mutation(
         "a hash of the low word alone", TABLE, "sizeof(T) == 8 ?", "sizeof(T) == 0 ?"
     ),

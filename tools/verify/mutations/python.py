@@ -6,9 +6,8 @@ BOUNDS = "python/mlx_scatter64/_indexing/bounds.py"
 CONVERT = "python/mlx_scatter64/_core/convert.py"
 FOREIGN = "python/mlx_scatter64/_core/foreign.py"
 INDEX = "python/mlx_scatter64/_indexing/parser.py"
-CPU_MEAN = "mlx_scatter64/backend/cpu/mean.cpp"
+CPU_MEAN = "mlx_scatter64/backend/cpu/integer_mean.cpp"
 MEAN = "python/mlx_scatter64/_ops/mean.py"
-ORDER = "python/mlx_scatter64/_ops/torch_scatter/float_keys.py"
 SCOPE = "python/mlx_scatter64/_patch/switch.py"
 SPARSE = "python/mlx_scatter64/_ops/segments/sparse.py"
 
@@ -92,7 +91,6 @@ OP_MUTATIONS = [
     ),
     Mutation("a mean that rounds toward zero", CPU_MEAN, "sum < 0 ?", "false ?"),
     Mutation("a sum that runs into its count", CPU_MEAN, "Bits = 96", "Bits = 94"),
-    Mutation("an infinity taken for a NaN", ORDER, "mx.greater(", "mx.greater_equal("),
     Mutation(
         "row numbers with no room for a dropped row",
         SPARSE,

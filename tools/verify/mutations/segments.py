@@ -47,14 +47,47 @@ SEGMENT_MUTATIONS = [
     Mutation(
         "a variance of rounded integers",
         VARIANCE,
-        "if is_integer(data.dtype):",
-        "if False:",
+        "if is_integer(data.dtype) else data",
+        "if False else data",
     ),
     Mutation(
         "a deviation with an infinite gradient",
         VARIANCE,
-        "compat.where(is_zero, 1, variances, stream=stream)",
-        "variances",
+        "mx.equal(squares, 0, stream=stream)",
+        "0",
+    ),
+    Mutation(
+        "a variance that is centered once", VARIANCE, "in range(2)", "in range(1)"
+    ),
+    Mutation(
+        "squares that are not scaled",
+        VARIANCE,
+        "unit_for(sizes,",
+        "unit_for(sizes * 0 + 1,",
+    ),
+    Mutation(
+        "a log softmax that rounds its small terms away",
+        SOFTMAX,
+        "mx.less(totals, 2,",
+        "mx.less(totals, 0,",
+    ),
+    Mutation(
+        "a masked row that passes on a NaN",
+        SOFTMAX,
+        "mx.equal(shares, 0,",
+        "mx.equal(shares, -1,",
+    ),
+    Mutation(
+        "an odd exponent taken for even",
+        f"{OPS}/float_power.py",
+        "places, 127,",
+        "places, 126,",
+    ),
+    Mutation(
+        "a product that is not scaled",
+        f"{OPS}/scaled_product.py",
+        "_logs(factors, options), _OCTAVE",
+        "_logs(factors, options), 0",
     ),
     Mutation(
         "pointers that descend, taken as sorted",
@@ -62,12 +95,17 @@ SEGMENT_MUTATIONS = [
         "compat.scan(mx.cummax, mx.maximum(pointers, 0, stream=stream), stream)",
         "mx.maximum(pointers, 0, stream=stream)",
     ),
-    Mutation("a CSR sum that starts from out", ARGUMENTS, "None, out)", "out, out)"),
+    Mutation(
+        "a CSR sum that starts from out",
+        ARGUMENTS,
+        "None, out, indptr",
+        "out, out, indptr",
+    ),
     Mutation(
         "a row that takes a tie from out",
         REDUCTIONS,
-        "(mx.greater if",
-        "(mx.greater_equal if",
+        "_are_equal(winners, start, options)",
+        "mx.logical_not(_are_equal(winners, best, options))",
     ),
     Mutation(
         "a truncated mean that moves a whole number",

@@ -2,18 +2,20 @@
 
 from . import Mutation
 
+COUNTED = "mlx_scatter64/backend/cpu/counted_sum.cpp"
+CPU_FIXED_POINT = "mlx_scatter64/backend/cpu/fixed_point_sum.cpp"
 ENGINE = "kernels/engines/fixed_point.metal"
-EVERY_SLOT = "mlx_scatter64/backend/cpu/every_slot.h"
-FIXED_POINT = "kernels/core/fixed_point.metal"
+FIXED_POINT = "kernels/shared/fixed_point.h"
 PLANNER = "mlx_scatter64/backend/metal/planner/sums.cpp"
 SLOT_NUMBERS = "mlx_scatter64/backend/cpu/slot_numbers.h"
-SPILLS = "mlx_scatter64/backend/cpu/spills.cpp"
 SPLIT = "mlx_scatter64/backend/cpu/split.cpp"
-SUMS = "mlx_scatter64/backend/common/sums.h"
+SUMS = "mlx_scatter64/backend/cpu/sums.cpp"
+SUSPECTS = "mlx_scatter64/backend/cpu/suspects.cpp"
 TABLE = "kernels/algorithms/hash_table.metal"
-TOTALS = "mlx_scatter64/backend/cpu/totals.cpp"
+TOTALS = "mlx_scatter64/backend/cpu/with_totals.h"
 UPDATES = "kernels/core/updates.metal"
-WIDE = "kernels/core/wide_integer.metal"
+WIDE = "kernels/core/wide_sum.metal"
+WIDE_INTEGER = "kernels/shared/wide_integer.h"
 
 GPU_SUM_MUTATIONS = [
     Mutation(
@@ -30,14 +32,14 @@ GPU_SUM_MUTATIONS = [
     ),
     Mutation(
         "a carry lost in registers",
-        WIDE,
-        "ulong(high_word(sum)) + a.words[i]",
-        "ulong(a.words[i])",
+        WIDE_INTEGER,
+        "(sum >> 32) + a.words[i]",
+        "uint64_t(a.words[i])",
     ),
     Mutation("a carry lost between lanes", WIDE, "carry = high >> 16;", ""),
     Mutation(
         "each word negated by itself",
-        WIDE,
+        WIDE_INTEGER,
         "inverted = word != 0u ? ~0u : inverted;",
         "",
     ),
@@ -48,13 +50,16 @@ GPU_SUM_MUTATIONS = [
         "skipped == i - 2u ? third & 0u : word",
     ),
     Mutation(
-        "low words left out of the rounding", FIXED_POINT, "rest |= size.words[i];", ""
+        "low words left out of the rounding",
+        FIXED_POINT,
+        "rest |= size.words[i - 3u];",
+        "",
     ),
     Mutation(
         "a sum rounded with no sticky bit",
         FIXED_POINT,
-        "uint(rest != 0u);",
-        "(rest & 0u);",
+        "uint32_t(rest != 0u)",
+        "(rest & 0u)",
     ),
     Mutation(
         "opposite infinities that cancel",
@@ -65,20 +70,20 @@ GPU_SUM_MUTATIONS = [
     Mutation(
         "finite terms counted as infinities",
         FIXED_POINT,
-        "top < kMinusInfinity ? top - uint(parts.exponent) : ~0u",
-        "top - uint(parts.exponent)",
+        "top < kMinusInfinity ? top - uint32_t(parts.exponent) : ~0u",
+        "top - uint32_t(parts.exponent)",
     ),
     Mutation(
         "minus zero taken for zero",
         FIXED_POINT,
-        "term == Real::sign_bit() ? uint(kMinusZero) : level",
+        "term == Real::sign_bit() ? uint32_t(kMinusZero) : level",
         "level",
     ),
     Mutation(
         "a NaN taken for an infinity",
         FIXED_POINT,
-        "Real::is_nan(term) ? uint(kNan) : special",
-        "Real::is_nan(term) ? uint(kPlusInfinity) : special",
+        "Real::is_nan(term) ? uint32_t(kNan) : special",
+        "Real::is_nan(term) ? uint32_t(kPlusInfinity) : special",
     ),
     Mutation(
         "a level without the operand's",
@@ -105,7 +110,7 @@ GPU_SUM_MUTATIONS = [
         "return found - (cells_to_key | 1u) * uint(Cell::kWords);",
     ),
     Mutation(
-        "a busy row given to both engines",
+        "a heavy row given to both engines",
         PLANNER,
         "select(0, kMaxPlainUpdates)",
         "select(0, UINT32_MAX)",
@@ -132,26 +137,52 @@ GPU_SUM_MUTATIONS = [
 
 CPU_SUM_MUTATIONS = [
     Mutation(
-        "a statistic summed in plain float32",
+        "a long sum in plain float32",
         SUMS,
-        "> kMaxPlainUpdates;",
-        "> kMaxPlainUpdates << 9;",
+        "> kMaxPlainUpdates ?",
+        "> kMaxPlainUpdates << 9 ?",
     ),
     Mutation(
-        "a spilled value that is kept too", SPILLS, "std::exchange(held, 0)", "held"
+        "a light slot that loses NumPy's bits",
+        COUNTED,
+        "all.count > kMaxPlainUpdates",
+        "all.count >= kMaxPlainUpdates",
     ),
-    Mutation("a slot that never spills", SPILLS, "& (update != 0)", "& false"),
+    Mutation(
+        "a heavy slot that is not put back",
+        COUNTED,
+        "out_[slot] = *value++;",
+        "(void)slot, ++value;",
+    ),
+    Mutation(
+        "a tally shared by two slots",
+        COUNTED,
+        "if (!suspects.is_exact()) {",
+        "if (false) {",
+    ),
+    Mutation(
+        "a heavy slot that is missed",
+        SUSPECTS,
+        "totals[i] += counts[",
+        "totals[i] = counts[",
+    ),
+    Mutation(
+        "a fixed-point sum with no carry",
+        CPU_FIXED_POINT,
+        "uint32_t{low < addend}",
+        "uint32_t{0}",
+    ),
     Mutation(
         "a copy of the totals left unmerged",
-        EVERY_SLOT,
+        TOTALS,
         "copy = 1; copy < copies",
         "copy = 2; copy < copies",
     ),
     Mutation(
         "part of a row sent to its first totals",
-        TOTALS,
-        "number * width + column}",
-        "number * width}",
+        COUNTED,
+        "number * width + column;",
+        "number * width;",
     ),
     Mutation(
         "a hash table that renumbers as it grows",
@@ -162,7 +193,7 @@ CPU_SUM_MUTATIONS = [
     Mutation(
         "copies that follow the threads",
         SPLIT,
-        "std::bit_floor(uint64_t(copies));",
-        "std::min<int64_t>(copies, threads_);",
+        "std::bit_floor<uint64_t>(std::max<int64_t>(copies, 1));",
+        "std::clamp<int64_t>(copies, 1, thread_limit());",
     ),
 ]

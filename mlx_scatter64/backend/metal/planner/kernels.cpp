@@ -209,15 +209,21 @@ Definition definition_of(Action action) {
     case MoveEntries:
       return collective({"MoveEntries", kSort});
     case ReduceFloat16:
-      return direct({"ReduceInOrder<Binary16>", kOrdered}, kWalks);
+      return direct(
+          {"ReduceInOrder<RoundOnce<Binary16, Binary64>>", kOrdered}, kWalks);
     case ReduceBFloat16:
-      return direct({"ReduceInOrder<BFloat16>", kOrdered}, kWalks);
+      return direct(
+          {"ReduceInOrder<RoundOnce<BFloat16, Binary64>>", kOrdered}, kWalks);
     case ReduceFloat32:
-      return direct({"ReduceInOrder<Binary32>", kOrdered}, kWalks);
+      return direct(
+          {"ReduceInOrder<RoundEachStep<Binary32>>", kOrdered}, kWalks);
     case ReduceFloat64:
-      return direct({"ReduceInOrder<Binary64>", kOrdered}, kWalks);
+      return direct(
+          {"ReduceInOrder<RoundEachStep<Binary64>>", kOrdered}, kWalks);
     case ReduceComplex64:
-      return direct({"ReduceInOrder<Complex<Binary32>>", kOrdered}, kWalks);
+      return direct(
+          {"ReduceInOrder<RoundEachStep<Complex<Binary32>>>", kOrdered},
+          kWalks);
     case MakeEntriesAndSeed:
       return direct({"MakeEntryAndSeed", kPrefix}, kWalks);
     case TotalBlocks:

@@ -1,7 +1,7 @@
 #include "mlx_scatter64/backend/metal/planner/ordered.h"
 
 #include "kernels/shared/fixed_order.h"
-#include "kernels/shared/soft_float.h"
+#include "mlx_scatter64/backend/common/accuracy.h"
 #include "mlx_scatter64/backend/metal/planner/sort.h"
 #include "mlx_scatter64/backend/metal/planner/tiling.h"
 #include "mlx_scatter64/backend/metal/planner/tuning.h"
@@ -10,7 +10,7 @@ namespace mlx_scatter64::metal {
 
 namespace {
 
-constexpr int64_t kTotalBytes = sizeof(FixedOrder<Binary64>::Total);
+constexpr int64_t kTotalBytes = sizeof(ScaledValue<uint64_t>);
 
 Action reducer_for(Encoding encoding) {
   switch (encoding) {
@@ -72,6 +72,8 @@ void plan_in_order(PlanBuilder& builder, const Layout& whole, int64_t slots) {
   auto cells = tiles_to_cover(count, kGroupSize) << column_bits;
   std::optional<Buffer> totals;
   if (count > kGroupSize) {
+    // In half precision, a running value needs a cell too.
+    cells *= is_half(builder.operation.encoding) ? 2 : 1;
     totals = builder.add_scratch(cells * kTotalBytes);
   }
 

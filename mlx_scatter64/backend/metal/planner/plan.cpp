@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mlx_scatter64/backend/common/hash_seed.h"
 #include "mlx_scatter64/backend/metal/planner/strategy.h"
 #include "mlx_scatter64/backend/metal/planner/tiling.h"
 #include "mlx_scatter64/backend/metal/planner/tuning.h"
@@ -19,6 +20,7 @@ Pass make_pass(
     Operation operation,
     Buffer target) {
   kernel.reduction = operation.reduction;
+  operation.hash_seed = hash_seed();
   auto steps = steps_to_fill(layout, tuning::kGroups, tuning::kSteps);
   return {kernel, std::move(layout), operation, steps, target};
 }

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "mlx_scatter64/backend/common/encoding.h"
-#include "mlx_scatter64/backend/common/sums.h"
+#include "mlx_scatter64/backend/common/accuracy.h"
 #include "mlx_scatter64/backend/metal/planner/copy.h"
 #include "mlx_scatter64/backend/metal/planner/ordered.h"
 #include "mlx_scatter64/backend/metal/planner/strategy.h"
@@ -36,8 +35,14 @@ class Planner : PlanBuilder {
     for (size_t k = 0; k < layout_.axes.size(); ++k) {
       indices.push_back(input_buffer(kFirstIndex + k));
     }
-    if (spec.is_compare_and_swap()) {
-      expected_ = input_buffer(inputs.size() - 1);
+    if (spec.has_extra_input()) {
+      extra_ = input_buffer(inputs.size() - 1);
+    }
+    if (spec.kind == CallKind::FloatMean) {
+      operation.mean = {
+          .slots_per_count = int64_t(operand_.size() / inputs.back().size()),
+          .is_mean = true,
+          .counts_operand = spec.options.include_self};
     }
   }
 
@@ -54,12 +59,13 @@ class Planner : PlanBuilder {
     }
     merge_extra_indices();
     if (spec_.returns_old_values()) {
-      plan_old_values(*this, layout_, operand_.size(), expected_);
+      plan_old_values(*this, layout_, operand_.size(), extra_);
     } else if (unique) {
       add(*unique, layout_, kResultBuffer);
     } else if (is_float_sum(spec_, operation.encoding)) {
-      plan_float_sum(*this, spec_, layout_, operand_.size());
-    } else if (needs_software()) {
+      plan_float_sum(*this, spec_, layout_, operand_.size(), extra_);
+    } else if (
+        needs_software() || needs_fixed_order(spec_, operation.encoding)) {
       plan_in_order(*this, layout_, operand_.size());
     } else {
       reduce_with_atomics();
@@ -97,7 +103,7 @@ class Planner : PlanBuilder {
 
   // The action to use if no two updates can share a slot.
   std::optional<Action> action_without_collisions() const {
-    if (widens()) {
+    if (widens() || spec_.kind == CallKind::FloatMean) {
       return std::nullopt;
     }
     if (std::ranges::none_of(layout_.dims, &Dim::is_indexed)) {
@@ -112,7 +118,7 @@ class Planner : PlanBuilder {
     return std::nullopt;
   }
 
-  // The only float arithmetic that gets here is a product of 32 bits or less.
+  // The only float arithmetic that gets here is a float32 product.
   void reduce_with_atomics() {
     using enum Action;
     bool on_floats = is_float(operation.encoding);
@@ -227,7 +233,8 @@ class Planner : PlanBuilder {
   const mx::array& operand_;
   const CallSpec& spec_;
   Layout layout_;
-  std::optional<Buffer> expected_;
+  // See CallSpec::has_extra_input().
+  std::optional<Buffer> extra_;
 };
 
 } // namespace

@@ -1,6 +1,6 @@
 #include "mlx_scatter64/backend/metal/planner/sums.h"
 
-#include "mlx_scatter64/backend/common/sums.h"
+#include "mlx_scatter64/backend/common/accuracy.h"
 #include "mlx_scatter64/backend/metal/planner/strategy.h"
 #include "mlx_scatter64/backend/metal/planner/tuning.h"
 
@@ -40,12 +40,13 @@ void sum_in_float32(PlanBuilder& builder, const Layout& layout, int64_t slots) {
   builder.release(totals);
 }
 
-// At most `most_slots` of the slots get an update.
+// At most `most_slots` of the slots get an update. A mean has `counts`.
 void sum_in_fixed_point(
     PlanBuilder& builder,
     const Layout& layout,
     int64_t slots,
-    int64_t most_slots) {
+    int64_t most_slots,
+    std::optional<Buffer> counts = std::nullopt) {
   auto passes =
       builder.operation.encoding == Encoding::Float64 ? kFixed64 : kFixed32;
   // A cell is a level and an integer.
@@ -56,7 +57,9 @@ void sum_in_fixed_point(
   builder.reduce(passes.find_levels, layout, totals, slots).lookup =
       kResultBuffer;
   builder.reduce(passes.add, layout, totals, slots);
-  builder.sweep(passes.round, table.cells(), kResultBuffer).scratch = totals;
+  auto& round = builder.sweep(passes.round, table.cells(), kResultBuffer);
+  round.scratch = totals;
+  round.lookup = counts;
 }
 
 // The same scatter, through one array that holds the row of each position.
@@ -85,19 +88,19 @@ void sum_by_counts(PlanBuilder& builder, const Layout& layout, int64_t slots) {
     pass.operation.most_count = most_count;
     return index;
   };
-  auto quiet = select(0, kMaxPlainUpdates);
-  auto busy = select(kMaxPlainUpdates + 1, UINT32_MAX);
+  auto light = select(0, kMaxPlainUpdates);
+  auto heavy = select(kMaxPlainUpdates + 1, UINT32_MAX);
 
   auto selected = through_rows(layout);
-  builder.indices = {quiet};
+  builder.indices = {light};
   sum_in_float32(builder, selected, slots);
-  builder.indices = {busy};
+  builder.indices = {heavy};
   auto columns = layout.update_count() / rows.update_count();
-  auto most_busy_rows = rows.update_count() / kMaxPlainUpdates;
-  sum_in_fixed_point(builder, selected, slots, most_busy_rows * columns);
+  auto most_heavy_rows = rows.update_count() / kMaxPlainUpdates;
+  sum_in_fixed_point(builder, selected, slots, most_heavy_rows * columns);
 }
 
-// Counting pays if it is cheap beside the sum, and most rows may be quiet.
+// Counting pays if it is cheap beside the sum, and most rows may be light.
 bool counting_pays(const Layout& layout, int64_t slots) {
   auto updates = layout.update_count();
   return !layout.splits_rows() && updates >= tuning::kCountedUpdates &&
@@ -111,7 +114,8 @@ void plan_float_sum(
     PlanBuilder& builder,
     const CallSpec& spec,
     Layout layout,
-    int64_t slots) {
+    int64_t slots,
+    std::optional<Buffer> counts) {
   auto& operation = builder.operation;
   if (operation.encoding == Encoding::Complex64) {
     // The real and the imaginary parts are separate float32 sums.
@@ -119,10 +123,15 @@ void plan_float_sum(
     operation.element_bytes = operation.update_bytes = kWordBytes;
     layout = halves_layout(std::move(layout));
     slots *= 2;
+    operation.mean.slots_per_count *= 2;
   }
-  if (operation.encoding == Encoding::Float64) {
-    sum_in_fixed_point(builder, layout, slots, layout.update_count());
-  } else if (!exceeds_float32(spec, operation.encoding, layout)) {
+  // float32 totals would have no more range than bfloat16 has.
+  bool suits_float32 = !counts && !spec.options.deterministic &&
+      (operation.encoding == Encoding::Float32 ||
+       operation.encoding == Encoding::Float16);
+  if (!suits_float32) {
+    sum_in_fixed_point(builder, layout, slots, layout.update_count(), counts);
+  } else if (layout.most_updates_of_a_slot() <= kMaxPlainUpdates) {
     sum_in_float32(builder, layout, slots);
   } else if (counting_pays(layout, slots)) {
     sum_by_counts(builder, layout, slots);

@@ -1,4 +1,4 @@
-// Plans float sums whose updates may share slots, and have no fixed order.
+// Plans float sums and means whose updates may share slots.
 
 #pragma once
 
@@ -6,11 +6,15 @@
 
 namespace mlx_scatter64::metal {
 
-/** Adds the passes of the float engine, the fixed-point engine, or both. */
+/**
+ * Adds the passes of the float engine, the fixed-point engine, or both. Only a
+ * mean has `counts`.
+ */
 void plan_float_sum(
     PlanBuilder& builder,
     const CallSpec& spec,
     Layout layout,
-    int64_t slots);
+    int64_t slots,
+    std::optional<Buffer> counts);
 
 } // namespace mlx_scatter64::metal

@@ -51,7 +51,7 @@ constexpr int kSweepCellsPerUpdate = 8;
 // The totals of a sum are hashed if that makes them this many times smaller.
 constexpr int kHashedTotalsSaving = 2;
 
-// A statistic counts the updates of each row first, so that rows with few can
+// A float sum counts the updates of each row first, so that rows with few can
 // skip the fixed-point engine. That takes five more dispatches, and pays for
 // rows this long in a call with this many updates.
 constexpr int kCountedRow = 16;

@@ -4,9 +4,9 @@ import mlx.core as mx
 
 from ... import _ext
 from ..._core.arguments import as_array, checked_axis, checked_size
-from ..._core.dtypes import is_half, is_inexact
+from ..._core.dtypes import is_inexact
 from ..._core.options import Options, checked_options
-from ..._core.reductions import BY_METHOD, BY_SHORT_NAME, checked_reduction
+from ..._core.reductions import BY_NAME, checked_reduction
 from ..._core.types import Mode, StreamOrDevice, Values
 from ..._dispatch import calls
 from ..._ext import Reduction
@@ -14,11 +14,12 @@ from .inputs import RankInputs, checked_indices, checked_inputs
 from .partials import scatter_partials
 from .peers import Peers, checked_group, shared_errors
 from .rows import get_rows, scatter_rows
+from .sequence import begin_call
 
 # Those whose partial results are applied by the same reduction.
 _REDUCTIONS = {
     name: reduction
-    for name, reduction in (BY_METHOD | BY_SHORT_NAME).items()
+    for name, reduction in BY_NAME.items()
     if reduction.merge is reduction
 }
 
@@ -45,9 +46,8 @@ def scatter(
         x: The same array on every rank. Its values are counted only once.
         indices: This rank's integers. There may be none.
         updates: This rank's values.
-        reduction: "add", "multiply" or "mul", "maximum" or "max", "minimum" or
-            "min", "bitwise_and", "bitwise_or", "bitwise_xor", or "set", for which
-            the highest rank wins.
+        reduction: As for `scatter_elements`, but not "mean", "subtract" or "divide".
+            For "set", the highest rank wins.
         axis: The axis that `indices` are for.
         group: By default, `mx.distributed.init()`.
         max_updates: The most indices that any rank has. With it, the ranks send their
@@ -57,6 +57,7 @@ def scatter(
     """
     op = "distributed.scatter"
     group = checked_group(op, group)
+    x, indices, updates = begin_call(group, x, indices, updates)
     with shared_errors(op, group, stream):
         options = _checked_options(op, mode, deterministic, stream)
         how = checked_reduction(op, reduction, _REDUCTIONS)
@@ -67,14 +68,16 @@ def scatter(
         options = options.without_raise()
         inputs = checked_inputs(how, operand, along, rows, updates, options)
     terms = {"reduction": how.method, "axis": along, "max_updates": limit}
-    if _must_agree_on_determinism(how, operand.dtype, limit):
+    accumulates = how in (Reduction.ADD, Reduction.MULTIPLY)
+    if limit is not None and accumulates and is_inexact(operand.dtype):
+        # Ranks that differed in this would end with different arrays.
         terms["deterministic"] = options.deterministic
     peers = _peers(group, options, inputs, terms)
     if limit is not None:
-        return scatter_rows(how, inputs, limit, peers, is_sharded=False)
+        return peers.finish(scatter_rows(how, inputs, limit, peers, is_sharded=False))
     if group.size() == 1:
         return calls.scatter(how, operand, inputs.brackets, inputs.updates, options)
-    return scatter_partials(how, inputs, peers)
+    return peers.finish(scatter_partials(how, inputs, peers))
 
 
 def sharded_scatter(
@@ -105,6 +108,7 @@ def sharded_scatter(
     """
     op = "distributed.sharded_scatter"
     group = checked_group(op, group)
+    shard, indices, updates = begin_call(group, shard, indices, updates)
     with shared_errors(op, group, stream):
         options = _checked_options(op, mode, deterministic, stream)
         how = checked_reduction(op, reduction, _REDUCTIONS)
@@ -116,7 +120,7 @@ def sharded_scatter(
         group, options, inputs, {"reduction": how.method, "max_updates": limit}
     )
     capacity = peers.capacity(rows.size, limit)
-    return scatter_rows(how, inputs, capacity, peers, is_sharded=True)
+    return peers.finish(scatter_rows(how, inputs, capacity, peers, is_sharded=True))
 
 
 def sharded_get(
@@ -139,6 +143,7 @@ def sharded_get(
     """
     op = "distributed.sharded_get"
     group = checked_group(op, group)
+    shard, indices = begin_call(group, shard, indices)
     with shared_errors(op, group, stream):
         options = _checked_options(op, mode, deterministic, stream)
         limit = _checked_limit(op, max_updates)
@@ -146,7 +151,7 @@ def sharded_get(
     # A read has no updates.
     inputs = RankInputs(operand, 0, rows, mx.array(0))
     peers = _peers(group, options.without_raise(), inputs, {"max_updates": limit})
-    return get_rows(inputs, peers.capacity(rows.size, limit), peers)
+    return peers.finish(get_rows(inputs, peers.capacity(rows.size, limit), peers))
 
 
 def _checked_options(
@@ -173,15 +178,6 @@ def _checked_shard(
     return operand, checked_indices(indices, 0, length, limit, options)
 
 
-def _must_agree_on_determinism(
-    how: Reduction, dtype: mx.Dtype, limit: int | None
-) -> bool:
-    """Whether ranks that differ in `deterministic` would end with different arrays."""
-    if limit is None:
-        return how == Reduction.ADD and is_half(dtype)
-    return how in (Reduction.ADD, Reduction.MULTIPLY) and is_inexact(dtype)
-
-
 def _peers(
     group: mx.distributed.Group,
     options: Options,
@@ -190,7 +186,8 @@ def _peers(
 ) -> Peers:
     operand = inputs.operand
     dtype = str(operand.dtype).rpartition(".")[2]
-    is_eager = _ext.is_concrete([operand, inputs.indices, inputs.updates])
-    return Peers(
-        group, options, {"dtype": dtype, "shape": operand.shape} | terms, is_eager
-    )
+    arguments = [operand, inputs.indices, inputs.updates]
+    terms = {"dtype": dtype, "shape": operand.shape} | terms
+    peers = Peers(group, options, terms, _ext.is_concrete(arguments, group), arguments)
+    peers.evaluate(arguments)
+    return peers

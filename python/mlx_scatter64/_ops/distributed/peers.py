@@ -7,6 +7,7 @@ from typing import NamedTuple
 import mlx.core as mx
 
 from ... import _ext
+from ..._core.memory import within_memory
 from ..._core.messages import describe
 from ..._core.options import Options
 from ..._ext import Failure, Route
@@ -56,6 +57,22 @@ class Peers(NamedTuple):
     terms: dict[str, object]
     # False inside mx.compile or mx.vmap, where an exchange can only join the graph.
     is_eager: bool
+    # The call's arguments. Any exchanges that they need must come before its own.
+    arguments: list[mx.array]
+
+    def evaluate(self, arrays: list[mx.array]) -> None:
+        """An exchange would evaluate these too, but keep an error to itself."""
+        if self.is_eager and self.group.size() > 1:
+            with self.shared_errors():
+                # One by one, as float64 cannot be evaluated beside a GPU's result.
+                for array in arrays:
+                    mx.eval(array)
+
+    def finish(self, result: mx.array) -> mx.array:
+        [result] = within_memory(self.options.op, [result], *self.arguments)
+        if self.group.size() == 1:
+            return result
+        return _ext.as_result(result, self.group, self._stream)
 
     def shared_errors(self) -> contextlib.AbstractContextManager[None]:
         return shared_errors(self.options.op, self.group, self.options.stream)
@@ -81,13 +98,17 @@ class Peers(NamedTuple):
             reshape = mx.squeeze if route == Route.DELIVER else mx.expand_dims
             received = [reshape(array, 0, stream=stream) for array in sent]
         else:
-            if self.is_eager:
-                # The exchange would evaluate these too, but keep an error to itself.
-                with self.shared_errors():
-                    mx.eval(sent)
+            self.evaluate(sent)
             terms = self._terms_of(step)
             received = _ext.exchange(
-                op, terms, route, sent, self.is_eager, self.group, stream
+                op,
+                terms,
+                route,
+                sent,
+                self.arguments,
+                self.is_eager,
+                self.group,
+                stream,
             )
         return [
             _ext.float64_of_bits(op, array) if is_bits else array

@@ -14,10 +14,9 @@ from ..._core import compat
 from ..._core.convert import filled
 from ..._core.dtypes import is_inexact
 from ..._core.float64 import cast_and_move
-from ..._core.memory import check_memory
 from ..._core.options import Options
 from ..._dispatch import calls
-from ..._ext import Reduction, Route
+from ..._ext import Reduction, Route, check_memory
 from ..._indexing.bounds import as_unsigned
 from .inputs import RankInputs
 from .peers import Peers

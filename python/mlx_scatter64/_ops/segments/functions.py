@@ -8,7 +8,7 @@ from ..._core.convert import filled
 from ..._core.dtypes import holds_every_value, is_integer
 from ..._core.float64 import cast
 from ..._ext import Reduction
-from .arg_extremum import arg_extremum, check_size
+from .arg_extremum import arg_extremum
 from .grouping import Grouping
 from .signatures import define, define_with_ddof, define_with_dtype
 from .softmax import log_softmax, logsumexp, softmax
@@ -40,22 +40,20 @@ def _mean(data: mx.array, grouping: Grouping, dtype: mx.Dtype) -> mx.array:
 
 
 def _arg(reduction: Reduction, data: mx.array, grouping: Grouping) -> mx.array:
-    def reduce(grouping: Grouping) -> mx.array:
-        check_size(data, grouping)
-        return arg_extremum(reduction, data, grouping)
-
-    return skipping_empty(reduce, -1, grouping)
+    return skipping_empty(partial(arg_extremum, reduction, data), -1, grouping)
 
 
 segment_sum = define_with_dtype(
     "segment_sum",
     partial(_reduce, Reduction.ADD),
     "The sum of each segment, or 0 if it is empty.",
+    widens=True,
 )
 segment_prod = define_with_dtype(
     "segment_prod",
     partial(_reduce, Reduction.MULTIPLY),
     "The product of each segment, or 1 if it is empty.",
+    widens=True,
 )
 segment_max = define(
     "segment_max",
@@ -76,11 +74,13 @@ segment_argmax = define(
     "segment_argmax",
     partial(_arg, Reduction.MAXIMUM),
     "The first row with each segment's maximum, as int64, or -1 if it is empty.",
+    floats_as=mx.float64,
 )
 segment_argmin = define(
     "segment_argmin",
     partial(_arg, Reduction.MINIMUM),
     "The first row with each segment's minimum, as int64, or -1 if it is empty.",
+    floats_as=mx.float64,
 )
 segment_var = define_with_ddof(
     "segment_var",

@@ -1,17 +1,22 @@
 """Which segment each element of the data is in, as an index into the result."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import mlx.core as mx
 
 from ..._core.convert import filled
+from ..._core.derivatives import with_derivatives
 from ..._core.options import Options
 from ..._core.reductions import identity
 from ..._dispatch.calls import gather, scatter
 from ..._ext import PairedAxis, Reduction
 from ..._indexing.parser import WHOLE, Entry, ParsedIndex
 from ..mean import mean, shape_of_counts
+
+Rule: TypeAlias = Callable[..., mx.array]
 
 
 class Grouping(NamedTuple):
@@ -50,13 +55,17 @@ class Grouping(NamedTuple):
         return mx.reshape(numbers, self.row_shape, stream=self.options.stream)
 
     def reduce(
-        self, reduction: Reduction, data: mx.array, dtype: mx.Dtype | None = None
+        self,
+        reduction: Reduction,
+        data: mx.array,
+        dtype: mx.Dtype | None = None,
+        where: mx.array | None = None,
     ) -> mx.array:
         """Gives the reduction's identity for an empty segment."""
         dtype = dtype or data.dtype
         start = filled(self.shape, identity(reduction, dtype), dtype, self.options)
-        options = self.options._replace(include_self=False, is_statistic=True)
-        return scatter(reduction, start, self.parsed_index, data, options)
+        options = self.options._replace(include_self=False)
+        return scatter(reduction, start, self.parsed_index, data, options, where)
 
     def maxima_without_gradient(self, data: mx.array) -> mx.array:
         """For an op that subtracts them only to keep its numbers small."""
@@ -79,11 +88,9 @@ class Grouping(NamedTuple):
         return gather(by_segment, self.parsed_index, if_dropped, self.options)
 
     def counts(self) -> mx.array:
-        """The number of rows in each segment. It broadcasts to a result."""
-        dtype = mx.uint32 if self.row_count < 2**32 else mx.uint64
-        zeros = filled(
-            shape_of_counts(self.parsed_index, self.shape), 0, dtype, self.options
-        )
+        """The number of rows in each segment, as uint32. It broadcasts to a result."""
+        shape = shape_of_counts(self.parsed_index, self.shape)
+        zeros = filled(shape, 0, mx.uint32, self.options)
         return scatter(Reduction.ADD, zeros, self.parsed_index, 1, self.options)
 
     def is_nonempty(self) -> mx.array:
@@ -94,6 +101,34 @@ class Grouping(NamedTuple):
         """Whether each row's id is in range. It broadcasts to the data."""
         shape = shape_of_counts(self.parsed_index, self.shape)
         return self.spread(filled(shape, True, mx.bool_, self.options), False)
+
+    def with_derivatives(
+        self,
+        value: mx.array,
+        data: mx.array,
+        jvp: Rule,
+        vjp: Rule,
+        *constants: mx.array,
+    ) -> mx.array:
+        """Returns `value`, as a function of `data` with these rules.
+
+        Each is called as `rule(grouping, value, data, *constants, change)`.
+        """
+
+        def apply(
+            rule: Rule, value: mx.array, data: mx.array, ids: mx.array, *rest: mx.array
+        ) -> mx.array:
+            index = self.parsed_index.with_arrays([ids])
+            return rule(self._replace(ids=ids, parsed_index=index), value, data, *rest)
+
+        return with_derivatives(
+            value,
+            [data],
+            [self.ids, *constants],
+            partial(apply, jvp),
+            lambda *arrays: [apply(vjp, *arrays)],
+            self.options,
+        )
 
 
 def group_by(

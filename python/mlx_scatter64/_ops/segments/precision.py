@@ -1,13 +1,10 @@
 """The dtypes of a softmax or a variance, which MLX's own float ops help to compute."""
 
-import math
-
 import mlx.core as mx
 
-from ..._core import compat
-from ..._core.dtypes import is_inexact
+from ..._core.dtypes import is_inexact, unsigned_like
 from ..._core.float64 import reject_float64_on_gpu
-from ..._core.memory import check_memory
+from ..._ext import Reduction
 from .grouping import Grouping
 
 
@@ -20,13 +17,22 @@ def working_dtype(data: mx.array, grouping: Grouping) -> mx.Dtype:
             "real part, or its magnitude."
         )
     reject_float64_on_gpu(data.dtype, grouping.options)
-    dtype = mx.float64 if data.dtype == mx.float64 else mx.float32
-    # The temporary arrays that can be alive at once, in the two shapes that they have.
-    elements = 6 * data.size + 9 * math.prod(grouping.shape)
-    elements *= compat.MEMORY_FACTOR
-    purpose = f"Data of shape {data.shape} in {grouping.segment_count} segments"
-    check_memory(op, purpose, elements * max(dtype.size, data.itemsize))
-    return dtype
+    return mx.float64 if data.dtype == mx.float64 else mx.float32
+
+
+def recentered(integers: mx.array, grouping: Grouping) -> tuple[mx.array, mx.array]:
+    """Each value minus its segment's maximum, and those maxima, both as float32.
+
+    A cast of the values themselves would round away their differences.
+    """
+    stream = grouping.options.stream
+    integers = mx.stop_gradient(integers, stream=stream)
+    maxima = grouping.reduce(Reduction.MAXIMUM, integers)
+    # A gap may wrap, but is exact as unsigned.
+    gaps = mx.subtract(grouping.spread(maxima, 0), integers, stream=stream)
+    gaps = gaps.view(unsigned_like(integers.dtype), stream=stream)
+    gaps, maxima = (a.astype(mx.float32, stream=stream) for a in (gaps, maxima))
+    return mx.subtract(0, gaps, stream=stream), maxima
 
 
 def result_dtype(data: mx.array) -> mx.Dtype:

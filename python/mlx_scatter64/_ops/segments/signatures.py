@@ -12,6 +12,7 @@ from ..._core.arguments import (
     checked_int32,
     checked_size,
 )
+from ..._core.memory import within_memory
 from ..._core.naming import named
 from ..._core.options import Options, checked_options
 from ..._core.types import Mode, StreamOrDevice, Values
@@ -33,6 +34,10 @@ Args:
 See `at` for the other arguments.
 """
 _EMPTY = "an empty segment"
+_WIDENED = {
+    **dict.fromkeys((mx.bool_, mx.int8, mx.int16), mx.int32),
+    **dict.fromkeys((mx.uint8, mx.uint16), mx.uint32),
+}
 
 
 class _SegmentOp(Protocol):
@@ -94,8 +99,12 @@ def define(
     summary: str,
     *,
     is_per_row: bool = False,
+    floats_as: mx.Dtype = mx.float32,
 ) -> _SegmentOp:
-    """With `is_per_row`, the result has the shape of the data, as a softmax has."""
+    """With `is_per_row`, the result has the shape of the data, as a softmax has.
+
+    `floats_as` is the dtype for a list of Python floats.
+    """
     has_value = Grouping.is_kept if is_per_row else Grouping.is_nonempty
 
     def function(
@@ -120,16 +129,27 @@ def define(
             deterministic=deterministic,
             has_fixed_shapes=True,
         )
-        rows, grouping, _ = _checked(data, segment_ids, num_segments, axis, options)
-        return _with_fill_value(reduce(rows, grouping), fill_value, grouping, has_value)
+        rows, grouping, _ = _checked(
+            data, segment_ids, num_segments, axis, options, floats_as=floats_as
+        )
+        result = _with_fill_value(
+            reduce(rows, grouping), fill_value, grouping, has_value
+        )
+        return within_memory(op, [result], rows, segment_ids, fill_value)[0]
 
     filled = "a dropped row" if is_per_row else _EMPTY
     return named(function, op, _DOC.format(summary=summary, more="", filled=filled))
 
 
 def define_with_dtype(
-    op: str, reduce: Callable[[mx.array, Grouping, mx.Dtype], mx.array], summary: str
+    op: str,
+    reduce: Callable[[mx.array, Grouping, mx.Dtype], mx.array],
+    summary: str,
+    *,
+    widens: bool = False,
 ) -> _SegmentOpWithDtype:
+    """With `widens`, small integers give 32 bits by default, as in `mx.sum`."""
+
     def function(
         data: Values,
         segment_ids: Values,
@@ -153,12 +173,17 @@ def define_with_dtype(
             deterministic=deterministic,
             has_fixed_shapes=True,
         )
-        rows, grouping, dtype = _checked(
+        rows, grouping, wanted = _checked(
             data, segment_ids, num_segments, axis, options, dtype
         )
-        return _with_fill_value(reduce(rows, grouping, dtype), fill_value, grouping)
+        if widens and dtype is None:
+            wanted = _WIDENED.get(wanted, wanted)
+        result = _with_fill_value(reduce(rows, grouping, wanted), fill_value, grouping)
+        return within_memory(op, [result], rows, segment_ids, fill_value)[0]
 
     more = "    dtype: The dtype of the result, to which the data is cast first.\n"
+    if widens:
+        more += "        By default it is that of `mx.sum`.\n"
     return named(function, op, _DOC.format(summary=summary, more=more, filled=_EMPTY))
 
 
@@ -190,7 +215,8 @@ def define_with_ddof(
         )
         ddof = checked_int32(op, "ddof", ddof)
         rows, grouping, _ = _checked(data, segment_ids, num_segments, axis, options)
-        return _with_fill_value(reduce(rows, grouping, ddof), fill_value, grouping)
+        result = _with_fill_value(reduce(rows, grouping, ddof), fill_value, grouping)
+        return within_memory(op, [result], rows, segment_ids, fill_value)[0]
 
     more = "    ddof: For a segment of n rows, the divisor is n - ddof.\n"
     return named(function, op, _DOC.format(summary=summary, more=more, filled=_EMPTY))
@@ -203,6 +229,7 @@ def _checked(
     axis: int,
     options: Options,
     dtype: mx.Dtype | None = None,
+    floats_as: mx.Dtype = mx.float32,
 ) -> tuple[mx.array, Grouping, mx.Dtype]:
     """Returns the data, its segments, and the dtype that it is to be cast to."""
     op = options.op
@@ -217,7 +244,7 @@ def _checked(
                 f"axis {first} on, such as {rows.shape[first : first + 1]}."
             )
 
-    rows, dtype = as_terms("data", data, dtype, options, check_rows)
+    rows, dtype = as_terms("data", data, dtype, options, check_rows, floats_as)
     if num_segments is None:
         size = size_to_hold(ids, "num_segments", options)
     else:

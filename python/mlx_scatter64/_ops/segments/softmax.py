@@ -1,8 +1,8 @@
 """The softmax of each segment, and its relatives.
 
 Each subtracts a segment's maximum, its *shift*, so that no exponential overflows. The
-shift cancels out of every result, and so needs no gradient. It is minus infinity for a
-dropped row and for a segment of minus infinities. Those have exponentials of 0.
+shift is minus infinity for a dropped row and for a segment of minus infinities. Those
+have exponentials of 0.
 """
 
 import math
@@ -11,15 +11,66 @@ import mlx.core as mx
 
 from ..._core import compat
 from ..._core.convert import filled
+from ..._core.derivatives import weighted
+from ..._core.dtypes import is_integer
 from ..._dispatch.calls import softmax_on_cpu
 from ..._ext import Reduction
 from .grouping import Grouping
-from .precision import result_dtype, working_dtype
+from .precision import recentered, result_dtype, working_dtype
 
 
 def softmax(data: mx.array, grouping: Grouping) -> mx.array:
+    x, _ = _as_floats(data, grouping)
+    shares = _shares(x, grouping)
+    return shares.astype(result_dtype(data), stream=grouping.options.stream)
+
+
+def log_softmax(data: mx.array, grouping: Grouping, eps: float = 0) -> mx.array:
+    """`eps` is added to each sum of exponentials, as torch_scatter does."""
+    stream = grouping.options.stream
+    x, _ = _as_floats(data, grouping)
+    maxima = grouping.maxima_without_gradient(x)
+    logs, eps_shares = _log_totals(x, maxima, eps, grouping)
+    shifted = _shifted(x, maxima, grouping)
+    result = mx.subtract(shifted, grouping.spread(logs, 0), stream=stream)
+    result = grouping.with_derivatives(
+        result, x, _log_softmax_jvp, _log_softmax_vjp, maxima, eps_shares
+    )
+    return result.astype(result_dtype(data), stream=stream)
+
+
+def logsumexp(data: mx.array, grouping: Grouping, eps: float = 0) -> mx.array:
+    stream = grouping.options.stream
+    x, offsets = _as_floats(data, grouping)
+    maxima = grouping.maxima_without_gradient(x)
+    # A maximum of infinity is the result by itself, and would shift to a NaN.
+    is_infinite = mx.equal(maxima, math.inf, stream=stream)
+    shifts = compat.where(is_infinite, -math.inf, maxima, stream=stream)
+    logs, eps_shares = _log_totals(x, shifts, eps, grouping)
+    result = mx.add(maxima, logs, stream=stream)
+    if offsets is not None:
+        result = mx.add(result, offsets, stream=stream)
+    result = grouping.with_derivatives(
+        result, x, _logsumexp_jvp, _logsumexp_vjp, eps_shares
+    )
+    return result.astype(result_dtype(data), stream=stream)
+
+
+def _as_floats(data: mx.array, grouping: Grouping) -> tuple[mx.array, mx.array | None]:
+    """Also gives any offset that it has taken from each segment."""
+    dtype = working_dtype(data, grouping)
+    if is_integer(data.dtype) and data.itemsize >= dtype.size:
+        return recentered(data, grouping)
+    return data.astype(dtype, stream=grouping.options.stream), None
+
+
+def _has_primitive(x: mx.array, grouping: Grouping) -> bool:
+    """Whether our CPU primitive can do it, which is much faster than MLX's ops."""
+    return grouping.options.is_on_cpu() and x.dtype == mx.float32
+
+
+def _shares(x: mx.array, grouping: Grouping) -> mx.array:
     options, stream = grouping.options, grouping.options.stream
-    x = _widened(data, grouping)
     if _has_primitive(x, grouping):
         no_shifts = filled(grouping.shape, -math.inf, x.dtype, options)
         options = options._replace(include_self=False)
@@ -29,35 +80,7 @@ def softmax(data: mx.array, grouping: Grouping) -> mx.array:
         terms = compat.exp(_shifted(x, maxima, grouping), stream=stream)
         totals = grouping.spread(_totals(terms, grouping), 1)
         shares = mx.divide(terms, totals, stream=stream)
-    return shares.astype(result_dtype(data), stream=stream)
-
-
-def log_softmax(data: mx.array, grouping: Grouping, eps: float = 0) -> mx.array:
-    """`eps` is added to each sum of exponentials, as torch_scatter does."""
-    stream, x = grouping.options.stream, _widened(data, grouping)
-    maxima = grouping.maxima_without_gradient(x)
-    logs = grouping.spread(_log_totals(x, maxima, eps, grouping), 0)
-    result = mx.subtract(_shifted(x, maxima, grouping), logs, stream=stream)
-    return result.astype(result_dtype(data), stream=stream)
-
-
-def logsumexp(data: mx.array, grouping: Grouping, eps: float = 0) -> mx.array:
-    stream, x = grouping.options.stream, _widened(data, grouping)
-    maxima = grouping.maxima_without_gradient(x)
-    # A maximum of infinity is the result by itself, and would shift to a NaN.
-    is_infinite = mx.equal(maxima, math.inf, stream=stream)
-    shifts = compat.where(is_infinite, -math.inf, maxima, stream=stream)
-    result = mx.add(maxima, _log_totals(x, shifts, eps, grouping), stream=stream)
-    return result.astype(result_dtype(data), stream=stream)
-
-
-def _widened(data: mx.array, grouping: Grouping) -> mx.array:
-    return data.astype(working_dtype(data, grouping), stream=grouping.options.stream)
-
-
-def _has_primitive(x: mx.array, grouping: Grouping) -> bool:
-    """Whether our CPU primitive can do it, which is much faster than MLX's ops."""
-    return grouping.options.is_on_cpu() and x.dtype == mx.float32
+    return grouping.with_derivatives(shares, x, _softmax_rule, _softmax_rule)
 
 
 def _shifted(x: mx.array, shifts: mx.array, grouping: Grouping) -> mx.array:
@@ -76,14 +99,154 @@ def _totals(terms: mx.array, grouping: Grouping) -> mx.array:
 
 def _log_totals(
     x: mx.array, shifts: mx.array, eps: float, grouping: Grouping
-) -> mx.array:
+) -> tuple[mx.array, mx.array]:
+    """The logarithm of each sum of exponentials and `eps`, and the share that is `eps`.
+
+    The greatest term is 1, and a sum that includes it would round the small ones away.
+    """
     options, stream = grouping.options, grouping.options.stream
     if _has_primitive(x, grouping):
-        totals, _ = softmax_on_cpu(shifts, grouping.parsed_index, x, options)
+        totals, small = softmax_on_cpu(shifts, grouping.parsed_index, x, options)
     else:
-        totals = _totals(
-            compat.exp(_shifted(x, shifts, grouping), stream=stream), grouping
-        )
+        terms = compat.exp(_shifted(x, shifts, grouping), stream=stream)
+        totals = _totals(terms, grouping)
+        small = compat.where(mx.equal(terms, 1, stream=stream), 0, terms, stream)
+    excess = compat.where(
+        mx.less(totals, 2, stream=stream),
+        grouping.reduce(Reduction.ADD, small),
+        mx.subtract(totals, 1, stream=stream),
+        stream,
+    )
+    shares = extra = compat.scalar(eps, x.dtype)
     if eps:
-        totals = mx.add(totals, compat.scalar(eps, totals.dtype), stream=stream)
-    return mx.log(totals, stream=stream)
+        excess = mx.add(excess, extra, stream=stream)
+        shares = mx.divide(extra, mx.add(totals, extra, stream=stream), stream=stream)
+    return mx.log1p(excess, stream=stream), shares
+
+
+# The derivatives. A row whose share is 0 takes no part in them, whatever arrives there.
+
+
+def _balanced(changes: mx.array, shares: mx.array, grouping: Grouping) -> mx.array:
+    """Takes from each change its share of their sum, so that they sum to 0.
+
+    If one share is nearly 1, its result cancels. A second round recovers that from the
+    other results.
+    """
+    stream = grouping.options.stream
+    for _ in range(2):
+        sums = grouping.spread(grouping.reduce(Reduction.ADD, changes), 0)
+        changes = mx.subtract(
+            changes, mx.multiply(shares, sums, stream=stream), stream=stream
+        )
+    return changes
+
+
+def _average(changes: mx.array, shares: mx.array, grouping: Grouping) -> mx.array:
+    terms = weighted(shares, changes, grouping.options.stream)
+    return grouping.reduce(Reduction.ADD, terms)
+
+
+def _centered(changes: mx.array, shares: mx.array, grouping: Grouping) -> mx.array:
+    """Takes their average from the changes, in two rounds as `_balanced` does."""
+    stream = grouping.options.stream
+    for _ in range(2):
+        means = grouping.reduce(
+            Reduction.ADD, mx.multiply(shares, changes, stream=stream)
+        )
+        changes = mx.subtract(changes, grouping.spread(means, 0), stream=stream)
+    return changes
+
+
+def _softmax_rule(
+    grouping: Grouping, shares: mx.array, _: mx.array, change: mx.array
+) -> mx.array:
+    """The Jacobian is symmetric, so this is both the jvp and the vjp."""
+    stream = grouping.options.stream
+    change = compat.where(mx.equal(shares, 0, stream=stream), 0, change, stream)
+    return mx.multiply(shares, _centered(change, shares, grouping), stream=stream)
+
+
+def _log_softmax_jvp(
+    grouping: Grouping,
+    logs: mx.array,
+    x: mx.array,
+    maxima: mx.array,
+    eps_shares: mx.array,
+    tangent: mx.array,
+) -> mx.array:
+    stream, shares = grouping.options.stream, _shares(x, grouping)
+    tangent = _without_masked(tangent, logs, maxima, grouping)
+    kept = mx.multiply(_average(tangent, shares, grouping), eps_shares, stream=stream)
+    rest = mx.add(
+        _centered(tangent, shares, grouping), grouping.spread(kept, 0), stream=stream
+    )
+    return _without_masked(rest, logs, maxima, grouping)
+
+
+def _log_softmax_vjp(
+    grouping: Grouping,
+    logs: mx.array,
+    x: mx.array,
+    maxima: mx.array,
+    eps_shares: mx.array,
+    cotangent: mx.array,
+) -> mx.array:
+    stream, shares = grouping.options.stream, _shares(x, grouping)
+    cotangent = _without_masked(cotangent, logs, maxima, grouping)
+    kept = mx.multiply(
+        grouping.reduce(Reduction.ADD, cotangent), eps_shares, stream=stream
+    )
+    kept = mx.multiply(shares, grouping.spread(kept, 0), stream=stream)
+    return mx.add(_balanced(cotangent, shares, grouping), kept, stream=stream)
+
+
+def _without_masked(
+    changes: mx.array, logs: mx.array, maxima: mx.array, grouping: Grouping
+) -> mx.array:
+    """Gives 0 for a row with no shift, and for a -inf whose change is not finite."""
+    stream = grouping.options.stream
+    has_shift = grouping.spread(mx.not_equal(maxima, -math.inf, stream=stream), False)
+    is_usable = mx.logical_or(
+        mx.not_equal(logs, -math.inf, stream=stream),
+        mx.less(mx.abs(changes, stream=stream), math.inf, stream=stream),
+        stream=stream,
+    )
+    return compat.where(
+        mx.logical_and(has_shift, is_usable, stream=stream), changes, 0, stream
+    )
+
+
+def _logsumexp_slopes(
+    grouping: Grouping, result: mx.array, x: mx.array, eps_shares: mx.array
+) -> tuple[mx.array, mx.array]:
+    """The shares, and a factor for each segment. One that has an infinity gets 0."""
+    stream = grouping.options.stream
+    is_infinite = grouping.spread(mx.equal(result, math.inf, stream=stream), False)
+    shares = _shares(compat.where(is_infinite, -math.inf, x, stream), grouping)
+    return shares, mx.subtract(1, eps_shares, stream=stream)
+
+
+def _logsumexp_jvp(
+    grouping: Grouping,
+    result: mx.array,
+    x: mx.array,
+    eps_shares: mx.array,
+    tangent: mx.array,
+) -> mx.array:
+    shares, factors = _logsumexp_slopes(grouping, result, x, eps_shares)
+    mean = _average(tangent, shares, grouping)
+    return mx.multiply(mean, factors, stream=grouping.options.stream)
+
+
+def _logsumexp_vjp(
+    grouping: Grouping,
+    result: mx.array,
+    x: mx.array,
+    eps_shares: mx.array,
+    cotangent: mx.array,
+) -> mx.array:
+    stream = grouping.options.stream
+    shares, factors = _logsumexp_slopes(grouping, result, x, eps_shares)
+    scaled = mx.multiply(cotangent, factors, stream=stream)
+    return weighted(shares, grouping.spread(scaled, 0), stream)

@@ -12,6 +12,7 @@ import mlx.core as mx
 from ..._core import compat
 from ..._core.arguments import as_array, as_integers, checked_axis, checked_size
 from ..._core.convert import filled
+from ..._core.memory import within_memory
 from ..._core.messages import describe
 from ..._core.options import Options, checked_options
 from ..._core.types import StreamOrDevice, Values
@@ -29,8 +30,18 @@ class Call(NamedTuple):
     # What the result starts from: `out`, unless the function ignores what that held.
     start: mx.array | None
     out: mx.array | None
+    # The index or the pointers, as the user passed them.
+    given_index: Values
+
+    def checked(self, *results: mx.array) -> list[mx.array]:
+        """Raises unless there is memory for the call."""
+        op = self.grouping.options.op
+        return within_memory(op, results, self.src, self.out, self.given_index)
 
     def finish(self, result: mx.array) -> mx.array:
+        return self.write(*self.checked(result))
+
+    def write(self, result: mx.array) -> mx.array:
         """Writes the result to `out`, if there is one, and returns what holds it."""
         if self.out is None:
             return result
@@ -52,7 +63,9 @@ def by_index(
     # A vector lies along `dim`. Any other index begins at the first axis.
     first = axis if ids.ndim == 1 else 0
     size = _group_count(data, ids, axis, out, dim_size, options)
-    return Call(data, _grouping(ids, first, data.shape, axis, size, options), out, out)
+    return Call(
+        data, _grouping(ids, first, data.shape, axis, size, options), out, out, index
+    )
 
 
 def by_coo(
@@ -66,7 +79,9 @@ def by_coo(
     data, ids, options = _converted(op, src, "index", index, stream)
     axis = _last_axis("index", ids, data, options)
     size = _group_count(data, ids, axis, out, dim_size, options)
-    return Call(data, _grouping(ids, 0, data.shape, axis, size, options), out, out)
+    return Call(
+        data, _grouping(ids, 0, data.shape, axis, size, options), out, out, index
+    )
 
 
 def by_csr(
@@ -78,7 +93,9 @@ def by_csr(
     _length_of_out(out, data, axis, options, wanted=size)
     ids = _ids_of_rows(pointers, data.shape[axis], options)
     # Only in this form does torch_scatter ignore what `out` held.
-    return Call(data, _grouping(ids, 0, data.shape, axis, size, options), None, out)
+    return Call(
+        data, _grouping(ids, 0, data.shape, axis, size, options), None, out, indptr
+    )
 
 
 def gather_by_coo(
@@ -88,7 +105,7 @@ def gather_by_coo(
     table, ids, options = _converted(op, src, "index", index, stream)
     axis = _last_axis("index", ids, table, options)
     _length_of_out(out, table, axis, options, wanted=ids.shape[-1])
-    return _gather_call(table, ids, out, options)
+    return _gather_call(table, index, ids, out, options)
 
 
 def gather_by_csr(
@@ -105,16 +122,21 @@ def gather_by_csr(
     length = _length_of_out(out, table, axis, options)
     if length is None:
         length = max(size_to_hold(pointers, "out", options) - 1, 0)
-    return _gather_call(table, _ids_of_rows(pointers, length, options), out, options)
+    ids = _ids_of_rows(pointers, length, options)
+    return _gather_call(table, indptr, ids, out, options)
 
 
 def _gather_call(
-    table: mx.array, ids: mx.array, out: mx.array | None, options: Options
+    table: mx.array,
+    index: Values,
+    ids: mx.array,
+    out: mx.array | None,
+    options: Options,
 ) -> Call:
     axis = ids.ndim - 1
     shape = _with_length(table.shape, axis, ids.shape[-1])
     grouping = _grouping(ids, 0, shape, axis, table.shape[axis], options)
-    return Call(table, grouping, out, out)
+    return Call(table, grouping, out, out, index)
 
 
 def _converted(

@@ -7,7 +7,7 @@ import mlx.core as mx
 
 from ..._core.messages import describe
 from ..._core.options import checked_flag
-from ..._core.reductions import checked_reduction
+from ..._core.reductions import BY_NAME, checked_reduction
 from ..._core.types import StreamOrDevice, Values
 from ..._ext import Reduction
 from ..segments import softmax
@@ -42,29 +42,39 @@ def _truncated_mean(call: Call) -> mx.array:
 
 
 def _min(call: Call) -> tuple[mx.array, mx.array]:
-    values, arg = reductions.extremum(Reduction.MINIMUM, call)
-    return call.finish(values), arg
+    values, arg = call.checked(*reductions.extremum(Reduction.MINIMUM, call))
+    return call.write(values), arg
 
 
 def _max(call: Call) -> tuple[mx.array, mx.array]:
-    values, arg = reductions.extremum(Reduction.MAXIMUM, call)
-    return call.finish(values), arg
+    values, arg = call.checked(*reductions.extremum(Reduction.MAXIMUM, call))
+    return call.write(values), arg
 
 
 def _gather(call: Call) -> mx.array:
     """A row that is in no group keeps what `out` held."""
-    src, grouping, start, _ = call
-    return call.finish(grouping.spread(src, 0 if start is None else start))
+    if_dropped = 0 if call.start is None else call.start
+    return call.finish(call.grouping.spread(call.src, if_dropped))
 
 
-_SEGMENT_REDUCTIONS: dict[str, Callable[[Call], mx.array]] = {
-    "sum": _sum,
-    "add": _sum,
-    "mean": _truncated_mean,
-    "min": lambda call: _min(call)[0],
-    "max": lambda call: _max(call)[0],
+def _by_name(
+    functions: dict[Reduction, Callable[[Call], mx.array]],
+) -> dict[str, Callable[[Call], mx.array]]:
+    return {name: functions[r] for name, r in BY_NAME.items() if r in functions}
+
+
+_SEGMENT_REDUCTIONS = {"mean": _truncated_mean} | _by_name(
+    {
+        Reduction.ADD: _sum,
+        Reduction.MINIMUM: lambda call: _min(call)[0],
+        Reduction.MAXIMUM: lambda call: _max(call)[0],
+    }
+)
+_SCATTER_REDUCTIONS = {
+    **_SEGMENT_REDUCTIONS,
+    **_by_name({Reduction.MULTIPLY: _product}),
+    "mean": _floored_mean,
 }
-_SCATTER_REDUCTIONS = {**_SEGMENT_REDUCTIONS, "mean": _floored_mean, "mul": _product}
 
 
 def scatter(
@@ -243,7 +253,7 @@ def scatter_softmax(
     """The softmax within each group, in the shape of `src`. See `scatter`."""
     call = by_index("scatter_softmax", src, index, dim, None, dim_size, stream)
     reductions.check_floats(call)
-    return softmax.softmax(call.src, call.grouping)
+    return call.finish(softmax.softmax(call.src, call.grouping))
 
 
 def scatter_log_softmax(
@@ -259,7 +269,8 @@ def scatter_log_softmax(
     op = "scatter_log_softmax"
     call = by_index(op, src, index, dim, None, dim_size, stream)
     reductions.check_floats(call)
-    return softmax.log_softmax(call.src, call.grouping, _checked_eps(op, eps))
+    eps = _checked_eps(op, eps)
+    return call.finish(softmax.log_softmax(call.src, call.grouping, eps))
 
 
 def _checked_eps(op: str, eps: object) -> float:

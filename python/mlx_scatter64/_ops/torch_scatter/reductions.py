@@ -6,39 +6,42 @@ import mlx.core as mx
 
 from ..._core import compat
 from ..._core.convert import filled
+from ..._core.dtypes import is_inexact
 from ..._core.float64 import reject_float64_on_gpu
-from ..._dispatch.calls import gather, scatter
+from ..._core.options import Options
+from ..._core.shapes import with_new_axes
+from ..._dispatch.calls import find_ties, gather, scatter
 from ..._ext import Reduction
-from ..._indexing.parser import along_axis
+from ..._indexing.parser import WHOLE, ParsedIndex, along_axis
+from ..powers_of_two import unit_for
 from ..segments import softmax
-from ..segments.arg_extremum import arg_extremum, check_size
-from ..segments.precision import result_dtype
-from ..segments.variance import root, squared_deviations
+from ..segments.arg_extremum import arg_extremum
+from ..segments.grouping import Grouping, group_by
+from ..segments.precision import result_dtype, working_dtype
+from ..segments.variance import dispersion, root
 from .arguments import Call
-from .float_keys import bytes_to_order, ordered_keys
 
 # What torch_scatter adds to the divisor of a variance.
 _STD_EPS = 1e-6
 
 
 def combine(reduction: Reduction, call: Call) -> mx.array:
-    src, grouping, start, _ = call
+    src, grouping, start, *_ = call
     if start is None:
         return grouping.reduce(reduction, src)
-    options = grouping.options._replace(is_statistic=True)
-    return scatter(reduction, start, grouping.parsed_index, src, options)
+    return scatter(reduction, start, grouping.parsed_index, src, grouping.options)
 
 
 def floored_mean(call: Call) -> mx.array:
     """`out` is added to the sum, but does not count as one of its terms."""
-    src, grouping, start, _ = call
+    src, grouping, start, *_ = call
     zeros = filled(grouping.shape, 0, src.dtype, grouping.options)
     return grouping.mean(src, zeros if start is None else start)
 
 
 def truncated_mean(call: Call) -> mx.array:
     """The same, but an integer mean is rounded toward zero."""
-    src, grouping, start, _ = call
+    src, grouping, start, *_ = call
     floors, stream = floored_mean(call), grouping.options.stream
     if not mx.issubdtype(src.dtype, mx.signedinteger):
         return floors
@@ -58,62 +61,93 @@ def truncated_mean(call: Call) -> mx.array:
 def extremum(reduction: Reduction, call: Call) -> tuple[mx.array, mx.array]:
     """The first row with each group's extreme, and the value read from that row.
 
-    Reading it sends the whole gradient to that row. A row has to beat `out`, or for
-    floats the dtype's last finite value, and a NaN beats nothing. If none does, the
-    row's number is one past the end, where the read gives `out` or 0.
+    Reading it sends the whole gradient to that row. A row has to beat `out`, and a NaN
+    beats nothing. If none does, the row's number is one past the end, where the read
+    gives `out` or 0.
     """
-    src, grouping, start, _ = call
+    src, grouping, start, *_ = call
     options, stream = grouping.options, grouping.options.stream
-    is_maximum = reduction == Reduction.MAXIMUM
-    check_size(src, grouping, bytes_to_order(src))
-    keys = ordered_keys(src, options, is_nan_greatest=not is_maximum)
-    rows = arg_extremum(reduction, keys, grouping)
-    is_found = mx.greater_equal(rows, 0, stream=stream)
+    axis = grouping.axes.start
+    is_number = _is_number(src, options) if is_inexact(src.dtype) else None
+    rows = arg_extremum(reduction, src, grouping, is_number)
+    is_absent = mx.less(rows, 0, stream=stream)
+    if start is not None:
+        best = gather(src, along_axis(rows, axis), 0, options)
+        winners = scatter(reduction, start, ..., best, options)
+        stays = _are_equal(winners, start, options)
+        is_absent = mx.logical_or(is_absent, stays, stream=stream)
+    arg = compat.where(is_absent, grouping.row_count, rows, stream=stream)
+    values = gather(src, along_axis(arg, axis), 0 if start is None else start, options)
+    return values, arg
 
-    to_beat = start
-    if start is None and mx.issubdtype(src.dtype, mx.floating):
-        limits = mx.finfo(src.dtype)
-        to_beat = filled(
-            (), limits.min if is_maximum else limits.max, src.dtype, options
-        )
-    if to_beat is not None:
-        best = gather(keys, along_axis(rows, grouping.axes.start), 0, options)
-        bar = ordered_keys(to_beat, options, is_nan_greatest=is_maximum)
-        beats = (mx.greater if is_maximum else mx.less)(best, bar, stream=stream)
-        is_found = mx.logical_and(is_found, beats, stream=stream)
 
-    arg = compat.where(is_found, rows, grouping.row_count, stream=stream)
-    index = along_axis(arg, grouping.axes.start)
-    return gather(src, index, 0 if start is None else start, options), arg
+def _are_equal(a: mx.array, b: mx.array, options: Options) -> mx.array:
+    """A NaN equals any other. Unlike MLX's comparisons, this takes float64 on a GPU."""
+    equal = find_ties(a, ParsedIndex([WHOLE] * a.ndim), b, options)
+    return mx.stop_gradient(equal, stream=options.stream)
+
+
+def _is_number(values: mx.array, options: Options) -> mx.array:
+    stream = options.stream
+    if values.dtype == mx.float64 and not options.is_on_cpu():
+        nans = filled(values.shape, math.nan, values.dtype, options)
+        return mx.logical_not(_are_equal(nans, values, options), stream=stream)
+    values = mx.stop_gradient(values, stream=stream)
+    return mx.equal(values, values, stream=stream)
 
 
 def std(call: Call, unbiased: bool) -> mx.array:
     """`out` is added to the sum of squares. A group of one row gives 0."""
-    src, grouping, start, _ = call
-    stream = grouping.options.stream
-    squares, counts = squared_deviations(src, grouping)
-    if start is not None:
-        check_floats(call)
-        squares = mx.add(squares, start, stream=stream)
-    freedom = mx.maximum(mx.subtract(counts, unbiased, stream=stream), 1, stream=stream)
-    divisors = mx.add(freedom, compat.scalar(_STD_EPS, freedom.dtype), stream=stream)
-    result = root(mx.divide(squares, divisors, stream=stream), stream)
-    return result.astype(result_dtype(src), stream=stream)
+    src, grouping, start, *_ = call
+    options, stream = grouping.options, grouping.options.stream
+    dtype, counts = working_dtype(src, grouping), grouping.counts()
+    freedom = mx.subtract(counts.astype(dtype, stream=stream), unbiased, stream=stream)
+    freedom = mx.maximum(freedom, 1, stream=stream)
+    divisors = mx.add(freedom, compat.scalar(_STD_EPS, dtype), stream=stream)
+    result = dispersion(src, grouping, counts, divisors, takes_root=True)
+    if start is None:
+        return result.astype(result_dtype(src), stream=stream)
+
+    check_floats(call)
+    has_rows = mx.greater(counts, 0, stream=stream)
+    added = mx.divide(compat.where(has_rows, start, 0, stream), divisors, stream=stream)
+    # In a unit near the result, whose square may be out of range.
+    sizes = mx.sqrt(mx.abs(added, stream=stream), stream=stream)
+    units = unit_for(mx.maximum(result, sizes, stream=stream), options)
+    squares = mx.square(mx.divide(result, units, stream=stream), stream=stream)
+    added = mx.divide(mx.divide(added, units, stream=stream), units, stream=stream)
+    result = root(mx.add(squares, added, stream=stream), stream)
+    result = mx.multiply(result, units, stream=stream).astype(src.dtype, stream=stream)
+    return compat.where(has_rows, result, start, stream)
 
 
 def logsumexp(call: Call, eps: float) -> mx.array:
-    """A NaN is left out, and a group with nothing above minus infinity gives 0."""
+    """A NaN is left out. `out` is one more row of each group that has any."""
     check_floats(call)
-    src, grouping, start, _ = call
+    src, grouping, start, *_ = call
     stream = grouping.options.stream
-    numbers = compat.where(mx.isnan(src, stream=stream), -math.inf, src, stream=stream)
-    result = softmax.logsumexp(numbers, grouping, eps)
-    is_empty = mx.equal(result, -math.inf, stream=stream)
+    is_number = _is_number(src, grouping.options)
+    has_rows = grouping.reduce(Reduction.MAXIMUM, is_number)
+    rows = compat.where(is_number, src, -math.inf, stream)
     if start is not None:
-        # Two minus infinities would put a NaN in the gradient.
-        finite = compat.where(is_empty, 0, result, stream=stream)
-        result = compat.logaddexp(finite, start, stream=stream)
-    return compat.where(is_empty, 0, result, stream=stream)
+        extra = compat.where(has_rows, start, 0, stream)
+        rows = mx.concatenate([rows, extra], grouping.axes.start, stream=stream)
+        grouping = _with_a_row_for_each_group(grouping, rows.shape)
+    result = softmax.logsumexp(rows, grouping, eps)
+    return compat.where(has_rows, result, 0 if start is None else start, stream)
+
+
+def _with_a_row_for_each_group(grouping: Grouping, shape: tuple[int, ...]) -> Grouping:
+    ids, count, options = grouping.ids, grouping.segment_count, grouping.options
+    first, stream = grouping.parsed_index.index_dim, options.stream
+    axis = grouping.axes.start - first
+    own = mx.arange(count, dtype=mx.uint32, stream=stream)
+    own = with_new_axes(own, -1, ids.ndim - axis - 1, stream)
+    own = mx.broadcast_to(
+        own, (*ids.shape[:axis], count, *ids.shape[axis + 1 :]), stream=stream
+    )
+    ids = mx.concatenate([ids, own], axis, stream=stream)
+    return group_by(ids, shape, grouping.axes, count, options, first)
 
 
 def check_floats(call: Call) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import mlx.core as mx
 
 from ..switch import Switch
-from .backend import CONFIG, VARIABLE, is_64_bit_int, to_tensor
+from .backend import CONFIG, EMBEDDING, VARIABLE, is_64_bit_int, to_tensor
 from .loading import is_keras, load_keras
 from .registry import OVERRIDES, REQUIRED_FUNCTIONS, internals_changed
 
@@ -118,7 +118,7 @@ def _rebind(swaps: Iterable[tuple[object, object]]) -> None:
     """
     new = {id(old): replacement for old, replacement in swaps}
     modules = [module for name, module in list(sys.modules.items()) if is_keras(name)]
-    for owner in filter(None, (*modules, VARIABLE.resolve())):
+    for owner in filter(None, (*modules, VARIABLE.resolve(), EMBEDDING.resolve())):
         for name, value in list(vars(owner).items()):
             if id(value) in new:
                 setattr(owner, name, new[id(value)])

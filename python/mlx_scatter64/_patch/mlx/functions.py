@@ -14,6 +14,7 @@ from ..._indexing.parser import along_axis
 from ..._ops.diagonal import diag
 from ..sorting import sort_by_gather
 from . import levels
+from .reads import lacks_gradient
 from .unsupported import is_dtype_error, will_fail_on_metal
 
 _Function = Callable[..., mx.array]
@@ -111,17 +112,21 @@ def _topk(
     return mx.split(ordered, [dropped], axis, stream=stream)[1]
 
 
-def _on_complex_input(original: _Function, fallback: _Function) -> _Function:
-    """An override that calls `fallback` for complex64 on the GPU.
+def _sorting(original: _Function, fallback: _Function) -> _Function:
+    """An override that calls `fallback` where the gradient of `original` would fail.
 
-    There `original` works, but its gradient does not: see `sort_by_gather`.
+    See `sort_by_gather`.
     """
+    op = original.__name__
 
     @functools.wraps(original)
     def override(*args: Any, **kwargs: Any) -> mx.array:
         result = original(*args, **kwargs)
         stream = kwargs.get("stream")
-        if will_fail_on_metal(original.__name__, result, (mx.complex64,), stream):
+        if result.itemsize == 8 and (
+            will_fail_on_metal(op, result, (mx.complex64,), stream)
+            or lacks_gradient(op, result, stream)
+        ):
             return fallback(*args, **kwargs)
         return result
 
@@ -134,7 +139,7 @@ FUNCTION_OVERRIDES: dict[str, _Function] = {
     "eye": _on_dtype_error(mx.eye, _eye),
     "identity": _on_dtype_error(mx.identity, _identity),
     "diag": _on_dtype_error(mx.diag, diag),
-    "sort": _on_complex_input(mx.sort, sort_by_gather),
-    "partition": _on_complex_input(mx.partition, _partition),
-    "topk": _on_complex_input(mx.topk, _topk),
+    "sort": _sorting(mx.sort, sort_by_gather),
+    "partition": _sorting(mx.partition, _partition),
+    "topk": _sorting(mx.topk, _topk),
 }

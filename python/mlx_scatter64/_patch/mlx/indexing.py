@@ -18,7 +18,7 @@ _original_at = vars(mx.array)["at"].fget
 _original_setitem = mx.array.__setitem__
 
 
-def _parsed_array_index(method: str, x: mx.array, index: Any) -> ParsedIndex | None:
+def parsed_array_index(method: str, x: mx.array, index: Any) -> ParsedIndex | None:
     """The index, parsed, if it has an array of integers.
 
     A boolean mask does not count, as it cannot be out of range or repeat a slot.
@@ -67,7 +67,7 @@ def _shared_with_mlx(name: str) -> Any:
         if options:
             return ours(self, value, **_with_defaults(**options))
         x, index = self._operand, self._index
-        if levels.current and (parsed := _parsed_array_index(name, x, index)):
+        if levels.current and (parsed := parsed_array_index(name, x, index)):
             return _run_ours(name, x, parsed, value)
         try:
             return getattr(_original_at(x)[index], name)(value)
@@ -122,7 +122,7 @@ at = property(_PatchedIndexer, doc=mx.array.at.__doc__)
 
 
 def setitem(x: mx.array, index: Any, value: Any) -> None:
-    if levels.current and (parsed := _parsed_array_index("set", x, index)):
+    if levels.current and (parsed := parsed_array_index("set", x, index)):
         result = _run_ours("set", x, parsed, value)
     else:
         try:

@@ -8,7 +8,7 @@ import mlx.core as mx
 from ..._core.messages import describe
 from ..._core.options import checked_flag
 from ..switch import Switch
-from . import indexing, levels
+from . import indexing, levels, reads
 from .functions import FUNCTION_OVERRIDES
 
 _LEVELS = {"unsupported": levels.UNSUPPORTED, "all": levels.ALL}
@@ -16,7 +16,15 @@ _LEVELS = {"unsupported": levels.UNSUPPORTED, "all": levels.ALL}
 _OVERRIDES: list[tuple[Any, str, Any]] = [
     (mx.array, "at", indexing.at),
     (mx.array, "__setitem__", indexing.setitem),
+    (mx.array, "__getitem__", reads.getitem),
+    (mx.array, "diagonal", reads.diagonal),
+    (
+        mx.FunctionExporter,
+        "__call__",
+        reads.while_exporting(mx.FunctionExporter.__call__),
+    ),
     *((mx, name, override) for name, override in FUNCTION_OVERRIDES.items()),
+    *((mx, name, override) for name, override in reads.READ_OVERRIDES.items()),
 ]
 # The same for the originals. It is empty when MLX is not patched.
 _originals: list[tuple[Any, str, Any]] = []
@@ -28,16 +36,17 @@ def patch(
     """Let MLX's own indexed updates fall back on this package.
 
     It covers `x.at[i]`, `x[i] = v`, `x[i] += v`, `mx.put_along_axis`, `mx.eye`,
-    `mx.identity`, `mx.diag`, and the complex gradients of `mx.sort`, `mx.partition`
-    and `mx.topk`, in every thread. Patching twice is harmless. The patch stays on while
+    `mx.identity`, `mx.diag`, and the gradients of reads and sorts of 64-bit arrays, in
+    every thread. Patching twice is harmless. The patch stays on while
     any thread is inside a `with patch():` block, and after a bare `patch()` until
     `unpatch()`. An option applies while any of those has asked for it.
 
     Args:
         scope: With "unsupported", a call that MLX accepts keeps MLX's result. With
-            "all", every update that has an integer index array runs in this package,
-            and so has its bounds checked.
-        deterministic: Make those updates repeat bit for bit. It implies `scope="all"`.
+            "all", every update or read that has an integer index array runs in this
+            package, and so has its bounds checked.
+        deterministic: Make those updates, and the gradients of those reads, repeat bit
+            for bit. It implies `scope="all"`.
 
     Example:
         >>> import mlx.core as mx

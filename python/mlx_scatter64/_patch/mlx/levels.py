@@ -2,9 +2,9 @@
 
 # Only the calls that MLX cannot do.
 UNSUPPORTED = 0
-# Every update that has an integer index array.
+# Every update and every read that has an integer index array.
 ALL = 1
-# Those updates also run with deterministic=True.
+# Those calls also run with deterministic=True.
 DETERMINISTIC = 2
 
 current = UNSUPPORTED

@@ -24,9 +24,8 @@ def will_fail_on_metal(
     That error would come too late to catch, so we predict it from the unsupported
     `dtypes` and the stream.
     """
-    return (
-        result.dtype in dtypes
-        and result.size > 0
-        and mx.metal.is_available()
-        and _ext.checked_stream(op, stream).device == mx.gpu
-    )
+    return result.dtype in dtypes and result.size > 0 and is_on_metal(op, stream)
+
+
+def is_on_metal(op: str, stream: StreamOrDevice) -> bool:
+    return mx.metal.is_available() and _ext.checked_stream(op, stream).device == mx.gpu

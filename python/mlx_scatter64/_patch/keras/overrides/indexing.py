@@ -8,12 +8,19 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from ...._core.dtypes import is_half
 from ...._core.options import Options
-from ...._core.shapes import coordinates
-from ...._dispatch.calls import gather
-from ...._indexing.parser import WHOLE
-from ..backend import CORE, MATH, NN, NUMPY, TREE, is_64_bit_int, to_tensor
+from ... import take
+from ..backend import (
+    CORE,
+    EMBEDDING,
+    MATH,
+    NN,
+    NUMPY,
+    TREE,
+    is_64_bit_int,
+    mlx_would_stall,
+    to_tensor,
+)
 from ..registry import Function
 
 _map_leaves = TREE.function("map_structure")
@@ -43,35 +50,60 @@ def _as_int32(indices: Any) -> Any:
 
 
 def _take_with(
-    original: Function, x: Any, indices: Any, axis: int | None, *, is_along_axis: bool
+    original: Function, ours: Function, x: Any, indices: Any, axis: int | None
 ) -> Any:
     x, indices = to_tensor(x), to_tensor(indices)
     if is_64_bit_int(indices) and (axis is None or -x.ndim <= axis < x.ndim):
         indices = _clipped(indices, x.size if axis is None else x.shape[axis])
     result = original(x, indices, axis)
-    if not is_half(x.dtype):
+    if not mlx_would_stall(x.dtype, indices.size):
         return result
-    # The gradient of MLX's gather is a sum that stalls in half precision. So the
-    # original only checks the arguments, and is never evaluated.
-    if axis is None:
-        x, axis = mx.flatten(x), 0
-    index: list[object] = [WHOLE] * x.ndim
-    if is_along_axis:
-        index[:] = coordinates(x.shape, None)
-    index[axis] = mx.stop_gradient(indices)
-    return gather(x, tuple(index), 0, Options("keras.ops.take", mode="clip"))
+    # That sum is the gradient of MLX's gather. So the original only checks the
+    # arguments, and is never evaluated.
+    options = Options("keras.ops.take", mode="clip")
+    return ours(x, mx.stop_gradient(indices), axis, options)
 
 
 @NUMPY.override("take")
 def _take(original: Function, x: Any, indices: Any, axis: int | None = None) -> Any:
-    return _take_with(original, x, indices, axis, is_along_axis=False)
+    return _take_with(original, take.take, x, indices, axis)
 
 
 @NUMPY.override("take_along_axis")
 def _take_along_axis(
     original: Function, x: Any, indices: Any, axis: int | None = None
 ) -> Any:
-    return _take_with(original, x, indices, axis, is_along_axis=True)
+    return _take_with(original, take.take_along_axis, x, indices, axis)
+
+
+@EMBEDDING.override("call")
+def _embed(original: Function, self: Any, inputs: Any) -> Any:
+    """The layer means to keep int64, but compares MLX's dtype with a string."""
+    if is_64_bit_int(getattr(inputs, "value", inputs)):
+        inputs = _clipped(to_tensor(inputs), self.input_dim)
+    return original(self, inputs)
+
+
+@NN.override("ctc_loss")
+def _ctc_loss(
+    original: Function,
+    target: Any,
+    output: Any,
+    target_length: Any,
+    output_length: Any,
+    mask_index: int = 0,
+) -> Any:
+    target, *lengths = (
+        _as_int32(to_tensor(a)) for a in (target, target_length, output_length)
+    )
+    return original(target, output, *lengths, mask_index)
+
+
+@NN.override("ctc_decode")
+def _ctc_decode(
+    original: Function, inputs: Any, sequence_lengths: Any, *args: Any, **kwargs: Any
+) -> Any:
+    return original(inputs, _as_int32(to_tensor(sequence_lengths)), *args, **kwargs)
 
 
 @MATH.override("in_top_k")

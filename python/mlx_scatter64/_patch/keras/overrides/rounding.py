@@ -37,7 +37,6 @@ def require_exact_in_float32(op: str, x: mx.array) -> None:
 
 @IMAGE.override(
     "affine_transform",
-    "map_coordinates",
     "perspective_transform",
     "resize",
     "rgb_to_grayscale",
@@ -53,6 +52,31 @@ def _image_op(original: Function, *args: Any, **kwargs: Any) -> Any:
                 f"image.{original.__name__}", to_tensor(call.args[0])
             )
     return result
+
+
+@IMAGE.override("map_coordinates")
+def _map_coordinates(
+    original: Function,
+    inputs: Any,
+    coordinates: Any,
+    order: int,
+    fill_mode: str = "constant",
+    fill_value: float = 0.0,
+) -> Any:
+    """The original casts coordinates to int32, so they are brought near the image."""
+
+    def nearby(coordinate: mx.array, size: int) -> mx.array:
+        if not is_64_bit_int(coordinate):
+            return coordinate
+        periods = {"wrap": size, "mirror": 2 * size - 2, "reflect": 2 * size}
+        if fill_mode in periods:
+            return coordinate % max(periods[fill_mode], 1)
+        return mx.clip(coordinate, max(-1, mx.iinfo(coordinate.dtype).min), size)
+
+    inputs, coordinates = to_tensor(inputs), [to_tensor(c) for c in coordinates]
+    if len(coordinates) == inputs.ndim:
+        coordinates = list(map(nearby, coordinates, inputs.shape))
+    return _image_op(original, inputs, coordinates, order, fill_mode, fill_value)
 
 
 @KerasModule("keras.src.ops.image").override("_reconstruct_overlapping_patches")

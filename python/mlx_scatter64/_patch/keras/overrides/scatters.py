@@ -5,7 +5,7 @@ from typing import Any
 
 import mlx.core as mx
 
-from ...._core.dtypes import is_half, is_inexact, is_integer
+from ...._core.dtypes import is_inexact, is_integer
 from ...._core.options import Options
 from ...._core.reductions import BY_SHORT_NAME
 from ...._core.shapes import coordinates
@@ -26,6 +26,7 @@ from ..backend import (
     NN,
     NUMPY,
     is_64_bit_int,
+    mlx_would_stall,
     to_mlx_dtype,
     to_tensor,
 )
@@ -35,12 +36,7 @@ _unfold = NN.function("unfold")
 _keras_eye = NUMPY.function("eye")
 
 _REDUCTIONS = {None: Reduction.SET} | BY_SHORT_NAME
-_SEGMENT_OPS = {
-    "sum": segment_sum,
-    "prod": segment_prod,
-    "max": segment_max,
-    "min": segment_min,
-}
+_EXTREMES = {"max": segment_max, "min": segment_min}
 
 
 def _mlx_cannot_scatter(dtype: mx.Dtype) -> bool:
@@ -54,8 +50,9 @@ def _needs_our_scatter(data: mx.array, indices: mx.array) -> bool:
 
 
 def _mlx_would_stall(data: mx.array, indices: mx.array) -> bool:
-    """MLX rounds a sum after each update, so one in half precision stops growing."""
-    return is_half(data.dtype) and is_integer(indices.dtype)
+    """The last axis of `indices` holds the coordinates."""
+    positions = math.prod(indices.shape[:-1])
+    return is_integer(indices.dtype) and mlx_would_stall(data.dtype, positions)
 
 
 def _update(
@@ -86,7 +83,7 @@ def _scatter_update(
     reduction: str | None = None,
 ) -> Any:
     inputs, indices = to_tensor(inputs), to_tensor(indices)
-    stalls = reduction == "add" and _mlx_would_stall(inputs, indices)
+    stalls = reduction in ("add", "mul") and _mlx_would_stall(inputs, indices)
     if reduction not in _REDUCTIONS or not (
         stalls or _needs_our_scatter(inputs, indices)
     ):
@@ -104,15 +101,19 @@ def _segments(
     num_segments: Any,
 ) -> Any:
     data, ids = to_tensor(data), to_tensor(segment_ids)
-    is_float_sum = reduction_method == "sum" and is_inexact(data.dtype)
+    rounds = reduction_method not in _EXTREMES and is_inexact(data.dtype)
     if (
-        not (is_float_sum or _needs_our_scatter(data, ids))
+        not (rounds or _needs_our_scatter(data, ids))
         or data.dtype == mx.bool_
         or not is_integer(ids.dtype)
     ):
         return original(data, ids, reduction_method, num_segments)
     count = None if num_segments is None else int(num_segments)
-    return _SEGMENT_OPS[reduction_method](data, ids, count)
+    if reduction_method in _EXTREMES:
+        return _EXTREMES[reduction_method](data, ids, count)
+    # Keras does not widen small integers.
+    total = segment_sum if reduction_method == "sum" else segment_prod
+    return total(data, ids, count, dtype=data.dtype)
 
 
 @NUMPY.override("bincount")
@@ -138,7 +139,7 @@ def _bincount(
         return result
     # The original has checked the arguments. Only its shape and its dtype are used.
     index = (*coordinates(x.shape, None)[:-1], mx.stop_gradient(x))
-    options = Options("keras.ops.bincount", is_statistic=True)
+    options = Options("keras.ops.bincount")
     return scatter(Reduction.ADD, mx.zeros_like(result), index, weights, options)
 
 
@@ -189,7 +190,9 @@ def _fold(
     **kwargs: Any,
 ) -> Any:
     x = to_tensor(x)
-    if not (_mlx_cannot_scatter(x.dtype) or is_half(x.dtype)):
+    # A pixel gets at most one update from each element of the kernel.
+    terms = kernel_size**2 if isinstance(kernel_size, int) else math.prod(kernel_size)
+    if not (_mlx_cannot_scatter(x.dtype) or mlx_would_stall(x.dtype, terms)):
         return original(x, output_size, kernel_size, *args, **kwargs)
     # The original validates the arguments and gives the shape. It is never evaluated.
     shape = original(

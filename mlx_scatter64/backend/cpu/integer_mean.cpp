@@ -1,7 +1,7 @@
-#include "mlx_scatter64/backend/cpu/mean.h"
+// CallKind::IntegerMean.
 
-#include "mlx_scatter64/backend/cpu/every_slot.h"
 #include "mlx_scatter64/backend/cpu/reduce.h"
+#include "mlx_scatter64/backend/cpu/with_totals.h"
 
 namespace mlx_scatter64::cpu {
 
@@ -32,31 +32,37 @@ T mean_of(T start, Tally tally, bool counts_start) {
   return terms <= 1 ? sum : (sum < 0 ? sum - (terms - 1) : sum) / terms;
 }
 
+template <typename T>
+struct Tallies {
+  using Total = Tally;
+
+  void start(int64_t, Tally* tallies, int64_t count) const {
+    std::fill_n(tallies, count, 0);
+  }
+
+  void finish(int64_t first, const Tally* tallies, int64_t count) const {
+    for (auto& slot : std::span(means + first, count)) {
+      slot = mean_of(slot, *tallies++, counts_start);
+    }
+  }
+
+  T* means;
+  bool counts_start;
+};
+
+template <typename T>
+std::function<void()> task_for(const Sum& sum) {
+  return WithTotals(
+      sum,
+      Tallies<T>{sum.out.data<T>(), sum.spec.options.include_self},
+      {reducer_of<IntoTally<T>, Tally, uint64_t>()});
+}
+
 } // namespace
 
-std::function<void()> mean_task(
-    Job job,
-    Split split,
-    const CallSpec& spec,
-    const mx::array& updates,
-    mx::array& out) {
-  auto task = [&]<typename T>(T* means) -> std::function<void()> {
-    auto finish = [means, counts_start = spec.options.include_self](
-                      int64_t first, const Tally* tallies, int64_t count) {
-      for (auto& slot : std::span(means + first, count)) {
-        slot = mean_of(slot, *tallies++, counts_start);
-      }
-    };
-    return [=,
-            job = std::move(job),
-            terms = Updates(updates, out.dtype()),
-            slots = out.size()] {
-      auto reducer = reducer_of<IntoTally<T>, Tally, uint64_t>();
-      total_every_slot(job, split, terms, reducer, slots, Tally{0}, finish);
-    };
-  };
-  return out.dtype() == mx::int64 ? task(out.data<int64_t>())
-                                  : task(out.data<uint64_t>());
+std::function<void()> integer_mean(const Sum& sum) {
+  return sum.out.dtype() == mx::int64 ? task_for<int64_t>(sum)
+                                      : task_for<uint64_t>(sum);
 }
 
 } // namespace mlx_scatter64::cpu

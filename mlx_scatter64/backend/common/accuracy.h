@@ -1,0 +1,34 @@
+// Which float arithmetic must keep its running values apart from the result.
+//
+// A sum that rounds after each update stops growing once the updates are small
+// beside it, or *stalls*. In bfloat16, 256 + 1 is 256. So such a sum adds its
+// updates into wider *totals*, and rounds each slot once at the end.
+
+#pragma once
+
+#include "mlx_scatter64/backend/common/encoding.h"
+
+namespace mlx_scatter64 {
+
+/**
+ * A float32 sum of this many updates is off by at most 2^-14 of the sum of its
+ * terms' magnitudes, in any order, and even if each step rounds toward zero.
+ */
+constexpr int64_t kMaxPlainUpdates = 512;
+
+constexpr bool is_half(Encoding encoding) {
+  return encoding == Encoding::Float16 || encoding == Encoding::BFloat16;
+}
+
+inline bool is_float_sum(const CallSpec& spec, Encoding encoding) {
+  return is_float(encoding) && is_sum(spec.reduction);
+}
+
+/** Whether updates that share a slot go as kernels/shared/fixed_order.h says.
+ */
+inline bool needs_fixed_order(const CallSpec& spec, Encoding encoding) {
+  return rounds(spec.reduction, encoding) && !is_sum(spec.reduction) &&
+      (spec.options.deterministic || is_half(encoding));
+}
+
+} // namespace mlx_scatter64
