@@ -94,9 +94,7 @@ struct FixedPoint {
     Leading size = leading_bits(
         negated_if(is_below_zero, sum),
         int(top) + 32 - int(Real::kBias) + int(Result::kBias));
-    if (count > 1u) {
-      size = divided(size, count);
-    }
+    size = divided(size, count);
     return Result::rounded(
         is_below_zero ? Result::sign_bit() : Bits(0),
         Bits(sticky_shift(size.bits, int(64u - 8u * sizeof(Bits)))),
@@ -126,15 +124,22 @@ struct FixedPoint {
   }
 
   // The remainder is divided too, to refill the bits that the quotient lost.
+  // This is a loop so that a sum skips it. A GPU's compiler would run both arms
+  // of a branch, and a 64-bit division takes hundreds of instructions.
   static Leading divided(Leading size, uint64_t count) {
-    uint64_t quotient = size.bits / count;
-    int zeros = leading_zeros(quotient);
-    uint64_t rest = (size.bits - quotient * count) << zeros;
-    uint64_t more = rest / count;
-    Leading leading = {
-        quotient << zeros | more | uint32_t(more * count != rest),
-        size.exponent - zeros};
-    return leading;
+    uint64_t rest = size.bits;
+    size.bits = count > 1u ? 0u : rest;
+    rest -= size.bits;
+    while (size.bits >> 63 == 0u) {
+      int zeros = size.bits == 0u ? 0 : leading_zeros(size.bits);
+      rest <<= zeros;
+      uint64_t more = rest / count;
+      rest -= more * count;
+      size.bits = size.bits << zeros | more;
+      size.exponent -= zeros;
+    }
+    size.bits |= uint32_t(rest != 0u);
+    return size;
   }
 };
 

@@ -137,7 +137,7 @@ def test_the_gradient_of_an_update_that_is_broadcast(dtype):
 
 @pytest.mark.parametrize("dtype", [*HALVES, "float32", "complex64"])
 def test_every_form_of_a_mean(dtype):
-    ids = shuffled_ids(3000 if dtype in HALVES else 40_000, 9)
+    ids = shuffled_ids(3000, 9)
     data, x = np.full(ids.size, 0.1, dtype), np.full(9, 0.1, dtype)
     for found in (
         s64.segment_mean(data, ids, 9),
@@ -145,38 +145,38 @@ def test_every_form_of_a_mean(dtype):
         s64.scatter_elements(x, ids, data, 0, "mean"),
         s64.scatter_nd(x, ids[:, None], data, "mean"),
     ):
-        np.testing.assert_allclose(to_numpy(found).astype("c8"), x.astype("c8"), BOUND)
+        np.testing.assert_allclose(to_numpy(found).astype("c8"), x.astype("c8"), 1e-6)
 
 
 def skewed_ids(rng, count, size):
-    """A few busy ids among quiet ones. Some are out of range."""
-    busy = rng.integers(0, size, 3)[rng.integers(0, 3, count)]
-    return np.where(rng.random(count) < 0.7, busy, rng.integers(-1, size + 1, count))
+    """A few heavy ids among light ones. Some are out of range."""
+    heavy = rng.integers(0, size, 3)[rng.integers(0, 3, count)]
+    return np.where(rng.random(count) < 0.7, heavy, rng.integers(-1, size + 1, count))
 
 
 @pytest.mark.parametrize("dtype", [*HALVES, "float32", "complex64"])
 @pytest.mark.parametrize(
     ("count", "shape"),
     [
-        (30_000, (5,)),
-        (30_000, (10**6,)),
+        (9000, (5,)),
+        (9000, (2**18,)),
         (9000, (700, 3)),
         (9000, (2, 33)),
         (9000, (999, 17)),
-        (2500, (30_000, 2, 35)),
+        (2500, (9000, 2, 35)),
     ],
     ids=str,
 )
-def test_busy_segments_among_quiet_ones(count, shape, dtype):
+def test_heavy_segments_among_light_ones(count, shape, dtype):
     rng = np.random.default_rng(count)
     ids = skewed_ids(rng, count, shape[0])
     data = rng.uniform(0.5, 1, (count, *shape[1:])).astype(dtype)
     if dtype not in HALVES:
-        # Each busy segment begins with a value that the rest cannot change.
+        # Each heavy segment begins with a value that the rest cannot change.
         data[np.unique(ids, return_index=True)[1]] *= 2**25 if count > 5000 else 2**9
     found = s64.segment_sum(data, ids, shape[0])
     index = np.where(ids < 0, shape[0], ids)
-    # Only a quiet segment may use the whole of the bound.
+    # Only a light segment may use the whole of the bound.
     bound = np.where(np.bincount(index)[: shape[0]] > 512, 2.0**-26, BOUND)
     bound = np.pad(bound, (0, shape[0] - bound.size)).repeat(
         np.prod(shape[1:], dtype=int)

@@ -110,7 +110,9 @@ def test_rows(columns, pattern):
     "dtype", ["int8", "int32", "bfloat16", "float32", "complex64", "float64"]
 )
 def test_other_dtypes(dtype, pattern):
-    for method in ("add", "multiply", "maximum"):
+    # The other float products sort their updates, and use no atomics.
+    has_atomics = dtype in ("int8", "int32", "float32")
+    for method in ("add", "maximum", *["multiply"] * has_atomics):
         for index_dtype in ("int64", "int16"):
             share = hottest_share(method, pattern, (9000,), 2**14, dtype, index_dtype)
             assert share <= 1 / 16, (method, index_dtype)
