@@ -65,6 +65,11 @@ def check_case(case, device):
         found, gradient = in_mlx(case)
     wanted, wanted_gradient = in_pytorch(case, call, has_its_gradient(case))
     assert len(found) == len(wanted)
+    if case.reduction in ("std", "logsumexp") and case.out is not None:
+        # It changes what `out` holds for an empty group.
+        groups = np.arange(case.groups).reshape(-1, *[1] * case.ids.ndim)
+        has_rows = (case.ids == groups).any(case.axis + 1)
+        wanted[0] = np.where(np.moveaxis(has_rows, 0, case.axis), wanted[0], case.out)
     assert_close(found[0], wanted[0])
     if len(found) > 1:
         has_arg = (found[1] < case.src.shape[case.axis]) | (not has_stale_arg(case))
@@ -105,10 +110,8 @@ def both(name, src, index, **keywords):
 @pytest.mark.parametrize(
     "name", ["scatter_max", "scatter_min", "segment_max_coo", "scatter_logsumexp"]
 )
-def test_values_that_count_as_absent(name):
-    sign, least = -1 if "min" in name else 1, torch.finfo().min
-    src = [sign * value for value in (NAN, 2, -INF, NAN, least)]
-    theirs, found = both(name, src, [0, 0, 1, 2, 3], dim_size=5)
+def test_a_nan_counts_as_absent(name):
+    theirs, found = both(name, [NAN, 2, NAN], [0, 0, 1], dim_size=3)
     assert found[0] == theirs[0]
     assert found == theirs or "coo" in name
 
@@ -116,7 +119,10 @@ def test_values_that_count_as_absent(name):
 def test_the_differences_in_values():
     least = np.int8([-128])
     assert both("scatter_max", least, [0]) == [[[0], [1]], [[-128], [0]]]
-    theirs, found = both("segment_max_csr", [-INF], [0, 1])
+    for value in (-INF, torch.finfo().min):
+        assert both("scatter_max", [value], [0]) == [[[0], [1]], [[value], [0]]]
+    assert both("scatter_logsumexp", [-INF], [0]) == [[[0]], [[-INF]]]
+    theirs, found = both("segment_max_csr", [NAN], [0, 1])
     assert (theirs[0], found[0]) == ([torch.finfo().min], [0])
     assert both("scatter_mean", np.int8([100, 100]), [0, 0]) == [[[-28]], [[100]]]
     assert both("scatter_mean", [[2.0, 4.0]], [[0]]) == [[[[6]]], [[[3]]]]
