@@ -94,7 +94,7 @@ class Program:
                 result = scatter(mx.zeros(ROWS * self.ranks), index, n + 1)
             # These change the shape of the graph, and so MLX's order of evaluation.
             for _ in range(self.depths[n]):
-                result = mx.reshape(-result[::-1], (-1, 1))[::-1, 0] * -1
+                result = (result - 1) + 1
             results.append(result)
         return results
 

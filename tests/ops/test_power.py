@@ -79,7 +79,8 @@ def test_a_complex_gradient():
 
 def test_second_derivatives():
     def power(both):
-        return s64.at(both[:1])[[0, 0]].power(both[1:]).sum()
+        x, factors = mx.split(both, [1])
+        return s64.at(x)[[0, 0]].power(factors).sum()
 
     point, direction = np.float32([2, 3, 0.5]), np.float32([1, -2, 3])
     gradient, step = mx.grad(power), 2.0**-8

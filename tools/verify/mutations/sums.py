@@ -58,8 +58,8 @@ GPU_SUM_MUTATIONS = [
     Mutation(
         "a sum rounded with no sticky bit",
         FIXED_POINT,
-        "uint32_t(rest != 0u)",
-        "(rest & 0u)",
+        "below >> 32 | uint32_t(rest != 0u)",
+        "below >> 32 | (rest & 0u)",
     ),
     Mutation(
         "opposite infinities that cancel",
