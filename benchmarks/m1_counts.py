@@ -162,7 +162,7 @@ def count_ours(call: Call) -> Counts:
     wanted = with_numpy(call.method, x, index, updates)
     if call in FLOAT_SUMS:
         tolerance = mx.finfo(call.dtype).eps * (1e3 if call.dtype.size > 2 else 1)
-        np.testing.assert_allclose(result, wanted, tolerance, tolerance)
+        np.testing.assert_allclose(result, wanted.astype(float), tolerance, tolerance)
     else:
         np.testing.assert_array_equal(result, wanted)
     return counters.as_dict()
