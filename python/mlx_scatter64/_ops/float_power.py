@@ -73,18 +73,22 @@ class _Power(NamedTuple):
 
     def jvp(self, dx: mx.array, dfactors: mx.array) -> mx.array:
         inner, outer = self._slope_by_x()
-        by_x = self._scaled(outer, self._times_exponents(self._scaled(inner, dx)))
+        by_x = self._apply_slopes(
+            outer, self._times_exponents(self._apply_slopes(inner, dx))
+        )
         inner, outer = self._slope_by_exponent()
         _, [change] = mx.jvp(partial(self._product, inner), [self.factors], [dfactors])
-        return mx.add(by_x, self._scaled(outer, change), stream=self.options.stream)
+        return mx.add(
+            by_x, self._apply_slopes(outer, change), stream=self.options.stream
+        )
 
     def vjp(self, cotangent: mx.array) -> list[mx.array]:
         conjugate = partial(mx.conjugate, stream=self.options.stream)
         inner, outer = self._slope_by_x()
-        change = self._times_exponents(self._scaled(inner, conjugate(cotangent)))
-        by_x = conjugate(self._scaled(outer, change))
+        change = self._times_exponents(self._apply_slopes(inner, conjugate(cotangent)))
+        by_x = conjugate(self._apply_slopes(outer, change))
         inner, outer = self._slope_by_exponent()
-        change = self._scaled(conjugate(outer), cotangent)
+        change = self._apply_slopes(conjugate(outer), cotangent)
         _, [by_factors] = mx.vjp(
             partial(self._product, inner), [self.factors], [change]
         )
@@ -98,7 +102,7 @@ class _Power(NamedTuple):
         half = self._raised(
             self._times(mx.subtract(self.exponents, 1, stream=stream), 0.5)
         )
-        return self._sorted(
+        return self._with_finite_inner(
             self._times(half, self._times(self.signs, self.flips)), half
         )
 
@@ -115,9 +119,13 @@ class _Power(NamedTuple):
             stream=stream,
         )
         log = mx.log(compat.where(is_zero, 1, self.x, stream), stream=stream)
-        return self._sorted(self._times(half, self._times(self.signs, log)), half)
+        return self._with_finite_inner(
+            self._times(half, self._times(self.signs, log)), half
+        )
 
-    def _sorted(self, inner: mx.array, outer: mx.array) -> tuple[mx.array, mx.array]:
+    def _with_finite_inner(
+        self, inner: mx.array, outer: mx.array
+    ) -> tuple[mx.array, mx.array]:
         """Moves any infinity or NaN to `outer`, so that a product of 0 stays 0."""
         stream = self.options.stream
         is_finite = self._is_finite(inner)
@@ -143,8 +151,8 @@ class _Power(NamedTuple):
         product = partial(self._product, factors=self.factors)
         return mx.jvp(product, [a], [a])[1][0]
 
-    def _scaled(self, slopes: mx.array, changes: mx.array) -> mx.array:
-        """Their product, in which no change stays 0 even if the slope is not finite."""
+    def _apply_slopes(self, slopes: mx.array, changes: mx.array) -> mx.array:
+        """Their product, which is 0 for a change of 0 even at a non-finite slope."""
         stream = self.options.stream
         counts = mx.logical_or(changes, self._is_finite(slopes), stream=stream)
         return self._times(compat.where(counts, slopes, 0, stream), changes)
