@@ -71,7 +71,9 @@ def outcome(call):
         return f"{{type(error).__name__}} {{text.split()[0]}} {{'memory' in text}}"
     return "fits"
 
-# Threads take address space too, so they are started first.
+# A thread takes 64 MiB of address space when it first runs. So the stream's thread runs
+# first, and there are no workers, which may wake only after their call has ended.
+s64.set_thread_limit(1)
 mx.eval(s64.bincount(mx.ones(2**20, mx.int32)))
 pages = int(open("/proc/self/statm").read().split()[{column}])
 limit = pages * resource.getpagesize() + 512 * MIB
