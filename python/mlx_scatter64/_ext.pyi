@@ -8,6 +8,9 @@ from ._core.options import Options
 from ._core.types import StreamOrDevice
 from ._indexing.parser import ParsedIndex
 
+# See mlx_scatter64/backend/common/accuracy.h.
+MAX_PLAIN_UPDATES: int
+
 class Reduction(enum.Enum):
     """A row of kernels/shared/reductions.h. Its name is its method in capitals.
 

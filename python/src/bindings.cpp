@@ -8,6 +8,7 @@
 
 #include <cctype>
 
+#include "mlx_scatter64/backend/common/accuracy.h"
 #include "mlx_scatter64/backend/common/hash_seed.h"
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
@@ -221,6 +222,7 @@ NB_MODULE(_ext, m) {
   bind_distributed(m);
   bind_inspection(m);
   bind_lists(m);
+  m.attr("MAX_PLAIN_UPDATES") = kMaxPlainUpdates;
   m.def("metal_header", [] {
     return metal::shader_file("kernels/core/pair_atomics.metal");
   });

@@ -38,21 +38,19 @@ def float_power(
         a.astype(dtype, stream=stream)
         for a in (compat.where(is_untouched, 1, x, stream), factors)
     ]
-    count = len(index.arrays)
 
-    def rebuilt(arrays: tuple[mx.array, ...]) -> _Power:
-        return _power(
-            arrays[1], index.with_arrays(arrays[3 : 3 + count]), arrays[2], options
-        )
+    def jvp(_: mx.array, x: mx.array, factors: mx.array, *rest: mx.array) -> mx.array:
+        *indices, dx, dfactors = rest
+        return _power(x, index.with_arrays(indices), factors, options).jvp(dx, dfactors)
 
-    result = with_derivatives(
-        _power(inputs[0], index, inputs[1], options).value(),
-        inputs,
-        index.arrays,
-        lambda *arrays: rebuilt(arrays).jvp(*arrays[-2:]),
-        lambda *arrays: rebuilt(arrays).vjp(arrays[-1]),
-        options,
-    )
+    def vjp(
+        _: mx.array, x: mx.array, factors: mx.array, *rest: mx.array
+    ) -> list[mx.array]:
+        *indices, cotangent = rest
+        return _power(x, index.with_arrays(indices), factors, options).vjp(cotangent)
+
+    value = _power(inputs[0], index, inputs[1], options).value()
+    result = with_derivatives(value, inputs, index.arrays, jvp, vjp, options)
     return compat.where(is_untouched, x, result.astype(x.dtype, stream=stream), stream)
 
 

@@ -37,11 +37,9 @@ def mean(
             f"[{options.op}] The array is bool, which cannot hold a mean. Cast it "
             "first, as with astype(mx.float32)."
         )
-    rows = shape_of_counts(index, start.shape)
     own = options._replace(include_self=counts_start)
     if not is_integer(dtype):
-        zeros = filled(rows, 0, mx.uint32, options)
-        counts = scatter(Reduction.ADD, zeros, index, 1, options)
+        counts = count_updates(index, start.shape, options)
         return float_mean(start, index, updates, counts, own.without_raise())
 
     most_terms = most_updates + 1
@@ -49,15 +47,22 @@ def mean(
     updates = cast(updates, dtype, options)
     if dtype == wide and options.is_on_cpu():
         return integer_mean_on_cpu(start, index, updates, own)
-    count = scatter(
-        Reduction.ADD, filled(rows, counts_start, wide, options), index, 1, options
-    )
+    count = filled(shape_of_counts(index, start.shape), counts_start, wide, options)
+    count = scatter(Reduction.ADD, count, index, 1, options)
     count, options = mx.maximum(count, 1, stream=stream), options.without_raise()
     start, updates = (mx.stop_gradient(a, stream=stream) for a in (start, updates))
     if dtype == wide:
         return _mean_of_64_bits(start, index, updates, count, most_terms, options)
     total = scatter(Reduction.ADD, cast(start, wide, options), index, updates, options)
     return compat.floor_divide(total, count, stream=stream).astype(dtype, stream=stream)
+
+
+def count_updates(
+    index: ParsedIndex, shape: tuple[int, ...], options: Options
+) -> mx.array:
+    """The number of updates of each slot, as uint32. It broadcasts to `shape`."""
+    zeros = filled(shape_of_counts(index, shape), 0, mx.uint32, options)
+    return scatter(Reduction.ADD, zeros, index, 1, options)
 
 
 def shape_of_counts(index: ParsedIndex, shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ from ..._core.reductions import identity
 from ..._dispatch.calls import gather, scatter
 from ..._ext import PairedAxis, Reduction
 from ..._indexing.parser import WHOLE, Entry, ParsedIndex
-from ..mean import mean, shape_of_counts
+from ..mean import count_updates, mean, shape_of_counts
 
 Rule: TypeAlias = Callable[..., mx.array]
 
@@ -89,9 +89,7 @@ class Grouping(NamedTuple):
 
     def counts(self) -> mx.array:
         """The number of rows in each segment, as uint32. It broadcasts to a result."""
-        shape = shape_of_counts(self.parsed_index, self.shape)
-        zeros = filled(shape, 0, mx.uint32, self.options)
-        return scatter(Reduction.ADD, zeros, self.parsed_index, 1, self.options)
+        return count_updates(self.parsed_index, self.shape, self.options)
 
     def is_nonempty(self) -> mx.array:
         """Whether each segment has a row. It broadcasts to a result."""

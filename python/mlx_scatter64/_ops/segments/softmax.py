@@ -6,6 +6,7 @@ have exponentials of 0.
 """
 
 import math
+from functools import partial
 
 import mlx.core as mx
 
@@ -33,9 +34,8 @@ def log_softmax(data: mx.array, grouping: Grouping, eps: float = 0) -> mx.array:
     logs, eps_shares = _log_totals(x, maxima, eps, grouping)
     shifted = _shifted(x, maxima, grouping)
     result = mx.subtract(shifted, grouping.spread(logs, 0), stream=stream)
-    result = grouping.with_derivatives(
-        result, x, _log_softmax_jvp, _log_softmax_vjp, maxima, eps_shares
-    )
+    jvp, vjp = partial(_log_softmax_jvp, eps), partial(_log_softmax_vjp, eps)
+    result = grouping.with_derivatives(result, x, jvp, vjp, maxima, eps_shares)
     return result.astype(result_dtype(data), stream=stream)
 
 
@@ -168,6 +168,7 @@ def _softmax_rule(
 
 
 def _log_softmax_jvp(
+    eps: float,
     grouping: Grouping,
     logs: mx.array,
     x: mx.array,
@@ -177,14 +178,16 @@ def _log_softmax_jvp(
 ) -> mx.array:
     stream, shares = grouping.options.stream, _shares(x, grouping)
     tangent = _without_masked(tangent, logs, maxima, grouping)
-    kept = mx.multiply(_average(tangent, shares, grouping), eps_shares, stream=stream)
-    rest = mx.add(
-        _centered(tangent, shares, grouping), grouping.spread(kept, 0), stream=stream
-    )
-    return _without_masked(rest, logs, maxima, grouping)
+    result = _centered(tangent, shares, grouping)
+    if eps:
+        mean = _average(tangent, shares, grouping)
+        kept = grouping.spread(mx.multiply(mean, eps_shares, stream=stream), 0)
+        result = mx.add(result, kept, stream=stream)
+    return _without_masked(result, logs, maxima, grouping)
 
 
 def _log_softmax_vjp(
+    eps: float,
     grouping: Grouping,
     logs: mx.array,
     x: mx.array,
@@ -194,11 +197,12 @@ def _log_softmax_vjp(
 ) -> mx.array:
     stream, shares = grouping.options.stream, _shares(x, grouping)
     cotangent = _without_masked(cotangent, logs, maxima, grouping)
-    kept = mx.multiply(
-        grouping.reduce(Reduction.ADD, cotangent), eps_shares, stream=stream
-    )
-    kept = mx.multiply(shares, grouping.spread(kept, 0), stream=stream)
-    return mx.add(_balanced(cotangent, shares, grouping), kept, stream=stream)
+    result = _balanced(cotangent, shares, grouping)
+    if eps:
+        sums = grouping.reduce(Reduction.ADD, cotangent)
+        kept = grouping.spread(mx.multiply(sums, eps_shares, stream=stream), 0)
+        result = mx.add(result, mx.multiply(shares, kept, stream=stream), stream=stream)
+    return result
 
 
 def _without_masked(

@@ -13,7 +13,6 @@ from ..._core import compat
 from ..._core.convert import filled
 from ..._core.derivatives import weighted
 from ..._core.dtypes import is_integer
-from ..._core.types import StreamOrDevice
 from ..._dispatch.calls import float_mean
 from ..._ext import Reduction
 from ..powers_of_two import unit_for
@@ -62,13 +61,6 @@ def dispersion(
     result = mx.multiply(result, units, stream=stream)
     jvp, vjp = partial(_jvp, takes_root), partial(_vjp, takes_root)
     return grouping.with_derivatives(result, x, jvp, vjp, units, counts, divisors)
-
-
-def root(values: mx.array, stream: StreamOrDevice) -> mx.array:
-    """The square root, with a gradient of 0 at 0, where the true one is infinite."""
-    is_zero = mx.equal(values, 0, stream=stream)
-    roots = mx.sqrt(compat.where(is_zero, 1, values, stream=stream), stream=stream)
-    return compat.where(is_zero, 0, roots, stream=stream)
 
 
 def _deviations(

@@ -10,6 +10,7 @@ from ..._core.dtypes import is_inexact
 from ..._core.float64 import reject_float64_on_gpu
 from ..._core.options import Options
 from ..._core.shapes import with_new_axes
+from ..._core.types import StreamOrDevice
 from ..._dispatch.calls import find_ties, gather, scatter
 from ..._ext import Reduction
 from ..._indexing.parser import WHOLE, ParsedIndex, along_axis
@@ -18,7 +19,7 @@ from ..segments import softmax
 from ..segments.arg_extremum import arg_extremum
 from ..segments.grouping import Grouping, group_by
 from ..segments.precision import result_dtype, working_dtype
-from ..segments.variance import dispersion, root
+from ..segments.variance import dispersion
 from .arguments import Call
 
 # What torch_scatter adds to the divisor of a variance.
@@ -116,9 +117,16 @@ def std(call: Call, unbiased: bool) -> mx.array:
     units = unit_for(mx.maximum(result, sizes, stream=stream), options)
     squares = mx.square(mx.divide(result, units, stream=stream), stream=stream)
     added = mx.divide(mx.divide(added, units, stream=stream), units, stream=stream)
-    result = root(mx.add(squares, added, stream=stream), stream)
+    result = _root(mx.add(squares, added, stream=stream), stream)
     result = mx.multiply(result, units, stream=stream).astype(src.dtype, stream=stream)
     return compat.where(has_rows, result, start, stream)
+
+
+def _root(values: mx.array, stream: StreamOrDevice) -> mx.array:
+    """The square root, with a gradient of 0 at 0, where the true one is infinite."""
+    is_zero = mx.equal(values, 0, stream=stream)
+    roots = mx.sqrt(compat.where(is_zero, 1, values, stream=stream), stream=stream)
+    return compat.where(is_zero, 0, roots, stream=stream)
 
 
 def logsumexp(call: Call, eps: float) -> mx.array:

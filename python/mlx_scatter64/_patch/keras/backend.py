@@ -3,6 +3,7 @@
 import mlx.core as mx
 
 from ..._core.dtypes import is_half, is_inexact
+from ..._ext import MAX_PLAIN_UPDATES
 from .registry import KerasModule
 
 CONFIG = KerasModule("keras.src.backend.config")
@@ -23,8 +24,6 @@ promote = NUMPY.function("_promote")
 
 # The 64-bit integer dtypes, each with Keras' name for it.
 INT_DTYPES_64 = {mx.int64: "int64", mx.uint64: "uint64"}
-# kMaxPlainUpdates of mlx_scatter64/backend/common/accuracy.h.
-_MAX_PLAIN_UPDATES = 512
 
 
 def is_64_bit_int(x: object) -> bool:
@@ -34,4 +33,4 @@ def is_64_bit_int(x: object) -> bool:
 
 def mlx_would_stall(dtype: mx.Dtype, most_updates: int) -> bool:
     """MLX's scatter rounds a sum after each update, so a long one stops growing."""
-    return is_half(dtype) or (is_inexact(dtype) and most_updates > _MAX_PLAIN_UPDATES)
+    return is_half(dtype) or (is_inexact(dtype) and most_updates > MAX_PLAIN_UPDATES)
