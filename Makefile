@@ -11,6 +11,8 @@ NATIVE := $(shell find CMakeLists.txt build_backend cmake kernels mlx_scatter64 
 RELEASES := python/mlx_scatter64/_core/releases.py
 # The build runs the cmake in .venv.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# The tests start Python often, and without bytecode Keras takes seconds to import.
+unexport PYTHONDONTWRITEBYTECODE
 
 ifeq ($(shell uname -s),Darwin)
   ON_GPU := $(BIN)/python
@@ -45,8 +47,8 @@ $(BIN)/python:
 	$(PIP_INSTALL) --no-build-isolation --editable '.[dev]'
 	@touch $@
 
-simulator: .venv/tools
-	@$(BIN)/python -m metalsim.build
+simulator: .venv/built
+	@$(BIN)/python -m metalsim.build -DREUSE_OBJECTS=ON
 
 # The suite runs in parts, the longest first, so that --jobs can keep two cores busy.
 PARTS := rest ops kernels patch transforms
@@ -60,13 +62,15 @@ TEST_PARTS := $(addprefix test-,$(PARTS))
 
 # MLX keeps the CPU kernels of mx.compile in TMPDIR. Two runs at once may not share
 # them, but the two runs of one part do, so that each is compiled once.
-PYTEST = mkdir -p build/tmp/$@ && TMPDIR="$(CURDIR)/build/tmp/$@" $(BIN)/python -m pytest
+IN_TMPDIR = mkdir -p build/tmp/$@ && TMPDIR="$(CURDIR)/build/tmp/$@"
+PYTEST = $(IN_TMPDIR) $(BIN)/python -m pytest
 
 test: $(TEST_PARTS)
 
 # On Linux, the simulator tests the GPU, and the build that users install tests the CPU.
 $(TEST_PARTS): test-%: setup
 ifdef SIMULATOR
+	@$(IN_TMPDIR) $(BIN)/python tools/verify/precompile.py
 	$(PYTEST) --no-cpu-stream $(FOLDERS_$*)
 	$(PYTEST) --no-simulator $(FOLDERS_$*)
 else

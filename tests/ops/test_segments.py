@@ -26,6 +26,8 @@ METHODS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
 def jax():
     """JAX, with its 64-bit dtypes turned on."""
     module = pytest.importorskip("jax")
+    # It compiles for each new example, and each runs only once.
+    module.config.update("jax_disable_most_optimizations", True)
     with module.enable_x64():
         yield module
 

@@ -46,6 +46,26 @@ target_link_libraries(mlx_scatter64 PUBLIC metalsim)
 # This build is not for speed, and the CPU's loops take minutes to vectorise.
 target_compile_options(mlx_scatter64 PRIVATE -O1)
 
+# Only the files that call Metal differ from those of the build in setup.py. So
+# if that is up to date, its objects save compiling the rest again.
+option(REUSE_OBJECTS "Link the objects of the build for the CPU alone" OFF)
+if(REUSE_OBJECTS)
+  set(cpu_build "${PRODUCT}/build/${Python_SOABI}-${MLX_VERSION}")
+  foreach(target mlx_scatter64 _ext)
+    get_target_property(sources ${target} SOURCES)
+    set(inputs "")
+    foreach(source IN LISTS sources)
+      set(object "${cpu_build}/CMakeFiles/${target}.dir/${source}.o")
+      if(EXISTS "${object}")
+        set(source "${object}")
+      endif()
+      list(APPEND inputs "${source}")
+    endforeach()
+    set_target_properties(${target} PROPERTIES SOURCES "${inputs}"
+                                               LINKER_LANGUAGE CXX)
+  endforeach()
+endif()
+
 # Shaders are compiled at run time, so check now that they will compile.
 file(GLOB_RECURSE shaders CONFIGURE_DEPENDS "${PRODUCT}/kernels/*.h"
      "${PRODUCT}/kernels/*.metal")

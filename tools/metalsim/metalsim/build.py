@@ -36,6 +36,8 @@ def main() -> None:
     if is_first:
         print("Building the Metal simulator", flush=True)
     options = ["-DCMAKE_BUILD_TYPE=Release", f"-DPython_EXECUTABLE={sys.executable}"]
+    # CMake would remember this from an earlier build, whose objects may now be stale.
+    options.append("-DREUSE_OBJECTS=OFF")
     cmake("-S", SOURCE, "-B", BUILD, *options, *sys.argv[1:])
     jobs = str(os.cpu_count() or 1)
     cmake("--build", BUILD, "--parallel", jobs, shows_progress=is_first)
