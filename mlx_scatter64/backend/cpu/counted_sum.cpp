@@ -37,8 +37,23 @@ class CountedSum {
     if (suits_tallies()) {
       return tally_every_slot();
     }
-    Suspects suspects(job_, pieces_, slots_, updates_.data());
-    suspects.buckets().empty() ? add_in_place() : tally_suspects(suspects);
+    // With a copy of the slots, one thread can add while the others count.
+    auto copy =
+        suits_a_copy() ? try_allocate(slots_ * sizeof(T)) : std::nullopt;
+    auto* before = copy ? copy_slots(copy->template data<T>()) : out_;
+    std::function<void()> meanwhile;
+    if (copy) {
+      meanwhile = [this] { add_in_place(); };
+    }
+    auto rows = tally({job_, pieces_, slots_, updates_.data(), meanwhile});
+    for_each_heavy_slot(rows, [&](int64_t slot, Total& total) {
+      total = with_total(before[slot], total);
+    });
+    if (!copy && rows.may_leave_light_slots()) {
+      add_in_place();
+    }
+    for_each_heavy_slot(
+        rows, [&](int64_t slot, Total& result) { out_[slot] = T(result); });
   }
 
  private:
@@ -73,21 +88,43 @@ class CountedSum {
       }
       return number;
     }
+
+    bool may_leave_light_slots() const {
+      return !has_every_row || std::ranges::any_of(counts, [](auto count) {
+        return count <= kMaxPlainUpdates;
+      });
+    }
   };
 
   // Larger tallies pay only if a few slots get most updates, and stay cached.
   bool suits_tallies() const {
     int64_t bytes = slots_ * sizeof(Tally);
+    int64_t reuse = job_.layout().update_count() / slots_;
     if (job_.row().size > tuning::kTalliedRow ||
         bytes > tuning::kSkewedTalliedBytes ||
-        job_.layout().update_count() / slots_ < tuning::kPrivateReuse) {
+        reuse < tuning::kSkewedTalliedReuse) {
       return false;
     }
-    if (bytes <= tuning::kTalliedBytes) {
+    if (bytes <= tuning::kTalliedBytes && reuse >= tuning::kTalliedReuse) {
       return true;
     }
     auto sample = job_.sample();
     return std::ranges::unique(sample).size() * 4 > sample.size();
+  }
+
+  bool suits_a_copy() const {
+    return split_.strategy == Strategy::Serial && pieces_.threads > 1 &&
+        slots_ * int64_t{sizeof(T)} <= tuning::kCopiedBytes &&
+        slots_ <= job_.layout().update_count() * tuning::kCopiedSlotsPerUpdate;
+  }
+
+  T* copy_slots(T* copy) const {
+    advise_huge_pages(copy, slots_ * sizeof(T));
+    auto steps = sizeof(T) * tuning::kStepsPerByte;
+    parallel_ranges(slots_, steps, [&](int64_t begin, int64_t end) {
+      std::copy(out_ + begin, out_ + end, copy + begin);
+    });
+    return copy;
   }
 
   T with_total(T slot, Total total) const {
@@ -116,7 +153,7 @@ class CountedSum {
     Scratch<Tally> tallies(copies * pitch);
     Scratch<T> in_order(slots_);
     std::atomic<int64_t> least_count = 0;
-    auto tally = [&](int64_t copy) {
+    auto tally_piece = [&](int64_t copy) {
       std::span own(tallies.data() + copy * pitch, slots_);
       std::ranges::fill(own, Tally{});
       auto piece = job_.slice(pieces_.dimension, copy, copies);
@@ -134,7 +171,7 @@ class CountedSum {
     int threads = std::min<int>(pieces_.threads, copies + 1);
     int64_t ordered = threads > 1 ? 0 : copies;
     parallel_for(copies + 1, threads, [&](int64_t task, int) {
-      task == ordered ? add_in_order() : tally(task - (task > ordered));
+      task == ordered ? add_in_order() : tally_piece(task - (task > ordered));
     });
     auto steps = copies * sizeof(Tally) * tuning::kStepsPerByte;
     parallel_each(slots_, steps, [&](int64_t slot) {
@@ -149,9 +186,12 @@ class CountedSum {
     });
   }
 
-  void tally_suspects(const Suspects& suspects) const {
+  Rows tally(const Suspects& suspects) const {
+    if (suspects.buckets().empty()) {
+      return {.has_every_row = false};
+    }
     std::vector<Rows> pieces(pieces_.pieces);
-    auto tally = [&](int64_t n) {
+    parallel_for(pieces.size(), pieces_.threads, [&](int64_t n, int) {
       auto piece = job_.slice(pieces_.dimension, n, pieces.size());
       if (job_.row().size == 1) {
         return tally_slots(suspects, piece, pieces[n]);
@@ -159,37 +199,11 @@ class CountedSum {
       updates_.read(piece, {}, [&](auto& part, auto* data) {
         tally_rows(suspects, part, data, pieces[n]);
       });
-    };
-    // If the heavy slots are known, their values can be put back afterwards.
-    // One thread can then add in place while the others tally.
-    bool overlaps = suspects.is_exact() && split_.strategy == Strategy::Serial;
-    auto known = std::span(suspects.buckets())
-                     .first(overlaps ? suspects.buckets().size() : 0);
-    std::vector<T> values;
-    for (auto slot : known) {
-      values.push_back(out_[slot]);
-    }
-    parallel_for(
-        pieces.size() + overlaps, pieces_.threads, [&](int64_t n, int) {
-          n < overlaps ? add_in_place() : tally(n - overlaps);
-        });
-    for (auto value = values.begin(); auto slot : known) {
-      out_[slot] = *value++;
-    }
-
-    auto& all = pieces[0];
+    });
     for (auto& piece : std::span(pieces).subspan(1)) {
-      merge(std::exchange(piece, {}), all);
+      merge(std::exchange(piece, {}), pieces[0]);
     }
-    // The results are worked out before the loops change the slots.
-    for_each_heavy_slot(
-        all, [&](T& slot, Total& total) { total = with_total(slot, total); });
-    if (!overlaps &&
-        (!all.has_every_row ||
-         std::ranges::min(all.counts) <= kMaxPlainUpdates)) {
-      add_in_place();
-    }
-    for_each_heavy_slot(all, [](T& slot, Total& result) { slot = T(result); });
+    return std::move(pieces[0]);
   }
 
   // For rows of one slot. Each suspect has a tally, which needs no search. It
@@ -199,44 +213,47 @@ class CountedSum {
     // The first has no owner, and takes all other updates.
     std::vector<int64_t> owners(suspects.buckets().size() + 1, kDropped);
     std::vector<Tally> tallies(owners.size());
-    if (suspects.is_exact()) {
-      std::ranges::copy(suspects.buckets(), owners.begin() + 1);
-    }
     auto add_to_rows = [&](int64_t slot, Tally tally) {
       auto number = rows.number_of(slot, 1);
       rows.counts[number] += tally.count;
       rows.totals[number] += tally.total;
     };
-    auto divert_others =
-        [&](const Block& block, Strided<T> updates, uint32_t* numbers) {
-          uint32_t others[tuning::kBlock], count = 0;
-          for (int64_t i = 0; i < block.count; ++i) {
-            others[count] = i;
-            count += (numbers[i] != 0) & (owners[numbers[i]] != block.slots[i]);
+    // Tallies the steps from `i` on, up to one whose tally is not its slot's.
+    auto tally_owned = [all = tallies.data(),
+                        owners = owners.data(),
+                        numbers = suspects.numbers()](
+                           const Block& block,
+                           const uint32_t* buckets,
+                           Strided<T> updates,
+                           int64_t i) {
+      return with_any_vectors([=, slots = block.slots, end = block.count] {
+        auto at = i;
+        for (; at < end; ++at) {
+          auto number = numbers(buckets[at]);
+          // One branch on both conditions can be predicted, and two could not.
+          if (uint64_t(owners[number] ^ slots[at]) & -uint64_t{number != 0}) {
+            break;
           }
-          for (auto i : std::span(others, count)) {
-            auto& owner = owners[numbers[i]];
-            owner = owner == kDropped ? block.slots[i] : owner;
-            if (owner != block.slots[i]) {
-              add_to_rows(block.slots[i], Into{}(Tally{}, updates[i]));
-              numbers[i] = 0;
-            }
-          }
-        };
+          all[number] = Into{}(all[number], updates[at]);
+        }
+        return at;
+      });
+    };
     updates_.read(piece, {}, [&](auto& part, auto* data) {
       part.for_each_block([&](const Block& block) {
         Strided<T> updates(data, block.at.update, part.dim().update_stride);
-        uint32_t numbers[tuning::kBlock];
-        suspects.find_numbers(block, numbers);
-        if (!suspects.is_exact()) {
-          divert_others(block, updates, numbers);
+        uint32_t buckets[tuning::kBlock];
+        suspects.find_buckets(block, buckets);
+        for (int64_t i = 0;
+             (i = tally_owned(block, buckets, updates, i)) < block.count;) {
+          auto& owner = owners[suspects.numbers()(buckets[i])];
+          if (owner == kDropped) {
+            owner = block.slots[i];
+          } else {
+            add_to_rows(block.slots[i], Into{}(Tally{}, updates[i]));
+            ++i;
+          }
         }
-        with_any_vectors(
-            [=, &numbers, count = block.count, all = tallies.data()] {
-              for (int64_t i = 0; i < count; ++i) {
-                all[numbers[i]] = Into{}(all[numbers[i]], updates[i]);
-              }
-            });
       });
     });
     rows.has_every_row = tallies[0].count == 0;
@@ -261,7 +278,7 @@ class CountedSum {
       size_t count = 0;
       for (auto to : targets) {
         found[count] = {to.update, to.slot - offset};
-        count += suspects.number_of(to.slot - offset) != 0;
+        count += suspects.contains(to.slot - offset);
       }
       rows.has_every_row &= count == targets.size();
       for (auto& to : std::span(found, count)) {
@@ -290,10 +307,10 @@ class CountedSum {
   void for_each_heavy_slot(Rows& rows, auto visit) const {
     auto& row = job_.row();
     for (int64_t n = 0; n < std::ssize(rows.counts); ++n) {
-      auto* first = out_ + rows.numbers.slots()[n];
+      auto first = rows.numbers.slots()[n];
       auto width = rows.counts[n] > kMaxPlainUpdates ? row.size : 0;
       for (int64_t j = 0; j < width; ++j) {
-        visit(first[j * row.slot_stride], rows.totals[n * row.size + j]);
+        visit(first + j * row.slot_stride, rows.totals[n * row.size + j]);
       }
     }
   }

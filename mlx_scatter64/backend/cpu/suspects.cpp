@@ -34,7 +34,8 @@ Suspects::Suspects(
     const Job& job,
     Split split,
     int64_t slots,
-    const std::byte* updates)
+    const std::byte* updates,
+    const std::function<void()>& meanwhile)
     : bits_(bits_for(job, slots)),
       dropped_(is_exact() ? slots : int64_t{1} << bits_) {
   // Each thread has its own counts, a page from the next one's.
@@ -45,7 +46,12 @@ Suspects::Suspects(
   split.pieces = std::min(
       job.layout().dims[split.dimension].size,
       split.threads > 1 ? split.threads * tuning::kPiecesPerThread : 1);
-  split.for_each_piece(job, [&](const Job& piece, int thread) {
+  int extra = bool(meanwhile);
+  parallel_for(split.pieces + extra, split.threads, [&](int64_t n, int thread) {
+    if (n < extra) {
+      return meanwhile();
+    }
+    auto piece = job.slice(split.dimension, n - extra, split.pieces);
     auto* own = counts + thread * pitch;
     if (is_exact()) {
       reducer_of<Count, uint16_t, uint8_t>().reduce(
@@ -103,15 +109,6 @@ void Suspects::find_buckets(const Block& block, uint32_t* buckets) const {
   for (int64_t i = 0; !block.drops_none && i < block.count; ++i) {
     buckets[i] = block.slots[i] == kDropped ? dropped_ : buckets[i];
   }
-}
-
-void Suspects::find_numbers(const Block& block, uint32_t* numbers) const {
-  find_buckets(block, numbers);
-  with_any_vectors([=, flags = flags_.data(), count = block.count] {
-    for (auto& number : std::span(numbers, count)) {
-      number = number_in(flags, number);
-    }
-  });
 }
 
 void Suspects::count_by_hash(const Job& piece, uint16_t* counts) const {

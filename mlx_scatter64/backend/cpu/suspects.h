@@ -14,34 +14,6 @@
 namespace mlx_scatter64::cpu {
 
 class Suspects {
- public:
-  /** `split` divides the updates. Their values are not used. */
-  Suspects(
-      const Job& job,
-      Split split,
-      int64_t slots,
-      const std::byte* updates);
-
-  /** If true, the suspects are exactly the heavy slots. */
-  bool is_exact() const {
-    return bits_ == 0;
-  }
-
-  /** In ascending order. */
-  const std::vector<int64_t>& buckets() const {
-    return buckets_;
-  }
-
-  /** One more than the place of the slot's bucket among those, or else 0. */
-  uint32_t number_of(int64_t slot) const {
-    return number_in(
-        flags_.data(), is_exact() ? slot : bucket_of(slot, bits_, seed_));
-  }
-
-  /** The same for each step of a block, with 0 for one that is dropped. */
-  void find_numbers(const Block& block, uint32_t* numbers) const;
-
- private:
   // Which of 32 buckets are suspects, and how many suspects come before those.
   // A number for each bucket would not stay in the cache.
   struct Flags {
@@ -49,10 +21,43 @@ class Suspects {
     uint32_t before;
   };
 
-  static uint32_t number_in(const Flags* flags, uint32_t bucket) {
-    auto [bits, before] = flags[bucket / 32];
-    bits <<= 31 - bucket % 32;
-    return (before + std::popcount(bits)) & -(bits >> 31);
+ public:
+  /**
+   * `split` divides the updates. Their values are not used. One of its threads
+   * first runs `meanwhile`, if there is one.
+   */
+  Suspects(
+      const Job& job,
+      Split split,
+      int64_t slots,
+      const std::byte* updates,
+      const std::function<void()>& meanwhile);
+
+  /** In ascending order. */
+  const std::vector<int64_t>& buckets() const {
+    return buckets_;
+  }
+
+  /** The bucket of each step of a block. */
+  void find_buckets(const Block& block, uint32_t* buckets) const;
+
+  /** Maps a bucket to one more than its place among the suspects, or to 0. */
+  auto numbers() const {
+    return [flags = flags_.data()](uint32_t bucket) -> uint32_t {
+      auto [bits, before] = flags[bucket / 32];
+      bits <<= 31 - bucket % 32;
+      return (before + std::popcount(bits)) & -(bits >> 31);
+    };
+  }
+
+  bool contains(int64_t slot) const {
+    return numbers()(is_exact() ? slot : bucket_of(slot, bits_, seed_)) != 0;
+  }
+
+ private:
+  // If true, the suspects are exactly the heavy slots.
+  bool is_exact() const {
+    return bits_ == 0;
   }
 
   // In 32 bits, so that it vectorises.
@@ -63,7 +68,6 @@ class Suspects {
     return (hash ^ hash >> 15) * kGoldenRatio >> (32 - bits);
   }
 
-  void find_buckets(const Block& block, uint32_t* buckets) const;
   void count_by_hash(const Job& piece, uint16_t* counts) const;
 
   int bits_;

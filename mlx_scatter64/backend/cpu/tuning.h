@@ -68,15 +68,21 @@ constexpr int64_t kFixedCopyReuse = 16;
 constexpr int64_t kLongSummedRow = 16;
 
 // A float32 sum of rows this short tallies every slot, if that takes at most
-// these bytes. The second limit is for indices that often repeat.
+// these bytes, and a slot gets so many updates on average. The second pair of
+// limits is for indices that often repeat.
 constexpr int64_t kTalliedRow = 4;
 constexpr int64_t kTalliedBytes = 4 << 20;
+constexpr int64_t kTalliedReuse = 32;
 constexpr int64_t kSkewedTalliedBytes = 16 << 20;
+constexpr int64_t kSkewedTalliedReuse = 4;
 // Otherwise it counts the updates of each slot, if there are at most so many
 // slots. Failing that, it hashes about kStepsPerCount steps to each count.
 constexpr int64_t kCountedSlots = 1 << 21;
 constexpr int64_t kCountedSlotsPerUpdate = 2;
 constexpr int64_t kStepsPerCount = 128;
+// The largest result that is copied, so as to add and count at the same time.
+constexpr int64_t kCopiedBytes = 16 << 20;
+constexpr int64_t kCopiedSlotsPerUpdate = 2;
 // How often its sum in order looks at whether it is still needed.
 constexpr int64_t kOrderedParts = 32;
 

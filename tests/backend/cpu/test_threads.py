@@ -138,6 +138,28 @@ def test_no_sum_with_totals_depends_on_the_threads(count, shape, strategy, dtype
         assert_same_bits(s64.segment_sum(*arguments), first)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize("shape", [(2**17,), (2**20,), (2**21 + 1,), (2**16, 5)])
+def test_heavy_slots_of_a_large_result_keep_their_own_values(shape, dtype):
+    """Each shape is counted in its own way, and one thread may add meanwhile."""
+    rng = np.random.default_rng(0)
+    count = max(2**18, shape[0] // 2 + 1)
+    ids = rng.integers(0, shape[0], count)
+    ids[: 99 * 513] = rng.choice(shape[0], 99, replace=False).repeat(513)
+    ids = rng.permutation(ids)
+    x, updates = (
+        rng.normal(size=size).astype(dtype) for size in (shape, (count, *shape[1:]))
+    )
+    wanted = expected("subtract", x, ids, updates)
+    is_heavy = np.bincount(ids, minlength=shape[0]) > 512
+    wide = x.astype(np.result_type(dtype, float))
+    np.subtract.at(wide, ids, updates.astype(wide.dtype))
+    wanted[is_heavy] = wide[is_heavy]
+    for limit in (1, 3):
+        s64.set_thread_limit(limit)
+        assert_same_bits(call("subtract", *to_mlx((x, ids, updates))), wanted)
+
+
 @pytest.mark.parametrize("narrower", [False, True])
 def test_threads_cut_up_long_rows_that_have_totals(narrower):
     """If the data is narrower, the rows are also cut into tiles, to be cast."""

@@ -149,16 +149,16 @@ CPU_SUM_MUTATIONS = [
         "all.count >= kMaxPlainUpdates",
     ),
     Mutation(
-        "a heavy slot that is not put back",
+        "a heavy slot that gets its updates twice",
         COUNTED,
-        "out_[slot] = *value++;",
-        "(void)slot, ++value;",
+        "with_total(before[slot], total)",
+        "with_total(before ? out_[slot] : T{}, total)",
     ),
     Mutation(
         "a tally shared by two slots",
         COUNTED,
-        "if (!suspects.is_exact()) {",
-        "if (false) {",
+        "-uint64_t{number != 0}",
+        "-uint64_t{owners[number] == kDropped && number != 0}",
     ),
     Mutation(
         "a heavy slot that is missed",
