@@ -24,6 +24,13 @@ PATTERNS = [
     ("uniform", 2**16, 64),
     ("Zipf", 2**18, 64),
 ]
+# For calls with fewer elements.
+FEWER = [
+    (elements, kind, slots)
+    for elements in (2**20, 2**18)
+    for kind in ("uniform", "Zipf")
+    for slots in (2**12, 2**16, 2**19)
+]
 # How many powers of ten the values span.
 SPREADS = (0, 60)
 MAX_CLIFF = 2
@@ -45,9 +52,11 @@ def evaluated(call: Callable[[], mx.array]) -> Callable[[], mx.array]:
     return run
 
 
-def time_beside_pytorch(kind: str, slots: int, width: int, spread: int) -> list[float]:
+def time_beside_pytorch(
+    kind: str, slots: int, width: int, spread: int, elements: int = ELEMENTS
+) -> list[float]:
     """The times of our default, of our deterministic call, and of PyTorch's fastest."""
-    rows, count = slots // width, ELEMENTS // width
+    rows, count = slots // width, elements // width
     row = (width,) * (width > 1)
     index = drawn_index(kind, rows, count)
     sizes = 10.0 ** RNG.uniform(-spread / 2, spread / 2, (count, *row))
@@ -99,6 +108,22 @@ def beside_pytorch(targets: Targets) -> None:
     targets.at_least("PyTorch / ours, at the worst", min(ratios), 1)
 
 
+def fewer_elements(targets: Targets) -> None:
+    start_table(
+        f"float32 add of fewer elements: median of {ROUNDS} in ms",
+        *("Elements", "Indices", "Ours", "PyTorch", "PyTorch / ours"),
+    )
+    ratios = []
+    for elements, kind, slots in FEWER:
+        ours, _, theirs = time_beside_pytorch(kind, slots, 1, 0, elements)
+        ratios.append(theirs / ours)
+        figures = (f"{n:.2f}" for n in (ours, theirs, ratios[-1]))
+        print_row(
+            format_count(elements), f"{kind}, {format_count(slots)} slots", *figures
+        )
+    targets.at_least("PyTorch / ours with fewer elements, at the worst", min(ratios), 1)
+
+
 def half_sum(name: str, index: Any, slots: int) -> Contender:
     ids, ones = mx.array(index.astype(np.int32)), mx.ones(index.size, mx.bfloat16)
     counts = mx.array(np.bincount(index, minlength=slots).astype(np.float32))
@@ -138,6 +163,7 @@ def main() -> None:
     mx.set_default_device(mx.cpu)
     targets = Targets()
     beside_pytorch(targets)
+    fewer_elements(targets)
     cliffs(targets)
     targets.print()
 
