@@ -19,8 +19,14 @@ LEFT_OUT = [
     "core/test_import.py",
     "test_suite.py",
 ]
-# `mlx.launch` stops a rank with the help of `ps`, which hangs under the sanitizer.
-RUNS_PS = "tests/distributed/test_ranks.py::test_the_launcher_stops_the_others"
+DESELECTED = [
+    # `mlx.launch` stops a rank with the help of `ps`, which hangs under the sanitizer.
+    "distributed/test_ranks.py::test_the_launcher_stops_the_others",
+    # These limit the address space, which the sanitizer reserves and is slow to free.
+    "core/test_memory.py::test_a_request_past_the_limit",
+    "core/test_memory.py::test_temporaries_of_mlx",
+    "core/test_memory.py::test_no_function_takes_more_memory",
+]
 
 
 @pytest.fixture(scope="module")
@@ -47,9 +53,9 @@ def sanitized():
 def test_the_suite_is_clean(sanitized):
     # One schedule is enough, as the host code is the same for all.
     one_schedule = "not (gpu-forward or gpu-lockstep or gpu-reverse)"
-    arguments = ["-qx", "--capture=sys", "-k", one_schedule]
+    arguments = ["-q", "--maxfail=10", "--capture=sys", "-k", one_schedule]
     arguments += [f"--ignore=tests/{path}" for path in LEFT_OUT]
-    arguments += [f"--deselect={RUNS_PS}"]
+    arguments += [f"--deselect=tests/{name}" for name in DESELECTED]
     done = sanitized(f"import pytest; raise SystemExit(pytest.main({arguments}))")
     print(done.stdout.splitlines()[-1])
     assert done.returncode == 0, done.stdout
