@@ -26,7 +26,7 @@ METHODS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
 def jax():
     """JAX, with its 64-bit dtypes turned on."""
     module = pytest.importorskip("jax")
-    # It compiles for each new example, and each runs only once.
+    # JAX compiles each example and runs it once, so optimising would only cost time.
     module.config.update("jax_disable_most_optimizations", True)
     with module.enable_x64():
         yield module

@@ -37,7 +37,9 @@ class CountedSum {
     if (suits_tallies()) {
       return tally_every_slot();
     }
-    // With a copy of the slots, one thread can add while the others count.
+    // A heavy slot's result is its value before the call plus its total, and
+    // adding in place overwrites that value. So one thread may add while the
+    // others count only if the slots are copied first.
     auto copy =
         suits_a_copy() ? try_allocate(slots_ * sizeof(T)) : std::nullopt;
     auto* before = copy ? copy_slots(copy->template data<T>()) : out_;
@@ -218,7 +220,8 @@ class CountedSum {
       rows.counts[number] += tally.count;
       rows.totals[number] += tally.total;
     };
-    // Tallies the steps from `i` on, up to one whose tally is not its slot's.
+    // Tallies the steps from `i` on. It stops at a suspect whose tally has no
+    // owner yet, or belongs to another slot, and returns that step's place.
     auto tally_owned = [all = tallies.data(),
                         owners = owners.data(),
                         numbers = suspects.numbers()](
@@ -230,7 +233,8 @@ class CountedSum {
         auto at = i;
         for (; at < end; ++at) {
           auto number = numbers(buckets[at]);
-          // One branch on both conditions can be predicted, and two could not.
+          // This is `number != 0 && owners[number] != slots[at]` as one branch.
+          // The whole is rarely true, but its first half is unpredictable.
           if (uint64_t(owners[number] ^ slots[at]) & -uint64_t{number != 0}) {
             break;
           }

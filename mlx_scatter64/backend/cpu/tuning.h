@@ -67,9 +67,10 @@ constexpr int64_t kMostFixedCopies = 8;
 constexpr int64_t kFixedCopyReuse = 16;
 constexpr int64_t kLongSummedRow = 16;
 
-// A float32 sum of rows this short tallies every slot, if that takes at most
-// these bytes, and a slot gets so many updates on average. The second pair of
-// limits is for indices that often repeat.
+// A float32 sum keeps a total and a count for every slot if its rows have at
+// most kTalliedRow elements, those take at most kTalliedBytes, and the average
+// slot gets at least kTalliedReuse updates. If indices often repeat, the looser
+// kSkewed limits apply.
 constexpr int64_t kTalliedRow = 4;
 constexpr int64_t kTalliedBytes = 4 << 20;
 constexpr int64_t kTalliedReuse = 32;
@@ -83,7 +84,8 @@ constexpr int64_t kStepsPerCount = 128;
 // The largest result that is copied, so as to add and count at the same time.
 constexpr int64_t kCopiedBytes = 16 << 20;
 constexpr int64_t kCopiedSlotsPerUpdate = 2;
-// How often its sum in order looks at whether it is still needed.
+// How often a counted sum, while it adds in order, checks whether every slot is
+// heavy, so that it can stop.
 constexpr int64_t kOrderedParts = 32;
 
 // About how many totals a thread has at a time, if it works band by band. That

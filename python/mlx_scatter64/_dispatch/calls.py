@@ -153,7 +153,7 @@ def resolved(
         CallKind.SCATTER, Reduction.SET, operand, index, updates, options, where
     )
     parsed, values, _, options = _converted(call)
-    # Building the scatter raises its errors. It is never evaluated.
+    # This scatter is built only to validate the arguments, and is never evaluated.
     scatter(Reduction.SET, operand, parsed, values, options)
     return parsed, values, options.without_raise()
 
