@@ -25,6 +25,7 @@ add_library(
   mlx_scatter64/elementwise.cpp
   mlx_scatter64/float64.cpp
   mlx_scatter64/graph_memory.cpp
+  mlx_scatter64/guard.cpp
   mlx_scatter64/inspection.cpp
   mlx_scatter64/keys.cpp
   mlx_scatter64/nonzero.cpp
@@ -33,6 +34,7 @@ add_library(
   mlx_scatter64/selection.cpp
   mlx_scatter64/validation.cpp
   mlx_scatter64/where.cpp
+  mlx_scatter64/distributed/backend.cpp
   mlx_scatter64/distributed/collective.cpp
   mlx_scatter64/distributed/exchange.cpp
   mlx_scatter64/distributed/handshake.cpp
@@ -46,6 +48,7 @@ add_library(
   mlx_scatter64/backend/common/memory.cpp
   mlx_scatter64/backend/cpu/arg_extremum.cpp
   mlx_scatter64/backend/cpu/atomic.cpp
+  mlx_scatter64/backend/cpu/cores.cpp
   mlx_scatter64/backend/cpu/counted_sum.cpp
   mlx_scatter64/backend/cpu/exp.cpp
   mlx_scatter64/backend/cpu/fixed_point_sum.cpp

@@ -1,7 +1,7 @@
 # `make test` and `make demo` set up all that they need, in .venv.
 
 # The first that is new enough: macOS's own python3 is not.
-PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 python3.10; \
+PYTHON ?= $(shell for p in python3 python3.15 python3.14 python3.13 python3.12 python3.11 python3.10; \
   do $$p -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 # Most of what is installed is never imported, so none of it is compiled in advance.
@@ -9,6 +9,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check 
 NATIVE := $(shell find CMakeLists.txt build_backend cmake kernels mlx_scatter64 python/src \
   -type f ! -name '*.pyc')
 RELEASES := python/mlx_scatter64/_core/releases.py
+NANOBIND := build_backend/nanobind_abi.py
 # The build runs the cmake in .venv.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start Python often, and without bytecode Keras takes seconds to import.
@@ -32,10 +33,11 @@ $(BIN)/python:
 	$(or $(PYTHON),$(error Python 3.10 or later is needed: install it, or pass PYTHON=<path>)) -m venv .venv
 
 # All that the demos need: the newest MLX, NumPy and the tools of the build.
-.venv/tools: $(RELEASES) tools/metalsim/pyproject.toml | $(BIN)/python
+.venv/tools: $(RELEASES) $(NANOBIND) tools/metalsim/pyproject.toml | $(BIN)/python
 	@echo "Installing MLX and the build tools in .venv"
-	@set -f; $(PIP_INSTALL) $$($(BIN)/python -I $(RELEASES)) 'cmake>=3.25' 'numpy>=2' \
-	  'setuptools>=77' $(if $(SIMULATOR),--editable tools/metalsim)
+	@set -f; $(PIP_INSTALL) $$($(BIN)/python -I $(RELEASES)) \
+	  $$($(BIN)/python -I $(NANOBIND)) 'cmake>=3.25' 'numpy>=2' 'setuptools>=77' \
+	  $(if $(SIMULATOR),--editable tools/metalsim)
 	@touch $@
 
 .venv/built: .venv/tools setup.py $(NATIVE)

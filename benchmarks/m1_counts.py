@@ -238,7 +238,7 @@ def run_check() -> None:
     """Runs each case of `python -m mlx_scatter64 check` once, as M1 machine code."""
     for case in cases():
         problem = case.problem()
-        if failure := describe_mismatch(problem.scatter(), problem.wanted):
+        if failure := describe_mismatch(problem.scatter(), problem):
             sys.exit(f"{case}: {failure}")
     print(f"`check` compiles {len(metalsim.take_m1_profile())} kernels.")
 

@@ -3,26 +3,22 @@
 import runpy
 import site
 import sys
+from collections.abc import Callable
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
-from typing import NamedTuple
+
+from . import nanobind_abi
 
 ROOT = Path(__file__).parents[1]
 # Importing it would import the package, which is not built yet.
 _RELEASES = runpy.run_path(str(ROOT / "python/mlx_scatter64/_core/releases.py"))
-_OLDEST, _NEWEST = _RELEASES["OLDEST"], _RELEASES["NEWEST"]
+_OLDEST: str = _RELEASES["OLDEST"]
+NEWEST: str = _RELEASES["NEWEST"]
+untested_notice: Callable[[str], str | None] = _RELEASES["untested_notice"]
+# MLX has wheels for a newer Python only from some release on.
+_FIRST_WITH_WHEELS = "0.32.4" if sys.version_info >= (3, 15) else _OLDEST
 # The installer's --config-settings. setuptools has no way to pass them to setup.py.
 SETTINGS: dict[str, str] = {}
-
-
-class Target(NamedTuple):
-    mlx: str
-    nanobind: str
-
-    @property
-    def requirements(self) -> list[str]:
-        # The extra is empty on macOS.
-        return [f"mlx[cpu]=={self.mlx}", f"nanobind=={self.nanobind}"]
 
 
 def _hidden_folders() -> list[str]:
@@ -43,38 +39,57 @@ def installed(name: str) -> Distribution | None:
     return next(iter(distributions(name=name, path=sys.path + _hidden_folders())), None)
 
 
-def _target(version: str) -> Target:
-    supported = f"mlx-scatter64 supports MLX {_OLDEST} to {_NEWEST}, not {version}."
-    if _RELEASES["is_too_old"](version):
-        sys.exit(f"{supported} Upgrade MLX first.")
-    nanobind = SETTINGS.get("nanobind") or _RELEASES["nanobind_for"](version)
-    if nanobind is None:
-        sys.exit(
-            f"{supported} To try it anyway, install with "
-            f"--config-settings=nanobind={_RELEASES['NANOBIND'][_NEWEST]}, or with "
-            "the version of nanobind that this MLX's CMakeLists.txt names. Then run "
-            "`python -m mlx_scatter64 check`."
-        )
-    return Target(version, nanobind)
-
-
-def targets() -> list[Target]:
+def installed_mlx(version: str) -> Path:
     mlx = installed("mlx")
-    named = SETTINGS.get("mlx") or (mlx.version if mlx else _NEWEST)
-    versions = _RELEASES["NANOBIND"] if named == "all" else named.split(",")
-    return [_target(version) for version in versions]
+    if mlx and mlx.version == version:
+        # An editable MLX is not beside its metadata.
+        for parent in [mlx.locate_file(""), *sys.path]:
+            if Path(str(parent), "mlx/include").is_dir():
+                return Path(str(parent), "mlx")
+    sys.exit(
+        f"The build needs MLX {version} with its C++ headers, and did not find them. "
+        f"Install '{mlx_requirement(version)}' first."
+    )
+
+
+def targets() -> list[str]:
+    """The versions of MLX to build for."""
+    mlx = installed("mlx")
+    named = SETTINGS.get("mlx") or (mlx.version if mlx else NEWEST)
+    if named == "all":
+        tested = _RELEASES["TESTED"]
+        return list(tested[tested.index(_FIRST_WITH_WHEELS) :])
+    for version in filter(_RELEASES["is_too_old"], named.split(",")):
+        sys.exit(
+            f"mlx-scatter64 needs MLX {_OLDEST} or later, not {version}. Upgrade MLX "
+            "first."
+        )
+    return named.split(",")
+
+
+def mlx_requirement(version: str) -> str:
+    # The extra is empty on macOS.
+    return f"mlx[cpu]=={version}"
+
+
+def nanobind_requirement(abi: int | None) -> str:
+    named = SETTINGS.get("nanobind")
+    return f"nanobind=={named}" if named else nanobind_abi.requirement(abi)
 
 
 def build_requirements() -> list[str]:
-    target, *others = targets()
+    """With pip, the build fetches whatever these leave out."""
+    version, *others = targets()
     if others:
-        # One environment cannot hold them all, so the build fetches each itself.
+        # One environment cannot hold them all.
         return ["pip"]
     mlx = installed("mlx")
-    if mlx and mlx.version == target.mlx:
+    if mlx and mlx.version == version:
         # The user's own MLX may have been built from source, and be on no index.
-        return [f"nanobind=={target.nanobind}"]
-    return target.requirements
+        abi = nanobind_abi.of_mlx(installed_mlx(version))
+        return ["pip", nanobind_requirement(abi)]
+    # Until that MLX is here, its nanobind is a guess.
+    return ["pip", mlx_requirement(version), nanobind_requirement(nanobind_abi.NEWEST)]
 
 
 def dependency() -> str:
@@ -85,7 +100,7 @@ def dependency() -> str:
     """
     user_folders = _hidden_folders()
     if user_folders and not any(distributions(name="mlx", path=user_folders)):
-        return f"mlx[cpu]<={_NEWEST}"
+        return f"mlx[cpu]<={NEWEST}"
     # On Linux, the CPU backend would overwrite another one, such as CUDA's.
     has_other_backend = installed("mlx") and not installed("mlx-cpu")
     return "mlx" if has_other_backend else "mlx[cpu]"

@@ -4,10 +4,13 @@ find_package(
   COMPONENTS Interpreter Development.Module
   REQUIRED)
 
-execute_process(
-  COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
-  OUTPUT_STRIP_TRAILING_WHITESPACE
-  OUTPUT_VARIABLE nanobind_DIR COMMAND_ERROR_IS_FATAL ANY)
+# The package's build names the nanobind that suits its MLX.
+if(NOT nanobind_DIR)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+    OUTPUT_STRIP_TRAILING_WHITESPACE
+    OUTPUT_VARIABLE nanobind_DIR COMMAND_ERROR_IS_FATAL ANY)
+endif()
 find_package(nanobind CONFIG REQUIRED)
 
 # A cross build names the MLX of its target.

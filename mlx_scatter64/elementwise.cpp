@@ -9,12 +9,6 @@ namespace mlx_scatter64 {
 
 namespace {
 
-// mx.compile writes a scalar into a fused kernel as text, where -0 becomes 0.
-bool may_be_minus_zero(const mx::array& a) {
-  return mx::issubdtype(a.dtype(), mx::floating) && a.ndim() == 0 &&
-      a.is_available() && a.data<uint8_t>()[a.itemsize() - 1] == 0x80;
-}
-
 // Under vmap, if only one input of an MLX bitwise op is batched, the op does
 // not broadcast the other and reads past its end. So each is made to depend on
 // both.
@@ -71,7 +65,7 @@ bool is_elementwise(
   auto& operand = inputs[kOperand];
   auto is_whole = [](auto& item) { return item == Entry(entry::Slice{}); };
   auto fits = [&](auto& input) { return input.ndim() <= operand.ndim(); };
-  if (spec.options.has_fixed_shapes || may_be_minus_zero(inputs[kUpdates]) ||
+  if (spec.options.has_fixed_shapes ||
       !std::ranges::all_of(spec.index.entries, is_whole) ||
       !std::ranges::all_of(inputs, fits)) {
     return false;
@@ -80,8 +74,7 @@ bool is_elementwise(
   if (!is_float(encoding)) {
     return true;
   }
-  // For 64-bit floats, MLX rounds products, quotients and compiled constants
-  // differently from us.
+  // For 64-bit floats, MLX rounds products and quotients differently from us.
   if (operand.itemsize() == 8 || spec.is_deterministic(encoding)) {
     return false;
   }

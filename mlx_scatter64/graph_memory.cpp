@@ -6,6 +6,7 @@
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/capacity.h"
 #include "mlx_scatter64/keys.h"
+#include "mlx_scatter64/primitive_names.h"
 #include "mlx_scatter64/transforms/pass_through.h"
 
 namespace mlx_scatter64 {
@@ -13,12 +14,6 @@ namespace mlx_scatter64 {
 namespace {
 
 using Arrays = std::vector<mx::array>;
-
-bool is_named(
-    const mx::array& a,
-    std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, std::string_view(a.primitive().name())) > 0;
-}
 
 template <typename Primitive>
 Primitive* primitive_of(const mx::array& a) {
@@ -182,13 +177,17 @@ class Estimate {
     bytes -= is_in_place ? node.nbytes() : 0;
     (node.is_tracer() ? budget.traced_bytes : budget.other_bytes) += bytes;
     needs_check_of_batch |= node.is_tracer() && (!call || ++traced_calls_ > 1);
-    if (auto scratch = scratch_bytes(node); scratch > most_scratch_) {
+    // The CPU frees a primitive's scratch before the next one runs. A command
+    // buffer holds it until it completes.
+    auto scratch = scratch_bytes(node);
+    if (node.primitive().device() == mx::Device::gpu) {
+      (node.is_tracer() ? budget.traced_bytes : budget.other_bytes) += scratch;
+    } else if (scratch > most_scratch_) {
       most_scratch_ = scratch;
       most_is_traced_ = node.is_tracer();
     }
   }
 
-  // Our primitives free theirs before the next one runs.
   static double scratch_bytes(const mx::array& node) {
     auto& inputs = node.inputs();
     if (auto* call = primitive_of<Indexing>(node)) {

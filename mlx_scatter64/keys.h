@@ -20,8 +20,6 @@ struct GroupSpec {
   int size;
   /** Whether groups are in the order of their keys, or of their first rows. */
   bool sorts;
-
-  bool operator==(const GroupSpec&) const = default;
 };
 
 /** `keys` is a matrix. Returns the arrays of GroupOutput. */

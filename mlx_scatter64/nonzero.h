@@ -19,8 +19,6 @@ struct MarkSpec {
   int64_t length;
   /** An element is zero if all of these bits are. They exclude signs. */
   uint64_t value_bits;
-
-  bool operator==(const MarkSpec&) const = default;
 };
 
 struct ListSpec {
@@ -30,8 +28,6 @@ struct ListSpec {
   int size;
   /** For each axis, what its list is padded with. */
   std::vector<int32_t> fills;
-
-  bool operator==(const ListSpec&) const = default;
 };
 
 /** Returns the arrays of MarkOutput. The count is int32. */

@@ -4,6 +4,7 @@
 #include "mlx_scatter64/elementwise.h"
 #include "mlx_scatter64/float64.h"
 #include "mlx_scatter64/graph_memory.h"
+#include "mlx_scatter64/guard.h"
 #include "mlx_scatter64/primitives.h"
 #include "mlx_scatter64/validation.h"
 #include "mlx_scatter64/widening.h"
@@ -14,11 +15,15 @@ namespace {
 
 using Arrays = std::vector<mx::array>;
 
+mx::array cast(const mx::array& a, mx::Dtype dtype, mx::Stream s) {
+  return a.dtype() == dtype ? a : mx::astype(guarded(a, s), dtype, s);
+}
+
 mx::array
 gather(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
   auto shape = checked_selection(op, inputs, spec, s).shape;
   auto dtype = inputs[kOperand].dtype();
-  inputs[kUpdates] = mx::astype(inputs[kUpdates], dtype, s);
+  inputs[kUpdates] = cast(inputs[kUpdates], dtype, s);
   if (spec.kind == CallKind::Ties) {
     dtype = mx::bool_;
     for (auto input : {kOperand, kUpdates}) {
@@ -49,7 +54,7 @@ scatter(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
     spec.options.has_fixed_shapes = true;
     inputs.back() = counts_in_order(inputs.back(), inputs[kOperand].shape(), s);
   }
-  checked_selection(op, inputs, spec, s);
+  bool is_empty = checked_selection(op, inputs, spec, s).is_empty();
   auto shape = inputs[kOperand].shape();
   auto dtype = inputs[kOperand].dtype();
   if (dtype == mx::bool_) {
@@ -58,9 +63,14 @@ scatter(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
   bool uses_mlx_ops = is_elementwise(inputs, spec);
   // Backends broadcast through strides, so the cast is the only other node.
   if (!widens_on_read(inputs, spec)) {
-    inputs[kUpdates] = mx::astype(inputs[kUpdates], dtype, s);
+    inputs[kUpdates] = cast(inputs[kUpdates], dtype, s);
+  }
+  // With nothing to update, the result is a view of the operand.
+  if (uses_mlx_ops || is_empty) {
+    inputs[kOperand] = guarded(inputs[kOperand], s);
   }
   if (uses_mlx_ops) {
+    inputs[kUpdates] = guarded(inputs[kUpdates], s);
     return scatter_elementwise(inputs, spec, s);
   }
   return mx::array(
@@ -77,7 +87,7 @@ expanded(mx::array a, const mx::Shape& shape, mx::Dtype dtype, mx::Stream s) {
   while (a.ndim() > shape.size()) {
     a = mx::squeeze(a, 0, s);
   }
-  a = mx::broadcast_to(mx::astype(a, dtype, s), shape, s);
+  a = mx::broadcast_to(mx::astype(guarded(a, s), dtype, s), shape, s);
   return mx::contiguous(a, false, s);
 }
 
@@ -108,7 +118,7 @@ Arrays atomic(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
   auto selection = checked_selection(op, inputs, spec, s);
   auto& operand = inputs[kOperand];
   auto dtype = operand.dtype();
-  inputs[kUpdates] = mx::astype(inputs[kUpdates], dtype, s);
+  inputs[kUpdates] = cast(inputs[kUpdates], dtype, s);
   if (spec.is_compare_and_swap()) {
     inputs.back() = expanded(inputs.back(), selection.shape, dtype, s);
   }
@@ -129,8 +139,7 @@ softmax(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
   spec.options.has_fixed_shapes = true;
   auto shape = checked_selection(op, inputs, spec, s).shape;
   for (auto input : {kOperand, kUpdates}) {
-    inputs[input] =
-        mx::stop_gradient(mx::astype(inputs[input], mx::float32, s), s);
+    inputs[input] = mx::stop_gradient(cast(inputs[input], mx::float32, s), s);
   }
   inputs[kUpdates] = mx::broadcast_to(inputs[kUpdates], shape, s);
   return mx::array::make_arrays(
@@ -155,7 +164,7 @@ cpu_scatter(std::string_view op, CallSpec spec, Arrays inputs, mx::Stream s) {
   }
   checked_selection(op, inputs, spec, s);
   if (is_mean) {
-    inputs[kUpdates] = mx::astype(inputs[kUpdates], operand.dtype(), s);
+    inputs[kUpdates] = cast(inputs[kUpdates], operand.dtype(), s);
   }
   for (auto& input : inputs) {
     input = mx::stop_gradient(input, s);

@@ -13,8 +13,12 @@ std::vector<mx::Shape> Indexing::output_shapes(
   return {spec_.is_gather() ? selection.shape : inputs[kOperand].shape()};
 }
 
+// When mx.compile merges two primitives with several outputs, it can keep the
+// later one, and then fail on a node that comes before it.
 bool Indexing::is_equivalent(const mx::Primitive& other) const {
-  return spec_ == static_cast<const Indexing&>(other).spec_;
+  bool has_one_output =
+      !spec_.returns_old_values() && spec_.kind != CallKind::Softmax;
+  return has_one_output && spec_ == static_cast<const Indexing&>(other).spec_;
 }
 
 bool Scatter::is_equivalent(const mx::Primitive& other) const {

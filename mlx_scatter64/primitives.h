@@ -40,7 +40,8 @@ namespace mlx_scatter64 {
 
 /**
  * The base of a primitive that is built for the present shapes. `Spec` is all
- * that it needs besides its arrays and its stream.
+ * that it needs besides its arrays and its stream. Most have several outputs,
+ * so none has `is_equivalent`: see that of Indexing.
  */
 template <typename Spec>
 class FixedShapes : public mx::Primitive {
@@ -50,10 +51,6 @@ class FixedShapes : public mx::Primitive {
 
   std::vector<mx::Shape> output_shapes(const std::vector<mx::array>&) override {
     reject_shapeless(op_);
-  }
-
-  bool is_equivalent(const mx::Primitive& other) const override {
-    return spec_ == static_cast<const FixedShapes&>(other).spec_;
   }
 
   const Spec& spec() const {

@@ -20,7 +20,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [macos-15, macos-26]
+        # The last is macOS 27, where MLX compiles shaders as Metal 4.1.
+        os: [macos-15, macos-26, xcode-27]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     steps:
@@ -41,18 +42,32 @@ jobs:
         with:
           name: bench-${{ matrix.os }}
           path: bench*.json
-      - name: Test with Metal's API and shader validation
+      - name: Test with Metal's API validation
         if: ${{ !cancelled() }}
-        shell: bash
         env:
           MTL_DEBUG_LAYER: "1"
           MTL_DEBUG_LAYER_ERROR_MODE: assert
-          MTL_SHADER_VALIDATION: "1"
-          MTL_SHADER_VALIDATION_REPORT_TO_STDERR: "1"
-          MTL_SHADER_VALIDATION_ABORT_ON_FAULT: "1"
           # Metal reports to the file descriptor, which pytest would swallow.
           PYTEST_ADDOPTS: --capture=sys
         run: make test
+
+  # Shader validation rewrites each kernel, which can lower its limit on threads. So it
+  # does not run what users do, and cannot fail the workflow.
+  shader-validation:
+    runs-on: macos-26
+    continue-on-error: true
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.12"
+      - run: make test
+        env:
+          MTL_SHADER_VALIDATION: "1"
+          MTL_SHADER_VALIDATION_REPORT_TO_STDERR: "1"
+          MTL_SHADER_VALIDATION_ABORT_ON_FAULT: "1"
+          PYTEST_ADDOPTS: --capture=sys
 
   installs:
     strategy:

@@ -15,7 +15,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [macos-15, ubuntu-24.04, ubuntu-24.04-arm]
-        python: ["10", "11", "12", "13", "14"]
+        python: ["10", "11", "12", "13", "14", "15"]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 90
     steps:

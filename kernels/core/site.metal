@@ -71,8 +71,11 @@ template <typename Path>
 inline Site<typename Path::Offset> site_or_idle(
     const thread Path& path,
     uint step) {
+  if (step < path.steps) {
+    return site_at(path, step);
+  }
   Site<typename Path::Offset> none = {0, 0, 0, 0, false, false};
-  return step < path.steps ? site_at(path, step) : none;
+  return none;
 }
 
 inline uint low_bits(uint value, uint count) {

@@ -103,11 +103,18 @@ struct RecordBestUpdate {
   }
 
   // `first` is the candidate to beat while the cell's ticket is still 0.
+  static Candidate holder(Arrays arrays, uint ticket, Candidate first) {
+    if (ticket == 0u) {
+      return first;
+    }
+    return update_with(arrays, ticket);
+  }
+
   template <typename Cell>
   static void
   record_if_better(Arrays arrays, Cell cell, Candidate first, Candidate best) {
     uint ticket = load_word(cell);
-    while (beats(best, ticket == 0u ? first : update_with(arrays, ticket)) &&
+    while (beats(best, holder(arrays, ticket, first)) &&
            !compare_exchange(cell, ticket, best.ticket)) {
     }
   }

@@ -26,8 +26,15 @@ inline std::shared_ptr<void> (*while_waiting)() = [] {
 // stream runs first, so these keep their place among the program's own
 // collectives.
 
-/** The rows of every rank's `own`, in the order of the ranks. */
-mx::array gather_now(const mx::array& own, const Ranks& ranks, mx::Stream s);
+/**
+ * The rows of every rank's `own`, in the order of the ranks. Throws if the
+ * backend leaves part of a row unwritten.
+ */
+mx::array gather_now(
+    std::string_view op,
+    const mx::array& own,
+    const Ranks& ranks,
+    mx::Stream s);
 
 mx::array sum_now(const mx::array& own, const Ranks& ranks, mx::Stream s);
 

@@ -8,6 +8,7 @@
 #include "mlx/transforms.h"
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/compat.h"
+#include "mlx_scatter64/distributed/backend.h"
 #include "mlx_scatter64/transforms/batches.h"
 #include "mlx_scatter64/transforms/tracing.h"
 #include "mlx_scatter64/validation.h"
@@ -94,6 +95,8 @@ class Exchange : public mx::Primitive {
       sizes += (sizes.empty() ? "" : " + ") + std::to_string(in.nbytes());
     }
     agree(spec_.op, terms, 0, spec_.ranks, stream());
+    // Python has checked too, but before any vmap.
+    check_sizes(spec_.op, std::span(inputs).first(count_), spec_.ranks);
     for (int n = 0; n < count_; ++n) {
       move(inputs[n], outputs[n]);
     }
@@ -226,8 +229,7 @@ class Exchange : public mx::Primitive {
     if (out.size() == 0) {
       out.set_data(allocate(0));
     } else if (gathers(spec_.route)) {
-      auto all = gather_now(in, spec_.ranks, stream());
-      out.copy_shared_buffer(all, out.strides(), all.flags(), out.size());
+      out.copy_shared_buffer(gather_now(spec_.op, in, spec_.ranks, stream()));
     } else {
       // Not every backend has sum_scatter, so each rank gets every row.
       auto addends = spec_.route == Route::Deliver ? as_unsigned(in) : in;

@@ -110,7 +110,7 @@ void check_terms(std::span<const Message> all) {
 int64_t handshake(Message own, const Ranks& ranks, mx::Stream s) {
   own.next_number = next_number(ranks);
   auto* bytes = reinterpret_cast<const uint8_t*>(&own);
-  auto gathered = gather_now(mx::array(bytes, {sizeof(own)}), ranks, s);
+  auto gathered = gather_now(own.op, mx::array(bytes, {sizeof(own)}), ranks, s);
   std::vector<Message> all(ranks.size());
   std::memcpy(all.data(), gathered.data<void>(), gathered.nbytes());
   for (auto& message : all) {

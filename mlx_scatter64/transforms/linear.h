@@ -11,6 +11,7 @@
 #include <functional>
 
 #include "mlx/ops.h"
+#include "mlx_scatter64/guard.h"
 #include "mlx_scatter64/ops.h"
 #include "mlx_scatter64/selection.h"
 #include "mlx_scatter64/where.h"
@@ -37,8 +38,8 @@ struct Call {
       mx::Stream s)
       : op(op),
         s(s),
-        operand(inputs[kOperand]),
-        updates(mx::astype(inputs[kUpdates], operand.dtype(), s)),
+        operand(guarded(inputs[kOperand], s)),
+        updates(mx::astype(guarded(inputs[kUpdates], s), operand.dtype(), s)),
         spec(spec),
         inputs(inputs),
         selection(inputs, spec) {

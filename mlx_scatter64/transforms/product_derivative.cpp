@@ -2,6 +2,7 @@
 // others. That can be in range even when the result, or some partial product,
 // is not. So the factors are kept as Scaled, and rounded only at the end.
 
+#include "mlx_scatter64/guard.h"
 #include "mlx_scatter64/transforms/linear.h"
 #include "mlx_scatter64/transforms/scaled.h"
 #include "mlx_scatter64/where.h"
@@ -71,7 +72,8 @@ Scaled product_of_others(const Call& call, const Scaled& factors) {
       safe_where(has_zeros(1), other_zero, number(0), s),
       s);
   auto has_infinity = mx::greater(count_others(is_infinite), array(0u), s);
-  auto infinite_part = safe_where(has_infinity, real(INFINITY), real(1), s);
+  auto infinite_part =
+      safe_where(has_infinity, guarded(real(INFINITY), s), real(1), s);
   others.mantissa = mx::multiply(
       mx::multiply(others.mantissa, zero_part, s), infinite_part, s);
   return others;

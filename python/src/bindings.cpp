@@ -15,6 +15,7 @@
 #include "mlx_scatter64/backend/metal/shader_source.h"
 #include "mlx_scatter64/float64.h"
 #include "mlx_scatter64/graph_memory.h"
+#include "mlx_scatter64/guard.h"
 #include "mlx_scatter64/keys.h"
 #include "mlx_scatter64/nonzero.h"
 #include "mlx_scatter64/ops.h"
@@ -229,7 +230,12 @@ NB_MODULE(_ext, m) {
   m.def("checked_stream", &checked_stream, "op"_a, "stream"_a.none());
   m.def("check_memory", &check_memory_with_threads);
   m.def("within_memory", &within_memory);
-  m.def("float64_bits", &float64_bits);
+  m.def("guarded", &guarded, "a"_a, "stream"_a.none());
+  m.def(
+      "float64_bits",
+      [](std::string_view op, const mx::array& a, mx::Stream s) {
+        return guarded(float64_bits(op, a, s), s);
+      });
   m.def("float64_of_bits", &float64_of_bits);
   m.def("where", &safe_where);
   m.def("overwrite", &mx::array::overwrite_descriptor);

@@ -6,6 +6,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "mlx_scatter64/distributed/backend.h"
 #include "mlx_scatter64/distributed/exchange.h"
 
 namespace nb = nanobind;
@@ -27,6 +28,12 @@ void bind_distributed(nb::module_& m) {
     return PyGILState_Check() ? std::make_shared<nb::gil_scoped_release>()
                               : nullptr;
   };
+  m.def("backend_of", &backend_of);
+  m.def(
+      "check_sizes",
+      [](std::string_view op, const Arrays& arrays, const Ranks& ranks) {
+        check_sizes(op, arrays, ranks);
+      });
   m.def("agree", &agree);
   m.def("share_failure", &share_failure);
   m.def(

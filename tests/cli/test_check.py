@@ -15,7 +15,14 @@ from programs import python
 def test_check_passes_on_the_default_device_without_numpy(tmp_path):
     (tmp_path / "numpy.py").write_text("raise ImportError")
     simulator = ["-m", "metalsim"] if "metalsim" in sys.modules else []
-    done = python(*simulator, "-m", "mlx_scatter64", "check", cwd=tmp_path)
+    # One run of each case is enough, as other tests look for races.
+    (tmp_path / "once.py").write_text(
+        "import runpy\n"
+        "from mlx_scatter64._cli import check\n"
+        "check._SECONDS_OF_REPEATS = 0\n"
+        "runpy.run_module('mlx_scatter64', run_name='__main__')\n"
+    )
+    done = python(*simulator, "once.py", "check", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
     count = len(list(check_cases.cases()))
     assert len(re.findall(rf"(?m)^\[ *\d+/{count}\] .* ok$", done.stdout)) == count
@@ -58,4 +65,4 @@ def test_check_reports_a_fault_and_goes_on(monkeypatch, capsys, fault, report):
         assert check.run() == 1
     output = capsys.readouterr().out
     assert report in output
-    assert "1 of 2 cases are exact" in output
+    assert "1 of 2 cases passed" in output

@@ -12,13 +12,11 @@ from pathlib import Path
 import mlx.core as mx
 
 import mlx_scatter64 as s64
-from mlx_scatter64 import distributed
-from mlx_scatter64 import torch_scatter as ts
+from public_calls import CALLS, METHODS, broadcast
 
 # A check adds half as much again, for threads.
 ALLOWED = 16 * 2**20
 HEADROOM = ALLOWED * 3 // 2
-METHODS = ["add", "multiply", "divide", "power", "maximum", "set", "bitwise_xor"]
 # These leave no room for threads, as they raise an error if an allocation fails.
 ONLY_OUR_OPS = {
     *METHODS,
@@ -29,82 +27,6 @@ ONLY_OUR_OPS = {
     "atomic_add",
     "distributed",
 } - {"power"}
-
-
-def by_name(module, prefix):
-    return {n: getattr(module, n) for n in module.__all__ if n.startswith(prefix)}
-
-
-def in_torch_scatter(name, function, has_out):
-    def call(x, i, u):
-        out = {"out": mx.array(x)} if has_out else {}
-        if name == "gather_csr":
-            return function(x, pointers(x), mx.array(u))
-        if name == "gather_coo":
-            return function(x, i)
-        if name.endswith("csr"):
-            return function(u, pointers(x), **out)
-        return function(u, i, dim_size=x.size, **out)
-
-    return call
-
-
-def pointers(x):
-    return broadcast(1, mx.int32, x.size + 1)
-
-
-# Each takes an operand, indices and updates, which are all vectors.
-CALLS = {
-    **{m: lambda x, i, u, m=m: getattr(s64.at(x)[i], m)(u) for m in METHODS},
-    **{
-        f"{m} of all": lambda x, i, u, m=m: getattr(s64.at(x)[...], m)(x)
-        for m in METHODS
-    },
-    "get": lambda x, i, u: s64.at(x)[i].get(wrap_negative_indices=False),
-    "deterministic": lambda x, i, u: s64.scatter_add(x, i, u, deterministic=True),
-    "masked": lambda x, i, u: s64.at(x)[i].add(
-        u, where=broadcast(True, mx.bool_, i.size)
-    ),
-    "elements": lambda x, i, u: s64.scatter_elements(x, i, u, 0, "mean", False),
-    "nd": lambda x, i, u: s64.scatter_nd(x, i[:, None], u, "mean"),
-    "bincount": lambda x, i, u: s64.bincount(i, u, length=x.size),
-    "group": lambda x, i, u: s64.group((i, i), x.size, True),
-    "lookup": lambda x, i, u: s64.lookup(i, x, fill_value=0),
-    "nonzero": lambda x, i, u: s64.nonzero(u, x.size),
-    "atomic_add": s64.atomic_add,
-    "atomic_cas": lambda x, i, u: s64.atomic_cas(x, i, u, u),
-    "distributed": distributed.scatter,
-    "sharded_scatter": distributed.sharded_scatter,
-    "sharded_get": lambda x, i, u: distributed.sharded_get(x, i),
-    **{
-        name: lambda x, i, u, f=function: f(u, i, x.size, fill_value=0)
-        for name, function in by_name(s64, "segment_").items()
-    },
-    **{
-        f"torch_scatter.{name}{', out' * has_out}": in_torch_scatter(
-            name, function, has_out
-        )
-        for name, function in by_name(ts, "").items()
-        if name.partition("_")[2]
-        not in (
-            "",
-            "add",
-            "min",
-            "coo",
-            "csr",
-            "add_coo",
-            "add_csr",
-            "min_coo",
-            "min_csr",
-        )
-        or name.startswith("gather")
-        for has_out in {False, name.startswith("scatter") and "softmax" not in name}
-    },
-}
-
-
-def broadcast(value, dtype, *shape):
-    return mx.broadcast_to(mx.array(value, dtype), shape)
 
 
 def built(call, dtype, layout, size):

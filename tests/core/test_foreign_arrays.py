@@ -281,3 +281,31 @@ def test_buffers_need_no_numpy():
     """
     done = python("-c", textwrap.dedent(program))
     assert done.stdout == "[0.0, 16777217.0]\n[0, 2]\n", done.stderr
+
+
+class TensorOnGpu:
+    """Like a PyTorch tensor on MPS, whose memory is stale until its queue has run."""
+
+    def __init__(self, values):
+        self.dtype, self.shape = values.dtype, values.shape
+        self.memory, self.pending = torch.zeros_like(values), values
+
+    def __array__(self, *_, **__):
+        raise TypeError("can't convert mps:0 device type tensor to numpy")
+
+    def __dlpack__(self, *, dl_device=None, **options):
+        is_moved_to_cpu = dl_device == (1, 0)
+        return (self.pending if is_moved_to_cpu else self.memory).__dlpack__(**options)
+
+
+def test_a_tensor_on_a_gpu_is_read_after_its_queued_work():
+    data = TensorOnGpu(torch.tensor([2**53, 1]))
+    assert s64.segment_sum(data, [0, 0]).tolist() == [2**53 + 1]
+
+
+@pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs MPS")
+def test_a_tensor_on_mps_is_read_after_its_queued_work():
+    data = torch.zeros(2**20, device="mps")
+    for _ in range(100):
+        data += 1
+    assert s64.segment_min(data, np.zeros(2**20, np.int32), 1).tolist() == [100]

@@ -54,11 +54,7 @@ def test_a_wheel_for_another_mlx(package, installer, program):
     message, command = import_error(package, "0.31.2")
     assert "was built for MLX 0.32.5, but MLX 0.31.2 is installed" in message
     assert command[0] == program
-    assert command[-3:] == [
-        "--config-settings=mlx=0.31.2",
-        "--config-settings=nanobind=2.12.0",
-        str(sdist),
-    ]
+    assert command[-2:] == ["--config-settings=mlx=0.31.2", str(sdist)]
 
 
 def test_a_build_that_does_not_load(package):
@@ -77,9 +73,17 @@ def test_an_mlx_that_is_too_old(package):
 
 
 def test_an_mlx_that_is_newer_than_any_known(package):
-    message, command = import_error(package, "9.8.7")
-    assert "but MLX 9.8.7 is installed. Upgrade mlx-scatter64" in message
+    _, command = import_error(package, "9.8.7")
     assert "--config-settings=mlx=9.8.7" in command
+
+    shutil.copytree(
+        Path(s64.__file__).with_name("_builds") / mx.__version__,
+        package / "_builds/9.8.7",
+    )
+    program = "import mlx.core as mx; mx.__version__ = '9.8.7'; import mlx_scatter64"
+    done = python("-c", program, cwd=package.parent)
+    assert done.returncode == 0, done.stderr
+    assert "not been tested with MLX 9.8.7. To test it, run `python -m" in done.stderr
 
 
 def test_the_seed_of_the_hash_is_new_unless_python_fixes_its_own():

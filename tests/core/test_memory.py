@@ -1,5 +1,6 @@
 """A call that cannot fit in memory raises, rather than crash the process."""
 
+import os
 import sys
 import textwrap
 import tracemalloc
@@ -160,7 +161,7 @@ for call in [
     sys.platform != "linux", reason="a Mac's allocator throws by itself"
 )
 def test_no_function_takes_more_memory_than_it_checks_for():
-    done = python(
-        Path(__file__).with_name("memory_sweep.py"), "float32", "int64", "int8"
-    )
+    sweep = Path(__file__).with_name("memory_sweep.py")
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = python(sweep, "float32", "int64", "int8", env=env)
     assert (done.returncode, done.stdout) == (0, ""), done.stderr

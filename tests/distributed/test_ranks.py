@@ -14,6 +14,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import backends
 import order
 import pytest
 import results
@@ -25,7 +26,8 @@ from pages import ROOT
 TIMEOUT_SECONDS = 300
 RANK = Path(__file__).with_name("rank.py")
 DEATH = "death.the_last_rank_dies"
-PYTHON = [sys.executable, *["-m", "metalsim"] * ("metalsim" in sys.modules)]
+SIMULATED = "metalsim" in sys.modules
+PYTHON = [sys.executable, *["-m", "metalsim"] * SIMULATED]
 
 pytestmark = pytest.mark.one_schedule
 
@@ -95,10 +97,11 @@ def logs_in(folder):
 
 @pytest.mark.parametrize("ranks", [2, 3, 4])
 def test_every_scenario(stream, tmp_path, ranks):
-    if ranks == 3 and "metalsim" in sys.modules:
+    if ranks == 3 and SIMULATED:
         pytest.skip("The simulator is slow, and the CPU stream covers an odd count.")
     scenarios = scenarios_in(results) + scenarios_in(safety)
     scenarios += scenarios_in(order) if ranks == 2 else []
+    scenarios += scenarios_in(backends) if ranks == 2 and SIMULATED else []
     with (
         started(tmp_path, ranks, stream, scenarios) as processes,
         contextlib.suppress(subprocess.TimeoutExpired),

@@ -13,7 +13,7 @@ import pytest
 from keys import check_groups, check_lookup, check_nonzero
 from mlx_scatter64 import atomic_add, atomic_cas, group, lookup, nonzero, segment_sum
 from mlx_scatter64._cli import check_cases
-from mlx_scatter64._cli.check_composites import CompositeCase
+from mlx_scatter64._cli.check_transforms import CompositeCase
 from mlx_scatter64._core.options import Options
 from mlx_scatter64._dispatch.calls import find_ties
 from mlx_scatter64._ext import metal_kernels, metal_plan, strategy_of

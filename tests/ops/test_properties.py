@@ -1,7 +1,5 @@
 """Drawn shapes, dtypes, index expressions, layouts and options, against NumPy."""
 
-import sys
-
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -34,12 +32,9 @@ SLICES = st.builds(slice, BOUNDS, BOUNDS, st.sampled_from([None, 1, 2, -1, -2, 3
 class Drawing:
     """Draws the parts of one call from Hypothesis."""
 
-    def __init__(self, data, stream):
+    def __init__(self, data):
         self.draw = data.draw
         self.rng = np.random.default_rng(data.draw(st.integers(0, 2**32)))
-        # Some calls reach MLX's own kernels, which need alignment on a real GPU.
-        is_metal = sys.platform == "darwin" and stream == mx.gpu
-        self.views = [name for name in VIEWS if not (is_metal and name == "unaligned")]
 
     def pick(self, *choices):
         return self.draw(st.sampled_from(choices))
@@ -53,7 +48,7 @@ class Drawing:
         return tuple(self.pick(size, size, size, 1) for size in kept)
 
     def on_mlx(self, values):
-        return VIEWS[self.pick(*self.views)](to_mlx(values))
+        return VIEWS[self.pick(*VIEWS)](to_mlx(values))
 
     def in_any_form(self, values):
         """An MLX array in some layout, a NumPy array or a list."""
@@ -116,7 +111,7 @@ class Drawing:
 
 @given(data=st.data())
 def test_any_call_matches_numpy(stream, data):
-    drawing = Drawing(data, stream)
+    drawing = Drawing(data)
     pick, rng = drawing.pick, drawing.rng
     dtype = pick(*DTYPES, *ALL_DTYPES)
     method = pick(*methods_of(dtype), "get")
@@ -164,7 +159,7 @@ def test_any_call_matches_numpy(stream, data):
 
 @given(data=st.data())
 def test_transforms_agree_with_plain_calls(stream, data):
-    drawing = Drawing(data, stream)
+    drawing = Drawing(data)
     pick, rng = drawing.pick, drawing.rng
     method, mode = pick(*methods_of("float32"), "get"), pick("drop", "clip")
     shape = drawing.shape(4)

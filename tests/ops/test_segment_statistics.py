@@ -67,7 +67,7 @@ def test_values_and_gradients_match_pytorch(
     shape, axis = (*before, *id_shape, *after), len(before)
     data = (rng.normal(size=shape) * (1 if name == "prod" else scale)).astype("f4")
     ids = rng.integers(-1, count + 1, id_shape)
-    layouts = [view for kind, view in VIEWS.items() if kind != "unaligned"]
+    layouts = list(VIEWS.values())
     x = layouts[rng.integers(len(layouts))](mx.array(data))
     theirs = torch.tensor(to_numpy(x), dtype=torch.float64, requires_grad=True)
     keywords = {"correction": 0} if name in ("var", "std") else {}

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from metalsim.compiler import check as shader_check
+from metalsim.compiler import clang
 from programs import python
 
 HEADER = """#pragma once
@@ -20,20 +22,22 @@ template <typename T>
 """
 
 
-def check(tmp_path, last_line):
+def check(tmp_path, last_line, *kernels):
     root = tmp_path / "a product"
     files = {
         root / "kernels/copy.metal": SHADER + last_line,
         root / "kernels/shared/bindings.h": HEADER,
     }
     for path, text in files.items():
-        path.parent.mkdir(parents=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")
-    return python("-m", "metalsim.compiler.check", root, *files)
+    names = tmp_path / "names"
+    names.write_text("".join(f"{name}\n" for name in kernels))
+    return python("-m", "metalsim.compiler.check", root, names, *files)
 
 
 def test_valid_shaders_pass_silently(tmp_path):
-    done = check(tmp_path, "")
+    done = check(tmp_path, "", "copy<int>")
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
@@ -62,3 +66,28 @@ def test_an_error_names_its_file_and_line(tmp_path, line, message):
     assert done.returncode == 1
     assert re.search(r"kernels/copy\.metal:8\b", done.stderr)
     assert message in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("*a = T::missing;", "no member named 'missing'"),
+        ("T named = {}; *a = (a ? make<T>() : named);", "incompatible operand types"),
+    ],
+)
+def test_an_error_that_only_an_instance_of_a_kernel_has(tmp_path, body, message):
+    line = (
+        "struct Pair { int a, b; }; template <typename T> T make(); "
+        "template <typename T> kernel void f(device int* out [[buffer(0)]]) "
+        f"{{ T value; thread T* a = &value; {body} }}"
+    )
+    assert check(tmp_path, line).returncode == 0
+    done = check(tmp_path, line, "f<Pair>")
+    assert done.returncode == 1
+    assert re.search(rf"kernels/copy\.metal:8\b.*{message}", done.stderr)
+
+
+def test_a_compiler_that_ignores_address_spaces_fails_the_check(monkeypatch):
+    monkeypatch.setattr(clang, "OPENCL", clang.LANGUAGE)
+    with pytest.raises(clang.CompileError, match="accepts the control"):
+        shader_check.check_address_spaces("")

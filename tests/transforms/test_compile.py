@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
+from public_calls import NEED_VALUES, arguments, as_list, supported_calls
 from reference import assert_same, call, expected, to_mlx
 
 pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
@@ -115,3 +116,18 @@ def test_shapeless_raises_where_it_cannot_follow(function, traced, later, except
         mx.eval(compiled(*traced))
     with pytest.raises(exception, match=r"^\[at\.\w+\] "):
         compiled(*later)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_any_call_can_be_repeated_in_one_function(dtype):
+    """MLX merges equal nodes, and has failed to for those with several outputs."""
+    arrays = arguments(dtype)
+    for name, function in supported_calls(dtype).items():
+
+        def repeated(*arrays, function=function):
+            return [-a for _ in range(3) for a in as_list(function(*arrays))[::-1]]
+
+        if name not in NEED_VALUES:
+            # It fails while it builds the graph, so no kernel has to be compiled.
+            found = mx.compile(repeated)(*arrays)
+            assert [a.shape for a in found] == [a.shape for a in repeated(*arrays)]

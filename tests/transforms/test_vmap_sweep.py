@@ -27,8 +27,9 @@ from views import VIEWS
 pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
 
 BATCH = 3
-# MLX's own ops need their elements aligned.
-LAYOUTS = [view for name, view in VIEWS.items() if name != "unaligned"]
+LAYOUTS = list(VIEWS.values())
+# For a function that also gives its arguments to MLX's own ops.
+ALIGNED = [view for name, view in VIEWS.items() if name != "unaligned"]
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def outputs(result):
     return to_numpy(tuple(result) if isinstance(result, tuple | list) else (result,))
 
 
-def check_vmap(rng, function, arguments, batched, compare=assert_same):
+def check_vmap(rng, function, arguments, batched, compare=assert_same, views=LAYOUTS):
     """Each argument is a shape, and a function that draws values of any shape."""
     arrays, axes = [], []
     for (shape, draw), is_batched in zip(arguments, batched, strict=True):
@@ -53,7 +54,7 @@ def check_vmap(rng, function, arguments, batched, compare=assert_same):
         if axis and draw(()).dtype == np.float64 and mx.default_device() == mx.gpu:
             axis = 0
         shape = shape if axis is None else (*shape[:axis], BATCH, *shape[axis:])
-        layout = LAYOUTS[rng.integers(len(LAYOUTS))]
+        layout = views[rng.integers(len(views))]
         arrays.append(layout(to_mlx(np.asarray(draw(shape)))))
         axes.append(axis)
 
@@ -354,7 +355,7 @@ def test_derivatives(rng, method, dtype):
     close = functools.partial(np.testing.assert_allclose, rtol=1e-5, atol=1e-5)
     arguments = [((2, 4), draw), (I, indices(rng)), (I, draw), ((2, 1), draw)]
     for batched in subsets(4):
-        check_vmap(rng, derivatives, arguments, batched, close)
+        check_vmap(rng, derivatives, arguments, batched, close, ALIGNED)
 
 
 @pytest.mark.parametrize("dtype", ["int64", "complex64"])
@@ -378,9 +379,8 @@ def test_the_functions_that_the_patch_overrides(rng, dtype):
         for function, x, i, u in calls:
             # On the CPU the patch leaves these to MLX, whose vmap has gaps.
             for batched in subsets(3) if mx.default_device() == mx.gpu else []:
-                check_vmap(
-                    rng, function, [(x, draw), (i, distinct), (u, draw)], batched
-                )
+                arguments = [(x, draw), (i, distinct), (u, draw)]
+                check_vmap(rng, function, arguments, batched, views=ALIGNED)
         check_vmap(rng, lambda a: mx.diag(a, 1), [(I, draw)], [True])
 
 

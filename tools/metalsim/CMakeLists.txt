@@ -26,6 +26,7 @@ add_library(
   src/launch.cpp
   src/memory.cpp
   src/metal_device.cpp
+  src/mlx_ops.cpp
   src/synchronization.cpp
   src/virtual_gpu.cpp)
 target_include_directories(metalsim PUBLIC host .)
@@ -34,7 +35,8 @@ target_precompile_headers(metalsim PRIVATE <mlx/primitives.h> <mlx/utils.h>)
 set_target_properties(metalsim PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 target_link_libraries(metalsim PUBLIC mlx ${CMAKE_DL_LIBS})
 
-nanobind_add_module(_host NB_STATIC FREE_THREADED NB_DOMAIN mlx src/host.cpp)
+nanobind_add_module(_host NB_STATIC FREE_THREADED NB_DOMAIN mlx src/host.cpp
+                    src/host_graphs.cpp src/host_groups.cpp)
 target_link_libraries(_host PRIVATE metalsim)
 
 set(PRODUCT
@@ -69,13 +71,21 @@ endif()
 # Shaders are compiled at run time, so check now that they will compile.
 file(GLOB_RECURSE shaders CONFIGURE_DEPENDS "${PRODUCT}/kernels/*.h"
      "${PRODUCT}/kernels/*.metal")
+add_executable(
+  list_kernels src/list_kernels.cpp
+               "${PRODUCT}/mlx_scatter64/backend/metal/planner/kernels.cpp")
+target_include_directories(list_kernels PRIVATE "${PRODUCT}")
+target_compile_options(list_kernels PRIVATE -O0)
+target_link_libraries(list_kernels PRIVATE mlx)
+set(kernel_names "${PROJECT_BINARY_DIR}/kernels.txt")
 set(shaders_checked "${PROJECT_BINARY_DIR}/shaders.checked")
 add_custom_command(
   OUTPUT "${shaders_checked}"
+  COMMAND list_kernels > "${kernel_names}"
   COMMAND "${Python_EXECUTABLE}" -m metalsim.compiler.check "${PRODUCT}"
-          ${shaders}
+          "${kernel_names}" ${shaders}
   COMMAND "${CMAKE_COMMAND}" -E touch "${shaders_checked}"
-  DEPENDS ${shaders}
+  DEPENDS list_kernels ${shaders}
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   COMMENT "Checking the shaders"
   VERBATIM)

@@ -11,7 +11,7 @@ from commands import ROOT, run
 RELEASES = runpy.run_path(str(ROOT / "python/mlx_scatter64/_core/releases.py"))
 OLDEST: str = RELEASES["OLDEST"]
 NEWEST: str = RELEASES["NEWEST"]
-NANOBIND: dict[str, str] = RELEASES["NANOBIND"]
+TESTED: tuple[str, ...] = RELEASES["TESTED"]
 
 
 class Environment:
@@ -36,6 +36,7 @@ class Environment:
         assert self.mlx_version() == mlx_version
         readme = (ROOT / "README.md").read_text(encoding="utf-8")
         example = re.findall(r"(?s)```python\n(.*?)```", readme)[0]
-        assert self.run("-c", example).strip() == example.rpartition("# ")[2].strip()
+        printed = self.run("-c", example).splitlines()
+        assert printed[-1] == example.rpartition("# ")[2].strip()
         report = self.run("-m", "mlx_scatter64", "check")
-        assert re.search(r"\n(\d+) of \1 cases are exact", report)
+        assert re.search(r"\n(\d+) of \1 cases passed", report)

@@ -14,7 +14,12 @@ from mutations import Mutation
 from mutations.cpu import CPU_MUTATIONS
 from mutations.distributed import RANK_MUTATIONS
 from mutations.engines import FLOAT_MUTATIONS, MUTATIONS, OLD_VALUE_MUTATIONS
-from mutations.graph import CHECK_MUTATIONS, DERIVATIVE_MUTATIONS, VMAP_MUTATIONS
+from mutations.graph import (
+    CHECK_MUTATIONS,
+    DERIVATIVE_MUTATIONS,
+    GUARD_MUTATIONS,
+    VMAP_MUTATIONS,
+)
 from mutations.keys import CPU_KEY_MUTATIONS, GPU_KEY_MUTATIONS
 from mutations.paths import CONTENTION_MUTATIONS, PATH_MUTATIONS, TILING_MUTATIONS
 from mutations.python import INPUT_MUTATIONS, OP_MUTATIONS
@@ -73,6 +78,7 @@ GROUPS = [
     (CPU_KEY_MUTATIONS, Suite(CPU_KEYS, ON_CPU)),
     (CPU_MUTATIONS, Suite(CPU, ON_CPU)),
     (CHECK_MUTATIONS, Suite(ERRORS, ON_CPU)),
+    (GUARD_MUTATIONS, Suite("core/guards", ON_GPU)),
     (VMAP_MUTATIONS, Suite("transforms/vmap transforms/vmap_sweep", ON_CPU)),
     (
         DERIVATIVE_MUTATIONS,

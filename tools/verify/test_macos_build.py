@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import sys
 import sysconfig
 
@@ -11,7 +12,17 @@ from macholib.MachO import MachO
 from macholib.SymbolTable import SymbolTable
 
 from commands import ROOT, attempt, run
-from environments import NANOBIND, NEWEST, OLDEST
+from environments import NEWEST, OLDEST
+
+NANOBIND_ABI = runpy.run_path(str(ROOT / "build_backend/nanobind_abi.py"))
+
+
+def fetch(folder, *requirements):
+    run(
+        *(sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder),
+        *("--only-binary=:all:", "--platform=macosx_14_0_arm64", "--no-compile"),
+        *requirements,
+    )
 
 
 @pytest.fixture(scope="module", params=[OLDEST, NEWEST], ids=["oldest", "newest"])
@@ -19,21 +30,10 @@ def mlx(request):
     """MLX's folder. Its nanobind is beside it."""
     version = request.param
     packages = ROOT / "build" / "macos" / version / "packages"
-    if not packages.exists():
-        run(
-            *(
-                sys.executable,
-                "-m",
-                "pip",
-                "install",
-                "--no-deps",
-                "--target",
-                packages,
-            ),
-            *("--only-binary=:all:", "--platform=macosx_14_0_arm64", "--no-compile"),
-            *(f"mlx=={version}", f"mlx-metal=={version}"),
-            f"nanobind=={NANOBIND[version]}",
-        )
+    if not (packages / "nanobind").exists():
+        fetch(packages, f"mlx=={version}", f"mlx-metal=={version}")
+        abi = NANOBIND_ABI["of_mlx"](packages / "mlx")
+        fetch(packages, NANOBIND_ABI["requirement"](abi))
     return packages / "mlx"
 
 
@@ -51,12 +51,12 @@ def extension(mlx):
             "--toolchain=tools/verify/macos/toolchain.cmake",
         ),
         *(f"-DPython_EXECUTABLE={sys.executable}", f"-DMLX_ROOT={mlx}"),
+        f"-Dnanobind_DIR={mlx.parent}/nanobind/cmake",
         # As MLX's build helper does.
         *("-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON"),
         # Optimising takes most of the time, and can only hide a missing symbol.
         "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -fno-sanitize=undefined -DNDEBUG",
         PATH=path,
-        PYTHONPATH=str(mlx.parent),
     )
     log = run("cmake", "--build", build, "--parallel", str(os.cpu_count()), PATH=path)
     assert not re.findall(r"(?m)^.*/(?:mlx_scatter64|python/src)/.* warning: .*", log)
@@ -124,3 +124,10 @@ def test_nanobind_can_share_arrays_with_mlx(extension, mlx):
 
     (core,) = mlx.glob("core.*.so")
     assert abi_tags(extension) == abi_tags(core) != []
+
+
+def test_the_class_of_each_distributed_backend_is_in_a_namespace_of_its_name(mlx):
+    """`backend_of` relies on that, and only a Mac's build has JACCL."""
+    library = (mlx / "lib/libmlx.dylib").read_bytes()
+    names = re.findall(rb"\0N3mlx4core11distributed(\d[a-z]+)\w*GroupE\0", library)
+    assert set(names) >= {b"5jaccl", b"3mpi", b"4ring"}

@@ -93,7 +93,7 @@ def test_under_uv_the_error_gives_a_command_for_uv(wheel, tmp_path, monkeypatch)
 
 def test_an_mlx_that_is_too_old_is_kept_and_explained(sdist, wheel, tmp_path):
     environment = Environment(tmp_path, mlx(TOO_OLD))
-    with pytest.raises(RuntimeError, match=f"MLX {OLDEST} to {NEWEST}, not {TOO_OLD}"):
+    with pytest.raises(RuntimeError, match=f"{OLDEST} or later, not {TOO_OLD}"):
         environment.install("--no-cache-dir", sdist)
     environment.install(wheel)
     assert environment.mlx_version() == TOO_OLD
@@ -101,9 +101,17 @@ def test_an_mlx_that_is_too_old_is_kept_and_explained(sdist, wheel, tmp_path):
     environment.assert_it_works(NEWEST)
 
 
-def test_an_mlx_that_is_too_new_needs_its_nanobind_named(sdist, tmp_path):
-    with pytest.raises(RuntimeError, match=r"not 9\.0\.0.*--config-settings=nanobind="):
-        Environment(tmp_path, "--no-cache-dir", "--config-settings=mlx=9.0.0", sdist)
+def test_a_release_that_is_not_in_the_table(sdist, tmp_path):
+    shutil.unpack_archive(sdist, tmp_path / "source")
+    (source,) = (tmp_path / "source").iterdir()
+    table = source / "python/mlx_scatter64/_core/releases.py"
+    table.write_text(table.read_text().replace(f'    "{NEWEST}",\n', ""))
+    environment = Environment(tmp_path / "venv", mlx(NEWEST))
+    log = environment.run("-m", "pip", "install", "--verbose", "--no-compile", source)
+    notice = f"has not been tested with MLX {NEWEST}. To test it, run `python -m"
+    assert notice in log
+    assert environment.run("-c", "import mlx_scatter64").count(notice) == 1
+    environment.assert_it_works(NEWEST)
 
 
 def test_what_the_packages_hold(sdist, wheel):

@@ -6,12 +6,13 @@ import tempfile
 from pathlib import Path
 
 from commands import ROOT, attempt
-from environments import NANOBIND, NEWEST, RELEASES, Environment
+from environments import TESTED, Environment
 
 # The table is in order, so each series ends with its last release.
-LAST_OF_EACH_SERIES = list({v.rpartition(".")[0]: v for v in NANOBIND}.values())
+LAST_OF_EACH_SERIES = list({v.rpartition(".")[0]: v for v in TESTED}.values())
 # Some tests are skipped without these. They need Python 3.11.
-REFERENCE_LIBRARIES = ["jax>=0.8", "onnx>=1.24", "torch==2.13.0"]
+REFERENCE_LIBRARIES = ["jax>=0.8", "onnx>=1.24"]
+REFERENCE_LIBRARIES += ["torch==2.13.0" if sys.version_info < (3, 15) else "torch"]
 
 
 def passes(version: str, is_whole: bool, folder: Path) -> bool:
@@ -20,9 +21,7 @@ def passes(version: str, is_whole: bool, folder: Path) -> bool:
     )
     version = environment.mlx_version()
     print(f"MLX {version}: building", flush=True)
-    is_new = version not in NANOBIND and not RELEASES["is_too_old"](version)
-    guess = [f"--config-settings=nanobind={NANOBIND[NEWEST]}"] * is_new
-    environment.install(f"{ROOT}[test]", *guess, *REFERENCE_LIBRARIES * is_whole)
+    environment.install(f"{ROOT}[test]", *REFERENCE_LIBRARIES * is_whole)
     environment.assert_it_works(version)
 
     # The simulator is built for the newest MLX alone. A Mac tests its own GPU.

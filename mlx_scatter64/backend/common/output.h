@@ -13,6 +13,16 @@ inline bool is_aligned(const mx::array& a) {
   return a.offset() % a.itemsize() == 0;
 }
 
+/** Gives `out` the buffer of `in` if that is aligned, or else a new one. */
+inline bool share_if_aligned(const mx::array& in, mx::array& out) {
+  if (in.size() == 0 || is_aligned(in)) {
+    out.copy_shared_buffer(in);
+    return true;
+  }
+  out.set_data(allocate(out.nbytes()));
+  return false;
+}
+
 /** Gives `out` the operand as it is, if a scatter has nothing to change. */
 inline bool share_if_unchanged(
     const std::vector<mx::array>& inputs,

@@ -13,6 +13,7 @@
 #include "mlx_scatter64/backend/cpu/split.h"
 #include "mlx_scatter64/backend/cpu/threads.h"
 #include "mlx_scatter64/backend/cpu/updates.h"
+#include "mlx_scatter64/guard.h"
 #include "mlx_scatter64/primitives.h"
 
 namespace mlx_scatter64 {
@@ -179,6 +180,12 @@ std::function<void()> scatter_task(
 }
 
 } // namespace cpu
+
+void Guard::eval_cpu(const Arrays& inputs, mx::array& out) {
+  if (!share_if_aligned(inputs[0], out)) {
+    cpu::copy_first(inputs, out, stream());
+  }
+}
 
 void Scatter::eval_cpu(
     const std::vector<mx::array>& inputs,

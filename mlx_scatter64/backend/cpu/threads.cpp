@@ -1,11 +1,6 @@
 #include "mlx_scatter64/backend/cpu/threads.h"
 
 #include <pthread.h>
-#ifdef __APPLE__
-#include <sys/sysctl.h>
-#else
-#include <sched.h>
-#endif
 
 #include <algorithm>
 #include <atomic>
@@ -14,27 +9,11 @@
 #include <system_error>
 
 #include "mlx/threadpool.h"
+#include "mlx_scatter64/backend/cpu/cores.h"
 
 namespace mlx_scatter64::cpu {
 
 namespace {
-
-int core_count() {
-#ifdef __APPLE__
-  // Only the performance cores, since a partition waits for its slowest thread.
-  int count = 0;
-  size_t size = sizeof(count);
-  if (sysctlbyname("hw.perflevel0.logicalcpu", &count, &size, nullptr, 0) ==
-      0) {
-    return std::max(count, 1);
-  }
-#else
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof(allowed), &allowed) == 0) {
-    return CPU_COUNT(&allowed);
-  }
-#endif
-  return std::max<int>(std::thread::hardware_concurrency(), 1);
-}
 
 std::atomic<int> current_limit = core_count();
 

@@ -1,10 +1,12 @@
-// Evaluates Scatter and Gather on the GPU.
+// Evaluates Scatter, Gather and Guard on the GPU.
 
 #include <algorithm>
 
 #include "mlx_scatter64/backend/common/output.h"
 #include "mlx_scatter64/backend/metal/encoder.h"
+#include "mlx_scatter64/backend/metal/planner/copy.h"
 #include "mlx_scatter64/backend/metal/planner/planner.h"
+#include "mlx_scatter64/guard.h"
 #include "mlx_scatter64/primitives.h"
 
 namespace mlx_scatter64 {
@@ -48,6 +50,13 @@ void Gather::eval_gpu(
   }
   auto plan = metal::plan_gather(arrays, spec_);
   metal::encode(plan, std::move(arrays), outputs, stream());
+}
+
+void Guard::eval_gpu(const Arrays& inputs, mx::array& out) {
+  if (!share_if_aligned(inputs[0], out)) {
+    metal::Plan plan{.passes = {metal::copy_pass(inputs[0])}};
+    metal::encode(plan, inputs, {out}, stream());
+  }
 }
 
 } // namespace mlx_scatter64

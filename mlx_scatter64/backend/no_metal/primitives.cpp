@@ -4,6 +4,7 @@
 
 #include "mlx_scatter64/backend/metal/metal.h"
 #include "mlx_scatter64/float64.h"
+#include "mlx_scatter64/guard.h"
 #include "mlx_scatter64/keys.h"
 #include "mlx_scatter64/nonzero.h"
 
@@ -42,6 +43,10 @@ void Gather::eval_gpu(const Arrays&, Arrays&) {
 }
 
 void Float64Bits::eval_gpu(const Arrays&, mx::array&) {
+  reject(*this);
+}
+
+void Guard::eval_gpu(const Arrays&, mx::array&) {
   reject(*this);
 }
 

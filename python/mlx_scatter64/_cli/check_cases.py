@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import mlx.core as mx
 
-from .check_composites import COMPOSITE_CASES, CompositeCase
+from .check_composites import COMPOSITES
 from .check_keys import SEARCH_CASES, SearchCase
 from .check_layouts import (
     FEW_COLLISIONS,
@@ -23,6 +23,7 @@ from .check_layouts import (
     UNIQUE_PATHS,
 )
 from .check_problem import COMBINE, Case
+from .check_transforms import CompositeCase
 from .check_values import EXACT_COMPLEX
 
 AnyCase = Case | SearchCase | CompositeCase
@@ -85,4 +86,5 @@ def cases() -> Iterator[AnyCase]:
         yield Case("divide", dtype, SMALL_OUTPUT, deterministic=True)
     yield Case("add", mx.float32, SMALL_OUTPUT, deterministic=True)
     yield from SEARCH_CASES
-    yield from COMPOSITE_CASES
+    for composite in COMPOSITES:
+        yield from composite.cases()

@@ -44,6 +44,10 @@ class Problem:
 
     scatter: Callable[[], mx.array]
     wanted: list[complex]
+    # The greatest error, relative to 1 or to a larger value.
+    tolerance: float = 0
+    # Whether its threads contend, so that another run might give another result.
+    has_races: bool = True
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ can be built again with no clone.
 import importlib
 import shlex
 import sys
+import warnings
 from pathlib import Path
 
 # The extension finds libmlx and the binding of mx.array through this import.
 import mlx.core as mx
 
-from .releases import NANOBIND, NEWEST, OLDEST, is_too_old, nanobind_for, numbers
+from .releases import NEWEST, OLDEST, is_too_old, numbers, untested_notice
 
 MLX_VERSION: str = mx.__version__  # type: ignore[attr-defined]
 _PACKAGE = Path(__file__).parents[1]
@@ -36,30 +37,20 @@ def _rebuild_command() -> str:
         # A cache could hold the wheel that is being replaced.
         *("--force-reinstall", "--no-deps", "--no-cache-dir"),
         f"--config-settings=mlx={MLX_VERSION}",
-        f"--config-settings=nanobind={nanobind_for(MLX_VERSION) or NANOBIND[NEWEST]}",
         *(sdists or ["--editable", str(_PACKAGE.parents[1])]),
     )
 
 
 def _explanation(error: ImportError) -> str:
-    supported = (
-        f"mlx_scatter64 supports MLX {OLDEST} to {NEWEST}, but MLX {MLX_VERSION} is "
-        "installed."
-    )
-    # On Linux, pip also updates the backend only if it is named.
-    newest = _install_command(f"mlx[cpu]=={NEWEST}")
     if is_too_old(MLX_VERSION):
-        return f"{supported} Upgrade MLX:{newest}"
+        # On Linux, pip also updates the backend only if it is named.
+        return (
+            f"mlx_scatter64 needs MLX {OLDEST} or later, but MLX {MLX_VERSION} is "
+            f"installed. Upgrade MLX:{_install_command(f'mlx[cpu]=={NEWEST}')}"
+        )
     built = sorted((path.name for path in _BUILDS.glob("[0-9]*")), key=numbers)
     if MLX_VERSION in built:
         problem = f"mlx_scatter64's build for MLX {MLX_VERSION} does not load: {error}."
-    elif nanobind_for(MLX_VERSION) is None:
-        return (
-            f"{supported} Upgrade mlx-scatter64, or install a supported MLX:{newest}\n"
-            f"Or try a build for this MLX, and then `python -m mlx_scatter64 check`. "
-            "It needs the nanobind that MLX's CMakeLists.txt names, which may be newer "
-            f"than this one:{_rebuild_command()}"
-        )
     elif built:
         problem = (
             f"mlx_scatter64 was built for MLX {', '.join(built)}, but MLX "
@@ -75,3 +66,6 @@ try:
     importlib.import_module("mlx_scatter64._ext")
 except ImportError as error:
     raise ImportError(_explanation(error)) from None
+# The build says so too, but installers hide what a build prints.
+if notice := untested_notice(MLX_VERSION):
+    warnings.warn(notice, stacklevel=1)

@@ -113,10 +113,8 @@ def where(
 
     Before 0.32.0, the jvp of MLX's own can crash the process.
     """
-    if _VERSION >= (0, 32, 0):
-        return mx.where(condition, x, y, stream=stream)
     dtype = next(a.dtype for a in (x, y) if isinstance(a, mx.array))
-    x, y = (a if isinstance(a, mx.array) else mx.array(a, dtype) for a in (x, y))
+    x, y = (a if isinstance(a, mx.array) else scalar(a, dtype, stream) for a in (x, y))
     return _ext.where(condition, x, y, _ext.checked_stream("where", stream))
 
 
@@ -127,7 +125,7 @@ def exp(x: mx.array, stream: StreamOrDevice) -> mx.array:
     # This changes no result, and keeps the difference below from being NaN.
     x = mx.clip(x, -1000, 1000, stream=stream)
     fixed = mx.stop_gradient(x, stream=stream)
-    value = mx.power(mx.array(math.e, mx.float64), fixed, stream=stream)
+    value = mx.power(scalar(math.e, mx.float64, stream), fixed, stream=stream)
     # This is 1. It supplies the derivatives, as those of power go through `where`.
     one = mx.exp(mx.subtract(x, fixed, stream=stream), stream=stream)
     return mx.multiply(value, one, stream=stream)
@@ -163,9 +161,12 @@ def _reject_complex_power(*_: object) -> NoReturn:
     )
 
 
-def scalar(value: float, dtype: mx.Dtype) -> mx.array:
-    """Before 0.32.1, an op rounds a Python float to float32, even beside float64."""
-    return mx.array(value, dtype)
+def scalar(value: float, dtype: mx.Dtype, stream: StreamOrDevice) -> mx.array:
+    """Use it for any float but a small whole number. mx.compile could change that.
+
+    Before 0.32.1, an op also rounds a Python float to float32, even beside float64.
+    """
+    return _ext.guarded(mx.array(value, dtype), stream)
 
 
 def scan(

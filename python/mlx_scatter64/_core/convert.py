@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import mlx.core as mx
 
-from .._ext import array_of_list, check_memory
+from .._ext import array_of_list, check_memory, guarded
 from . import compat
 from .dtypes import INTEGER_RANGES, is_bool, is_inexact, is_integer, is_numpy
 from .float64 import cast_and_move
@@ -50,10 +50,10 @@ class Converter(NamedTuple):
     floats_as: mx.Dtype = mx.float32
 
     def array(self, value: Any, check_shape: ShapeCheck | None = None) -> mx.array:
-        """The result may still need a cast to `self.dtype`.
+        """The result may still need a cast to `self.dtype`. MLX's ops can take it."""
+        return guarded(self._converted(value, check_shape), self.stream)
 
-        An `mx.array` is returned as it is.
-        """
+    def _converted(self, value: Any, check_shape: ShapeCheck | None) -> mx.array:
         if isinstance(value, mx.array):
             return value
         if self._is_number(value):
@@ -233,7 +233,7 @@ class Converter(NamedTuple):
             as_bytes = mx.array(source).view(mx.uint8, stream=self.stream)
             array = mx.not_equal(as_bytes, 0, stream=self.stream)
         else:
-            array = compat.array(source, dtype, self.stream)
+            array = guarded(compat.array(source, dtype, self.stream), self.stream)
         return self._reshaped(mx.broadcast_to, array, shape)
 
     def _reshaped(

@@ -28,6 +28,8 @@ _REMEDIES = {
     "V": "Pass one field of its records, or cast it with astype",
 }
 _EXACT_IN_FLOAT64 = 2**53
+# A type of device, and its number.
+_DLPACK_CPU = (1, 0)
 
 
 class Unusable(Exception):
@@ -124,10 +126,12 @@ def _by_dlpack(value: Any) -> Exported:
     """For a dtype or a device that NumPy lacks.
 
     We ask for a copy, since the memory behind a lazy view, such as a negated tensor,
-    holds other values. Given the value itself, MLX would read that memory.
+    holds other values. Given the value itself, MLX would read that memory. The copy is
+    to the CPU, since only then does PyTorch wait for the work queued on its GPU.
     """
     dtype, shape = _DTYPES[dtype_name(value)], tuple(value.shape)
-    return Exported(_Capsule(value.__dlpack__(copy=True)), dtype, shape=shape)
+    capsule = value.__dlpack__(dl_device=_DLPACK_CPU, copy=True)
+    return Exported(_Capsule(capsule), dtype, shape=shape)
 
 
 def _by_buffer(value: Any) -> Exported:

@@ -1,4 +1,4 @@
-"""The releases of MLX that this package supports.
+"""The releases of MLX that this package has been tested with. A later one may work.
 
 The build reads this file too, before anything is installed, so it imports no more
 than the standard library.
@@ -6,21 +6,20 @@ than the standard library.
 
 import re
 
-# Each release, oldest first, and a nanobind with the same ABI as the one that built
-# it. With any other, mx.array cannot cross into the extension.
-NANOBIND = {
-    "0.30.6": "2.10.2",
-    "0.31.0": "2.10.2",
-    "0.31.1": "2.10.2",
-    "0.31.2": "2.12.0",
-    "0.32.0": "2.13.0",
-    "0.32.1": "2.13.0",
-    "0.32.2": "2.15.0",
-    "0.32.3": "3.1.0",
-    "0.32.4": "3.1.0",
-    "0.32.5": "3.1.0",
-}
-OLDEST, *_, NEWEST = NANOBIND
+# Oldest first.
+TESTED = (
+    "0.30.6",
+    "0.31.0",
+    "0.31.1",
+    "0.31.2",
+    "0.32.0",
+    "0.32.1",
+    "0.32.2",
+    "0.32.3",
+    "0.32.4",
+    "0.32.5",
+)
+OLDEST, *_, NEWEST = TESTED
 
 
 def numbers(version: str) -> tuple[int, ...]:
@@ -28,15 +27,19 @@ def numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
 
-def nanobind_for(version: str) -> str | None:
-    """Returns None for a version that is not in the table."""
-    return NANOBIND.get(".".join(map(str, numbers(version))))
-
-
 def is_too_old(version: str) -> bool:
     return numbers(version) < numbers(OLDEST)
 
 
+def untested_notice(version: str) -> str | None:
+    if numbers(version) in map(numbers, TESTED):
+        return None
+    return (
+        f"mlx-scatter64 has not been tested with MLX {version}. To test it, run "
+        "`python -m mlx_scatter64 check`."
+    )
+
+
 if __name__ == "__main__":
     # For the Makefile: what development builds with.
-    print(f"mlx[cpu]=={NEWEST} nanobind=={NANOBIND[NEWEST]}")
+    print(f"mlx[cpu]=={NEWEST}")

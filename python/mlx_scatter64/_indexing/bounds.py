@@ -13,6 +13,7 @@ from .._core import compat
 from .._core.evaluate import evaluate
 from .._core.options import Options
 from .._core.types import StreamOrDevice
+from .._ext import guarded
 from .greatest import LARGE_SIZE, greatest_of
 from .parser import Entry, ParsedIndex, axes_of
 
@@ -35,6 +36,7 @@ def as_unsigned(indices: mx.array, stream: StreamOrDevice) -> mx.array:
 
 def unwrapped(index: ParsedIndex, options: Options) -> ParsedIndex:
     """A copy of `index` in which nothing but a slice counts from the end."""
+    stream = options.stream
 
     def convert(entry: Entry) -> Entry:
         if isinstance(entry, int) and entry < 0:
@@ -46,7 +48,7 @@ def unwrapped(index: ParsedIndex, options: Options) -> ParsedIndex:
         if not isinstance(entry, mx.array):
             return entry
         # MLX sends gradients through integers too, and its views have none.
-        constant = mx.stop_gradient(entry, stream=options.stream)
+        constant = mx.stop_gradient(guarded(entry, stream), stream=stream)
         return without_negatives(constant, options)
 
     return replace(index, entries=list(map(convert, index.entries)))
@@ -60,7 +62,9 @@ def check_bounds(index: ParsedIndex, shape: tuple[int, ...], options: Options) -
     op, stream = options.op, options.stream
     on_axes = [entry for entry in index.entries if axes_of(entry)]
     arrays = {
-        axis: entry for axis, entry in enumerate(on_axes) if isinstance(entry, mx.array)
+        axis: guarded(entry, stream)
+        for axis, entry in enumerate(on_axes)
+        if isinstance(entry, mx.array)
     }
     if not arrays or any(array.size == 0 for array in index.arrays):
         return

@@ -152,7 +152,9 @@ def _entry(item: Any, options: Options) -> Entry | EllipsisType:
         return _slice(op, item)
     if not is_bool(item) and not _is_array(item):
         return _int(op, item)
-    array = Converter("an index", None, options).array(item)
+    array = item
+    if not isinstance(array, mx.array):
+        array = Converter("an index", None, options).array(item)
     if array.dtype == mx.bool_:
         return Mask(array)
     if not is_integer(array.dtype):

@@ -157,7 +157,8 @@ class _Power(NamedTuple):
 
     def _is_finite(self, a: mx.array) -> mx.array:
         stream = self.options.stream
-        return mx.less(mx.abs(a, stream=stream), math.inf, stream=stream)
+        size = mx.abs(a, stream=stream)
+        return mx.less(size, compat.scalar(math.inf, size.dtype, stream), stream=stream)
 
     def _times(self, a: mx.array, b: mx.array | float) -> mx.array:
         return mx.multiply(a, b, stream=self.options.stream)
@@ -203,7 +204,8 @@ def _factors_of_two(factors: mx.array, options: Options) -> mx.array:
     lowest_bits = masked(integers, mx.negative(integers, stream=stream), options)
     # The exponent field of a float32 is the logarithm of a power of two, plus 127.
     fields = lowest_bits.astype(mx.float32, stream=stream).view(mx.int32, stream=stream)
-    places = mx.multiply(fields, 2.0**-23, stream=stream)
+    unit = compat.scalar(2.0**-23, mx.float32, stream)
+    places = mx.multiply(fields, unit, stream=stream)
     twos = mx.add(mx.subtract(places, 127, stream=stream), exponents, stream=stream)
     twos = twos.astype(mx.int32, stream=stream)
     twos = compat.where(mx.equal(integers, 0, stream=stream), _MANY_TWOS, twos, stream)

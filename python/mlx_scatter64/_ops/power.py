@@ -9,7 +9,7 @@ from .._core.float64 import cast, reject_float64_on_gpu
 from .._core.memory import within_memory
 from .._core.options import Options
 from .._dispatch.calls import resolved, scatter
-from .._ext import Reduction
+from .._ext import Reduction, guarded
 from .float_power import float_power
 
 
@@ -25,6 +25,7 @@ def power(
     reject_float64_on_gpu(x.dtype, options)
     options = options._replace(has_fixed_shapes=True)
     index, given, options = resolved(x, brackets, updates, options, where)
+    x, given = (guarded(array, options.stream) for array in (x, given))
     factors = cast(given, x.dtype, options)
 
     def product(dtype: mx.Dtype) -> mx.array:

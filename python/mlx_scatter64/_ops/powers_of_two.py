@@ -9,6 +9,7 @@ from typing import NamedTuple
 import mlx.core as mx
 
 from .. import _ext
+from .._core import compat
 from .._core.float64 import signed_bits
 from .._core.options import Options
 from .._dispatch.calls import scatter
@@ -58,7 +59,8 @@ def unpacked(x: mx.array, options: Options) -> tuple[mx.array, mx.array]:
     fields = mx.maximum(fields, hidden_bit, stream=stream).astype(
         mx.float32, stream=stream
     )
-    biased = mx.multiply(fields, 1 / form.hidden_bit, stream=stream)
+    unit = compat.scalar(1 / form.hidden_bit, mx.float32, stream)
+    biased = mx.multiply(fields, unit, stream=stream)
     exponents = mx.subtract(biased, form.bias + form.fraction_bits, stream=stream)
     return mx.multiply(integers, is_finite, stream=stream), exponents
 
@@ -67,7 +69,8 @@ def power_of_two(exponents: mx.array, dtype: mx.Dtype, options: Options) -> mx.a
     """`2**exponents` as float32 or float64. Each must be a normal number."""
     op, stream, form = options.op, options.stream, format_of(dtype)
     biased = mx.add(exponents, form.bias, stream=stream)
-    bits = mx.multiply(biased, float(form.hidden_bit), stream=stream)
+    unit = compat.scalar(float(form.hidden_bit), mx.float32, stream)
+    bits = mx.multiply(biased, unit, stream=stream)
     bits = bits.astype(mx.uint64 if dtype == mx.float64 else mx.int32, stream=stream)
     bits = mx.stop_gradient(bits, stream=stream)
     if dtype == mx.float64 and not options.is_on_cpu():

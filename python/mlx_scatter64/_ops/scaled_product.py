@@ -38,9 +38,7 @@ def scaled_product(
     )
     reached = mx.add(masked(before, _OCTAVE - 1, options), logs, stream=stream)
     shifts = masked(reached, -_OCTAVE, options).astype(mx.float32, stream=stream)
-    scaled = value_of(
-        factors, mx.multiply(shifts, -1 / _OCTAVE, stream=stream), options
-    )
+    scaled = value_of(factors, mx.divide(shifts, -_OCTAVE, stream=stream), options)
     ones, in_order = (
         filled(shape, 1, factors.dtype, options),
         options._replace(deterministic=True),
@@ -86,9 +84,8 @@ def _logs(x: mx.array, options: Options) -> mx.array:
     if x.dtype == mx.float64:
         integers, exponents = unpacked(x, options)
         # Scaled first, so that a value near 1 keeps the precision of its logarithm.
-        sizes = mx.multiply(
-            integers.astype(mx.float32, stream=stream), 2.0**-52, stream=stream
-        )
+        unit = compat.scalar(2.0**-52, mx.float32, stream)
+        sizes = mx.multiply(integers, unit, stream=stream)
         logs = mx.add(
             mx.add(exponents, 52, stream=stream),
             mx.log2(sizes, stream=stream),

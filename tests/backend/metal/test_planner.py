@@ -6,7 +6,15 @@ import pytest
 
 import mlx_scatter64 as s64
 from mlx_scatter64._ext import Addressing, Strategy, metal_plan, strategy_of
-from reference import ENGINES, call, check_random, expected, to_mlx, to_numpy
+from reference import (
+    ENGINES,
+    assert_same,
+    call,
+    check_random,
+    expected,
+    to_mlx,
+    to_numpy,
+)
 
 
 def plan(method, shape, count, dtype=mx.int64):
@@ -182,3 +190,20 @@ def test_a_million_updates_into_one_slot_have_no_serial_tail(method):
     assert result == (count - 1) * (count // 2 if method == "add" else 1)
     assert 0 < c.busiest_thread < 2000
     assert c.hottest_address < count / 32
+
+
+@pytest.mark.gpu_only
+def test_a_pass_that_reuses_scratch_waits_for_the_last_one_to_read_it(stream):
+    """Older releases of MLX put no barrier between a read and a later write.
+
+    Eight indices are merged in two passes. The second reads what the first wrote, and
+    the next pass clears that same buffer, to hold the tickets of `set`.
+    """
+    rng = np.random.default_rng(0)
+    x, index = np.zeros((2,) * 8, np.int64), tuple(rng.integers(0, 2, (8, 300)))
+    updates = np.arange(300) << 40
+    result = call("set", *to_mlx((x, index, updates)))
+    plan = metal_plan(result)
+    merges = [p for p in plan.passes if "MergeIndices" in p.kernel.name]
+    assert len(merges) == len(plan.scratch_bytes) == 2
+    assert_same(result, expected("set", x, index, updates))

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "command_buffers.h"
 #include "launch.h"
 #include "metal_device.h"
 #include "mlx/backend/metal/device.h"
@@ -79,7 +80,6 @@ MTL::Resource* resource_of(const mx::array& a) {
 
 // One encoder for each stream index. MLX's encoders are thread-local too.
 thread_local std::map<int, mx::metal::CommandEncoder> encoders;
-thread_local std::vector<std::shared_ptr<void>> held_memory;
 
 } // namespace
 
@@ -91,12 +91,7 @@ void mark_written(mx::allocator::Buffer buffer) {
   known_memory.erase(buffer.ptr());
 }
 
-void hold_until_complete(const mx::array& a) {
-  held_memory.push_back(a.data_shared_ptr());
-}
-
 void run_encoded_work() {
-  auto held = std::exchange(held_memory, {});
   known_memory.clear();
   for (auto& [_, encoder] : encoders) {
     encoder.synchronize();
@@ -180,7 +175,7 @@ void CommandEncoder::register_output_array(const array& a) {
 }
 
 void CommandEncoder::add_temporary(array a) {
-  temporaries_.push_back(std::move(a));
+  CommandBuffers::get().hold(a);
 }
 
 void CommandEncoder::barrier() {
@@ -229,7 +224,6 @@ void CommandEncoder::dispatch_threadgroups(MTL::Size grid, MTL::Size group) {
 void CommandEncoder::synchronize() {
   // Taken out first, so that a failed dispatch leaves a clean encoder.
   auto commands = std::exchange(encoder_, nullptr);
-  auto temporaries = std::exchange(temporaries_, {});
   needs_barrier_ = false;
   prev_outputs_.clear();
   next_outputs_.clear();

@@ -5,6 +5,7 @@
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/string.h>
 
+#include "command_buffers.h"
 #include "metal_device.h"
 #include "mlx/backend/metal/device.h"
 
@@ -24,7 +25,12 @@ MTL::Size size(const Size3& shape) {
 
 } // namespace
 
+void bind_graphs(nb::module_& m);
+void bind_groups(nb::module_& m);
+
 NB_MODULE(_host, m) {
+  bind_graphs(m);
+  bind_groups(m);
   m.def("set_pipeline", [](std::string name, std::string source) {
     auto& device = mx::metal::device(mx::Device::gpu);
     auto* library = device.get_library(name, [&] { return source; });
@@ -55,5 +61,5 @@ NB_MODULE(_host, m) {
   m.def("dispatch_threadgroups", [](Size3 grid, Size3 group) {
     encoder().dispatch_threadgroups(size(grid), size(group));
   });
-  m.def("synchronize", metalsim::run_encoded_work);
+  m.def("synchronize", [] { metalsim::CommandBuffers::get().complete(); });
 }

@@ -36,9 +36,6 @@ void encode_custom_kernel(
     const mlx::core::array& a,
     std::vector<mlx::core::array>& outputs);
 
-/** Keeps an array's memory until the work encoded so far has run. */
-void hold_until_complete(const mlx::core::array& a);
-
 /** Runs what this thread has encoded, on all its streams. */
 void run_encoded_work();
 

@@ -9,17 +9,18 @@
 
 #include <cstring>
 #include <mutex>
-#include <sstream>
 #include <typeinfo>
 #include <unordered_set>
 #include <utility>
 
+#include "command_buffers.h"
 #include "metal_device.h"
 #include "mlx/backend/cpu/encoder.h"
 #include "mlx/backend/gpu/device_info.h"
 #include "mlx/backend/metal/metal.h"
 #include "mlx/primitives.h"
 #include "mlx/transforms.h"
+#include "mlx_ops.h"
 #include "waits.h"
 
 namespace mlx::core {
@@ -48,11 +49,6 @@ Stream labelled(Stream on_cpu, Device d) {
     gpu_streams.insert(on_cpu.index);
   }
   return Stream(on_cpu.index, d);
-}
-
-void drain(Stream s) {
-  static auto real = original<void(Stream)>(synchronize);
-  real(Stream(s.index, Device::cpu));
 }
 
 /**
@@ -95,19 +91,6 @@ bool is_custom_kernel(const Primitive& p) {
   return is_mlx_primitive(p) && p.name() == std::string_view("CustomKernel");
 }
 
-// MLX raises this in its Metal eval_gpu, which does not run here.
-void reject_64_bit_scatter(const array& out) {
-  std::string_view name = out.primitive().name();
-  auto kind = name.substr(0, name.find(' '));
-  bool complex_sum = out.dtype() == complex64 && name.ends_with(" Sum");
-  if ((kind == "Scatter" || kind == "ScatterAxis") && out.itemsize() == 8 &&
-      !complex_sum) {
-    std::ostringstream msg;
-    msg << "[" << kind << "::eval_gpu] Does not support " << out.dtype();
-    throw std::invalid_argument(msg.str());
-  }
-}
-
 void encode(array& a, std::vector<array>& outputs) {
   // MLX puts a fence between streams. Running the earlier work has that effect.
   thread_local int last_stream = -1;
@@ -128,58 +111,6 @@ void encode(array& a, std::vector<array>& outputs) {
   } else {
     a.primitive().eval_gpu(a.inputs(), outputs);
   }
-  // Like MLX, keep the siblings and the inputs alive until the work has run,
-  // except for an input whose buffer was donated to the output.
-  for (auto& sibling : a.siblings()) {
-    metalsim::hold_until_complete(sibling);
-  }
-  for (auto& in : a.inputs()) {
-    if (in.data_shared_ptr() != a.data_shared_ptr()) {
-      metalsim::hold_until_complete(in);
-    }
-  }
-}
-
-void run_on_cpu(array& a, std::vector<array>& outputs) {
-  auto& p = a.primitive();
-  metalsim::run_encoded_work();
-  p.eval_cpu(a.inputs(), outputs);
-  drain(p.stream());
-  cpu::get_command_encoder(p.stream()).temporaries().clear();
-}
-
-// Counts one of MLX's own ops that has run, unless it only made a view.
-void count_mlx_op(const array& a, const std::vector<array>& outputs) {
-  static const std::unordered_set<std::string_view> may_be_views{
-      "AsStrided",
-      "Broadcast",
-      "Contiguous",
-      "Copy",
-      "ExpandDims",
-      "Flatten",
-      "Reshape",
-      "Slice",
-      "Split",
-      "Squeeze",
-      "StopGradient",
-      "Transpose",
-      "Unflatten",
-      "View"};
-  if (may_be_views.contains(a.primitive().name()) &&
-      a.data_shared_ptr() == a.inputs()[0].data_shared_ptr()) {
-    return;
-  }
-  uint64_t bytes = 0;
-  for (auto* arrays : {&a.inputs(), &outputs}) {
-    for (auto& each : *arrays) {
-      bytes += std::min(each.data_size(), each.size()) * each.itemsize();
-    }
-  }
-  std::lock_guard lock(metalsim::state().mutex);
-  for (auto& counters : metalsim::state().open_counters) {
-    counters.mlx_ops += 1;
-    counters.mlx_bytes += bytes;
-  }
 }
 
 void evaluate(array& a) {
@@ -197,14 +128,13 @@ void evaluate(array& a) {
     auto outputs = a.outputs();
     if (on_gpu && (!is_mlx_primitive(p) || is_custom_kernel(p))) {
       encode(a, outputs);
+    } else if (on_gpu) {
+      metalsim::run_mlx_op_on_gpu(a, outputs);
     } else {
-      if (on_gpu) {
-        reject_64_bit_scatter(a);
-      }
-      run_on_cpu(a, outputs);
-      if (on_gpu) {
-        count_mlx_op(a, outputs);
-      }
+      metalsim::run_on_cpu(a, outputs);
+    }
+    if (on_gpu) {
+      metalsim::CommandBuffers::get().add_op(a);
     }
     for (auto& out : outputs) {
       out.set_status(array::Status::available);
@@ -288,7 +218,7 @@ void evaluate_gpu_graph(std::vector<array>& outputs, bool is_async) {
     }
   } catch (...) {
     // As MLX does: arrays that are marked as evaluated must get their values.
-    metalsim::run_encoded_work();
+    metalsim::CommandBuffers::get().complete();
     throw;
   }
   metalsim::run_encoded_work();
@@ -347,12 +277,16 @@ void synchronize(Stream s) {
   if (waits) {
     waits->block_on(s);
   }
-  drain(s);
+  if (s.device == Device::gpu) {
+    metalsim::CommandBuffers::get().complete();
+  }
+  metalsim::drain(s);
 }
 
 void eval(std::vector<array> outputs) {
   static auto real = original<void(std::vector<array>)>(eval);
   evaluate_gpu_graph(outputs, false);
+  metalsim::CommandBuffers::get().complete();
   real(std::move(outputs));
 }
 
@@ -363,3 +297,9 @@ void async_eval(std::vector<array> outputs) {
 }
 
 } // namespace mlx::core
+
+void metalsim::drain(mlx::core::Stream s) {
+  using namespace mlx::core;
+  static auto real = original<void(Stream)>(synchronize);
+  real(Stream(s.index, Device::cpu));
+}

@@ -10,6 +10,12 @@ SEQUENCE = "mlx_scatter64/distributed/sequence.cpp"
 RANK_MUTATIONS = [
     Mutation("ranks that are never compared", HANDSHAKE, "  check_terms(all);", ""),
     Mutation(
+        "a gather with no canary at the end of a row",
+        "mlx_scatter64/distributed/collective.cpp",
+        "at = row_bytes - sizeof(uint64_t);",
+        "at = row_bytes - kCanarySpacing;",
+    ),
+    Mutation(
         "a wait for uncommitted GPU work",
         EXCHANGE,
         "if (!is_eager_ || !is_first_run) {",

@@ -138,6 +138,12 @@ MUTATIONS = [
         "compat::add_temporary(result, stream);",
         "",
     ),
+    Mutation(
+        "a write that does not wait for an earlier read",
+        ENCODER,
+        "compat::guard_read(encoder, arrays[buffer]);",
+        "",
+    ),
     Mutation("unaligned inputs bound as they are", ENCODER, "!is_aligned(in)", "false"),
     Mutation(
         "a pipeline's thread limit ignored",

@@ -6,6 +6,7 @@ VMAP = "mlx_scatter64/transforms/vmap.cpp"
 VALIDATION = "mlx_scatter64/validation.cpp"
 DERIVATIVES = "mlx_scatter64/transforms/derivatives.cpp"
 ELEMENTWISE = "mlx_scatter64/elementwise.cpp"
+GUARD = "mlx_scatter64/guard.cpp"
 PRODUCTS = "mlx_scatter64/transforms/product_derivative.cpp"
 SCALED = "mlx_scatter64/transforms/scaled.cpp"
 
@@ -132,5 +133,20 @@ DERIVATIVE_MUTATIONS = [
         SCALED,
         "if (a.dtype() == mx::complex64)",
         "if (false)",
+    ),
+]
+
+GUARD_MUTATIONS = [
+    Mutation(
+        "a guard that trusts a placeholder",
+        GUARD,
+        "can stand for any array.\n      return true;",
+        "can stand for any array.\n      return node->has_primitive();",
+    ),
+    Mutation(
+        "a guard that lets a constant through",
+        GUARD,
+        " && !may_be_changed_by_compile(a)",
+        "",
     ),
 ]

@@ -42,7 +42,7 @@ def scatter_partials(how: Reduction, inputs: RankInputs, peers: Peers) -> mx.arr
         else:
             result = _applied(how, inputs.operand, gathered, shared)
         if scale != 1:
-            result = mx.divide(result, scale, stream=options.stream)
+            result = mx.multiply(result, 1 / scale, stream=options.stream)
         return cast(result, dtype, options)
 
     with peers.shared_errors():
@@ -77,8 +77,9 @@ def _widened(inputs: RankInputs, scale: float, options: Options) -> RankInputs:
         for a in (inputs.operand, inputs.updates)
     )
     if scale != 1:
+        factor = compat.scalar(scale, mx.float32, options.stream)
         operand, updates = (
-            mx.multiply(a, scale, stream=options.stream) for a in (operand, updates)
+            mx.multiply(a, factor, stream=options.stream) for a in (operand, updates)
         )
     return inputs._replace(operand=operand, updates=updates)
 

@@ -11,6 +11,7 @@ from ..._core.memory import within_memory
 from ..._core.messages import describe
 from ..._core.options import Options
 from ..._ext import Failure, Route
+from .backends import check_backend
 
 _FAILURES = {
     TypeError: Failure.TYPE,
@@ -25,7 +26,10 @@ def checked_group(op: str, group: object) -> mx.distributed.Group:
             f"[{op}] Cannot use {describe(group)} as a group. Pass None, or what "
             "mx.distributed.init returns."
         )
-    return group or mx.distributed.init()
+    group = group or mx.distributed.init()
+    if group.size() > 1:
+        check_backend(op, group)
+    return group
 
 
 @contextlib.contextmanager
@@ -98,6 +102,8 @@ class Peers(NamedTuple):
             reshape = mx.squeeze if route == Route.DELIVER else mx.expand_dims
             received = [reshape(array, 0, stream=stream) for array in sent]
         else:
+            with self.shared_errors():
+                _ext.check_sizes(op, sent, self.group)
             self.evaluate(sent)
             terms = self._terms_of(step)
             received = _ext.exchange(

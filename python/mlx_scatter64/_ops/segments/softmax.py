@@ -14,6 +14,7 @@ from ..._core import compat
 from ..._core.convert import filled
 from ..._core.derivatives import weighted
 from ..._core.dtypes import is_integer
+from ..._core.types import StreamOrDevice
 from ..._dispatch.calls import softmax_on_cpu
 from ..._ext import Reduction
 from .grouping import Grouping
@@ -44,7 +45,7 @@ def logsumexp(data: mx.array, grouping: Grouping, eps: float = 0) -> mx.array:
     x, offsets = _as_floats(data, grouping)
     maxima = grouping.maxima_without_gradient(x)
     # A maximum of infinity is the result by itself, and would shift to a NaN.
-    is_infinite = mx.equal(maxima, math.inf, stream=stream)
+    is_infinite = _equals(maxima, math.inf, stream)
     shifts = compat.where(is_infinite, -math.inf, maxima, stream=stream)
     logs, eps_shares = _log_totals(x, shifts, eps, grouping)
     result = mx.add(maxima, logs, stream=stream)
@@ -62,6 +63,10 @@ def _as_floats(data: mx.array, grouping: Grouping) -> tuple[mx.array, mx.array |
     if is_integer(data.dtype) and data.itemsize >= dtype.size:
         return recentered(data, grouping)
     return data.astype(dtype, stream=grouping.options.stream), None
+
+
+def _equals(x: mx.array, value: float, stream: StreamOrDevice) -> mx.array:
+    return mx.equal(x, compat.scalar(value, x.dtype, stream), stream=stream)
 
 
 def _has_primitive(x: mx.array, grouping: Grouping) -> bool:
@@ -86,7 +91,7 @@ def _shares(x: mx.array, grouping: Grouping) -> mx.array:
 def _shifted(x: mx.array, shifts: mx.array, grouping: Grouping) -> mx.array:
     stream = grouping.options.stream
     own = grouping.spread(shifts, -math.inf)
-    is_left_out = mx.equal(own, -math.inf, stream=stream)
+    is_left_out = _equals(own, -math.inf, stream)
     differences = mx.subtract(x, own, stream=stream)
     return compat.where(is_left_out, -math.inf, differences, stream=stream)
 
@@ -117,7 +122,7 @@ def _log_totals(
         mx.subtract(totals, 1, stream=stream),
         stream,
     )
-    shares = extra = compat.scalar(eps, x.dtype)
+    shares = extra = compat.scalar(eps, x.dtype, stream)
     if eps:
         excess = mx.add(excess, extra, stream=stream)
         shares = mx.divide(extra, mx.add(totals, extra, stream=stream), stream=stream)
@@ -210,10 +215,11 @@ def _without_masked(
 ) -> mx.array:
     """Gives 0 for a row with no shift, and for a -inf whose change is not finite."""
     stream = grouping.options.stream
-    has_shift = grouping.spread(mx.not_equal(maxima, -math.inf, stream=stream), False)
+    least, greatest = (compat.scalar(s * math.inf, logs.dtype, stream) for s in (-1, 1))
+    has_shift = grouping.spread(mx.not_equal(maxima, least, stream=stream), False)
     is_usable = mx.logical_or(
-        mx.not_equal(logs, -math.inf, stream=stream),
-        mx.less(mx.abs(changes, stream=stream), math.inf, stream=stream),
+        mx.not_equal(logs, least, stream=stream),
+        mx.less(mx.abs(changes, stream=stream), greatest, stream=stream),
         stream=stream,
     )
     return compat.where(
@@ -226,7 +232,7 @@ def _logsumexp_slopes(
 ) -> tuple[mx.array, mx.array]:
     """The shares, and a factor for each segment. One that has an infinity gets 0."""
     stream = grouping.options.stream
-    is_infinite = grouping.spread(mx.equal(result, math.inf, stream=stream), False)
+    is_infinite = grouping.spread(_equals(result, math.inf, stream), False)
     shares = _shares(compat.where(is_infinite, -math.inf, x, stream), grouping)
     return shares, mx.subtract(1, eps_shares, stream=stream)
 

@@ -63,9 +63,8 @@ def by_index(
     # A vector lies along `dim`. Any other index begins at the first axis.
     first = axis if ids.ndim == 1 else 0
     size = _group_count(data, ids, axis, out, dim_size, options)
-    return Call(
-        data, _grouping(ids, first, data.shape, axis, size, options), out, out, index
-    )
+    grouping = _grouping(ids, first, data.shape, axis, size, options)
+    return _call_from_out(data, grouping, out, index)
 
 
 def by_coo(
@@ -79,9 +78,8 @@ def by_coo(
     data, ids, options = _converted(op, src, "index", index, stream)
     axis = _last_axis("index", ids, data, options)
     size = _group_count(data, ids, axis, out, dim_size, options)
-    return Call(
-        data, _grouping(ids, 0, data.shape, axis, size, options), out, out, index
-    )
+    grouping = _grouping(ids, 0, data.shape, axis, size, options)
+    return _call_from_out(data, grouping, out, index)
 
 
 def by_csr(
@@ -136,7 +134,14 @@ def _gather_call(
     axis = ids.ndim - 1
     shape = _with_length(table.shape, axis, ids.shape[-1])
     grouping = _grouping(ids, 0, shape, axis, table.shape[axis], options)
-    return Call(table, grouping, out, out, index)
+    return _call_from_out(table, grouping, out, index)
+
+
+def _call_from_out(
+    src: mx.array, grouping: Grouping, out: mx.array | None, index: Values
+) -> Call:
+    start = None if out is None else as_array("out", out, grouping.options)
+    return Call(src, grouping, start, out, index)
 
 
 def _converted(

@@ -104,7 +104,7 @@ def std(call: Call, unbiased: bool) -> mx.array:
     dtype, counts = working_dtype(src, grouping), grouping.counts()
     freedom = mx.subtract(counts.astype(dtype, stream=stream), unbiased, stream=stream)
     freedom = mx.maximum(freedom, 1, stream=stream)
-    divisors = mx.add(freedom, compat.scalar(_STD_EPS, dtype), stream=stream)
+    divisors = mx.add(freedom, compat.scalar(_STD_EPS, dtype, stream), stream=stream)
     result = dispersion(src, grouping, counts, divisors, takes_root=True)
     if start is None:
         return result.astype(result_dtype(src), stream=stream)

@@ -14,7 +14,7 @@ from .cache import digest
 
 
 def compile_library(source: str, library: Path) -> None:
-    expanded = clang.preprocess(source)
+    expanded = clang.preprocess(source, "-include", "undefined_behavior.h")
     language.check_words(expanded)
     body, entries = entry_points.split(threadgroup_variables.rewrite(expanded))
     body = language.as_cxx(body)

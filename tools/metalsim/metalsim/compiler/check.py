@@ -1,10 +1,8 @@
-"""Usage: python -m metalsim.compiler.check ROOT FILE...
+"""Usage: python -m metalsim.compiler.check ROOT NAMES FILE...
 
 Checks that shader files compile, without generating code. The build runs this, since
-a shader is otherwise compiled only when a call needs it. Includes start from ROOT.
-
-The files are compiled together, and no kernel template is instantiated. So an error
-that depends on a template's arguments is still found only at run time.
+a shader is otherwise compiled only when a call needs it. Includes start from ROOT. The
+file NAMES has a line for each kernel to instantiate, such as `copy<int>`.
 """
 
 import re
@@ -12,6 +10,13 @@ import sys
 from pathlib import Path
 
 from . import clang, entry_points, language, threadgroup_variables
+
+# The two results are in different address spaces, which plain C++ cannot tell.
+CONTROL = """
+struct Control { int value; };
+Control make_control();
+Control choose(bool flag, Control named) { return flag ? make_control() : named; }
+"""
 
 
 def check_ascii(root: Path, file: Path) -> None:
@@ -37,7 +42,18 @@ def binding_checks(preprocessed: str) -> str:
     )
 
 
-def check(root: Path, files: list[Path]) -> None:
+def check_address_spaces(source: str) -> None:
+    clang.check_syntax_as_opencl(source)
+    try:
+        clang.check_syntax_as_opencl(CONTROL)
+    except clang.CompileError as error:
+        if "incompatible operand types" in str(error):
+            return
+        raise
+    raise clang.CompileError("Clang accepts the control, so this check finds nothing.")
+
+
+def check(root: Path, kernels: list[str], files: list[Path]) -> None:
     for file in files:
         check_ascii(root, file)
     includes = "".join(f'#include "{file}"\n' for file in files)
@@ -45,12 +61,15 @@ def check(root: Path, files: list[Path]) -> None:
     source = clang.preprocess(includes, f"-I{root}").replace(f'"{root}/', '"')
     language.check_words(source)
     body, _ = entry_points.split(threadgroup_variables.rewrite(source))
-    clang.check_syntax(language.as_cxx(body) + binding_checks(source))
+    body = language.as_cxx(body) + '#line 1 "<kernel names>"\n'
+    body += "".join(f"template decltype({name}) {name};\n" for name in kernels)
+    clang.check_syntax(body + binding_checks(source))
+    check_address_spaces(body)
 
 
 if __name__ == "__main__":
-    root, *files = (Path(argument).resolve() for argument in sys.argv[1:])
+    root, names, *files = (Path(argument).resolve() for argument in sys.argv[1:])
     try:
-        check(root, files)
+        check(root, names.read_text().splitlines(), files)
     except clang.CompileError as error:
         sys.exit(str(error))

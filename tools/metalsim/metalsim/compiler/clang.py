@@ -21,6 +21,11 @@ KEYWORDS = [
     "-Dthreadgroup=__attribute__((address_space(3)))",
     *("-Dhalf=_Float16", "-Dbfloat=__bf16"),
 ]
+OPENCL = [
+    *("-cc1", "-triple", "spir64", "-x", "clcpp", "-cl-std=clc++2021"),
+    *("-Ddevice=__global", "-Dconstant=__constant", "-Dthreadgroup=__local"),
+    *("-Dthread=__private", "-Dhalf=_Float16", "-Dbfloat=__bf16"),
+]
 CODE_GENERATION = [
     *("-O2", "-fPIC", "-fno-strict-aliasing", "-fno-stack-protector"),
     *("-fno-math-errno", "-ftrivial-auto-var-init=pattern"),
@@ -86,6 +91,13 @@ def preprocess(source: str, *options: str) -> str:
 def check_syntax(source: str) -> None:
     options = [*LANGUAGE, *KEYWORDS, "-Dthread=", *WARNINGS]
     run("clang", *options, "-fsyntax-only", "-", text=source)
+
+
+def check_syntax_as_opencl(source: str) -> None:
+    """Like Metal, C++ for OpenCL gives each local variable an address space."""
+    # Only the simulator's own headers have those.
+    source = "#pragma OPENCL EXTENSION __cl_clang_function_pointers : enable\n" + source
+    run("clang", *OPENCL, "-fsyntax-only", "-w", "-", text=source)
 
 
 def unoptimised_ir(source: str) -> str:

@@ -1,6 +1,5 @@
 // Included before every shader. It has the templates with which the entry
-// points from compiler/entry_points.py fill a kernel's arguments, and the
-// handlers for undefined behaviour.
+// points from compiler/entry_points.py fill a kernel's arguments.
 
 #pragma once
 
@@ -108,10 +107,12 @@ struct BuiltinArgument {
 };
 
 // See compiler/threadgroup_variables.py.
-template <typename T, uint Number>
-T& variable(const char* name) {
+template <typename T, uint Number, typename Char>
+T& variable(Char* name) {
+  // In OpenCL, a string is in the constant address space.
+  auto* text = reinterpret_cast<const char*>(Address(name));
   return *reinterpret_cast<T*>(
-      metalsim_threadgroup_variable(name, Number, sizeof(T)));
+      metalsim_threadgroup_variable(text, Number, sizeof(T)));
 }
 
 template <typename... Arguments>
@@ -141,23 +142,3 @@ struct Signature {
 };
 
 } // namespace metalsim
-
-#define metalsim_handler(name, what)                   \
-  extern "C" void __ubsan_handle_##name##_abort(       \
-      const metalsim::Location* where, ulong, ulong) { \
-    metalsim_undefined_behavior(what, where);          \
-  }
-
-metalsim_handler(add_overflow, "a signed overflow");
-metalsim_handler(sub_overflow, "a signed overflow");
-metalsim_handler(mul_overflow, "a signed overflow");
-metalsim_handler(negate_overflow, "a signed overflow");
-metalsim_handler(divrem_overflow, "a division by zero or a signed overflow");
-metalsim_handler(shift_out_of_bounds, "a shift count out of range");
-metalsim_handler(out_of_bounds, "an array index out of bounds");
-
-extern "C" void metalsim_remainder(bool is_negative) {
-  if (is_negative) {
-    metalsim_undefined_behavior("a remainder with a negative operand", nullptr);
-  }
-}
