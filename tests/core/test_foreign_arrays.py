@@ -283,6 +283,11 @@ def test_buffers_need_no_numpy():
     assert done.stdout == "[0.0, 16777217.0]\n[0, 2]\n", done.stderr
 
 
+def test_a_float_out_of_range_is_cast_as_that_of_an_mx_array_is():
+    updates, selection = np.float32([300, -2]), s64.at(mx.zeros(2, mx.uint8))[[0, 1]]
+    assert selection.add(updates).tolist() == selection.add(mx.array(updates)).tolist()
+
+
 class TensorOnGpu:
     """Like a PyTorch tensor on MPS, whose memory is stale until its queue has run."""
 

@@ -55,7 +55,7 @@ def through_a_custom_function(a):
     ],
 )
 def test_a_view_of_an_unaligned_view(view):
-    values = mx.array([1, 2**40, 3, 4])
+    values = mx.array([1, 2**40, 3, 4], mx.int64)
     x = view(unaligned(values))
     assert_same(s64.at(x)[...].add(x), 2 * to_numpy(view(values)))
 
@@ -63,7 +63,7 @@ def test_a_view_of_an_unaligned_view(view):
 @pytest.mark.parametrize("shapeless", [False, True])
 def test_a_function_that_was_compiled_for_an_aligned_array(shapeless):
     add = mx.compile(lambda x, u: s64.at(x)[...].add(u), shapeless=shapeless)
-    x, u = mx.array([1, 2**40]), mx.array([5.0, 6.0])
+    x, u = mx.array([1, 2**40], mx.int64), mx.array([5.0, 6.0])
     for arrays in [(x, u), (unaligned(x), unaligned(u))]:
         assert add(*arrays).tolist() == [6, 2**40 + 6]
 

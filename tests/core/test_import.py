@@ -11,6 +11,8 @@ import mlx.core as mx
 import pytest
 
 import mlx_scatter64 as s64
+from mlx_scatter64._core.releases import NEWEST
+from mlx_versions import needs_mlx
 from programs import python
 
 pytestmark = pytest.mark.cpu_only
@@ -72,6 +74,7 @@ def test_an_mlx_that_is_too_old(package):
     assert command[-1].startswith("mlx[cpu]==")
 
 
+@needs_mlx(NEWEST, "has all that a newer one would")
 def test_an_mlx_that_is_newer_than_any_known(package):
     _, command = import_error(package, "9.8.7")
     assert "--config-settings=mlx=9.8.7" in command
@@ -83,7 +86,8 @@ def test_an_mlx_that_is_newer_than_any_known(package):
     program = "import mlx.core as mx; mx.__version__ = '9.8.7'; import mlx_scatter64"
     done = python("-c", program, cwd=package.parent)
     assert done.returncode == 0, done.stderr
-    assert "not been tested with MLX 9.8.7. To test it, run `python -m" in done.stderr
+    (line,) = done.stderr.splitlines()
+    assert "not been tested with MLX 9.8.7. To test it, run `python -m" in line
 
 
 def test_the_seed_of_the_hash_is_new_unless_python_fixes_its_own():

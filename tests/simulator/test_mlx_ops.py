@@ -1,12 +1,17 @@
 """Where MLX's Metal backend differs from its CPU code, which the simulator runs."""
 
+import functools
+import gc
 import math
+import resource
+from pathlib import Path
 
 import mlx.core as mx
 import pytest
 
 import metalsim
 import mlx_scatter64 as s64
+from peak_memory import peak_bytes
 from views import VIEWS
 
 
@@ -60,10 +65,30 @@ def test_it_does_not_hold_a_buffer_that_was_donated():
 
 
 def test_only_a_few_command_buffers_are_in_flight():
-    x = mx.arange(2**10)
-    for _ in range(2000):
-        x = mx.concatenate([x[1:], x[:1]])
-    mx.reset_peak_memory()
-    before = mx.get_active_memory()
-    mx.eval(x)
-    assert 100 < (mx.get_peak_memory() - before) / x.nbytes < 300
+    def rotated(x):
+        for _ in range(2000):
+            x = mx.concatenate([x[1:], x[:1]])
+        return x
+
+    gc.collect()
+    peak, size = peak_bytes(rotated, mx.arange(2**10))
+    assert 100 < peak / size < 300
+
+
+@pytest.mark.parametrize("function", [s64.segment_var, s64.segment_log_softmax])
+def test_the_memory_check_counts_the_scratch_that_a_command_buffer_holds(function):
+    call = functools.partial(function, num_segments=2**17, deterministic=True)
+    data, ids = mx.ones(2**17), mx.arange(2**17)
+    # Or the garbage of earlier tests might be freed during a call.
+    gc.collect()
+    peak, _ = peak_bytes(call, data, ids)
+
+    pages = int(Path("/proc/self/statm").read_text().split()[0])
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    too_little = pages * resource.getpagesize() + peak
+    resource.setrlimit(resource.RLIMIT_AS, (too_little, limits[1]))
+    try:
+        with pytest.raises(ValueError, match="bytes of memory"):
+            call(data, ids)
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)

@@ -19,8 +19,9 @@ Needs needs_of(
   double elements = std::max(
       element_count(inputs[kOperand].shape()), element_count(selection.shape));
   double room = std::min<double>(max_buffer_bytes(), available_bytes());
-  // Planning is too slow to do twice for every call.
-  if (elements * kMaxScratchBytesPerElement <= room &&
+  // Planning is too slow to do twice for every call. But the scratch of an
+  // op's many calls adds up, so only a small share may go uncounted.
+  if (elements * kMaxScratchBytesPerElement <= room / 256 &&
       elements <= kMaxNumberedPositions) {
     return {};
   }

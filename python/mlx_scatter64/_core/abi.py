@@ -68,4 +68,4 @@ except ImportError as error:
     raise ImportError(_explanation(error)) from None
 # The build says so too, but installers hide what a build prints.
 if notice := untested_notice(MLX_VERSION):
-    warnings.warn(notice, stacklevel=1)
+    warnings.warn_explicit(notice, UserWarning, "mlx_scatter64", lineno=0)

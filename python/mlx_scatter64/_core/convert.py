@@ -223,6 +223,9 @@ class Converter(NamedTuple):
             reason = f"it is complex, and {self.dtype} is real. Pass its real part"
             raise self._error(value, reason, TypeError)
         dtype = self.dtype or own_dtype
+        if is_integer(dtype) and is_inexact(own_dtype) and own_dtype != mx.float64:
+            # Devices differ on a float that is out of range, so the stream casts it.
+            dtype = own_dtype
         size = math.prod(getattr(source, "shape", shape))
         self._check_memory(value, size * dtype.size)
         if is_listed:

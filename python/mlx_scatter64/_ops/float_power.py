@@ -49,7 +49,9 @@ def float_power(
         *indices, cotangent = rest
         return _power(x, index.with_arrays(indices), factors, options).vjp(cotangent)
 
-    value = _power(inputs[0], index, inputs[1], options).value()
+    # Otherwise MLX takes the jvp of each step, only to discard it.
+    bases, exponents = (mx.stop_gradient(a, stream=stream) for a in inputs)
+    value = _power(bases, index, exponents, options).value()
     result = with_derivatives(value, inputs, index.arrays, jvp, vjp, options)
     return compat.where(is_untouched, x, result.astype(x.dtype, stream=stream), stream)
 

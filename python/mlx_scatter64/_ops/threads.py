@@ -15,7 +15,7 @@ def set_thread_limit(limit: int) -> int:
     """Cap the threads of each CPU call that is evaluated from now on.
 
     No result depends on the limit. It starts as `MLX_SCATTER64_THREADS` if that is
-    set, and otherwise as the number of cores, or on a Mac of its fastest cores.
+    set, and otherwise as the number of cores, apart from a Mac's efficiency cores.
 
     Returns:
         The previous limit.
