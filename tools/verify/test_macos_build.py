@@ -17,10 +17,10 @@ from environments import NEWEST, OLDEST
 NANOBIND_ABI = runpy.run_path(str(ROOT / "build_backend/nanobind_abi.py"))
 
 
-def fetch(folder, *requirements):
+def fetch(folder, *requirements, macos=14):
     run(
         *(sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder),
-        *("--only-binary=:all:", "--platform=macosx_14_0_arm64", "--no-compile"),
+        *("--only-binary=:all:", f"--platform=macosx_{macos}_0_arm64", "--no-compile"),
         *requirements,
     )
 
@@ -127,7 +127,10 @@ def test_nanobind_can_share_arrays_with_mlx(extension, mlx):
 
 
 def test_the_class_of_each_distributed_backend_is_in_a_namespace_of_its_name(mlx):
-    """`backend_of` relies on that, and only a Mac's build has JACCL."""
-    library = (mlx / "lib/libmlx.dylib").read_bytes()
+    """`backend_of` relies on that, and JACCL may be only in a build for macOS 26."""
+    work = mlx.parents[1]
+    if not (work / "macos26").exists():
+        fetch(work / "macos26", f"mlx-metal=={work.name}", macos=26)
+    library = (work / "macos26/mlx/lib/libmlx.dylib").read_bytes()
     names = re.findall(rb"\0N3mlx4core11distributed(\d[a-z]+)\w*GroupE\0", library)
     assert set(names) >= {b"5jaccl", b"3mpi", b"4ring"}
