@@ -69,6 +69,16 @@ jobs:
           MTL_SHADER_VALIDATION_ABORT_ON_FAULT: "1"
           PYTEST_ADDOPTS: --capture=sys
 
+  newest-python:
+    runs-on: macos-26
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.15"
+      - run: make test-quick
+
   installs:
     strategy:
       fail-fast: false

@@ -194,6 +194,21 @@ void bind_transforms(nb::module_& m) {
       });
 }
 
+// setattr, even on an immutable class. From Python 3.15, MLX's classes are.
+void force_attribute(nb::handle owner, nb::str name, nb::handle value) {
+  unsigned long unused = 0;
+  auto& flags = owner.is_type()
+      ? reinterpret_cast<PyTypeObject*>(owner.ptr())->tp_flags
+      : unused;
+  auto immutable = flags & Py_TPFLAGS_IMMUTABLETYPE;
+  flags &= ~immutable;
+  int status = PyObject_SetAttr(owner.ptr(), name.ptr(), value.ptr());
+  flags |= immutable;
+  if (status < 0) {
+    throw nb::python_error();
+  }
+}
+
 } // namespace
 
 NB_MODULE(_ext, m) {
@@ -239,6 +254,7 @@ NB_MODULE(_ext, m) {
   m.def("float64_of_bits", &float64_of_bits);
   m.def("where", &safe_where);
   m.def("overwrite", &mx::array::overwrite_descriptor);
+  m.def("force_attribute", &force_attribute);
   m.def("set_hash_seed", [](int64_t seed) {
     return int64_t(hash_seed().exchange(seed));
   });

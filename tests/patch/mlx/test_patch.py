@@ -1,5 +1,7 @@
 """Unchanged MLX programs under `patch()`."""
 
+import array
+
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -273,3 +275,12 @@ def test_a_bad_value_is_named_in_place_of_mlxs_error_about_the_dtype(gpu):
         with pytest.raises(ValueError, match=r"^\[at.add\] .*18446744073709551616"):
             x.at[mx.array([0])].add(2**64)
     assert x.tolist() == [0, 0]
+
+
+@pytest.mark.cpu_only
+def test_an_immutable_class_can_be_patched_and_stays_immutable():
+    """MLX's classes are immutable from Python 3.15. This one is on every version."""
+    s64._ext.force_attribute(array.array, "marker", 1)
+    assert array.array("b").marker == 1
+    with pytest.raises(TypeError, match="immutable"):
+        array.array.marker = 2

@@ -7,6 +7,7 @@ import mlx.core as mx
 
 from ..._core.messages import describe
 from ..._core.options import checked_flag
+from ..._ext import force_attribute
 from ..switch import Switch
 from . import indexing, levels, reads
 from .functions import FUNCTION_OVERRIDES
@@ -73,12 +74,12 @@ def _apply() -> None:
     if not _originals:
         for owner, name, override in _OVERRIDES:
             _originals.append((owner, name, vars(owner)[name]))
-            setattr(owner, name, override)
+            force_attribute(owner, name, override)
 
 
 def _remove() -> None:
     while _originals:
-        setattr(*_originals.pop())
+        force_attribute(*_originals.pop())
 
 
 _switch = Switch(_apply, _remove, levels.set_level)
