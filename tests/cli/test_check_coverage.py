@@ -46,7 +46,7 @@ def test_it_transforms_each_primitive_that_a_call_or_its_derivatives_use():
         for call in supported_calls(dtype).values():
             used |= primitives_of(with_derivatives(call, *arguments(dtype)))
     for composite in COMPOSITES:
-        if len(list(composite.cases())) == 3:
+        if composite.can_be_traced:
             arrays = [mx.array(values, dtype) for dtype, values in composite.arguments]
             with mx.stream(mx.cpu if arrays[0].dtype == mx.float64 else mx.gpu):
                 checked |= primitives_of([composite.results(*arrays)])

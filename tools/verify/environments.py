@@ -36,7 +36,8 @@ class Environment:
         assert self.mlx_version() == mlx_version
         readme = (ROOT / "README.md").read_text(encoding="utf-8")
         example = re.findall(r"(?s)```python\n(.*?)```", readme)[0]
-        printed = self.run("-c", example).splitlines()
-        assert printed[-1] == example.rpartition("# ")[2].strip()
+        without_notice = "-Wignore:mlx-scatter64 has not been tested"
+        printed = self.run(without_notice, "-c", example)
+        assert printed.strip() == example.rpartition("# ")[2].strip()
         report = self.run("-m", "mlx_scatter64", "check")
         assert re.search(r"\n(\d+) of \1 cases passed", report)

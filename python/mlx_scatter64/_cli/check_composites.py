@@ -37,13 +37,27 @@ def _large(dtype: mx.Dtype) -> tuple[mx.Dtype, Vector]:
     return dtype, [large, -large, large + 1, -large - 1, -2]
 
 
-def _split(data: Vector, ids: list[int], count: int = 2) -> list[Vector]:
-    return [[x for x, i in zip(data, ids, strict=True) if i == n] for n in range(count)]
+def _split(data: Vector, ids: list[int]) -> list[Vector]:
+    """The values of segment 0, and those of segment 1."""
+    return [[x for x, i in zip(data, ids, strict=True) if i == n] for n in (0, 1)]
+
+
+def _per_segment(statistic: Callable[[Vector], Any]) -> Callable[..., Vector]:
+    return lambda data, ids: list(map(statistic, _split(data, ids)))
+
+
+def _log_softmax(data: Vector, ids: list[int]) -> Vector:
+    logs = list(map(_logsumexp, _split(data, ids)))
+    return [x - logs[i] for x, i in zip(data, ids, strict=True)]
+
+
+def _softmax(data: Vector, ids: list[int]) -> Vector:
+    return list(map(math.exp, _log_softmax(data, ids)))
 
 
 def _segment_op(
     name: str,
-    statistic: Callable[[Vector], Any],
+    formula: Callable[..., Vector],
     data: tuple[mx.Dtype, Vector] = _FLOATS,
     **options: Any,
 ) -> Composite:
@@ -51,29 +65,7 @@ def _segment_op(
     return Composite(
         f"segment_{name}, {_name_of(data[0])}",
         lambda x, ids: function(x, ids, 2),
-        lambda x, ids: list(map(statistic, _split(x, ids))),
-        (data, _IDS),
-        **options,
-    )
-
-
-def _row_op(
-    name: str,
-    formula: Callable[[float], float],
-    data: tuple[mx.Dtype, Vector] = _FLOATS,
-    **options: Any,
-) -> Composite:
-    """`formula` takes a row's value, less the logsumexp of its segment."""
-    function = getattr(segments, f"segment_{name}")
-
-    def wanted(data: Vector, ids: list[int]) -> Vector:
-        logs = list(map(_logsumexp, _split(data, ids)))
-        return [formula(x - logs[i]) for x, i in zip(data, ids, strict=True)]
-
-    return Composite(
-        f"segment_{name}, {_name_of(data[0])}",
-        lambda x, ids: function(x, ids, 2),
-        wanted,
+        formula,
         (data, _IDS),
         **options,
     )
@@ -149,7 +141,7 @@ def _with_bounds_checked(ids: mx.array, is_used: mx.array) -> mx.array:
 
 
 def _across_ranks(x: mx.array) -> mx.array:
-    """These need other ranks to be reached through a public function."""
+    """Ops that a distributed call uses only when it has several ranks."""
     ranks = mx.stack([mx.floor(x).astype(mx.int64)] * 2)
     return mx.squeeze(mx.sum(mx.moveaxis(ranks, 0, 1), 1, keepdims=True), 1)
 
@@ -159,13 +151,22 @@ _BOTH_DERIVED: dict[str, Any] = _DERIVED | {"differentiated": 2}
 _BITWISE = ["bitwise_xor", "bitwise_and", "bitwise_xor", "bitwise_or"]
 
 COMPOSITES = [
-    *(_segment_op("mean", _floored_mean, _large(d)) for d in (mx.int32, mx.int64)),
-    _segment_op("mean", statistics.mean, (mx.float32, [2.0**127] * 5)),
-    _segment_op("std", statistics.pstdev, **_DERIVED),
-    _segment_op("logsumexp", _logsumexp, **_DERIVED),
-    _row_op("softmax", math.exp, **_DERIVED),
-    _row_op("log_softmax", float, **_DERIVED),
-    _row_op("softmax", math.exp, (mx.float64, _FLOATS[1]), tolerance=1e-14),
+    *(
+        _segment_op("mean", _per_segment(_floored_mean), _large(dtype))
+        for dtype in (mx.int32, mx.int64)
+    ),
+    _segment_op("mean", _per_segment(statistics.mean), (mx.float32, [2.0**127] * 5)),
+    Composite(
+        "segment_mean, large and small floats",
+        lambda x: segments.segment_mean(x, [0, 1, 1, 1, 0], 2),
+        lambda _: [2.0**127, 3],
+        ((mx.float32, [2.0**127, 1, 2, 6, 2.0**127]),),
+    ),
+    _segment_op("std", _per_segment(statistics.pstdev), **_DERIVED),
+    _segment_op("logsumexp", _per_segment(_logsumexp), **_DERIVED),
+    _segment_op("softmax", _softmax, **_DERIVED),
+    _segment_op("log_softmax", _log_softmax, **_DERIVED),
+    _segment_op("softmax", _softmax, (mx.float64, _FLOATS[1]), tolerance=1e-14),
     _update("maximum", _POSITIVE, (mx.float32, [2, -2, 0.25, 3, 0.5]), **_BOTH_DERIVED),
     _update("divide", _COMPLEX_SLOTS, _COMPLEX, **_BOTH_DERIVED),
     _update("minimum", _COMPLEX_SLOTS, _COMPLEX, **_BOTH_DERIVED),

@@ -44,7 +44,7 @@ class Problem:
 
     scatter: Callable[[], mx.array]
     wanted: list[complex]
-    # The greatest error, relative to 1 or to a larger value.
+    # The error allowed: absolute for a value up to 1, and relative for a larger one.
     tolerance: float = 0
     # Whether its threads contend, so that another run might give another result.
     has_races: bool = True

@@ -11,7 +11,7 @@ import mlx.core as mx
 from .check_problem import Problem
 
 Vector = list[Any]
-# Of a central difference, whose error is then far below that of a float32.
+# The step of the central differences that give the expected derivatives.
 _STEP = 2**-20
 
 
@@ -26,7 +26,7 @@ class Composite:
     arguments: tuple[tuple[mx.Dtype, Vector], ...]
     # How many of the first arguments to take the jvp and the vjp by.
     differentiated: int = 0
-    # The greatest error, relative to 1 or to a larger value.
+    # The error allowed: absolute for a value up to 1, and relative for a larger one.
     tolerance: float = 0
     # False for a call that reads the values of its arguments.
     can_be_traced: bool = True
@@ -36,7 +36,10 @@ class Composite:
         return (CompositeCase(self, transform) for transform in ["", *transforms])
 
     def results(self, *arrays: mx.array) -> mx.array:
-        """The call's, then its jvp along the arguments, and its vjp of itself."""
+        """The call's result, followed by any jvp and vjp, as one vector.
+
+        The arguments serve as the tangents, and the result as the cotangent.
+        """
         primals, rest = arrays[: self.differentiated], arrays[self.differentiated :]
         result = self.call(*arrays)
         if not primals:
@@ -101,7 +104,7 @@ class CompositeCase:
         return Problem(run, wanted, composite.tolerance, has_races=False)
 
     def _batches(self, vectors: list[Vector]) -> tuple[list[Any], Vector]:
-        """Batches each subset of the arguments, with the values reversed."""
+        """Batches each subset of the arguments, each stacked with its own reverse."""
         calls, wanted = [], []
         for axes in list(itertools.product([None, 0], repeat=len(vectors)))[1:]:
             others = [

@@ -162,8 +162,9 @@ def _reject_complex_power(*_: object) -> NoReturn:
 
 
 def scalar(value: float, dtype: mx.Dtype, stream: StreamOrDevice) -> mx.array:
-    """Use it for any float but a small whole number. mx.compile could change that.
+    """A constant that keeps its exact value, even under mx.compile.
 
+    Use it for every float constant except a small whole number, which is always safe.
     Before 0.32.1, an op also rounds a Python float to float32, even beside float64.
     """
     return _ext.guarded(mx.array(value, dtype), stream)

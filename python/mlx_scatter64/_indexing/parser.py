@@ -152,6 +152,7 @@ def _entry(item: Any, options: Options) -> Entry | EllipsisType:
         return _slice(op, item)
     if not is_bool(item) and not _is_array(item):
         return _int(op, item)
+    # Our kernels take any mx.array, so it need not pass through the converter's guard.
     array = item
     if not isinstance(array, mx.array):
         array = Converter("an index", None, options).array(item)

@@ -17,7 +17,7 @@ _FAULTS = {
 
 
 def check_backend(op: str, group: mx.distributed.Group) -> None:
-    """Each rank raises by itself, as such a backend cannot be trusted with an error."""
+    """Each rank raises by itself, since a faulty backend could garble a handshake."""
     backend = _ext.backend_of(group)
     if backend == "nccl":
         raise ValueError(

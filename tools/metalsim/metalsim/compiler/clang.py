@@ -95,7 +95,7 @@ def check_syntax(source: str) -> None:
 
 def check_syntax_as_opencl(source: str) -> None:
     """Like Metal, C++ for OpenCL gives each local variable an address space."""
-    # Only the simulator's own headers have those.
+    # The simulator's own headers use function pointers, which OpenCL otherwise forbids.
     source = "#pragma OPENCL EXTENSION __cl_clang_function_pointers : enable\n" + source
     run("clang", *OPENCL, "-fsyntax-only", "-w", "-", text=source)
 
