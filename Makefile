@@ -10,6 +10,9 @@ NATIVE := $(shell find CMakeLists.txt build_backend cmake kernels mlx_scatter64 
   -type f ! -name '*.pyc')
 RELEASES := python/mlx_scatter64/_core/releases.py
 NANOBIND := build_backend/nanobind_abi.py
+# Where build_backend/extension.py runs CMake.
+CPU_BUILD = build/$(shell $(BIN)/python -c 'import sysconfig, mlx.core as mx; \
+  print(sysconfig.get_config_var("SOABI"), mx.__version__, sep="-")')
 # The build runs the cmake in .venv.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start Python often, and without bytecode Keras takes seconds to import.
@@ -24,7 +27,7 @@ else
   GPU_BUILD := simulator
 endif
 
-.PHONY: setup simulator test test-quick demo graph-demo sharded-demo bench torch-scatter
+.PHONY: setup simulator test test-quick demo graph-demo sharded-demo cpp-demo bench torch-scatter
 .PHONY: lint format clean packages versions mutants m1-setup m1 macos-link sanitize
 
 setup: .venv/installed $(SIMULATOR)
@@ -50,33 +53,18 @@ $(BIN)/python:
 	@touch $@
 
 simulator: .venv/built
-	@$(BIN)/python -m metalsim.build -DREUSE_OBJECTS=ON
+	@$(BIN)/python -m metalsim.build -DREUSE_OBJECTS="$(CURDIR)/$(CPU_BUILD)"
 
-# The suite runs in parts, the longest first, so that --jobs can keep two cores busy.
-PARTS := rest ops kernels patch transforms
-FOLDERS_ops := tests/ops
-FOLDERS_kernels := tests/kernels tests/backend
-FOLDERS_patch := tests/patch
-FOLDERS_transforms := tests/transforms
-FOLDERS_rest := $(addprefix --ignore=,$(foreach part,$(filter-out rest,$(PARTS)),$(FOLDERS_$(part))))
-TEST_PARTS := $(addprefix test-,$(PARTS))
-.PHONY: $(TEST_PARTS)
-
-# MLX keeps the CPU kernels of mx.compile in TMPDIR. Two runs at once may not share
-# them, but the two runs of one part do, so that each is compiled once.
-IN_TMPDIR = mkdir -p build/tmp/$@ && TMPDIR="$(CURDIR)/build/tmp/$@"
-PYTEST = $(IN_TMPDIR) $(BIN)/python -m pytest
-
-test: $(TEST_PARTS)
+# One worker for each core, up to four, as a few tests take gigabytes.
+PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
 # On Linux, the simulator tests the GPU, and the build that users install tests the CPU.
-$(TEST_PARTS): test-%: setup
+test: setup
 ifdef SIMULATOR
-	@$(IN_TMPDIR) $(BIN)/python tools/verify/precompile.py
-	$(PYTEST) --no-cpu-stream $(FOLDERS_$*)
-	$(PYTEST) --no-simulator $(FOLDERS_$*)
+	$(PYTEST) --no-cpu-stream
+	$(PYTEST) --no-simulator
 else
-	$(PYTEST) $(FOLDERS_$*)
+	$(PYTEST)
 endif
 
 # A few cases of every public function, on both streams.
@@ -95,6 +83,11 @@ graph-demo: $(GPU_BUILD)
 sharded-demo: $(GPU_BUILD)
 	@$(BIN)/mlx.launch -n 4 -- env PYTHONPATH=python $(ON_GPU) examples/sharded_counters.py
 
+# The package's build has compiled the library already.
+cpp-demo: .venv/built
+	@cmake --build $(CPU_BUILD) --target totals
+	@$(CPU_BUILD)/totals
+
 .venv/peers: pyproject.toml | .venv/installed
 	$(PIP_INSTALL) --no-build-isolation --editable '.[dev,bench]'
 	@touch $@
@@ -108,23 +101,13 @@ sharded-demo: $(GPU_BUILD)
 torch-scatter: setup .venv/torch_scatter
 	$(ON_GPU) -m pytest tools/verify/test_real_torch_scatter.py
 
+RECORD := $(BIN)/python benchmarks/record.py
+
 bench: setup .venv/peers .venv/torch_scatter
-	$(BIN)/python benchmarks/cpu_peers.py
-	$(BIN)/python benchmarks/cpu_everyday.py
-	$(BIN)/python benchmarks/cpu_ops.py
-	$(BIN)/python benchmarks/cpu_costs.py
-	$(BIN)/python benchmarks/cpu_keys.py
-	$(BIN)/python benchmarks/cpu_graphs.py
-	$(BIN)/python benchmarks/cpu_dtypes.py
-	$(BIN)/python benchmarks/cpu_float_sums.py
-	$(BIN)/python benchmarks/across_ranks.py
-	$(BIN)/python benchmarks/patch_cost.py
-	$(BIN)/python benchmarks/keras_cost.py
+	$(RECORD) bench cpu_peers cpu_everyday cpu_ops cpu_costs cpu_keys cpu_graphs cpu_dtypes \
+	  cpu_float_sums across_ranks patch_cost keras_cost
 ifdef SIMULATOR
-	$(ON_GPU) benchmarks/gpu_counts.py
-	$(ON_GPU) benchmarks/gpu_sums.py
-	$(ON_GPU) benchmarks/gpu_ordered.py
-	$(ON_GPU) benchmarks/gpu_graphs.py
+	$(RECORD) bench gpu_counts gpu_sums gpu_ordered gpu_graphs --python '$(ON_GPU)'
 else
 	$(BIN)/python -m mlx_scatter64 bench
 endif
@@ -143,13 +126,13 @@ mutants: .venv/installed
 m1-setup: setup
 	@$(BIN)/python -m metalsim.m1.unpack
 
-# BASE=<commit> prints that commit's counts beside today's.
+# BASE=<commit> prints that commit's counts beside today's, and records nothing.
 m1: m1-setup
 	$(BIN)/python -m pytest --m1 -k 'not cpu' \
 	  tests/simulator/test_m1.py tests/kernels/test_kernels.py \
 	  tests/kernels/test_paths.py tests/kernels/test_fixed_point.py
-	$(ON_GPU) --m1 benchmarks/m1_counts.py $(if $(BASE),--base '$(BASE)')
-	$(ON_GPU) --m1 benchmarks/gpu_keys.py
+	$(if $(BASE),$(ON_GPU) --m1 benchmarks/m1_counts.py --base '$(BASE)', \
+	  $(RECORD) m1 m1_counts gpu_keys --python '$(ON_GPU) --m1')
 
 # MLX=oldest or MLX=newest links against only that release.
 macos-link: .venv/installed
@@ -162,7 +145,7 @@ mutants m1-setup m1 macos-link sanitize:
 	$(error make $@ runs on Linux. On a Mac, run make test)
 endif
 
-CLANG_FORMATTED = $(shell find kernels mlx_scatter64 python/src tools -type f \
+CLANG_FORMATTED = $(shell find examples kernels mlx_scatter64 python/src tools -type f \
   \( -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.metal' \
   -o -name 'metal_*' \))
 
@@ -170,6 +153,8 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python tools/verify/check_stub.py
+	$(BIN)/python tools/verify/mutants.py --check
 	@$(BIN)/clang-format --dry-run --Werror $(CLANG_FORMATTED)
 
 format: .venv/installed

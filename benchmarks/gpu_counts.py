@@ -54,7 +54,7 @@ class Table:
         # Read the threadgroups from the plan. The counter sums over all passes, so a
         # large copy could hide a pass that has too few to fill the GPU.
         plan = metal_plan(our_call(work))
-        self.threadgroups += [p.threadgroups for p in plan.passes if p.sites == UPDATES]
+        self.threadgroups += [p.threadgroups for p in plan.passes if p.items == UPDATES]
         return counters
 
     def pattern(self, pattern: Pattern, method: str = "add") -> Counters:

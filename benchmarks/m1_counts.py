@@ -1,6 +1,7 @@
 """Count the M1 instructions of whole calls. Run with `python -m metalsim --m1`."""
 
 import argparse
+import contextlib
 import json
 import os
 import runpy
@@ -21,8 +22,9 @@ import mlx_scatter64 as s64
 from metalsim import stock
 from metalsim.bench import UPDATES
 from mlx_scatter64._cli.bench.workloads import Pattern, format_count, make_workload
-from mlx_scatter64._cli.check import describe_mismatch
-from mlx_scatter64._cli.check_cases import cases
+from mlx_scatter64._cli.check.cases import cases
+from mlx_scatter64._cli.check.command import describe_mismatch
+from mlx_scatter64._core.dtypes import dtype_name
 
 ROOT = Path(__file__).resolve().parents[1]
 # The counters that are reported per update, each with its heading and number format.
@@ -53,16 +55,15 @@ class Call(NamedTuple):
     updates_dtype: mx.Dtype | None = None
 
     def __str__(self) -> str:
-        def name(dtype: mx.Dtype) -> str:
-            return str(dtype).rpartition(".")[2]
-
         parts = [
             f"sorted runs of {self.run_length}" if self.run_length else self.pattern
         ]
-        parts += [name(self.dtype)] * (self.dtype != mx.int64)
+        parts += [dtype_name(self.dtype)] * (self.dtype != mx.int64)
         if self.updates_dtype is not None:
-            parts.append(f"{name(self.updates_dtype)} updates")
-        parts += [f"{name(self.index_dtype)} indices"] * (self.index_dtype != mx.int32)
+            parts.append(f"{dtype_name(self.updates_dtype)} updates")
+        parts += [f"{dtype_name(self.index_dtype)} indices"] * (
+            self.index_dtype != mx.int32
+        )
         parts += [f"{format_count(self.updates)} updates"] * (self.updates != UPDATES)
         parts += [f"`{self.flag}`"] * bool(self.flag)
         return f"`{self.method}`: {', '.join(map(str, parts))}"
@@ -228,9 +229,9 @@ def report(calls: list[Call], before: dict[str, Counts], targets: Targets) -> No
 
 def run_demo() -> None:
     sys.argv = ["demo"]
-    print()
     metalsim.take_m1_profile()
-    runpy.run_path(str(ROOT / "examples/directory_stats.py"), run_name="__main__")
+    with contextlib.redirect_stdout(sys.stderr):
+        runpy.run_path(str(ROOT / "examples/directory_stats.py"), run_name="__main__")
     print(f"The demo compiles {len(metalsim.take_m1_profile())} kernels.")
 
 

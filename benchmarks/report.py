@@ -1,4 +1,4 @@
-"""Prints the benchmarks' results as Markdown tables, ready to paste into the docs."""
+"""Prints the benchmarks' results as Markdown tables, which record.py stores."""
 
 from mlx_scatter64._cli.bench.timing import Timing
 

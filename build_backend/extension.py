@@ -108,6 +108,7 @@ def _compile(mlx: Path, nanobind: Path, work: Path, output: Path) -> None:
         "CMAKE_LIBRARY_OUTPUT_DIRECTORY": output,
         "CMAKE_BUILD_WITH_INSTALL_RPATH": "ON",
         "CMAKE_INSTALL_RPATH": f"{origin}/../../../mlx/lib",
+        "MLX_SCATTER64_BUILD_PYTHON_BINDINGS": "ON",
         "Python_EXECUTABLE": sys.executable,
         "MLX_ROOT": mlx,
         "nanobind_DIR": nanobind / "cmake",

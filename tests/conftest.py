@@ -1,19 +1,22 @@
 """Chooses the tests that a run includes, and the streams that they run on.
 
 A test that takes the `stream` fixture runs on the CPU and on the GPU. On Linux the GPU
-is simulated, and the test runs once for each *schedule*, or way to interleave threads.
-The markers in pyproject.toml narrow that.
+is simulated, under one *schedule*, or way to interleave threads. A test that is marked
+`races` runs under each of them.
 
 MLX is imported inside functions here, because the simulator has to load first.
 """
 
 import contextlib
+import os
 import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from compile_folder import use_compile_folder
 
 settings.register_profile(
     "seeded",
@@ -53,6 +56,11 @@ def pytest_addoption(parser):
         help="run the shaders as M1 machine code, after `make m1-setup`",
     )
     parser.addoption(
+        "--no-buffer-cache",
+        action="store_true",
+        help="stop MLX from reusing freed buffers, for the sanitizers",
+    )
+    parser.addoption(
         "--simulator-seed", type=int, default=0, help="vary the interleavings"
     )
     parser.addoption(
@@ -68,6 +76,7 @@ def is_simulated(config):
 
 
 def pytest_configure(config):
+    use_compile_folder(os.environ.get("PYTEST_XDIST_WORKER", "main"))
     if is_simulated(config):
         import metalsim
 
@@ -76,7 +85,7 @@ def pytest_configure(config):
             config.pluginmanager.import_plugin("metalsim.m1.pytest_plugin")
 
 
-def pytest_sessionstart():
+def pytest_sessionstart(session):
     import mlx.core as mx
 
     import mlx_scatter64
@@ -85,6 +94,8 @@ def pytest_sessionstart():
     mlx_scatter64.set_thread_limit(3)
     # So that a failure repeats. A test of the hash tables tries other seeds.
     mlx_scatter64._ext.set_hash_seed(0)
+    if session.config.getoption("--no-buffer-cache"):
+        mx.set_cache_limit(0)
     if sys.platform == "darwin" and not mx.metal.is_available():
         pytest.exit("MLX finds no Metal GPU, so no shader can be tested.", returncode=1)
 
@@ -105,12 +116,9 @@ def pytest_generate_tests(metafunc):
     elif is_simulated(metafunc.config):
         import metalsim
 
-        one_is_enough = (
-            metafunc.definition.get_closest_marker("one_schedule")
-            or metafunc.config.getoption("--m1")
-            or metafunc.config.getoption("--quick")
-        )
-        schedules = ["random"] if one_is_enough else metalsim.SCHEDULES
+        is_brief = any(map(metafunc.config.getoption, ("--m1", "--quick")))
+        races = metafunc.definition.get_closest_marker("races") and not is_brief
+        schedules = metalsim.SCHEDULES if races else ["random"]
         is_long = metafunc.definition.get_closest_marker("long")
         if is_long and not metafunc.config.getoption("--long"):
             schedules = []

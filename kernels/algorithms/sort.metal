@@ -1,169 +1,115 @@
-// A stable sort that puts the updates of each slot side by side.
+// A stable sort of entries by their keys.
 //
-// It sorts 64-bit entries. The high word of an entry is its key, which names a
-// slot or a row. The low word is the position of an update.
+// If only the GPU knows `count`, the host plans for the most, and the threads
+// past the last entry do no work.
 
 #pragma once
 
-#include "kernels/core/lanes.metal"
-#include "kernels/core/monoids.metal"
-#include "kernels/core/site.metal"
+#include "kernels/algorithms/entries.metal"
+#include "kernels/algorithms/params.h"
+#include "kernels/block/digits.metal"
+#include "kernels/block/grid.metal"
+#include "kernels/block/scan.metal"
 
-// The key of a dropped update, which sorts last.
-enum : uint { kNoKey = ~0u };
-
-// A pass that reads entries has them bound as its lookup buffer.
-inline ulong entry_at(Arrays arrays, uint index, uint count) {
-  const device uchar* entries = arrays.lookup;
-  return index < count ? load_element(entries, index, 8u)
-                       : from_words(0u, kNoKey);
-}
-
-inline ulong entry_at(Arrays arrays, uint index) {
-  return entry_at(arrays, index, arrays.operation->sort.entry_count);
-}
-
-// The entries to sort. If only the GPU knows how many there are, the host plans
-// for the most, and the tiles past the last entry do no work.
-inline uint entries_in_use(Arrays arrays) {
-  const constant SortParams& sort = arrays.operation->sort;
-  return sort.has_count != 0u ? uint(load_element(arrays.scratch, 0, 4u))
-                              : sort.entry_count;
-}
-
-inline uint tiles_in_use(Arrays arrays) {
-  uint size = arrays.operation->sort.tile_size;
-  return (entries_in_use(arrays) + size - 1u) / size;
-}
-
-inline uint key_at(Arrays arrays, uint index) {
-  return high_word(entry_at(arrays, index));
-}
-
-inline uint position_at(Arrays arrays, uint index) {
-  return low_word(entry_at(arrays, index));
-}
-
-// A direct action that writes the entry of each update.
-struct MakeEntry {
-  enum : uint { kVisitsDropped = 1 };
-
-  template <typename Offset>
-  static void apply(Arrays arrays, Site<Offset> site) {
-    uint key = site.is_kept ? uint(site.slot) : uint(kNoKey);
-    ulong entry = from_words(uint(site.position), key);
-    store_element(arrays.target, site.position, 8u, entry);
-  }
-};
-
-// A direct action that sorts a short list in one pass. The place of an entry is
-// the number that have a smaller key, or the same key and come earlier.
-struct SortByCounting {
-  enum : uint { kVisitsDropped = 0 };
-
-  template <typename Offset>
-  static void apply(Arrays arrays, Site<Offset> site) {
-    uint index = uint(site.slot), count = entries_in_use(arrays);
-    if (index >= count) {
-      return;
-    }
-    ulong entry = entry_at(arrays, index);
-    ulong order = from_words(index, high_word(entry));
+// Sorts a short list in one pass. The place of an entry is the number that have
+// a smaller key, or the same key and come earlier.
+[[kernel]] void sort_by_counting(
+    device ulong* sorted [[buffer(0)]],
+    const device ulong* entries [[buffer(1)]],
+    const constant uint& count [[buffer(2)]],
+    GRID_ARGUMENTS) {
+  uint index = items_of<uint>(GRID).first;
+  if (index < count) {
+    ulong order = from_words(index, high_word(entries[index]));
     uint place = 0u;
     for (uint i = 0; i < count; i++) {
-      place += from_words(i, key_at(arrays, i)) < order ? 1u : 0u;
+      place += from_words(i, high_word(entries[i])) < order ? 1u : 0u;
     }
-    store_element(arrays.target, place, 8u, entry);
+    sorted[place] = entries[index];
   }
-};
-
-// Longer lists get a radix sort, in three passes for each digit. A SIMD group
-// takes a tile of entries, and there are as many digits as lanes, so lane d
-// keeps the count of digit d and no threadgroup memory is needed.
-//
-// The three are collective actions. They share a buffer of counts, which has 32
-// for each tile, and then the 32 totals.
-
-// A lane's entry, and how its digit compares with those of the other lanes.
-// Dropped entries are not counted.
-struct DigitCounts {
-  ulong entry;
-  uint digit;
-  // The number of earlier lanes with the same digit.
-  uint ahead;
-  // The number of lanes whose digit is this lane's number.
-  uint tally;
-};
-
-inline DigitCounts count_digits(Arrays arrays, ulong entry, uint lane) {
-  uint key = high_word(entry);
-  uint digit = (key >> arrays.operation->sort.digit_shift) % kSimdWidth;
-  uint with_digit = ballot(key != kNoKey);
-  uint with_lane = with_digit;
-  for (uint bit = 1u; bit < kSimdWidth; bit *= 2u) {
-    uint ones = ballot((digit & bit) != 0u);
-    with_digit &= (digit & bit) != 0u ? ones : ~ones;
-    with_lane &= (lane & bit) != 0u ? ones : ~ones;
-  }
-  DigitCounts result = {
-      entry,
-      digit,
-      metal::popcount(low_bits(with_digit, lane)),
-      metal::popcount(with_lane)};
-  return result;
 }
 
-struct CountDigits {
-  static void apply(Arrays arrays, uint tile, uint lane) {
-    uint size = arrays.operation->sort.tile_size;
-    uint end = metal::min((tile + 1u) * size, entries_in_use(arrays));
-    uint count = 0u;
-    for (uint first = tile * size; first < end; first += kSimdWidth) {
-      ulong entry = entry_at(arrays, first + lane, end);
-      count += count_digits(arrays, entry, lane).tally;
-    }
-    store_element(arrays.target, tile * kSimdWidth + lane, 4u, count);
-  }
-};
+// Longer lists get a radix sort, in three passes for each digit. A SIMD group
+// takes a tile of entries. `counts` has 32 counts for each tile, and then the
+// 32 totals. Dropped entries are not counted.
 
-// Replaces each count by the sum of that digit's counts in earlier tiles.
-struct SumCounts {
-  static void apply(Arrays arrays, uint digit, uint lane) {
-    device uint* counts = reinterpret_cast<device uint*>(arrays.target) + digit;
-    sum_before_each(counts, kSimdWidth, tiles_in_use(arrays), lane);
+inline uint digit_of(ulong entry, const constant DigitParams& params) {
+  return (high_word(entry) >> params.shift) % kSimdWidth;
+}
+
+inline uint tiles_of(uint count, const constant DigitParams& params) {
+  return (count + params.tile_size - 1u) / params.tile_size;
+}
+
+[[kernel]] void count_digits(
+    device uint* counts [[buffer(0)]],
+    const device ulong* entries [[buffer(1)]],
+    const constant uint& count [[buffer(2)]],
+    const constant DigitParams& params [[buffer(3)]],
+    GRID_ARGUMENTS) {
+  Grid grid = GRID;
+  if (is_idle(grid)) {
+    return;
   }
-};
+  uint first = grid.simd_group * params.tile_size;
+  Entries tile = {entries, metal::min(first + params.tile_size, count)};
+  uint tally = 0u;
+  for (; first < tile.count; first += kSimdWidth) {
+    ulong entry = entry_at(tile, first + lane);
+    tally += compare_digits(
+                 digit_of(entry, params), high_word(entry) != kNoKey, lane)
+                 .tally;
+  }
+  counts[grid.simd_group * kSimdWidth + lane] = tally;
+}
+
+// Replaces each count by the sum of that digit's counts in earlier tiles. A
+// SIMD group takes one digit.
+[[kernel]] void sum_digit_counts(
+    device uint* counts [[buffer(0)]],
+    const constant uint& count [[buffer(1)]],
+    const constant DigitParams& params [[buffer(2)]],
+    GRID_ARGUMENTS) {
+  Grid grid = GRID;
+  if (!is_idle(grid)) {
+    sum_before_each(
+        counts + grid.simd_group, kSimdWidth, tiles_of(count, params), lane);
+  }
+}
 
 // Invariant: `next` is where the tile's next entry with the lane's digit goes,
 // after all smaller digits and all earlier entries with that one. Dropped
 // entries are not moved; the places left over at the end are filled with them.
-struct MoveEntries {
-  static void apply(Arrays arrays, uint tile, uint lane) {
-    uint size = arrays.operation->sort.tile_size;
-    uint end = metal::min((tile + 1u) * size, entries_in_use(arrays));
-    if (tile * size >= end) {
-      return;
+[[kernel]] void move_entries(
+    device ulong* sorted [[buffer(0)]],
+    const device ulong* entries [[buffer(1)]],
+    const constant uint& count [[buffer(2)]],
+    const constant DigitParams& params [[buffer(3)]],
+    const device uint* counts [[buffer(4)]],
+    GRID_ARGUMENTS) {
+  Grid grid = GRID;
+  uint first = grid.simd_group * params.tile_size;
+  if (first >= count) {
+    return;
+  }
+  Entries tile = {entries, metal::min(first + params.tile_size, count)};
+  uint total = counts[tiles_of(count, params) * kSimdWidth + lane];
+  uint kept = metal::simd_sum(total);
+  uint next = metal::simd_prefix_inclusive_sum(total) - total +
+      counts[grid.simd_group * kSimdWidth + lane];
+  for (; first < tile.count; first += kSimdWidth) {
+    uint index = first + lane;
+    ulong entry = entry_at(tile, index);
+    uint digit = digit_of(entry, params);
+    bool is_kept = high_word(entry) != kNoKey;
+    DigitCounts own = compare_digits(digit, is_kept, lane);
+    uint place = metal::simd_shuffle(next, ushort(digit)) + own.ahead;
+    next += own.tally;
+    if (is_kept) {
+      sorted[place] = entry;
     }
-    // This pass reads no update, so the counts are bound as its source.
-    const device uint* counts =
-        reinterpret_cast<const device uint*>(arrays.source) + lane;
-    uint total = counts[tiles_in_use(arrays) * kSimdWidth];
-    uint kept = metal::simd_sum(total);
-    uint next = metal::simd_prefix_inclusive_sum(total) - total +
-        counts[tile * kSimdWidth];
-
-    for (uint first = tile * size; first < end; first += kSimdWidth) {
-      uint index = first + lane;
-      DigitCounts own =
-          count_digits(arrays, entry_at(arrays, index, end), lane);
-      uint place = metal::simd_shuffle(next, ushort(own.digit)) + own.ahead;
-      next += own.tally;
-      if (high_word(own.entry) != kNoKey) {
-        store_element(arrays.target, place, 8u, own.entry);
-      }
-      if (index >= kept && index < end) {
-        store_element(arrays.target, index, 8u, from_words(0u, kNoKey));
-      }
+    if (index >= kept && index < tile.count) {
+      sorted[index] = from_words(0u, kNoKey);
     }
   }
-};
+}

@@ -5,19 +5,21 @@
 
 #include "kernels/core/monoids.metal"
 #include "kernels/shared/complex.h"
-#include "kernels/shared/ranking.h"
+#include "kernels/shared/ordered_key.h"
 #include "kernels/shared/soft_float.h"
 
-inline ulong rank_of_element(ulong bits, const constant Operation& operation) {
+inline ulong ordered_key_of_element(
+    ulong bits,
+    const constant Operation& operation) {
   if (operation.element_bytes == 8u && is_float(operation.encoding)) {
-    return rank_of_pair(bits, operation.reduction, operation.encoding);
+    return ordered_key_of_pair(bits, operation.reduction, operation.encoding);
   }
   ulong top = bits << (64u - 8u * operation.element_bytes);
-  Ranking ranking = ranking_for(operation.reduction, operation.encoding);
+  Ordering ordering = ordering_for(operation.reduction, operation.encoding);
   bool ascends = keeps_greatest(operation.reduction);
   return from_words(
       ascends ? low_word(top) : ~low_word(top),
-      rank_of(high_word(top), ranking));
+      ordered_key(high_word(top), ordering));
 }
 
 // The GPU's own float32, as a Number for combine_floats().
@@ -45,8 +47,10 @@ struct HardwareArithmetic {
   static ulong combine(ulong a, ulong b, const constant Operation& operation) {
     Reduction reduction = operation.reduction;
     if (traits_of(reduction).engine == Engine::Extremum) {
-      return rank_of_element(b, operation) > rank_of_element(a, operation) ? b
-                                                                           : a;
+      return ordered_key_of_element(b, operation) >
+              ordered_key_of_element(a, operation)
+          ? b
+          : a;
     }
     if (!is_float(operation.encoding)) {
       return combine_integers(a, b, reduction);

@@ -1,5 +1,5 @@
-// The buffers of a dispatch, and loads and stores of their elements. Elements
-// are handled as bits, of a width that is known only at run time.
+// Loads and stores of elements. They are handled as bits, of a width that is
+// known only at run time.
 
 #pragma once
 
@@ -7,30 +7,9 @@
 
 #include "kernels/shared/params.h"
 
-struct Arrays {
-  // What the pass writes: the output, or a temporary buffer.
-  device uchar* target;
-  // A second buffer that it may write, such as a table of tickets.
-  device uchar* scratch;
-  // The updates.
-  const device uchar* source;
-  // A second buffer that it only reads, such as the operand of a gather.
-  const device uchar* lookup;
-  const constant Operation* operation;
-  const constant PositionDim* position_dims;
-};
-
-// The arguments that every kernel begins with, and the Arrays made of them.
-// clang-format off
-#define ARRAY_ARGUMENTS                                              \
-  device uchar* target [[buffer(kTargetBinding)]],                   \
-  device uchar* scratch [[buffer(kScratchBinding)]],                 \
-  const device uchar* source [[buffer(kSourceBinding)]],             \
-  const device uchar* lookup [[buffer(kLookupBinding)]],             \
-  const constant Operation& operation [[buffer(kOperationBinding)]], \
-  const constant PositionDim* position_dims [[buffer(kPositionDimsBinding)]]
-#define ARRAYS Arrays{target, scratch, source, lookup, &operation, position_dims}
-// clang-format on
+inline uint low_bits(uint value, uint count) {
+  return value & ((1u << count) - 1u);
+}
 
 inline device metal::atomic_uint* as_words(device uchar* bytes) {
   return reinterpret_cast<device metal::atomic_uint*>(bytes);
@@ -75,45 +54,25 @@ copy_as(device uchar* to, Offset place, const device uchar* from, Offset at) {
       reinterpret_cast<const device T*>(from)[at];
 }
 
-// Copies one element to the target. It tests the element's width once, where
-// load_element() and then store_element() would test it twice.
+// It tests the element's width once, where load_element() and then
+// store_element() would test it twice.
 template <typename Offset>
-inline void
-copy_element(Arrays arrays, Offset place, const device uchar* from, Offset at) {
-  switch (arrays.operation->element_bytes) {
+inline void copy_element(
+    device uchar* to,
+    Offset place,
+    const device uchar* from,
+    Offset at,
+    uint bytes) {
+  switch (bytes) {
     case 8:
-      return copy_as<ulong>(arrays.target, place, from, at);
+      return copy_as<ulong>(to, place, from, at);
     case 4:
-      return copy_as<uint>(arrays.target, place, from, at);
+      return copy_as<uint>(to, place, from, at);
     case 2:
-      return copy_as<ushort>(arrays.target, place, from, at);
+      return copy_as<ushort>(to, place, from, at);
     default:
-      return copy_as<uchar>(arrays.target, place, from, at);
+      return copy_as<uchar>(to, place, from, at);
   }
-}
-
-template <typename Offset>
-inline ulong load_update(Arrays arrays, Offset at) {
-  return load_element(arrays.source, at, arrays.operation->element_bytes);
-}
-
-template <typename Offset>
-inline ulong load_update64(Arrays arrays, Offset at) {
-  return load_element(arrays.source, at, 8u);
-}
-
-// The offset of the update at `position` from the one at position 0. Contiguous
-// updates have one dimension, and so need no division.
-template <typename Offset>
-inline Offset update_at(Arrays arrays, uint position) {
-  Offset at = 0;
-  for (uint d = arrays.operation->position_ndim; d > 0; d--) {
-    const constant PositionDim& dim = arrays.position_dims[d - 1];
-    uint above = d > 1 ? position / uint(dim.size) : 0u;
-    at += Offset(position - above * uint(dim.size)) * Offset(dim.update_stride);
-    position = above;
-  }
-  return at;
 }
 
 inline float decode_float(uint bits, Encoding encoding) {

@@ -25,7 +25,7 @@ SCATTER64_FETCH_OP(Subtract, AddWords, T(0) - update);
 SCATTER64_FETCH_OP(And, AndWords, update);
 SCATTER64_FETCH_OP(Or, OrWords, update);
 SCATTER64_FETCH_OP(Xor, XorWords, update);
-// Only for elements of 32 bits or less. Wider ones use engines/product.metal.
+// Only for elements of 32 bits or less. Wider ones use the product engine.
 SCATTER64_FETCH_OP(Multiply, MultiplyWords, update);
 #undef SCATTER64_FETCH_OP
 

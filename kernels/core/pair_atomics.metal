@@ -130,11 +130,12 @@ inline threadgroup metal::atomic<Word>* words_of(threadgroup T* memory) {
 // worst possible. So the second pass need only look at the updates whose high
 // word equals the slot's.
 //
-// Both take ranks. A rank is a word recoded so that a better one is a greater
-// uint. Taking the rank of a rank gives the word back.
+// Both take ordered keys. An ordered key is a word recoded so that a better one
+// is a greater uint. Taking the ordered key of an ordered key gives the word
+// back.
 
 struct Ascending {
-  static uint rank(uint word) {
+  static uint key_of(uint word) {
     return word;
   }
 
@@ -146,7 +147,7 @@ struct Ascending {
 };
 
 struct Descending {
-  static uint rank(uint word) {
+  static uint key_of(uint word) {
     return ~word;
   }
 
@@ -159,30 +160,30 @@ struct Descending {
 
 // Word is int for int64 and uint for uint64.
 template <typename Order, typename Word>
-inline uint high_rank(uint word) {
-  return Order::rank(word) ^ (Word(-1) < Word(0) ? 0x80000000u : 0u);
+inline uint high_key(uint word) {
+  return Order::key_of(word) ^ (Word(-1) < Word(0) ? 0x80000000u : 0u);
 }
 
 template <typename Order, typename Word, typename Cell>
 inline void update_high_word(Cell cell, uint best) {
-  Word word = Word(high_rank<Order, Word>(best));
-  if (best > high_rank<Order, Word>(load_word(cell + 1)) &&
-      best > high_rank<Order, Word>(
+  Word word = Word(high_key<Order, Word>(best));
+  if (best > high_key<Order, Word>(load_word(cell + 1)) &&
+      best > high_key<Order, Word>(
                  uint(Order::fetch_best(words_of<Word>(cell + 1), word)))) {
-    store_word(cell, Order::rank(0u));
+    store_word(cell, Order::key_of(0u));
   }
 }
 
 // The low word is unsigned in both dtypes.
 template <typename Order>
-inline uint low_rank(ulong candidate, uint high) {
-  return high_word(candidate) == high ? Order::rank(low_word(candidate)) : 0u;
+inline uint low_key(ulong candidate, uint high) {
+  return high_word(candidate) == high ? Order::key_of(low_word(candidate)) : 0u;
 }
 
 template <typename Order, typename Cell>
 inline void update_low_word(Cell cell, uint best) {
-  if (best > Order::rank(load_word(cell))) {
-    Order::fetch_best(cell, Order::rank(best));
+  if (best > Order::key_of(load_word(cell))) {
+    Order::fetch_best(cell, Order::key_of(best));
   }
 }
 
@@ -201,13 +202,13 @@ inline void update_low_word(Cell cell, uint best) {
     uint high = detail::high_word(ulong(value));                              \
     detail::update_high_word<detail::Order, Word>(                            \
         detail::words_of<uint>(slot),                                         \
-        detail::high_rank<detail::Order, Word>(high));                        \
+        detail::high_key<detail::Order, Word>(high));                        \
   }                                                                           \
   inline void name##_low(space T* slot, T value, T settled) {                 \
     uint high = detail::high_word(ulong(settled));                            \
     detail::update_low_word<detail::Order>(                                   \
         detail::words_of<uint>(slot),                                         \
-        detail::low_rank<detail::Order>(ulong(value), high));                 \
+        detail::low_key<detail::Order>(ulong(value), high));                 \
   }
 #define SCATTER64_ATOMICS(space, T, Word)                                     \
   SCATTER64_ACCUMULATE(atomic_add, AddWords, space, T)                        \

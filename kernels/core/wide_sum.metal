@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "kernels/core/lanes.metal"
+#include "kernels/block/lanes.metal"
 #include "kernels/core/monoids.metal"
 #include "kernels/shared/wide_integer.h"
 

@@ -1,34 +1,11 @@
-// The table of reductions, and what each does to two values. The C++, the
-// shaders and (through the bindings) Python all read this table.
-//
-// CONTRIBUTING.md has the steps for adding a row.
+// What the rows of reduction_table.h mean, and what each does to two values.
 
 #pragma once
 
 #include "kernels/shared/encoding.h"
+#include "kernels/shared/reduction_table.h"
 
-// Each ROW has the enumerator, the name of the method of `at`, the short name
-// that ONNX and Keras use (if any), and then the fields of ReductionTraits.
-// clang-format off
-#define SCATTER64_REDUCTIONS(ROW)                                                                          \
-  /*                                  dtypes             on bools  identity  order       merge     engine */ \
-  ROW(Set,      "set",         "",    kAnyDtype,         Set,      Zero,     Always,     Set,      Ticket)   \
-  ROW(Add,      "add",         "add", kAnyDtype,         Or,       Zero,     ForFloats,  Add,      FetchOp)  \
-  ROW(Subtract, "subtract",    "",    kInts | kFloats,   Subtract, Zero,     ForFloats,  Add,      FetchOp)  \
-  ROW(Multiply, "multiply",    "mul", kAnyDtype,         And,      One,      ForFloats,  Multiply, Product)  \
-  ROW(Divide,   "divide",      "",    kFloats,           Divide,   One,      ForFloats,  Multiply, Product)  \
-  ROW(Maximum,  "maximum",     "max", kAnyDtype,         Or,       Least,    ForComplex, Maximum,  Extremum) \
-  ROW(Minimum,  "minimum",     "min", kAnyDtype,         And,      Greatest, ForComplex, Minimum,  Extremum) \
-  ROW(And,      "bitwise_and", "",    kBools | kInts,    And,      AllBits,  Never,      And,      FetchOp)  \
-  ROW(Or,       "bitwise_or",  "",    kBools | kInts,    Or,       Zero,     Never,      Or,       FetchOp)  \
-  ROW(Xor,      "bitwise_xor", "",    kBools | kInts,    Xor,      Zero,     Never,      Xor,      FetchOp)
-// clang-format on
-
-enum class Reduction : uint32_t {
-#define SCATTER64_ENUMERATOR(name, ...) name,
-  SCATTER64_REDUCTIONS(SCATTER64_ENUMERATOR)
-#undef SCATTER64_ENUMERATOR
-};
+using mlx_scatter64::Reduction;
 
 // Flags for classes of dtype. Complex numbers count as floats.
 enum : uint32_t {
@@ -45,7 +22,8 @@ enum class Identity { Zero, One, AllBits, Least, Greatest };
 enum class OrderMatters { Never, ForFloats, ForComplex, Always };
 
 // How the GPU combines updates that may share a slot. Each is a family of
-// the engines in kernels/engines, from which the planner picks by dtype.
+// the engines in kernels/scatter/engines, from which the planner picks by
+// dtype.
 enum class Engine {
   // Picks one winning update, and then copies it.
   Ticket,
@@ -156,8 +134,8 @@ identity_bits(Reduction reduction, Encoding encoding, uint32_t bytes) {
 }
 
 // The arithmetic. These switches have no default, so that the compiler asks for
-// a case for each new row. Maximum and minimum compare ranks instead: see
-// ranking.h.
+// a case for each new row. Maximum and minimum compare ordered keys instead:
+// see ordered_key.h.
 
 // T is unsigned, so that it wraps. Only the low bits of the result count.
 template <typename T>

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "kernels/shared/ranking.h"
+#include "kernels/shared/ordered_key.h"
 
 // For integers both fields have every bit set, so only equal bits tie.
 template <typename Bits>
@@ -32,6 +32,6 @@ inline bool numbers_tie(Bits a, Bits b, TieRule<Bits> rule) {
 }
 
 inline bool complex_numbers_tie(uint64_t a, uint64_t b) {
-  return rank_of_pair(a, Reduction::Maximum, Encoding::Complex64) ==
-      rank_of_pair(b, Reduction::Maximum, Encoding::Complex64);
+  return ordered_key_of_pair(a, Reduction::Maximum, Encoding::Complex64) ==
+      ordered_key_of_pair(b, Reduction::Maximum, Encoding::Complex64);
 }

@@ -4,7 +4,7 @@
 #include <typeinfo>
 
 #include "mlx/distributed/distributed_impl.h"
-#include "mlx_scatter64/errors.h"
+#include "mlx_scatter64/core/errors.h"
 
 namespace mlx_scatter64::distributed {
 

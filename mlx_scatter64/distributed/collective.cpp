@@ -5,7 +5,7 @@
 
 #include "mlx/distributed/distributed_impl.h"
 #include "mlx_scatter64/backend/common/memory.h"
-#include "mlx_scatter64/errors.h"
+#include "mlx_scatter64/core/errors.h"
 
 namespace mlx_scatter64::distributed {
 
@@ -42,7 +42,7 @@ void for_each_canary(mx::array& all, Visit visit) {
 
 mx::array allocated(mx::Shape shape, mx::Dtype dtype) {
   mx::array result(std::move(shape), dtype, nullptr, {});
-  result.set_data(allocate(result.nbytes()));
+  allocate_output(result);
   result.set_status(mx::array::available);
   return result;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "mlx/distributed/distributed.h"
-#include "mlx_scatter64/call.h"
+#include "mlx_scatter64/core/spec.h"
 
 namespace mlx_scatter64::distributed {
 

@@ -7,11 +7,11 @@
 #include "mlx/primitives.h"
 #include "mlx/transforms.h"
 #include "mlx_scatter64/backend/common/memory.h"
-#include "mlx_scatter64/compat.h"
+#include "mlx_scatter64/core/compat.h"
+#include "mlx_scatter64/core/validation.h"
 #include "mlx_scatter64/distributed/backend.h"
 #include "mlx_scatter64/transforms/batches.h"
 #include "mlx_scatter64/transforms/tracing.h"
-#include "mlx_scatter64/validation.h"
 
 namespace mlx_scatter64::distributed {
 
@@ -234,7 +234,7 @@ class Exchange : public mx::Primitive {
       // Not every backend has sum_scatter, so each rank gets every row.
       auto addends = spec_.route == Route::Deliver ? as_unsigned(in) : in;
       auto all = sum_now(addends, spec_.ranks, stream());
-      out.set_data(allocate(out.nbytes()));
+      allocate_output(out);
       auto* row = all.data<char>() + spec_.ranks.rank() * out.nbytes();
       std::memcpy(out.data<void>(), row, out.nbytes());
     }

@@ -5,8 +5,8 @@
 #include <map>
 #include <span>
 
+#include "mlx_scatter64/core/errors.h"
 #include "mlx_scatter64/distributed/sequence.h"
-#include "mlx_scatter64/errors.h"
 
 namespace mlx_scatter64::distributed {
 

@@ -14,8 +14,6 @@
 
 namespace mlx_scatter64::distributed {
 
-using Arrays = std::vector<mx::array>;
-
 /** The lazy exchanges of one trace. An eager one is a chain by itself. */
 struct Chain {
   int64_t length = 0;

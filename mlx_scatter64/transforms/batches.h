@@ -3,7 +3,7 @@
 #pragma once
 
 #include "mlx/ops.h"
-#include "mlx_scatter64/call.h"
+#include "mlx_scatter64/core/spec.h"
 
 namespace mlx_scatter64 {
 
@@ -22,8 +22,8 @@ whole_batch(const mx::array& a, int axis, int size, mx::Stream s) {
 }
 
 /** The result of a rule whose outputs all have their batch on one axis. */
-inline std::pair<std::vector<mx::array>, std::vector<int>> with_axis(
-    const std::vector<mx::array>& outputs,
+inline std::pair<Arrays, std::vector<int>> with_axis(
+    const Arrays& outputs,
     int axis) {
   return {outputs, std::vector(outputs.size(), axis)};
 }

@@ -76,9 +76,7 @@ class CustomDerivatives : public PassThrough {
     return with_axis({rebuilt(arrays, std::move(rules))}, 0);
   }
 
-  const char* name() const override {
-    return "CustomDerivatives";
-  }
+  SCATTER64_DEFINE_NAME("CustomDerivatives")
 
  private:
   mx::array rebuilt(const Arrays& arrays, DerivativeRules rules) {
@@ -99,8 +97,8 @@ class CustomDerivatives : public PassThrough {
 
 mx::array with_derivatives(
     const mx::array& value,
-    const std::vector<mx::array>& inputs,
-    const std::vector<mx::array>& constants,
+    const Arrays& inputs,
+    const Arrays& constants,
     DerivativeRules rules,
     mx::Stream s) {
   std::vector arrays{mx::stop_gradient(value, s)};

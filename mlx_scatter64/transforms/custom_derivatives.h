@@ -10,7 +10,7 @@
 #include <functional>
 
 #include "mlx/stream.h"
-#include "mlx_scatter64/call.h"
+#include "mlx_scatter64/core/spec.h"
 
 namespace mlx_scatter64 {
 
@@ -20,8 +20,7 @@ namespace mlx_scatter64 {
  * tangent, and `vjp` a cotangent for each input. A rule may use no other array.
  */
 struct DerivativeRules {
-  using Rule =
-      std::function<std::vector<mx::array>(const std::vector<mx::array>&)>;
+  using Rule = std::function<Arrays(const Arrays&)>;
 
   Rule jvp;
   Rule vjp;
@@ -29,8 +28,8 @@ struct DerivativeRules {
 
 mx::array with_derivatives(
     const mx::array& value,
-    const std::vector<mx::array>& inputs,
-    const std::vector<mx::array>& constants,
+    const Arrays& inputs,
+    const Arrays& constants,
     DerivativeRules rules,
     mx::Stream s);
 

@@ -4,9 +4,9 @@
 // For complex values, MLX's vjp is the conjugate of the transpose. Indices,
 // masks and arrays of integers have a derivative of zero.
 
-#include "mlx_scatter64/primitives.h"
+#include "mlx_scatter64/core/compat.h"
+#include "mlx_scatter64/ops/primitives.h"
 #include "mlx_scatter64/transforms/linear.h"
-#include "mlx_scatter64/where.h"
 
 namespace mlx_scatter64 {
 
@@ -22,7 +22,7 @@ array share_of(const array& change, const array& count, mx::Stream s) {
 }
 
 // Whether each update of a `set` is the one that its slot keeps.
-array is_winner(const Call& call) {
+array is_winner(const Primal& call) {
   auto s = call.s;
   auto shape = call.selection.index_shape;
   double count = element_count(shape);
@@ -34,7 +34,7 @@ array is_winner(const Call& call) {
 }
 
 // The values that tie for a maximum or minimum share its gradient equally.
-Linear linearize_extremum(const Call& call, const array& result) {
+Linear linearize_extremum(const Primal& call, const array& result) {
   auto s = call.s;
   auto update_ties = call.ties_with(result);
   auto tied_updates = call.count_by_slot(update_ties);
@@ -48,7 +48,7 @@ Linear linearize_extremum(const Call& call, const array& result) {
                                 : mx::maximum(tied_updates, array(1u), s);
   auto share = [&call, s](const array& tied, const array& among) {
     return [=, &call](const array& change) {
-      return safe_where(tied, share_of(change, among, s), call.number(0), s);
+      return compat::where(tied, share_of(change, among, s), call.number(0), s);
     };
   };
   return {
@@ -60,7 +60,7 @@ Linear linearize_extremum(const Call& call, const array& result) {
 }
 
 /** The result borrows `call`. */
-Linear linearize(const Call& call, Reduction reduction, const array& result) {
+Linear linearize(const Primal& call, Reduction reduction, const array& result) {
   auto s = call.s;
   auto same = [](const array& change) { return change; };
   auto scaled = [&call, reduction](const array& change) {
@@ -78,7 +78,7 @@ Linear linearize(const Call& call, Reduction reduction, const array& result) {
       };
       auto of_winners = [&call, s](const array& change) {
         return call.has_duplicates()
-            ? safe_where(is_winner(call), change, call.number(0), s)
+            ? compat::where(is_winner(call), change, call.number(0), s)
             : change;
       };
       return {cleared, of_winners};
@@ -110,8 +110,8 @@ struct Tangents {
   std::optional<array> updates;
 
   Tangents(
-      const Call& call,
-      const std::vector<array>& tangents,
+      const Primal& call,
+      const Arrays& tangents,
       const std::vector<int>& argnums) {
     for (size_t i = 0; i < argnums.size(); ++i) {
       if (call.is_differentiable() && argnums[i] < kFirstIndex) {
@@ -123,13 +123,13 @@ struct Tangents {
 };
 
 template <typename OfOperand, typename OfUpdates>
-std::vector<array> cotangents_of(
-    const Call& call,
-    const std::vector<array>& primals,
+Arrays cotangents_of(
+    const Primal& call,
+    const Arrays& primals,
     const std::vector<int>& argnums,
     OfOperand of_operand,
     OfUpdates of_updates) {
-  std::vector<array> cotangents;
+  Arrays cotangents;
   for (int arg : argnums) {
     if (!call.is_differentiable() || arg >= kFirstIndex) {
       cotangents.push_back(mx::zeros_like(primals[arg], call.s));
@@ -144,24 +144,15 @@ std::vector<array> cotangents_of(
 
 } // namespace
 
-std::vector<array> Scatter::jvp(
-    const std::vector<array>& primals,
-    const std::vector<array>& tangents,
+Arrays Scatter::jvp(
+    const Arrays& primals,
+    const Arrays& tangents,
     const std::vector<int>& argnums) {
-  Call call(op_, spec_, primals, stream());
+  Primal call(*this, primals);
   Tangents change(call, tangents, argnums);
   auto total = call.in_every_slot(call.number(0));
-  if (spec_.returns_old_values()) {
-    return {total, mx::zeros(call.selection.shape, total.dtype(), call.s)};
-  }
   if (!change.operand && !change.updates) {
     return {total};
-  }
-  if (spec_.kind == CallKind::FloatMean) {
-    auto inputs = primals;
-    inputs[kOperand] = change.operand.value_or(total);
-    inputs[kUpdates] = change.updates.value_or(call.number(0));
-    return build_call(op_, spec_, std::move(inputs), call.s);
   }
   auto result = call.reduce(spec_.reduction, call.operand, call.updates);
   auto linear = linearize(call, spec_.reduction, result);
@@ -174,12 +165,12 @@ std::vector<array> Scatter::jvp(
   return {total};
 }
 
-std::vector<array> Scatter::vjp(
-    const std::vector<array>& primals,
-    const std::vector<array>& cotangents,
+Arrays Scatter::vjp(
+    const Arrays& primals,
+    const Arrays& cotangents,
     const std::vector<int>& argnums,
-    const std::vector<array>& outputs) {
-  Call call(op_, spec_, primals, stream());
+    const Arrays& outputs) {
+  Primal call(*this, primals);
   auto linear = call.is_differentiable()
       ? linearize(call, spec_.reduction, outputs[0])
       : Linear{};
@@ -189,13 +180,6 @@ std::vector<array> Scatter::vjp(
     return scales ? mx::conjugate(z, call.s) : z;
   };
   auto cotangent = conjugated(cotangents[0]);
-  if (spec_.kind == CallKind::FloatMean) {
-    array own(spec_.options.include_self);
-    auto terms =
-        mx::add(mx::astype(primals.back(), mx::int64, call.s), own, call.s);
-    cotangent =
-        share_of(cotangent, mx::maximum(terms, array(1), call.s), call.s);
-  }
   return cotangents_of(
       call,
       primals,
@@ -208,12 +192,69 @@ std::vector<array> Scatter::vjp(
       });
 }
 
-std::vector<array> Gather::jvp(
-    const std::vector<array>& primals,
-    const std::vector<array>& tangents,
+Arrays FloatMean::jvp(
+    const Arrays& primals,
+    const Arrays& tangents,
     const std::vector<int>& argnums) {
-  Call call(op_, spec_, primals, stream());
-  if (spec_.kind == CallKind::Ties) {
+  Primal call(*this, primals);
+  Tangents change(call, tangents, argnums);
+  auto zeros = call.in_every_slot(call.number(0));
+  if (!change.operand && !change.updates) {
+    return {zeros};
+  }
+  call.inputs[kOperand] = change.operand.value_or(zeros);
+  call.inputs[kUpdates] = change.updates.value_or(call.number(0));
+  return {of(call)};
+}
+
+Arrays FloatMean::vjp(
+    const Arrays& primals,
+    const Arrays& cotangents,
+    const std::vector<int>& argnums,
+    const Arrays&) {
+  Primal call(*this, primals);
+  auto s = call.s;
+  auto terms = mx::add(
+      mx::astype(primals.back(), mx::int64, s),
+      array(spec_.options.include_self),
+      s);
+  auto share = share_of(cotangents[0], mx::maximum(terms, array(1), s), s);
+  return cotangents_of(
+      call,
+      primals,
+      argnums,
+      [&] { return share; },
+      [&] { return call.read(share); });
+}
+
+Arrays
+Updating::jvp(const Arrays& primals, const Arrays&, const std::vector<int>&) {
+  Arrays zeros{mx::zeros_like(primals[kOperand], stream())};
+  if (dynamic_cast<Atomic*>(this)) {
+    zeros.push_back(
+        mx::zeros(Selection(primals, spec_).shape, zeros[0].dtype(), stream()));
+  }
+  return zeros;
+}
+
+Arrays Updating::vjp(
+    const Arrays& primals,
+    const Arrays&,
+    const std::vector<int>& argnums,
+    const Arrays&) {
+  Arrays zeros;
+  for (int arg : argnums) {
+    zeros.push_back(mx::zeros_like(primals[arg], stream()));
+  }
+  return zeros;
+}
+
+Arrays Gather::jvp(
+    const Arrays& primals,
+    const Arrays& tangents,
+    const std::vector<int>& argnums) {
+  Primal call(*this, primals);
+  if (dynamic_cast<Ties*>(this)) {
     return {mx::zeros(call.selection.shape, mx::bool_, call.s)};
   }
   Tangents change(call, tangents, argnums);
@@ -222,12 +263,12 @@ std::vector<array> Gather::jvp(
   return {call.read(slots, change.updates.value_or(zero))};
 }
 
-std::vector<array> Gather::vjp(
-    const std::vector<array>& primals,
-    const std::vector<array>& cotangents,
+Arrays Gather::vjp(
+    const Arrays& primals,
+    const Arrays& cotangents,
     const std::vector<int>& argnums,
-    const std::vector<array>&) {
-  Call call(op_, spec_, primals, stream());
+    const Arrays&) {
+  Primal call(*this, primals);
   auto zeros = call.in_every_slot(call.number(0));
   return cotangents_of(
       call,

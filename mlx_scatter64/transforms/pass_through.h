@@ -3,15 +3,13 @@
 #pragma once
 
 #include "mlx/ops.h"
-#include "mlx/primitives.h"
-#include "mlx_scatter64/call.h"
+#include "mlx_scatter64/core/primitive.h"
 
 namespace mlx_scatter64 {
 
 /** Its output is its first input, and by default so are its derivatives. */
 class PassThrough : public mx::UnaryPrimitive {
  public:
-  using Arrays = std::vector<mx::array>;
   using UnaryPrimitive::UnaryPrimitive;
 
   void eval_cpu(const Arrays& inputs, mx::array& out) override {
@@ -50,7 +48,7 @@ class PassThrough : public mx::UnaryPrimitive {
 
 inline mx::array passed_through(
     std::shared_ptr<PassThrough> primitive,
-    const std::vector<mx::array>& inputs) {
+    const Arrays& inputs) {
   return {inputs[0].shape(), inputs[0].dtype(), std::move(primitive), inputs};
 }
 

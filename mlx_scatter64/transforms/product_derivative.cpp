@@ -2,10 +2,10 @@
 // others. That can be in range even when the result, or some partial product,
 // is not. So the factors are kept as Scaled, and rounded only at the end.
 
-#include "mlx_scatter64/guard.h"
+#include "mlx_scatter64/core/compat.h"
+#include "mlx_scatter64/ops/guard.h"
 #include "mlx_scatter64/transforms/linear.h"
 #include "mlx_scatter64/transforms/scaled.h"
-#include "mlx_scatter64/where.h"
 
 namespace mlx_scatter64::derivatives {
 
@@ -16,17 +16,17 @@ namespace {
 //
 // Where they could drift further, each mantissa's size is moved into its
 // exponent. That rounds, so it is done only in those slots.
-Scaled steady_factors(const Call& call) {
+Scaled steady_factors(const Primal& call) {
   constexpr int64_t kMaxDrift = 32;
   auto s = call.s;
   auto factors = Scaled::split(call.factors(), s);
   auto logs = factors.log_of_mantissa();
   auto drift = call.read(call.sum_by_slot(mx::abs(logs, s)));
   auto may_drift = mx::greater(drift, array(kMaxDrift * Scaled::kOctave), s);
-  return factors.shifted(safe_where(may_drift, logs, array(int64_t{0}), s));
+  return factors.shifted(compat::where(may_drift, logs, array(int64_t{0}), s));
 }
 
-Scaled product_by_slot(const Call& call, const Scaled& factors) {
+Scaled product_by_slot(const Primal& call, const Scaled& factors) {
   auto ones = call.in_every_slot(array(1, factors.mantissa.dtype()));
   return {
       call.reduce(Reduction::Multiply, ones, factors.mantissa),
@@ -34,13 +34,13 @@ Scaled product_by_slot(const Call& call, const Scaled& factors) {
       call.s};
 }
 
-Scaled read(const Call& call, const Scaled& slots) {
+Scaled read(const Primal& call, const Scaled& slots) {
   return {call.read(slots.mantissa, 1), call.read(slots.exponent), call.s};
 }
 
 // For each update, the product of the others in its slot. A zero, an infinity
 // or a NaN cannot be divided out again, so those are counted instead.
-Scaled product_of_others(const Call& call, const Scaled& factors) {
+Scaled product_of_others(const Primal& call, const Scaled& factors) {
   auto s = call.s;
   auto& all = factors.mantissa;
   auto number = [&](float value) { return array(value, all.dtype()); };
@@ -54,26 +54,26 @@ Scaled product_of_others(const Call& call, const Scaled& factors) {
   };
 
   auto is_negative = mx::less(mx::real(all, s), real(0), s);
-  auto signs = safe_where(is_negative, number(-1), number(1), s);
+  auto signs = compat::where(is_negative, number(-1), number(1), s);
   auto is_counted = mx::logical_or(is_zero, is_infinite, s);
-  Scaled finite{safe_where(is_counted, signs, all, s), factors.exponent, s};
+  Scaled finite{compat::where(is_counted, signs, all, s), factors.exponent, s};
   auto others = read(call, product_by_slot(call, finite)) / finite;
 
   // A single other zero stays a factor, for the sake of second derivatives.
-  auto zeros = safe_where(mx::equal(size, real(0), s), all, number(0), s);
+  auto zeros = compat::where(mx::equal(size, real(0), s), all, number(0), s);
   auto other_zero = mx::subtract(call.read(call.sum_by_slot(zeros)), zeros, s);
   auto zero_count = count_others(is_zero);
   auto has_zeros = [&](uint32_t n) {
     return mx::equal(zero_count, array(n), s);
   };
-  auto zero_part = safe_where(
+  auto zero_part = compat::where(
       has_zeros(0),
       number(1),
-      safe_where(has_zeros(1), other_zero, number(0), s),
+      compat::where(has_zeros(1), other_zero, number(0), s),
       s);
   auto has_infinity = mx::greater(count_others(is_infinite), array(0u), s);
   auto infinite_part =
-      safe_where(has_infinity, guarded(real(INFINITY), s), real(1), s);
+      compat::where(has_infinity, guarded(real(INFINITY), s), real(1), s);
   others.mantissa = mx::multiply(
       mx::multiply(others.mantissa, zero_part, s), infinite_part, s);
   return others;
@@ -81,7 +81,7 @@ Scaled product_of_others(const Call& call, const Scaled& factors) {
 
 } // namespace
 
-Linear linearize_scaling(const Call& call, Reduction reduction) {
+Linear linearize_scaling(const Primal& call, Reduction reduction) {
   auto s = call.s;
   bool divides = reduction == Reduction::Divide;
   auto factors = steady_factors(call);

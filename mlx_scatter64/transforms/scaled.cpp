@@ -1,7 +1,7 @@
 #include "mlx_scatter64/transforms/scaled.h"
 
 #include "mlx/ops.h"
-#include "mlx_scatter64/where.h"
+#include "mlx_scatter64/core/compat.h"
 
 namespace mlx_scatter64 {
 
@@ -58,7 +58,7 @@ array fractional_power(const array& exponent, Format format, mx::Stream s) {
 array finite_log2(const array& size, mx::Stream s) {
   auto log = mx::log2(size, s);
   auto is_finite = mx::less(mx::abs(log, s), array(2048, log.dtype()), s);
-  return safe_where(is_finite, log, array(0, log.dtype()), s);
+  return compat::where(is_finite, log, array(0, log.dtype()), s);
 }
 
 array in_fixed_point(const array& octaves, mx::Stream s) {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "mlx/ops.h"
-#include "mlx_scatter64/call.h"
+#include "mlx_scatter64/core/spec.h"
 
 namespace mlx_scatter64 {
 

@@ -4,9 +4,8 @@
 // it.
 
 #include "mlx/ops.h"
-#include "mlx_scatter64/graph_memory.h"
-#include "mlx_scatter64/ops.h"
-#include "mlx_scatter64/primitives.h"
+#include "mlx_scatter64/core/graph_memory.h"
+#include "mlx_scatter64/ops/primitives.h"
 #include "mlx_scatter64/transforms/batches.h"
 
 namespace mlx_scatter64 {
@@ -25,8 +24,8 @@ mx::array with_item_ndim(const mx::array& batch, int ndim, mx::Stream s) {
 
 } // namespace
 
-std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
-    const std::vector<mx::array>& inputs,
+std::pair<Arrays, std::vector<int>> Indexing::vmap(
+    const Arrays& inputs,
     const std::vector<int>& axes) {
   auto s = stream();
   int first_mask = kFirstIndex + spec_.index.array_count();
@@ -43,16 +42,17 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
   }
   // MLX still asks when an earlier rule has found that nothing is batched.
   if (batch_size < 0) {
-    return with_axis(build_call(op_, spec_, inputs, s), -1);
+    return with_axis(rebuilt({spec_, inputs, s}), -1);
   }
 
   auto operand = whole_batch(inputs[kOperand], axes[kOperand], batch_size, s);
 
   auto spec = spec_;
   spec.options.has_fixed_shapes = true;
+  spec.request = {};
   auto& entries = spec.index.entries;
   // With an array, the items would number their updates in one sequence.
-  bool is_paired = !shares_indices && spec.is_arg_extremum();
+  bool is_paired = !shares_indices && dynamic_cast<ArgExtremum*>(this);
   entries.insert(
       entries.begin(),
       shares_indices  ? Entry(entry::Slice{})
@@ -79,17 +79,17 @@ std::pair<std::vector<mx::array>, std::vector<int>> Indexing::vmap(
   }
   for (int i = first_mask; i < std::ssize(inputs); ++i) {
     bool is_counts =
-        spec_.kind == CallKind::FloatMean && i + 1 == std::ssize(inputs);
+        dynamic_cast<FloatMean*>(this) && i + 1 == std::ssize(inputs);
     batched.push_back(
         is_counts ? batch_of(i, operand.ndim() - 1) : on_selection(i));
   }
-  auto outputs = build_call(op_, std::move(spec), std::move(batched), s);
-  if (!spec_.is_scatter()) {
+  auto outputs = rebuilt({std::move(spec), std::move(batched), s});
+  if (outputs.size() > 1 || dynamic_cast<Gather*>(this)) {
     // The last output has the shape of the selection.
     // vmap would move the axis for us, but cannot for float64 on the GPU.
     outputs.back() = mx::moveaxis(outputs.back(), batch_dim, 0, s);
   }
-  return with_axis(within_memory(op_, outputs, inputs), 0);
+  return with_axis(within_memory(op(), outputs, inputs), 0);
 }
 
 } // namespace mlx_scatter64

@@ -2,6 +2,8 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
@@ -11,23 +13,26 @@
 #include "mlx_scatter64/backend/common/accuracy.h"
 #include "mlx_scatter64/backend/common/hash_seed.h"
 #include "mlx_scatter64/backend/common/memory.h"
-#include "mlx_scatter64/backend/cpu/threads.h"
+#include "mlx_scatter64/backend/cpu/runtime/threads.h"
 #include "mlx_scatter64/backend/metal/shader_source.h"
-#include "mlx_scatter64/float64.h"
-#include "mlx_scatter64/graph_memory.h"
-#include "mlx_scatter64/guard.h"
-#include "mlx_scatter64/keys.h"
-#include "mlx_scatter64/nonzero.h"
+#include "mlx_scatter64/core/compat.h"
+#include "mlx_scatter64/core/graph_memory.h"
+#include "mlx_scatter64/core/reductions.h"
+#include "mlx_scatter64/core/validation.h"
 #include "mlx_scatter64/ops.h"
-#include "mlx_scatter64/reductions.h"
+#include "mlx_scatter64/ops/float64.h"
+#include "mlx_scatter64/ops/guard.h"
+#include "mlx_scatter64/ops/nonzero.h"
+#include "mlx_scatter64/ops/primitives.h"
 #include "mlx_scatter64/transforms/custom_derivatives.h"
 #include "mlx_scatter64/transforms/tracing.h"
-#include "mlx_scatter64/validation.h"
-#include "mlx_scatter64/where.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
 using namespace mlx_scatter64;
+
+template <>
+struct nb::detail::type_caster<mx::Shape> : list_caster<mx::Shape, int> {};
 
 void bind_distributed(nb::module_& m);
 void bind_inspection(nb::module_& m);
@@ -40,8 +45,8 @@ struct IndexedNewAxis {
   mx::array indices;
 };
 
-// Appends any index array to `inputs`.
-Entry entry_of(nb::handle item, std::vector<mx::array>& inputs) {
+// Appends any index array to `arrays`.
+Entry entry_of(nb::handle item, Arrays& arrays) {
   if (nb::isinstance<nb::slice>(item)) {
     Py_ssize_t start, stop, step;
     if (PySlice_Unpack(item.ptr(), &start, &stop, &step) < 0) {
@@ -51,10 +56,10 @@ Entry entry_of(nb::handle item, std::vector<mx::array>& inputs) {
   } else if (nb::isinstance<nb::int_>(item)) {
     return entry::Int{nb::cast<int64_t>(item)};
   } else if (nb::isinstance<mx::array>(item)) {
-    inputs.push_back(nb::cast<mx::array>(item));
+    arrays.push_back(nb::cast<mx::array>(item));
     return entry::Array{};
   } else if (nb::isinstance<IndexedNewAxis>(item)) {
-    inputs.push_back(nb::cast<IndexedNewAxis&>(item).indices);
+    arrays.push_back(nb::cast<IndexedNewAxis&>(item).indices);
     return entry::IndexedNewAxis{};
   } else if (nb::isinstance<entry::Paired>(item)) {
     return nb::cast<entry::Paired>(item);
@@ -76,38 +81,69 @@ Options options_of(nb::handle options) {
       .indices_are_sorted = flag("indices_are_sorted"),
       .deterministic = flag("deterministic"),
       .include_self = flag("include_self"),
-      .has_fixed_shapes = flag("has_fixed_shapes")};
+      .has_fixed_shapes = flag("has_fixed_shapes"),
+      .name = nb::cast<std::string>(options.attr("op"))};
 }
 
-std::vector<mx::array> call(
-    CallKind kind,
-    Reduction reduction,
-    const mx::array& operand,
-    nb::handle index,
+Index index_of(nb::handle parsed) {
+  Index index;
+  index.index_dim = nb::cast<int>(parsed.attr("index_dim"));
+  for (nb::handle item : nb::cast<nb::list>(parsed.attr("entries"))) {
+    index.entries.push_back(entry_of(item, index.arrays));
+  }
+  for (nb::handle mask : nb::cast<nb::list>(parsed.attr("conditions"))) {
+    index.masks.push_back(nb::cast<mx::array>(mask));
+  }
+  return index;
+}
+
+// Binds op(x, index, more..., options, stream) as name(x, index, options,
+// more...).
+template <auto op, typename... More>
+void bind_op(nb::module_& m, const char* name) {
+  m.def(
+      name,
+      [](const mx::array& x,
+         nb::handle index,
+         nb::handle options,
+         const More&... more) {
+        auto stream = nb::cast<mx::StreamOrDevice>(options.attr("stream"));
+        return op(x, index_of(index), more..., options_of(options), stream);
+      });
+}
+
+// These are not in the public header.
+
+mx::array find_ties(
+    const mx::array& x,
+    Index index,
     const mx::array& updates,
-    const mx::array* extra,
-    nb::handle options) {
-  CallSpec spec{
-      .kind = kind,
-      .reduction = reduction,
-      .index = {.index_dim = nb::cast<int>(index.attr("index_dim"))},
-      .options = options_of(options)};
-  std::vector inputs{operand, updates};
-  for (nb::handle item : nb::cast<nb::list>(index.attr("entries"))) {
-    spec.index.entries.push_back(entry_of(item, inputs));
-  }
-  for (nb::handle mask : nb::cast<nb::list>(index.attr("conditions"))) {
-    inputs.push_back(nb::cast<mx::array>(mask));
-  }
-  if (extra) {
-    inputs.push_back(*extra);
-  }
-  nb::object op = options.attr("op");
-  return build_call(
-      nb::cast<std::string_view>(op),
-      std::move(spec),
-      std::move(inputs),
-      nb::cast<mx::StreamOrDevice>(options.attr("stream")));
+    Options options,
+    mx::StreamOrDevice s) {
+  return Ties::of(Call::of("", x, index, updates, Reduction::Set, options, s));
+}
+
+// For a caller that takes several means, and so counts once.
+mx::array counted_mean(
+    const mx::array& x,
+    Index index,
+    const mx::array& updates,
+    const mx::array& counts,
+    Options options,
+    mx::StreamOrDevice s) {
+  auto call = Call::of("", x, index, updates, Reduction::Add, options, s);
+  call.inputs.push_back(counts);
+  return FloatMean::of(call);
+}
+
+Arrays exponentials(
+    const mx::array& shifts,
+    Index index,
+    const mx::array& x,
+    Options options,
+    mx::StreamOrDevice s) {
+  return Exponentials::of(
+      Call::of("", shifts, index, x, Reduction::Add, options, s), false);
 }
 
 void bind_reductions(nb::module_& m) {
@@ -126,56 +162,40 @@ void bind_reductions(nb::module_& m) {
       .def("identity", &identity_of);
 }
 
-void bind_calls(nb::module_& m) {
-  nb::enum_<CallKind>(m, "CallKind")
-      .value("GATHER", CallKind::Gather)
-      .value("TIES", CallKind::Ties)
-      .value("SCATTER", CallKind::Scatter)
-      .value("ATOMIC", CallKind::Atomic)
-      .value("COMPARE_AND_SWAP", CallKind::CompareAndSwap)
-      .value("SOFTMAX", CallKind::Softmax)
-      .value("ARG_MAXIMUM", CallKind::ArgMaximum)
-      .value("ARG_MINIMUM", CallKind::ArgMinimum)
-      .value("INTEGER_MEAN", CallKind::IntegerMean)
-      .value("FLOAT_MEAN", CallKind::FloatMean);
+void bind_ops(nb::module_& m) {
   nb::class_<entry::NewAxis>(m, "NewAxis").def(nb::init<>());
   nb::class_<entry::Paired>(m, "PairedAxis").def(nb::init<int>());
   nb::class_<IndexedNewAxis>(m, "IndexedNewAxis")
       .def(nb::init<mx::array>())
       .def_ro("indices", &IndexedNewAxis::indices);
-  m.def(
-      "build_call",
-      &call,
-      "kind"_a,
-      "reduction"_a,
-      "operand"_a,
-      "index"_a,
-      "updates"_a,
-      "extra"_a.none(),
-      "options"_a);
-}
-
-void bind_searches(nb::module_& m) {
-  m.def(
-      "group_rows",
-      [](const mx::array& keys, int size, bool sorts, mx::Stream s) {
-        return group_rows(keys, {size, sorts}, s);
-      });
-  m.def("look_up_rows", &look_up_rows);
+  bind_op<scatter, mx::array, Reduction>(m, "scatter");
+  bind_op<gather, mx::array>(m, "gather");
+  bind_op<find_ties, mx::array>(m, "find_ties");
+  bind_op<atomic, mx::array, Reduction>(m, "atomic");
+  bind_op<compare_and_swap, mx::array, mx::array>(m, "compare_and_swap");
+  bind_op<scatter_mean, mx::array>(m, "scatter_mean");
+  bind_op<counted_mean, mx::array, mx::array>(m, "counted_mean");
+  bind_op<segment_argmax, mx::Shape>(m, "segment_argmax");
+  bind_op<segment_argmin, mx::Shape>(m, "segment_argmin");
+  bind_op<segment_softmax, mx::Shape>(m, "segment_softmax");
+  bind_op<exponentials, mx::array>(m, "exponentials");
+  m.def("greatest", &greatest, "op"_a, "a"_a, "stream"_a.none());
+  m.def("group", [](const mx::array& keys, int size, bool sort, mx::Stream s) {
+    auto [ids, first, count] = group(keys, size, sort, s);
+    return Arrays{ids, first, count};
+  });
+  m.def("lookup", &lookup);
   m.def("mark_nonzero", &mark_nonzero);
   m.def(
       "list_marked",
       [](std::string_view op,
-         const mx::array& marks,
-         const std::vector<int>& shape,
+         const mx::array& bitmap,
+         mx::Shape shape,
          int size,
          std::vector<int32_t> fills,
          mx::Stream s) {
         return list_marked(
-            op,
-            marks,
-            {{shape.begin(), shape.end()}, size, std::move(fills)},
-            s);
+            op, bitmap, {std::move(shape), size, std::move(fills)}, s);
       });
 }
 
@@ -185,8 +205,8 @@ void bind_transforms(nb::module_& m) {
   m.def(
       "with_derivatives",
       [](const mx::array& value,
-         const std::vector<mx::array>& inputs,
-         const std::vector<mx::array>& constants,
+         const Arrays& inputs,
+         const Arrays& constants,
          DerivativeRules::Rule jvp,
          DerivativeRules::Rule vjp,
          mx::Stream s) {
@@ -196,10 +216,10 @@ void bind_transforms(nb::module_& m) {
 
 // setattr, even on an immutable class. From Python 3.15, MLX's classes are.
 void force_attribute(nb::handle owner, nb::str name, nb::handle value) {
-  unsigned long unused = 0;
-  auto& flags = owner.is_type()
-      ? reinterpret_cast<PyTypeObject*>(owner.ptr())->tp_flags
-      : unused;
+  if (!owner.is_type()) {
+    return nb::setattr(owner, name, value);
+  }
+  auto& flags = reinterpret_cast<PyTypeObject*>(owner.ptr())->tp_flags;
   auto immutable = flags & Py_TPFLAGS_IMMUTABLETYPE;
   flags &= ~immutable;
   int status = PyObject_SetAttr(owner.ptr(), name.ptr(), value.ptr());
@@ -232,8 +252,7 @@ NB_MODULE(_ext, m) {
   hash_seed() = nb::hash(nb::str("mlx_scatter64"));
 
   bind_reductions(m);
-  bind_calls(m);
-  bind_searches(m);
+  bind_ops(m);
   bind_transforms(m);
   bind_distributed(m);
   bind_inspection(m);
@@ -252,7 +271,9 @@ NB_MODULE(_ext, m) {
         return guarded(float64_bits(op, a, s), s);
       });
   m.def("float64_of_bits", &float64_of_bits);
-  m.def("where", &safe_where);
+  m.def("where", &compat::where);
+  m.def("floor_divide", &compat::floor_divide);
+  m.def("may_vary", &may_vary);
   m.def("overwrite", &mx::array::overwrite_descriptor);
   m.def("force_attribute", &force_attribute);
   m.def("set_hash_seed", [](int64_t seed) {

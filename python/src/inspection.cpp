@@ -8,10 +8,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "mlx_scatter64/backend/metal/metal.h"
-#include "mlx_scatter64/backend/metal/planner/tiling.h"
-#include "mlx_scatter64/backend/metal/planner/tuning.h"
 #include "mlx_scatter64/backend/metal/shader_source.h"
-#include "mlx_scatter64/errors.h"
+#include "mlx_scatter64/core/errors.h"
 
 namespace nb = nanobind;
 using namespace mlx_scatter64;
@@ -28,7 +26,7 @@ void bind_inspection(nb::module_& m) {
 
   nb::enum_<Addressing>(m, "Addressing")
       .value("WALK", Addressing::Walk)
-      .value("SWEEP", Addressing::Sweep)
+      .value("ITEMS", Addressing::Items)
       .value("FLAT32", Addressing::Flat32)
       .value("FLAT64", Addressing::Flat64)
       .value("ROWS", Addressing::Rows);
@@ -38,16 +36,15 @@ void bind_inspection(nb::module_& m) {
       .def_ro("is_wide", &Kernel::is_wide)
       .def(
           "source",
-          [](const Kernel& kernel) { return shader_source(kernel.files()); })
+          [](const Kernel& kernel) { return shader_source(kernel.file()); })
       .def("build", &build);
   m.def("metal_kernels", &all_kernels);
 
   nb::class_<Pass>(m, "MetalPass")
       .def_ro("kernel", &Pass::kernel)
-      .def_prop_ro(
-          "sites", [](const Pass& pass) { return pass.layout.update_count(); })
+      .def_ro("items", &Pass::items)
       .def_prop_ro("threadgroups", [](const Pass& pass) {
-        return tile(pass, tuning::kThreads).group_count();
+        return pass.launch().group_count();
       });
   nb::class_<Plan>(m, "MetalPlan")
       .def_ro("passes", &Plan::passes)

@@ -7,7 +7,7 @@
 
 #include "mlx/dtype_utils.h"
 #include "mlx_scatter64/backend/common/memory.h"
-#include "mlx_scatter64/selection.h"
+#include "mlx_scatter64/core/selection.h"
 
 namespace nb = nanobind;
 using namespace mlx_scatter64;

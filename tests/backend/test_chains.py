@@ -10,6 +10,7 @@ from reference import METHODS, assert_same, expected, values_for
 pytestmark = pytest.mark.usefixtures("stream")
 
 
+@pytest.mark.races
 def test_a_chain_in_one_evaluation():
     rng = np.random.default_rng(0)
     wanted = values_for("add", rng, 50, "int64")
@@ -22,6 +23,7 @@ def test_a_chain_in_one_evaluation():
     assert_same(x, wanted)
 
 
+@pytest.mark.races
 def test_a_result_can_index_or_update_the_next_scatter():
     zeros = mx.zeros(4, mx.int64)
     counts = s64.scatter_add(zeros, mx.array([0, 0, 0, 1, 2]), 1)

@@ -11,7 +11,6 @@ from views import VIEWS
 pytestmark = pytest.mark.usefixtures("stream")
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", ENGINES)
 @pytest.mark.parametrize("view", VIEWS)
 @pytest.mark.parametrize("role", ["operand", "index", "updates"])
@@ -26,7 +25,6 @@ def test_views(role, view, method):
     check(method, *arrays.values())
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("view", VIEWS)
 def test_an_operand_that_nobody_else_holds(view):
     """Such a view may be donated, which is right only if it is contiguous."""
@@ -48,7 +46,6 @@ def test_one_array_as_operand_index_and_updates(method):
     assert_same(result, expected(method, values, values[::-1], values))
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize(
     "shape", [(), (1,), (5,), (9, 1), (4, 1, 1), (4, 1, 5)], ids=str
 )

@@ -50,7 +50,6 @@ def skewed(rng, size, count):
     return index - size * (rng.random(count) < 0.1)
 
 
-@pytest.mark.one_schedule
 def test_a_forced_strategy_is_the_one_that_runs(stream):
     result = call("add", mx.zeros((9, 16), mx.int64), mx.array([1, 2, 7] * 3), 1)
     on_gpu = [*LOOPS, PRIVATIZED, Strategy.ROWS, Strategy.WALK]
@@ -60,11 +59,10 @@ def test_a_forced_strategy_is_the_one_that_runs(stream):
         if strategy in own:
             assert strategy_of(with_strategy(result, strategy)) == strategy
         else:
-            with pytest.raises(ValueError, match=f"{strategy.name} cannot.*PRIVATIZED"):
+            with pytest.raises(ValueError, match="cannot run this call"):
                 with_strategy(result, strategy)
 
 
-@pytest.mark.one_schedule
 def test_a_call_with_no_choice_cannot_be_forced(stream):
     x = mx.zeros(9, mx.int64)
     for result in [
@@ -73,7 +71,7 @@ def test_a_call_with_no_choice_cannot_be_forced(stream):
         call("get", x, [0], 0),
     ]:
         assert strategy_of(result) is None
-        with pytest.raises(ValueError, match="It can take: none"):
+        with pytest.raises(ValueError, match="cannot run this call"):
             with_strategy(result, PRIVATIZED)
 
 
@@ -90,13 +88,14 @@ def test_a_forced_strategy_that_can_no_longer_run_raises():
 
 
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
+@pytest.mark.races
 def test_every_method_under_the_strategies_for_large_calls(stream, dtype):
     rng = np.random.default_rng(0)
     for method in methods_of(dtype):
         index = skewed(rng, 300, 400)
         strategies = [PRIVATIZED, PARTITIONED if stream == mx.cpu else Strategy.CACHED]
         if not can_be_privatized(stream, method, dtype):
-            with pytest.raises(ValueError, match="PRIVATIZED cannot run"):
+            with pytest.raises(ValueError, match="cannot run this call"):
                 check_random(method, rng, (300, 3), index, dtype, strategy=PRIVATIZED)
             strategies = [PARTITIONED] * (
                 stream == mx.cpu and not is_ordered(method, dtype)
@@ -127,7 +126,6 @@ def test_layouts_under_each_strategy(stream, method, mode):
             check_random(method, rng, shape, selected, strategy=strategy, **options)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
 @pytest.mark.parametrize("method", ["maximum", "minimum"])
 def test_a_private_copy_keeps_a_slot_that_holds_the_identity(stream, method, dtype):
@@ -155,6 +153,7 @@ def test_a_private_copy_whose_size_is_no_multiple_of_16_bytes(stream, method):
 @pytest.mark.parametrize("method", ["set", "multiply", "maximum"])
 @pytest.mark.parametrize("count", [1, 2, 64, 1024])
 @pytest.mark.parametrize("stride", [1, 64, 89])
+@pytest.mark.races
 def test_few_updates_to_a_large_array(stream, method, count, stride):
     """On the GPU, these bring the hash table to its highest load."""
     rng = np.random.default_rng(count)
@@ -183,7 +182,6 @@ def test_slots_that_differ_only_past_31_bits(gpu, strategy):
     assert (values[0, 5], values[2**16, 5], np.count_nonzero(values)) == (2, 3, 2)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", ENGINES)
 def test_a_chain_needs_memory_for_its_updates_alone(stream, method):
     wanted = np.arange(2**20)

@@ -8,7 +8,8 @@ import mlx.core as mx
 import pytest
 
 import mlx_scatter64 as s64
-from mlx_scatter64._cli import check, check_cases
+from mlx_scatter64._cli.check import cases as check_cases
+from mlx_scatter64._cli.check import command as check
 from programs import python
 
 
@@ -18,7 +19,7 @@ def test_check_passes_on_the_default_device_without_numpy(tmp_path):
     # One run of each case is enough, as other tests look for races.
     (tmp_path / "once.py").write_text(
         "import runpy\n"
-        "from mlx_scatter64._cli import check\n"
+        "from mlx_scatter64._cli.check import command as check\n"
         "check._SECONDS_OF_REPEATS = 0\n"
         "runpy.run_module('mlx_scatter64', run_name='__main__')\n"
     )

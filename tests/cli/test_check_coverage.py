@@ -8,7 +8,7 @@ import mlx.core as mx
 import pytest
 
 import mlx_scatter64 as s64
-from mlx_scatter64._cli.check_composites import COMPOSITES
+from mlx_scatter64._cli.check.composites import COMPOSITES
 from public_calls import DTYPES, arguments, supported_calls, with_derivatives
 
 pytestmark = pytest.mark.simulator
@@ -70,6 +70,7 @@ def test_it_calls_each_op_that_the_source_names(monkeypatch):
     # Only older releases of MLX need these.
     uncalled = set(functions_in_the_source()) - {
         "broadcast_arrays",
+        "exp",
         "isfinite",
         "where",
     }

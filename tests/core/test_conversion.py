@@ -14,7 +14,7 @@ from reference import (
     values_for,
 )
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 
 @pytest.mark.parametrize(

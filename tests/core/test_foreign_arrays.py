@@ -18,7 +18,7 @@ torch = pytest.importorskip("torch")
 jnp = pytest.importorskip("jax.numpy")
 sparse = pytest.importorskip("scipy.sparse")
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 # How Pillow hands over a 1-bit image.
 PILLOW_MASK = np.array([255, 0, 255], np.uint8).view(bool)

@@ -19,7 +19,7 @@ from public_calls import (
 from reference import assert_same, to_numpy
 from views import VIEWS
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 unaligned = VIEWS["unaligned"]
 

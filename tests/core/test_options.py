@@ -23,7 +23,6 @@ from reference import (
 )
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("mode", ["drop", "clip"])
 @pytest.mark.parametrize("method", [*ENGINES, "get"])
 @pytest.mark.parametrize("shape", [(), (400, 1), (3,), (400, 3)], ids=str)
@@ -35,7 +34,6 @@ def test_where_skips_updates_by_row_or_by_element(stream, shape, method, mode):
         check_random(method, rng, (rows, 3), index, where=where, mode=mode)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", ENGINES)
 @pytest.mark.parametrize("arrays", [2, 3, 4, 7])
 def test_where_and_a_mask_beside_many_index_arrays(stream, arrays, method):
@@ -47,7 +45,6 @@ def test_where_and_a_mask_beside_many_index_arrays(stream, arrays, method):
     check("get", x, index, updates, where=where)
 
 
-@pytest.mark.one_schedule
 def test_raise_ignores_the_indices_that_where_skips(stream):
     selection = s64.at(mx.zeros((3, 2), mx.int64))[[1, 99, -99]]
     first = [[True], [False], [False]]
@@ -58,7 +55,6 @@ def test_raise_ignores_the_indices_that_where_skips(stream):
 
 
 # The CPU's loops do not read either hint.
-@pytest.mark.one_schedule
 @pytest.mark.gpu_only
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("method", METHODS)
@@ -73,6 +69,7 @@ def test_unique_indices(stream, method, dtype):
 @pytest.mark.gpu_only
 @pytest.mark.parametrize("dtype", ["int64", "int32", "int8", *WIDE_FLOATS])
 @pytest.mark.parametrize("method", ENGINES)
+@pytest.mark.races
 def test_a_false_hint_harms_only_the_slots_that_are_indexed(stream, method, dtype):
     rng = np.random.default_rng(2)
     x, index = np.arange(99).astype(dtype), rng.choice([3, 50, 200], 900)

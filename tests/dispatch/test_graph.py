@@ -11,7 +11,7 @@ from graphs import pending_nodes
 from mlx_versions import MLX, needs_mlx
 from reference import ENGINES, assert_same, expected
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 
 def address(array):

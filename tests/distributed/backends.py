@@ -79,5 +79,6 @@ def an_exchange_too_large_for_mpi(group):
     with pytest.raises(
         ValueError, match=rf"send {2**31} elements, and the mpi backend"
     ):
-        scatter(x, [0], 1, group=mpi)
+        # A GPU may refuse buffers of this size first.
+        scatter(x, [0], 1, group=mpi, stream=mx.cpu)
     assert_it_works(mpi)

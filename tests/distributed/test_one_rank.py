@@ -7,7 +7,7 @@ import pytest
 import mlx_scatter64 as s64
 from reference import ALL, assert_same, expected
 
-pytestmark = [pytest.mark.one_schedule, pytest.mark.usefixtures("stream")]
+pytestmark = pytest.mark.usefixtures("stream")
 
 
 @pytest.mark.quick("distributed.scatter")

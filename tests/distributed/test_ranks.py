@@ -29,8 +29,6 @@ DEATH = "death.the_last_rank_dies"
 SIMULATED = "metalsim" in sys.modules
 PYTHON = [sys.executable, *["-m", "metalsim"] * SIMULATED]
 
-pytestmark = pytest.mark.one_schedule
-
 
 def scenarios_in(module):
     return [

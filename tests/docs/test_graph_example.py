@@ -10,11 +10,12 @@ import pytest
 
 from pages import ROOT
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 PATH = str(ROOT / "examples/graph_attention.py")
 
 
+@pytest.mark.long
 def test_the_loss_falls(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["example", "--steps", "10"])
     runpy.run_path(PATH, run_name="__main__")

@@ -30,7 +30,6 @@ def test_hashed_totals(stream, capsys):
         assert_same(found, example["with_numpy"](keys, amounts))
 
 
-@pytest.mark.one_schedule
 def test_the_solver_at_full_size(stream, capsys):
     example = load("bidiagonal_solver.py")
     example["main"]()

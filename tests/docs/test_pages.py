@@ -49,7 +49,6 @@ def test_kernel_examples_print_what_they_say(stream, page, capsys):
     check_printed(page, capsys)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.skipif(find_spec("keras") is None, reason="needs Keras")
 @pytest.mark.parametrize("page", KERAS_PAGES)
 def test_keras_examples_print_what_they_say(stream, page, capsys, monkeypatch):

@@ -9,7 +9,7 @@ from graphs import pending_nodes
 from mlx_versions import needs_mlx
 from reference import ENGINES, assert_same, check_random, full_range, to_mlx
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 SHAPE = (3, 4, 5)
 ROWS = np.array([True, False, True])

@@ -7,7 +7,7 @@ import pytest
 import mlx_scatter64 as s64
 from reference import assert_same
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 COUNT = 2**16 + 5
 

@@ -8,7 +8,7 @@ import mlx_scatter64 as s64
 from bad_input import check_error
 from reference import assert_same, call, methods_of, to_numpy
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 STRICT = {"wrap_negative_indices": False}
 

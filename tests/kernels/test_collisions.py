@@ -23,6 +23,7 @@ PATTERNS = {
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.races
 def test_collision_patterns(pattern, method):
     rng = np.random.default_rng(1)
     index = PATTERNS[pattern](rng).astype(np.int32)
@@ -51,7 +52,6 @@ def test_sizes_around_simd_and_threadgroup_widths(width, method):
         check_random(method, rng, (3, 4), (ALL, rng.integers(0, 4, size)))
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", ENGINES)
 @pytest.mark.parametrize(
     "shape", [(5,), (300,), (300_000,), (9, 6), (3000, 40)], ids=str
@@ -66,6 +66,7 @@ def test_several_updates_for_each_thread(shape, method):
 
 
 @pytest.mark.parametrize("shape", [(600_000,), (30_000, 20), (800, 800)], ids=str)
+@pytest.mark.races
 def test_outputs_larger_than_the_cache(shape):
     rng = np.random.default_rng(3)
     index = rng.integers(-2 * shape[0], 2 * shape[0], 1100)

@@ -79,7 +79,6 @@ def test_narrower_statistics_are_correctly_rounded(each, dtype):
     assert_same_bits(s64.segment_sum(data, ids, len(terms)), wanted)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_terms_of_any_size_stay_within_the_bound(dtype):
     rng = np.random.default_rng(0)
@@ -98,7 +97,6 @@ def test_terms_of_any_size_stay_within_the_bound(dtype):
     assert inexact > 0
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("size", [2, 9999], ids=["plain table", "hashed table"])
 @pytest.mark.parametrize(
     ("own", "updates", "wanted"),
@@ -130,6 +128,7 @@ def test_special_float64_sums(own, updates, wanted, size):
 
 
 @pytest.mark.parametrize("shape", [(1,), (40,), (3000,), (10**5,), (50, 33)], ids=str)
+@pytest.mark.races
 def test_every_order_and_strategy_gives_the_bits_of_fsum(shape):
     rng = np.random.default_rng(1)
     count = 3000 // len(shape) ** 4
@@ -144,7 +143,6 @@ def test_every_order_and_strategy_gives_the_bits_of_fsum(shape):
             assert_same_bits(call("add", *arguments, strategy), wanted)
 
 
-@pytest.mark.one_schedule
 @settings(max_examples=50)
 @given(
     shape=st.sampled_from([(3, 2), (900, 1), (4, 33), (700, 45), (300, 64)]),
@@ -168,7 +166,6 @@ def test_any_layout(shape, count, columns, view, mode, seed):
     assert_same_bits(found, wanted)
 
 
-@pytest.mark.one_schedule
 def test_a_batch_gives_the_bits_of_its_items():
     rng = np.random.default_rng(2)
     index, updates = rng.integers(0, 4, (3, 300)), rng.normal(size=(3, 300))

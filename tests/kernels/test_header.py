@@ -57,6 +57,7 @@ EACH = "uint i = thread_position_in_grid.x; device T* slot = (device T*)out + in
 @pytest.mark.parametrize(
     ("name", "start"), [("add", -1), ("and", -1), ("or", 0), ("xor", 0)]
 )
+@pytest.mark.races
 def test_one_dispatch(name, start, dtype):
     index, values = problem(name, dtype)
     source = f"{EACH} scatter64::atomic_{name}(slot, values[i]);"
@@ -74,6 +75,7 @@ def test_one_dispatch(name, start, dtype):
         ("min", "uint64", -1),
     ],
 )
+@pytest.mark.races
 def test_two_dispatches_as_the_docs_have_them(name, dtype, start):
     index, values = problem(name, dtype)
     call = f"{EACH} scatter64::atomic_{name}"
@@ -88,6 +90,7 @@ def test_two_dispatches_as_the_docs_have_them(name, dtype, start):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", METHODS)
+@pytest.mark.races
 def test_in_place_in_threadgroup_memory(name, dtype):
     index, values = problem(name, dtype, 128)
     barrier = "threadgroup_barrier(mem_flags::mem_threadgroup);"

@@ -12,11 +12,10 @@ import pytest
 
 from keys import check_groups, check_lookup, check_nonzero
 from mlx_scatter64 import atomic_add, atomic_cas, group, lookup, nonzero, segment_sum
-from mlx_scatter64._cli import check_cases
-from mlx_scatter64._cli.check_transforms import CompositeCase
+from mlx_scatter64._cli.check import cases as check_cases
+from mlx_scatter64._cli.check.transforms import CompositeCase
 from mlx_scatter64._core.options import Options
-from mlx_scatter64._dispatch.calls import find_ties
-from mlx_scatter64._ext import metal_kernels, metal_plan, strategy_of
+from mlx_scatter64._ext import find_ties, metal_kernels, metal_plan, strategy_of
 from mlx_scatter64._indexing.parser import ParsedIndex
 from pages import ROOT
 from reference import (
@@ -43,7 +42,7 @@ def planned(result):
 def plannable(names):
     """A call on the CPU has a plan too, but there MLX does the casts."""
     on_gpu = mx.default_device() == mx.gpu
-    return {name for name in names if on_gpu or "<Widen," not in name}
+    return {name for name in names if on_gpu or "widen_to_float64" not in name}
 
 
 @pytest.mark.usefixtures("gpu")
@@ -60,15 +59,15 @@ def test_a_kernel_compiles_one_engine_at_most_and_each_file_once():
     for kernel in KERNELS.values():
         files = files_in(kernel)
         assert len(files) == len(set(files))
-        # The ticket engine stores its winners with an action of move.metal.
-        assert sum("engines/" in f and "move" not in f for f in files) <= 1
+        assert sum("engines/" in file for file in files) <= 1
 
 
 def test_every_shader_file_is_part_of_some_kernel():
     used = {ROOT / file for kernel in KERNELS.values() for file in files_in(kernel)}
-    assert used == {*ROOT.glob("kernels/*/*.h"), *ROOT.glob("kernels/*/*.metal")}
+    assert used == set(ROOT.glob("kernels/**/*.*"))
 
 
+@pytest.mark.usefixtures("gpu")
 def test_the_check_command_runs_every_kernel_with_32_bit_offsets():
     used = set()
     for case in check_cases.cases():
@@ -112,7 +111,7 @@ def run_long_sum(used, data, ids, size):
 
 def run_ties(used, shape, index):
     x = np.random.default_rng(0).integers(0, 2, shape)
-    ties = find_ties(to_mlx(x), ParsedIndex([index]), mx.array(1), Options("ties"))
+    ties = find_ties(to_mlx(x), ParsedIndex([index]), Options("ties"), mx.array(1))
     used |= planned(ties)
     assert_same(ties, expected("get", x, to_numpy(index), 0) == 1)
 
@@ -139,12 +138,12 @@ def run_searches(used, index):
             check_groups(groups, keys, 50, sort)
         used |= planned(lookup(keys, keys))
         check_lookup(keys, keys)
-    for x in (to_mlx(index > 0), to_mlx(index.reshape(3, 4, -1) % 3)):
+    cube = index.reshape(3, 4, -1) % 3
+    for x in to_mlx((index > 0, cube, cube.astype("int16"), cube.astype("int32"))):
         used |= planned(nonzero(x, 9)[0])
         check_nonzero(x)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.usefixtures("stream")
 def test_every_kernel_with_32_bit_offsets():
     index = np.random.default_rng(0).integers(-41, 41, 600)
@@ -166,7 +165,7 @@ def test_every_kernel_with_32_bit_offsets():
     run_long_sum(used, mx.ones((600, 120)), np.maximum(index, 35), 41)
     run(used, "multiply", (40,), index[:99], "float64")
     run(used, "add", (40,), np.arange(40), "float64", unique_indices=True)
-    run(used, "add", (3,) * 5, (index % 3,) * 5, "int64")
+    run(used, "add", (3,) * 5, (index % 3,) * 5, "int8")
     for dtype in ("int8", "float64"):
         run(used, "add", (9,), slice(1, None), dtype)
     run_atomics(used, mx.array([3, 3, 1] + [0] * 2000))

@@ -14,7 +14,6 @@ from reference import ENGINES, check, check_random, full_range, to_mlx
 pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.gpu_only]
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", [*ENGINES, "get"])
 @pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
 @pytest.mark.parametrize("shape", [(50,), (5000,), (50, 40)], ids=str)
@@ -27,7 +26,6 @@ def test_indices_at_the_ends_of_the_axis_and_of_their_dtype(shape, dtype, method
         check_random(method, np.random.default_rng(0), shape, index, mode=mode)
 
 
-@pytest.mark.one_schedule
 def test_one_index_and_updates_of_any_stride():
     rng = np.random.default_rng(1)
     x, updates = full_range(rng, 5000, "int64"), to_mlx(full_range(rng, 3000, "int64"))
@@ -47,7 +45,6 @@ def test_rows_that_fill_no_whole_tile(columns, method):
         check_random(method, rng, (rows, columns), index)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", [*ENGINES, "get"])
 def test_rows_that_are_a_slice_of_the_output(method):
     rng = np.random.default_rng(2)
@@ -57,7 +54,6 @@ def test_rows_that_are_a_slice_of_the_output(method):
     check_random(method, rng, (90, 70), to_mlx(index)[::-2])
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("words", [1, 3, 4, 5, 6, 7, 1023, 1025, 2**19 + 2])
 def test_every_word_of_the_operand_is_copied(words):
     x = mx.arange(1, words + 2, dtype=mx.uint32)
@@ -82,6 +78,7 @@ def stretches(rng, slots, count):
 
 @pytest.mark.parametrize("strategy", [None, Strategy.WALK])
 @pytest.mark.parametrize("slots", [20, 9000])
+@pytest.mark.races
 def test_every_loop_over_several_steps(slots, strategy):
     rng = np.random.default_rng(3)
     index = stretches(rng, slots, 200_003)
@@ -91,12 +88,12 @@ def test_every_loop_over_several_steps(slots, strategy):
 @pytest.mark.parametrize(
     "strategy", [Strategy.PLAIN, Strategy.COMBINED, Strategy.CACHED]
 )
+@pytest.mark.races
 def test_each_forced_loop_over_two_steps(strategy):
     rng = np.random.default_rng(3)
     check_random("add", rng, (9000,), stretches(rng, 9000, 65_539), strategy=strategy)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", ["maximum", "multiply", "set"])
 @pytest.mark.parametrize("dtype", ["int64", "int16", "float32"])
 def test_the_sampled_loops_of_other_reductions(dtype, method):
@@ -105,7 +102,6 @@ def test_the_sampled_loops_of_other_reductions(dtype, method):
         check_random(method, rng, (slots,), stretches(rng, slots, 140_003), dtype)
 
 
-@pytest.mark.one_schedule
 def test_more_runs_in_a_simd_group_than_it_has_lanes():
     rng = np.random.default_rng(5)
     index = np.arange(700_001, dtype=np.int32) // 20 % 2000

@@ -14,8 +14,6 @@ from hypothesis import strategies as st
 import mlx_scatter64 as s64
 from bad_input import JUNK, check_error, huge
 
-pytestmark = pytest.mark.one_schedule
-
 X = mx.zeros((3, 4), mx.int64)
 U = mx.zeros(3, mx.uint64)
 I = mx.array([0, 1])  # noqa: E741

@@ -96,7 +96,6 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.one_schedule
 @given(
     name=st.sampled_from(list(STEPS)),
     layout=st.sampled_from(list(LAYOUTS)),
@@ -132,7 +131,6 @@ def test_runs_that_cross_blocks(stream, name, dtype):
     check(name, rng, (9,), index, dtype)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("count", [32, 33, 64, 1024, 1025, 2**15, 2**15 + 33])
 @pytest.mark.parametrize("name", ["add", "xchg"])
 def test_one_slot_at_the_edge_of_each_size_of_block(stream, name, count):
@@ -174,13 +172,11 @@ def test_the_updates_of_one_slot_are_shared_among_gpu_threads(name):
     assert 0 < c.busiest_thread < 400
 
 
-@pytest.mark.one_schedule
 def test_ranks_within_buckets(stream):
     counts, ranks = s64.atomic_add(mx.zeros(3, mx.int32), [2, 0, 2, 2, 0], 1)
     assert (counts.tolist(), ranks.tolist()) == ([2, 0, 3], [0, 0, 1, 2, 1])
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("kept", [0, 1])
 def test_either_output_can_be_used_without_the_other(stream, kept):
     x = mx.zeros(2, mx.int64)
@@ -191,7 +187,6 @@ def test_either_output_can_be_used_without_the_other(stream, kept):
     assert found.tolist() == [[0, 8 * 2**40], [6 * 2**40, 7 * 2**40]][kept]
 
 
-@pytest.mark.one_schedule
 def test_expected_is_cast_and_broadcast(stream):
     x = mx.array([[1, 2], [1, 3]], mx.uint64)
     result, old = s64.atomic_cas(x, [0, 1, 1], mx.array([[[1.0, 3.0]]]), 2**63)

@@ -18,7 +18,7 @@ from reference import (
     to_mlx,
 )
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 
 @pytest.mark.quick(

@@ -61,7 +61,6 @@ def test_the_bits_are_the_same_under_any_schedule_while_the_default_varies():
     assert len(patterns[False]) > 1
 
 
-@pytest.mark.one_schedule
 def test_a_badly_scaled_sum_in_any_order(stream):
     x, index, updates = badly_scaled_sum(30_000)
     wanted = in_order("add", x, index, updates)
@@ -78,14 +77,12 @@ def test_counts_near_a_multiple_of_the_group_size(stream, dtype, method):
     check_order(method, rng, (len(counts),), index, dtype)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("count", [2**15, 2**15 + 1, 2**16 + 1025])
 def test_three_and_four_levels_of_groups(stream, count):
     index = np.append([0] * 5, [1] * count)
     check_order("divide", np.random.default_rng(2), (2,), index, "float64")
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", ["multiply", "divide"])
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_up_to_32_factors_give_the_bits_of_numpy(stream, dtype, method):
@@ -123,7 +120,6 @@ def test_the_streams_agree_on_a_million_factors_of_one_slot(gpu):
     np.testing.assert_allclose(wanted, expected("multiply", *arguments), rtol=1e-11)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("dtype", INEXACT)
 @pytest.mark.parametrize("method", ["multiply", "divide"])
 def test_a_partial_product_of_the_updates_does_not_overflow(stream, dtype, method):
@@ -152,7 +148,6 @@ INDICES = {
 
 
 # An example takes several times as long as those of other properties.
-@pytest.mark.one_schedule
 @settings(max_examples=settings().max_examples // 6)
 @given(
     seed=st.integers(0, 2**32),
@@ -180,7 +175,6 @@ def test_any_layout_keeps_the_order(
     assert_same_bits(deterministic(method, x, index, updates, **options), wanted)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("arrays", [5, 12])
 @BOTH_KINDS
 def test_many_index_arrays(stream, arrays, method):
@@ -189,7 +183,6 @@ def test_many_index_arrays(stream, arrays, method):
     check_order(method, rng, (2,) * arrays + (3,), index, "float32")
 
 
-@pytest.mark.one_schedule
 @BOTH_KINDS
 def test_few_updates_into_many_slots(stream, method):
     rng = np.random.default_rng(6)
@@ -197,13 +190,11 @@ def test_few_updates_into_many_slots(stream, method):
     check_order(method, rng, (2**20,), index, "float32")
 
 
-@pytest.mark.one_schedule
 @BOTH_KINDS
 def test_nothing_but_dropped_updates(stream, method):
     check_order(method, np.random.default_rng(7), (1,), np.full(999, 4), "float32")
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("axes", [(0, 0), (None, 0)], ids=str)
 @BOTH_KINDS
 def test_a_batch_has_the_bits_of_its_items(stream, axes, method):
@@ -221,7 +212,6 @@ def test_a_batch_has_the_bits_of_its_items(stream, axes, method):
     assert_same_bits(mx.compile(batched)(*to_mlx((index, updates))), wanted)
 
 
-@pytest.mark.one_schedule
 def test_derivatives_keep_the_order(stream):
     x, index, values = badly_scaled_sum()
     index, values = index[:999], values[:999]
@@ -237,7 +227,6 @@ def test_derivatives_keep_the_order(stream):
     assert_same_bits(mx.jvp(add, [mx.ones(999)], [mx.array(values)])[1][0], wanted)
 
 
-@pytest.mark.one_schedule
 def test_compile_tells_the_two_modes_apart(stream):
     x, index, updates = badly_scaled_sum()
     index, updates = index[:999], updates[:999]
@@ -250,7 +239,6 @@ def test_compile_tells_the_two_modes_apart(stream):
     assert_same_bits(found, in_order("add", x, index, updates))
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("shape", [(40, 50), (2, 3, 40), (100,)], ids=str)
 @BOTH_KINDS
 def test_an_index_that_is_broadcast_along_its_last_axis(stream, shape, method):

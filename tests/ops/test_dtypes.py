@@ -34,6 +34,7 @@ OTHERS = [dtype for dtype in ALL_DTYPES if dtype not in DTYPES]
 @pytest.mark.parametrize(
     ("dtype", "method"), [(d, m) for d in OTHERS for m in methods_of(d)]
 )
+@pytest.mark.races
 def test_collisions_and_neighbors_in_a_word(dtype, method):
     rng = np.random.default_rng(0)
     # Few enough slots for threadgroup memory, and too many. Odd sizes leave the last
@@ -56,7 +57,6 @@ def test_a_donated_view_that_starts_or_ends_inside_a_word(start, size):
     assert_same(result, expected("add", wanted, [0, -1, -1], 100))
 
 
-@pytest.mark.one_schedule
 @pytest.mark.quick("at.divide", dtype="float32", method="divide", unique=False)
 @pytest.mark.parametrize("unique", [False, True])
 @pytest.mark.parametrize("method", ARITHMETIC)
@@ -92,7 +92,6 @@ def test_many_updates_stay_within_the_rounding_bound(method, slots):
     np.testing.assert_allclose(found, exact, rtol=count * 2.0**-24)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("slots", [1, 9000])
 @pytest.mark.parametrize("count", [2, 600])
 @pytest.mark.parametrize(
@@ -118,6 +117,7 @@ def test_a_result_in_range_though_the_updates_product_is_not(
 
 @pytest.mark.parametrize("method", ["maximum", "minimum"])
 @pytest.mark.parametrize("dtype", [*FLOATS, "float64"])
+@pytest.mark.races
 def test_an_extremum_has_the_same_bits_in_any_order_on_any_stream(dtype, method):
     rng = np.random.default_rng(3)
     x, updates = any_bits(rng, 50, dtype), any_bits(rng, 9000, dtype)
@@ -140,6 +140,7 @@ def test_minus_zero_is_less_than_zero(dtype, index):
 
 @pytest.mark.parametrize("method", ARITHMETIC)
 @pytest.mark.parametrize("dtype", INEXACT)
+@pytest.mark.races
 def test_a_contended_nan_does_not_loop_for_ever(dtype, method):
     updates = np.where(np.arange(900) == 400, np.nan, -1).astype(dtype)
     check(method, np.array([np.nan, 0], dtype), np.arange(900) // 3 % 2, updates)

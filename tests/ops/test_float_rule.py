@@ -15,7 +15,7 @@ from exact_statistics import assert_close
 from exact_sums import assert_accurate, correctly_rounded_sum, rounded
 from reference import call, to_mlx, to_numpy
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 INF = math.inf
 HALVES = ["float16", "bfloat16"]

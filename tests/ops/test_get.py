@@ -13,8 +13,6 @@ from reference import (
 )
 from views import VIEWS
 
-pytestmark = pytest.mark.one_schedule
-
 
 def test_get_fills_what_is_dropped(stream):
     selection = s64.at(mx.array([2**40, 2, 3], mx.int64))[[0, -1, 3, -4]]

@@ -19,7 +19,6 @@ from reference import assert_same, to_mlx, to_numpy
 from views import VIEWS
 
 pytestmark = pytest.mark.usefixtures("stream")
-one_schedule = pytest.mark.one_schedule
 # A share of the profile's examples, since each runs up to fifty kernels.
 fewer_examples = settings(max_examples=settings().max_examples // 3)
 
@@ -49,14 +48,12 @@ def tables(draw, widths=None, shapes=None):
     return tuple(draw(column(draw(dtypes), shape)) for _ in range(width))
 
 
-@one_schedule
 @fewer_examples
 @given(tables(), st.none() | st.integers(0, 80), st.booleans())
 def test_drawn_groups_match_a_dict(columns, size, sort):
     check_group(columns if len(columns) > 1 else columns[0], size, sort)
 
 
-@one_schedule
 @fewer_examples
 @given(tables(), st.data())
 def test_drawn_lookups_match_a_dict(keys, data):
@@ -67,8 +64,7 @@ def test_drawn_lookups_match_a_dict(keys, data):
     check_lookup(keys, tuple(key[::-1].astype(data.draw(dtypes)) for key in keys))
 
 
-@pytest.mark.quick("group", dtype="int64")
-@one_schedule
+@pytest.mark.quick("group", "Groups", dtype="int64")
 @pytest.mark.parametrize("dtype", KEY_DTYPES)
 def test_sorted_groups_are_those_of_numpy(dtype):
     keys = np.random.default_rng(0).choice(extremes(dtype), 300)
@@ -80,7 +76,6 @@ def test_sorted_groups_are_those_of_numpy(dtype):
 
 
 @pytest.mark.quick("lookup", dtype="uint64")
-@one_schedule
 @pytest.mark.parametrize("dtype", KEY_DTYPES)
 def test_each_pair_of_dtypes_compares_by_value(dtype):
     for other in KEY_DTYPES:
@@ -88,6 +83,7 @@ def test_each_pair_of_dtypes_compares_by_value(dtype):
 
 
 @pytest.mark.parametrize("distinct", [1, 40, 1500, None])
+@pytest.mark.races
 def test_many_threads_that_race_for_the_same_keys(distinct):
     rng = np.random.default_rng(1)
     pool = rng.integers(-(2**63), 2**63, 4100)
@@ -96,7 +92,6 @@ def test_many_threads_that_race_for_the_same_keys(distinct):
     check_lookup(keys, pool[::5])
 
 
-@one_schedule
 @pytest.mark.parametrize("dtypes", ["i8", "u4", "i4 u8", "i2 ? i4"])
 def test_sorting_more_groups_than_one_tile(dtypes):
     rng = np.random.default_rng(2)
@@ -107,7 +102,6 @@ def test_sorting_more_groups_than_one_tile(dtypes):
     check_group(tuple(column[rows] for column in columns), 100, sort=True)
 
 
-@one_schedule
 @pytest.mark.parametrize("width", [2, 3])
 def test_keys_that_differ_in_one_word(width):
     """They are so many that some searches meet another key with the same tag."""
@@ -118,13 +112,11 @@ def test_keys_that_differ_in_one_word(width):
         assert_same(s64.lookup(keys, keys), first[1][first[2]].astype(np.int32))
 
 
-@one_schedule
 def test_regular_keys():
     for keys in regular_keys(256).values():
         check_group(np.tile(keys, 2))
 
 
-@one_schedule
 @pytest.mark.parametrize("view", VIEWS)
 def test_any_layout(view):
     values = np.random.default_rng(3).integers(-4, 4, 50) << 29
@@ -137,7 +129,6 @@ def test_any_layout(view):
         )
 
 
-@one_schedule
 def test_keys_as_users_hold_them():
     keys = np.array([2**40, -3, 2**40, 0])
     frame = pd.DataFrame({"key": keys}, index=[3, 2, 1, 0])
@@ -161,27 +152,23 @@ def test_keys_as_users_hold_them():
     check_groups(s64.group([]), np.zeros(0, np.int64))
 
 
-@one_schedule
 def test_the_segment_ops_drop_the_groups_that_did_not_fit():
     groups = s64.group([7, 5, 9, 7, 9], size=2)
     assert s64.segment_sum([1, 2, 4, 8, 16], groups.ids, 2).tolist() == [9, 2]
     assert groups.num_groups.item() == 3
 
 
-@one_schedule
 def test_a_lookup_never_finds_the_padding():
     groups = s64.group([7, 5], size=4)
     assert s64.lookup(groups.keys, [0, -1, 5, 7]).tolist() == [-1, -1, 1, 0]
 
 
-@one_schedule
 def test_with_a_size_nothing_is_evaluated():
     keys = mx.arange(9) % 4
     s64.group(keys, 3, sort=True), s64.lookup(keys, keys)
     assert pending_nodes(keys) != []
 
 
-@one_schedule
 def test_under_compile():
     # Calls that differ in one argument must not be merged.
     calls = [(4, False), (4, True), (2, True)]
@@ -197,7 +184,6 @@ def test_under_compile():
         assert_same(rows, to_numpy(s64.lookup(a, b)))
 
 
-@one_schedule
 def test_a_gradient_passes_by_keys_that_were_made_from_floats():
     def loss(x):
         groups = s64.group(x.astype(mx.int32), 2)
@@ -249,13 +235,11 @@ ERRORS = {
 }  # fmt: skip
 
 
-@one_schedule
 @pytest.mark.parametrize("case", ERRORS)
 def test_errors(case):
     check_error(*ERRORS[case])
 
 
-@one_schedule
 @fewer_examples
 @given(JUNK, JUNK)
 def test_any_input_gives_a_result_or_an_error_that_names_the_op(a, b):

@@ -9,7 +9,7 @@ import pytest
 from mlx_scatter64 import at, scatter_elements, segment_argmax
 from reference import assert_same
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 
 def zeros(*shape):

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
 from mlx_scatter64._core.options import Options
+from mlx_scatter64._ext import scatter_mean
+from mlx_scatter64._indexing.parser import ParsedIndex
 from reference import (
     INDEX_DTYPES,
     INEXACT,
@@ -19,8 +21,6 @@ from reference import (
 )
 from segment_data import SEEDS, SHAPES, by_segment
 from views import VIEWS
-
-pytestmark = pytest.mark.one_schedule
 
 
 @given(
@@ -103,13 +103,14 @@ def test_means_of_64_bits_in_each_of_the_cpus_loops(dtype, shape, size):
 
 
 @pytest.mark.cpu_only
-@pytest.mark.parametrize("method_of", ["cpu", "gpu"])
-def test_a_mean_of_more_than_2_to_the_31_terms(monkeypatch, method_of):
-    # The GPU estimates the quotient from the terms' high 32 bits, and this is its worst
-    # case. The simulator is too slow for it, so the CPU runs that method too.
-    monkeypatch.setattr(Options, "is_on_cpu", lambda _: method_of == "cpu")
+@pytest.mark.parametrize("masks", [[], [True]], ids=["fused", "by its definition"])
+def test_a_mean_of_more_than_2_to_the_31_terms(masks):
+    # The definition estimates the quotient from the terms' high 32 bits, and this is
+    # its worst case. The simulator is too slow, but with a mask the CPU runs it too.
     count, value = (2**16 - 1, 2**16), 2**32 - 1
-    index = mx.broadcast_to(mx.array([0]), (*count, 1), stream=mx.cpu)
-    result = s64.scatter_nd([-1], index, 2**32 + value, "mean", stream=mx.cpu)
+    index = mx.broadcast_to(mx.array(0), count, stream=mx.cpu)
+    parsed = ParsedIndex([index], conditions=list(map(mx.array, masks)))
+    start, update = (mx.array(a, mx.int64) for a in ([-1], 2**32 + value))
+    result = scatter_mean(start, parsed, Options("mean", mx.cpu), update)
     terms = count[0] * count[1]
     assert result.item() == ((2**32 + value) * terms - 1) // (terms + 1)

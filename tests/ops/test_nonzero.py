@@ -14,7 +14,7 @@ from keys import check_nonzero
 from reference import ALL_DTYPES, assert_same, to_mlx
 from views import VIEWS
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 
 @settings(max_examples=settings().max_examples // 2)

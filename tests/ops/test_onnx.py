@@ -26,7 +26,7 @@ from views import VIEWS
 
 onnx = pytest.importorskip("onnx")
 torch = pytest.importorskip("torch")
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 FUNCTIONS = {"ScatterElements": s64.scatter_elements, "ScatterND": s64.scatter_nd}
 METHODS = {

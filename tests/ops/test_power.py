@@ -11,7 +11,7 @@ from bad_input import check_error
 from reference import assert_same, to_mlx, to_numpy
 from segment_data import SEEDS
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 
 @pytest.mark.quick("at.power")

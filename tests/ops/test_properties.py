@@ -23,8 +23,6 @@ from reference import (
 )
 from views import VIEWS
 
-pytestmark = pytest.mark.one_schedule
-
 BOUNDS = st.none() | st.integers(-6, 6)
 SLICES = st.builds(slice, BOUNDS, BOUNDS, st.sampled_from([None, 1, 2, -1, -2, 3, -7]))
 

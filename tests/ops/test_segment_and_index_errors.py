@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import mlx_scatter64 as s64
 from bad_input import JUNK, check_error, huge
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 X = mx.zeros((2, 3), mx.int64)
 V = mx.array([5, 6], mx.int64)

@@ -8,8 +8,6 @@ import mlx_scatter64 as s64
 from peak_memory import peak_bytes
 from reference import assert_same, to_mlx, to_numpy, values_for
 
-pytestmark = pytest.mark.one_schedule
-
 
 def peak_over_result(function, *arguments):
     peak, result = peak_bytes(function, *arguments)

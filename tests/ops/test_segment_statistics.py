@@ -14,7 +14,7 @@ from reference import assert_same, to_mlx, to_numpy
 from segment_data import SEEDS
 from views import VIEWS
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 INF, NAN = math.inf, math.nan
 PER_ROW = ["softmax", "log_softmax"]

@@ -17,7 +17,7 @@ from reference import (
 )
 from segment_data import SEEDS, SHAPES, by_segment
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 METHODS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
 

@@ -22,7 +22,7 @@ from reference import (
 )
 from views import VIEWS
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 HALVES = ["float16", "bfloat16"]
 BOUND = 1e-4

@@ -20,7 +20,7 @@ from torch_scatter_cases import (  # noqa: E402
     in_pytorch,
 )
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 INF, NAN = float("inf"), float("nan")
 

@@ -53,6 +53,7 @@ def test_carries_and_signs_at_word_boundaries(method, dtype, together):
 
 
 @pytest.mark.parametrize("slots", [3, 5000])
+@pytest.mark.races
 def test_a_carry_from_every_update(slots):
     index = np.arange(3000) % 3
     check("add", np.full(slots, 2**32 - 1), index, np.full(3000, 2**32 - 1))
@@ -61,6 +62,7 @@ def test_a_carry_from_every_update(slots):
 
 @pytest.mark.parametrize("slots", [2, 5000])
 @pytest.mark.parametrize("twos", [1, 31, 32, 33, 63, 64, 65, 700])
+@pytest.mark.races
 def test_products_of_even_factors_wrap_modulo_2_to_the_64(twos, slots):
     rng = np.random.default_rng(twos)
     factors = rng.choice([-1, 3, 2**32 + 1], 1400)
@@ -68,7 +70,6 @@ def test_products_of_even_factors_wrap_modulo_2_to_the_64(twos, slots):
     check("multiply", np.full(slots, 5), np.arange(1400) % 2, factors)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("seed", range(20))
@@ -81,7 +82,6 @@ def test_full_range_values(seed, method, dtype):
 
 
 @pytest.mark.quick("at.max", "at.min")
-@pytest.mark.one_schedule
 def test_max_and_min_are_maximum_and_minimum():
     x, updates = np.array([2**40, 2**40]), np.array([2**40 + 1, 1])
     selection = s64.at(mx.array(x))[[0, 1]]

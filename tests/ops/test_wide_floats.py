@@ -46,7 +46,6 @@ def pairs_of(dtype):
         yield np.concatenate([side.ravel(), any_bits(rng, 999, dtype), tame])
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("route", ["array", "unique", "whole"])
 @pytest.mark.parametrize("method", ARITHMETIC)
 @pytest.mark.parametrize("dtype", WIDE_FLOATS)
@@ -76,7 +75,6 @@ def test_many_updates_stay_within_the_rounding_bound(dtype, method):
     assert (error <= count * np.finfo(dtype).eps * scale).all()
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("unique", [False, True])
 @pytest.mark.parametrize("method", ["maximum", "minimum"])
 def test_the_order_of_complex_numbers(method, unique):
@@ -88,6 +86,7 @@ def test_the_order_of_complex_numbers(method, unique):
 
 @pytest.mark.parametrize("is_sorted", [False, True])
 @pytest.mark.parametrize("method", ["maximum", "minimum"])
+@pytest.mark.races
 def test_the_first_nan_or_zero_wins_a_complex_tie(method, is_sorted):
     rng = np.random.default_rng(2)
     index = np.arange(40).repeat(rng.integers(1, 99, 40))
@@ -100,6 +99,7 @@ def test_the_first_nan_or_zero_wins_a_complex_tie(method, is_sorted):
 
 
 @pytest.mark.parametrize("dtype", WIDE_FLOATS)
+@pytest.mark.races
 def test_set_keeps_every_bit_of_one_update(dtype):
     rng = np.random.default_rng(3)
     x, updates = any_bits(rng, 999, dtype), any_bits(rng, 9000, dtype)
@@ -109,7 +109,6 @@ def test_set_keeps_every_bit_of_one_update(dtype):
     assert_same(bits_of(found), expected("set", bits_of(x), index, bits_of(updates)))
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("method", methods_of("float64"))
 @pytest.mark.parametrize("dtype", WIDE_FLOATS)
 def test_rows_masks_and_slices(dtype, method):
@@ -120,7 +119,6 @@ def test_rows_masks_and_slices(dtype, method):
     check_random(method, rng, (2, 4, 3), np.s_[:, [True, False] * 2], dtype)
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
 def test_updates_of_any_dtype_are_cast_to_float64(dtype):
     rng = np.random.default_rng(5)
@@ -136,7 +134,6 @@ def test_updates_of_any_dtype_are_cast_to_float64(dtype):
             assert_same_bits(found, values.real.astype(np.float64))
 
 
-@pytest.mark.one_schedule
 def test_a_float64_chain_converts_the_operand_only_at_its_ends(stream):
     x, index = float64(1, 2), mx.array([1, 1])
     counts = []
@@ -149,7 +146,6 @@ def test_a_float64_chain_converts_the_operand_only_at_its_ends(stream):
     assert x.tolist() == [1, (2 / 64 + 2) * 0.5 * 0.1]
 
 
-@pytest.mark.one_schedule
 @pytest.mark.parametrize("held", [False, True])
 def test_a_float64_buffer_is_reused_when_nothing_else_holds_it(held):
     x = to_mlx(np.arange(9999.0))

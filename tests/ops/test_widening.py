@@ -21,7 +21,7 @@ from reference import (
 from segment_data import SEEDS, by_segment
 from views import VIEWS
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 
 def bincount(data, ids, size, **options):

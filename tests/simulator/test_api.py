@@ -121,7 +121,7 @@ if __name__ == "__main__":
 def test_a_fault_that_numpy_swallows_still_fails(tmp_path, runner):
     (tmp_path / "test_it.py").write_text(SWALLOWED)
     here = Path(__file__).parent
-    env = os.environ | {"PYTHONPATH": f"{here}:{here.parent}"}
+    env = os.environ | {"PYTHONPATH": f"{here}:{here.parent}:{here.parent}/support"}
     done = python("-m", *runner, "test_it.py", cwd=tmp_path, env=env)
     assert done.returncode == 1
     assert "in buffer 0: out of bounds" in done.stdout + done.stderr

@@ -28,19 +28,18 @@ IS_COMMON = {
 
 
 @pytest.mark.parametrize("case", IS_COMMON)
+@pytest.mark.races
 def test_a_common_key_makes_no_word_hot(case):
     keys = np.where(IS_COMMON[case], -1, ROWS)
     assert count(keys).hottest_address <= 6 * len(ROWS) ** 0.5
 
 
-@pytest.mark.one_schedule
 def test_regular_keys_cost_what_random_ones_do():
     random = count(np.random.default_rng(0).integers(2**63, size=2**11))
     for keys in regular_keys(2**11).values():
         assert count(keys).device_bytes <= 1.05 * random.device_bytes
 
 
-@pytest.mark.one_schedule
 def test_a_sort_moves_only_the_distinct_keys():
     keys = ROWS % 9
     extra = (

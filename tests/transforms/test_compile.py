@@ -8,7 +8,7 @@ import mlx_scatter64 as s64
 from public_calls import NEED_VALUES, arguments, as_list, supported_calls
 from reference import assert_same, call, expected, to_mlx
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 
 def test_only_equal_calls_are_merged():

@@ -14,7 +14,7 @@ from reference import (
     to_numpy,
 )
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 SHAPE = (3, 4)
 METHODS = [*methods_of("float32"), "get"]

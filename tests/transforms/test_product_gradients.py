@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import mlx_scatter64 as s64
 from reference import to_mlx, to_numpy
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 INF, NAN = math.inf, math.nan
 

@@ -9,9 +9,6 @@ import pytest
 from reference import INEXACT, assert_same, to_mlx
 from sample_calls import SAMPLE_CALLS, inputs, outputs
 
-pytestmark = pytest.mark.one_schedule
-
-
 CASES = [
     (name, dtype)
     for name in SAMPLE_CALLS

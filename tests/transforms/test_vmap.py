@@ -9,7 +9,7 @@ import pytest
 import mlx_scatter64 as s64
 from reference import ENGINES, assert_same, call, expected, to_mlx, values_for
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 BATCH = 3
 # The operand's shape, the index made of two arrays, their shapes, and the updates'.

@@ -24,7 +24,7 @@ from reference import (
 )
 from views import VIEWS
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 BATCH = 3
 LAYOUTS = list(VIEWS.values())
@@ -331,7 +331,7 @@ def test_a_search_in_a_batch_of_batches_and_in_an_empty_batch(rng, name):
 
 def test_the_sweep_has_every_public_function():
     swept = {name.split()[0] for name in FUNCTIONS} | {"at", *SEARCHES, *STATISTICS}
-    takes_no_array = {"metal_header", "patch", "unpatch", "set_thread_limit"}
+    takes_no_array = {"Groups", "metal_header", "patch", "unpatch", "set_thread_limit"}
     others = set(s64.__all__) - swept - takes_no_array
     assert others == {name for name in s64.__all__ if name.startswith("atomic_")}
 

@@ -15,7 +15,7 @@ from reference import (
     to_numpy,
 )
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 
 @pytest.mark.parametrize("method", ["add", "maximum", "get"])

@@ -8,7 +8,8 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
-include(../../cmake/dependencies.cmake)
+include(../../cmake/python.cmake)
+include(../../cmake/mlx.cmake)
 
 add_library(
   metalsim SHARED
@@ -43,6 +44,7 @@ set(PRODUCT
     "${PROJECT_SOURCE_DIR}/../.."
     CACHE PATH "The root of the extension's source")
 set(MLX_BUILD_METAL ON)
+set(MLX_SCATTER64_BUILD_PYTHON_BINDINGS ON)
 add_subdirectory("${PRODUCT}" product)
 target_link_libraries(mlx_scatter64 PUBLIC metalsim)
 # This build is not for speed, and the CPU's loops take minutes to vectorise.
@@ -50,14 +52,15 @@ target_compile_options(mlx_scatter64 PRIVATE -O1)
 
 # Only the files that call Metal differ from those of the build in setup.py. So
 # if that is up to date, its objects save compiling the rest again.
-option(REUSE_OBJECTS "Link the objects of the build for the CPU alone" OFF)
+set(REUSE_OBJECTS
+    ""
+    CACHE STRING "The folder of a build for the CPU alone")
 if(REUSE_OBJECTS)
-  set(cpu_build "${PRODUCT}/build/${Python_SOABI}-${MLX_VERSION}")
   foreach(target mlx_scatter64 _ext)
     get_target_property(sources ${target} SOURCES)
     set(inputs "")
     foreach(source IN LISTS sources)
-      set(object "${cpu_build}/CMakeFiles/${target}.dir/${source}.o")
+      set(object "${REUSE_OBJECTS}/CMakeFiles/${target}.dir/${source}.o")
       if(EXISTS "${object}")
         set(source "${object}")
       endif()
@@ -66,6 +69,12 @@ if(REUSE_OBJECTS)
     set_target_properties(${target} PROPERTIES SOURCES "${inputs}"
                                                LINKER_LANGUAGE CXX)
   endforeach()
+  file(GLOB_RECURSE objects
+       "${REUSE_OBJECTS}/CMakeFiles/nanobind-static.dir/*.o")
+  if(objects AND TARGET nanobind-static)
+    set_target_properties(nanobind-static PROPERTIES SOURCES "${objects}"
+                                                     LINKER_LANGUAGE CXX)
+  endif()
 endif()
 
 # Shaders are compiled at run time, so check now that they will compile.

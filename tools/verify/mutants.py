@@ -1,11 +1,17 @@
-"""Breaks a copy of the source in one way at a time, and runs the suite on it."""
+"""Breaks a copy of the source in one way at a time, and runs the suite on it.
 
+A run that is stopped goes on from there the next time. Each mutant first meets the test
+that last caught it, which `mutations/caught_by.json` records.
+"""
+
+import argparse
+import json
 import os
 import queue
 import re
 import shutil
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,8 +33,12 @@ from mutations.segments import SEGMENT_MUTATIONS
 from mutations.sums import CPU_SUM_MUTATIONS, GPU_SUM_MUTATIONS
 
 FOLDER = ROOT / "build" / "mutants"
+PROGRESS = FOLDER / "progress.json"
+CAUGHT_BY = Path(__file__).with_name("mutations") / "caught_by.json"
 COPIED = ["cmake", "kernels", "mlx_scatter64", "python/src", "python/mlx_scatter64"]
 MOST_WORKERS = 4
+# The status of pytest if a recorded test has been renamed.
+NO_SUCH_TEST = 4
 ON_GPU = (
     "gpu-random or fewer_threads or test_contention.py or no_word_hot "
     "or matches_the_hardware or agree_on_any_bits"
@@ -44,9 +54,10 @@ class Suite(NamedTuple):
     chosen: str
 
     @property
-    def files(self) -> list[str]:
+    def arguments(self) -> list[str]:
         paths = [Path("tests", name) for name in self.names.split()]
-        return [str(path.with_name(f"test_{path.name}.py")) for path in paths]
+        files = [str(path.with_name(f"test_{path.name}.py")) for path in paths]
+        return ["-k", self.chosen, *files]
 
 
 # Tests of results alone, so that no mutant is caught just for changing a plan.
@@ -89,15 +100,17 @@ GROUPS = [
     (SEGMENT_MUTATIONS, Suite(SEGMENTS, ON_CPU)),
     (RANK_MUTATIONS, Suite("distributed/ranks", "gpu-random-2")),
 ]
+SUITES = {mutation: suite for group, suite in GROUPS for mutation in group}
+FAULTS = {mutation.fault for mutation in SUITES}
 
 
 class Copy:
     """The source, with a build of its own."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.source = folder, folder / "source"
+        self.source, self.build = folder / "source", folder / "simulator"
+        self.unbroken = folder / "unbroken"
         shutil.rmtree(self.source, ignore_errors=True)
-        (folder / "tmp").mkdir(parents=True, exist_ok=True)
         # With fresh times, so that nothing of an interrupted run is left in the build.
         for name in COPIED:
             shutil.copytree(
@@ -107,88 +120,144 @@ class Copy:
                 ignore=shutil.ignore_patterns("__pycache__"),
             )
         shutil.copy(ROOT / "CMakeLists.txt", self.source)
+        self._build()
+        mirror(self.build, self.unbroken)
 
-    def first_failure(self, suite: Suite, mutation: Mutation | None) -> str | None:
-        if mutation is None:
-            return self._build_and_test(suite)
+    def catch(self, mutation: Mutation, *choices: list[str]) -> str | None:
+        """Runs each choice of tests until one fails, and returns that test."""
         path = self.source / mutation.file
-        original = path.read_text()
+        original, times = path.read_text(), path.stat()
         path.write_text(original.replace(mutation.right, mutation.wrong))
         try:
-            return self._build_and_test(suite)
+            if path.suffix != ".py":
+                self._build()
+            return next(filter(None, map(self.first_failure, choices)), None)
         finally:
+            # Putting the old files back is far quicker than building them again.
             path.write_text(original)
+            os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+            mirror(self.unbroken, self.build)
 
-    def _build_and_test(self, suite: Suite) -> str | None:
+    def first_failure(self, choice: list[str]) -> str | None:
+        options = ["-vx", "--tb=line", "-p", "no:cacheprovider", "-p", "no:xdist"]
+        status, log = self._python("-m", "pytest", *options, *choice)
+        if status in (0, NO_SUCH_TEST):
+            return None
+        # The last test to start is the one that failed, or that crashed the process.
+        started = re.findall(r"(?m)^(tests/\S+::\w+(?:\[.*?\])?) (?:[A-Z]|$)", log)
+        if not started or "Unable to build" in log:
+            raise RuntimeError(f"The tests could not run:\n{log}")
+        return str(started[-1])
+
+    def _build(self) -> None:
         """A copy that does not build proves nothing."""
         status, log = self._python("-m", "metalsim.build", f"-DPRODUCT={self.source}")
-        if not status:
-            options = ["-qx", "--tb=no", "-p", "no:cacheprovider", "-k", suite.chosen]
-            status, log = self._python("-m", "pytest", *options, *suite.files)
-            if not status:
-                return None
-            if crash := re.search(
-                r"(?s)Fatal Python error: (.*?)\n.* in (test_\w+)", log
-            ):
-                return f"{crash[2]}: {crash[1]}"
-            failure = re.search(r"(?m)^FAILED \S+::(\w+).*? - (.*)", log)
-            if failure and "Unable to build" not in log:
-                return f"{failure[1]}: {failure[2]}"
-        raise RuntimeError(f"The tests could not run:\n{log}")
+        if status:
+            raise RuntimeError(f"It does not build:\n{log}")
 
     def _python(self, *arguments: str) -> tuple[int, str]:
         done = attempt(
             sys.executable,
             *arguments,
-            METALSIM_BUILD=str(self.folder / "simulator"),
+            METALSIM_BUILD=str(self.build),
             PYTHONPATH=str(self.source / "python"),
             # A cached module could outlive an edit in the same second.
             PYTHONDONTWRITEBYTECODE="1",
-            TMPDIR=str(self.folder / "tmp"),
-            COLUMNS="1000",
         )
         return done.returncode, done.stdout
 
 
-def main() -> int:
-    trials = [(suite, mutation) for group, suite in GROUPS for mutation in group]
-    # Arguments pick the faults that have one of them in their descriptions or paths.
-    if words := sys.argv[1:]:
-        trials = [
-            (suite, mutation)
-            for suite, mutation in trials
-            if any(word in mutation.fault or word in mutation.file for word in words)
-        ]
-    for _, mutation in trials:
-        if (ROOT / mutation.file).read_text().count(mutation.right) != 1:
-            sys.exit(f"'{mutation.fault}' no longer fits {mutation.file}.")
+def mirror(source: Path, target: Path) -> None:
+    """Copies the files whose times differ, apart from the caches that tests fill."""
 
+    def copy_if_changed(old: str, new: str) -> None:
+        if not os.path.exists(new) or os.path.getmtime(new) != os.path.getmtime(old):
+            shutil.copy2(old, new)
+
+    caches = shutil.ignore_patterns("shaders", "tmp")
+    shutil.copytree(
+        source, target, ignore=caches, copy_function=copy_if_changed, dirs_exist_ok=True
+    )
+
+
+def load(path: Path) -> dict[str, str]:
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+def save(path: Path, records: dict[str, str]) -> None:
+    path.write_text(json.dumps(records, indent=0, sort_keys=True) + "\n")
+
+
+def misfits() -> list[str]:
+    faults = [mutation.fault for mutation in SUITES]
+    return [
+        f"'{fault}' must be the only one of its name, and fit {file} exactly once."
+        for fault, file, right, _ in SUITES
+        if faults.count(fault) > 1
+        or not (ROOT / file).exists()
+        or (ROOT / file).read_text().count(right) != 1
+    ]
+
+
+def run(mutations: list[Mutation], progress: dict[str, str]) -> None:
+    """Adds to `progress` the test that catches each mutation, if any does."""
+    caught_by = load(CAUGHT_BY)
     workers = min(os.cpu_count() or 1, MOST_WORKERS)
     idle: queue.SimpleQueue[Copy] = queue.SimpleQueue()
-    for number in range(workers):
-        idle.put(Copy(FOLDER / str(number)))
 
-    def first_failure(trial: tuple[Suite, Mutation | None]) -> str | None:
+    def catch(mutation: Mutation) -> str | None:
         copy = idle.get()
+        last = [[caught_by[mutation.fault]]] if mutation.fault in caught_by else []
         try:
-            return copy.first_failure(*trial)
+            return copy.catch(mutation, *last, SUITES[mutation].arguments)
+        except RuntimeError as error:
+            print(f"{mutation.fault}\n    {error}", flush=True)
+            return None
         finally:
             idle.put(copy)
 
-    files = {
-        (name, suite.chosen) for suite, _ in trials for name in suite.names.split()
-    }
-    unbroken = [(Suite(*file), None) for file in sorted(files)]
-    caught = 0
     with ThreadPoolExecutor(workers) as pool:
-        if failure := next(filter(None, pool.map(first_failure, unbroken)), None):
-            sys.exit(f"The tests fail with no mutation: {failure}")
-        failures = pool.map(first_failure, trials)
-        for (_, mutation), failure in zip(trials, failures, strict=True):
-            caught += failure is not None
-            print(f"{mutation.fault}\n    {failure or 'SURVIVED'}", flush=True)
-    print(f"caught {caught} of {len(trials)}")
-    return int(caught < len(trials))
+        for copy in pool.map(Copy, (FOLDER / str(n) for n in range(workers))):
+            idle.put(copy)
+        faults = {pool.submit(catch, m): m.fault for m in mutations}
+        try:
+            for done in as_completed(faults):
+                fault, test = faults[done], done.result()
+                print(f"{fault}\n    {test or 'SURVIVED'}", flush=True)
+                if test:
+                    progress[fault] = caught_by[fault] = test
+                    save(PROGRESS, progress)
+                    save(
+                        CAUGHT_BY, {f: caught_by[f] for f in caught_by.keys() & FAULTS}
+                    )
+        finally:
+            pool.shutdown(cancel_futures=True)
+    # A test that also fails with no mutation has caught nothing.
+    tests = sorted(set(progress.values()))
+    if tests and (failure := idle.get().first_failure(tests)):
+        sys.exit(f"This test fails with no mutation: {failure}")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="pick faults by description or path")
+    parser.add_argument("--check", action="store_true", help="only check that all fit")
+    parser.add_argument("--restart", action="store_true", help="forget a stopped run")
+    arguments = parser.parse_args()
+    if (problems := misfits()) or arguments.check:
+        sys.exit("\n".join(problems) or None)
+
+    words = arguments.words or [""]
+    chosen = [m for m in SUITES if any(w in m.fault or w in m.file for w in words)]
+    progress = {} if arguments.restart else load(PROGRESS)
+    if arguments.words:
+        progress = {f: progress[f] for f in progress.keys() - {m.fault for m in chosen}}
+    run([m for m in chosen if m.fault not in progress], progress)
+    caught = sum(m.fault in progress for m in chosen)
+    print(f"caught {caught} of {len(chosen)}")
+    if progress.keys() >= FAULTS:
+        PROGRESS.unlink()
+    return int(caught < len(chosen))
 
 
 if __name__ == "__main__":

@@ -51,6 +51,7 @@ def extension(mlx):
             "--toolchain=tools/verify/macos/toolchain.cmake",
         ),
         *(f"-DPython_EXECUTABLE={sys.executable}", f"-DMLX_ROOT={mlx}"),
+        "-DMLX_SCATTER64_BUILD_PYTHON_BINDINGS=ON",
         f"-Dnanobind_DIR={mlx.parent}/nanobind/cmake",
         # As MLX's build helper does.
         *("-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON"),

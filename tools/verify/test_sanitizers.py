@@ -54,6 +54,7 @@ def test_the_suite_is_clean(sanitized):
     # One schedule is enough, as the host code is the same for all.
     one_schedule = "not (gpu-forward or gpu-lockstep or gpu-reverse)"
     arguments = ["-q", "--maxfail=10", "--capture=sys", "-k", one_schedule]
+    arguments += ["--no-buffer-cache", "-n2", "--dist=worksteal"]
     arguments += [f"--ignore=tests/{path}" for path in LEFT_OUT]
     arguments += [f"--deselect=tests/{name}" for name in DESELECTED]
     done = sanitized(f"import pytest; raise SystemExit(pytest.main({arguments}))")

@@ -6,6 +6,7 @@
 
 #pragma once
 
+#include "mlx/stream.h"
 #include "mlx_scatter64/backend/common/encoding.h"
 
 namespace mlx_scatter64 {
@@ -22,6 +23,13 @@ constexpr bool is_half(Encoding encoding) {
 
 inline bool is_float_sum(const CallSpec& spec, Encoding encoding) {
   return is_float(encoding) && is_sum(spec.reduction);
+}
+
+/** Whether the same scatter can give other bits on another run. */
+inline bool may_vary(Reduction reduction, mx::Dtype dtype, mx::Stream s) {
+  // The GPU's float64 sums are exact, and its products have a fixed order.
+  return s.device == mx::Device::gpu && dtype != mx::float64 &&
+      rounds(reduction, encoding_of(dtype));
 }
 
 /** Whether updates that share a slot go as kernels/shared/fixed_order.h says.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mlx_scatter64/call.h"
+#include "mlx_scatter64/core/spec.h"
 
 namespace mlx_scatter64 {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "mlx_scatter64/call.h"
+#include "mlx_scatter64/core/spec.h"
 
 namespace mlx_scatter64 {
 

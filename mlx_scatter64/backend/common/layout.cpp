@@ -36,7 +36,7 @@ void append_dim(Layout& layout, Dim dim) {
 }
 
 Layout selection_layout(
-    const std::vector<mx::array>& inputs,
+    const Arrays& inputs,
     const CallSpec& spec,
     const Selection& selection,
     const mx::Strides& slot_strides,
@@ -122,7 +122,7 @@ Dim Layout::pop_dim() {
 }
 
 Layout scatter_layout(
-    const std::vector<mx::array>& inputs,
+    const Arrays& inputs,
     const CallSpec& spec,
     const Selection& selection) {
   auto slot_strides = mx::make_contiguous_strides(inputs[kOperand].shape());
@@ -142,9 +142,7 @@ Layout scatter_layout(
   return layout;
 }
 
-Layout gather_layout(
-    const std::vector<mx::array>& inputs,
-    const CallSpec& spec) {
+Layout gather_layout(const Arrays& inputs, const CallSpec& spec) {
   Selection selection(inputs, spec);
   return selection_layout(
       inputs,
@@ -164,12 +162,6 @@ Layout copy_layout(const mx::Shape& shape, const mx::Strides& strides) {
          .update_stride = strides[d],
          .slot_stride = slot_strides[d]});
   }
-  return layout;
-}
-
-Layout sweep_layout(int64_t count) {
-  Layout layout;
-  append_dim(layout, {.size = count, .slot_stride = 1});
   return layout;
 }
 

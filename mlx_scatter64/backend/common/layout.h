@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-#include "mlx_scatter64/selection.h"
+#include "mlx_scatter64/core/selection.h"
 
 namespace mlx_scatter64 {
 
@@ -83,20 +83,15 @@ struct Layout {
 
 /** The layout of a scatter into a row-contiguous copy of the operand. */
 Layout scatter_layout(
-    const std::vector<mx::array>& inputs,
+    const Arrays& inputs,
     const CallSpec& spec,
     const Selection& selection);
 
 /** The layout of a gather, whose slots are where the operand has them. */
-Layout gather_layout(
-    const std::vector<mx::array>& inputs,
-    const CallSpec& spec);
+Layout gather_layout(const Arrays& inputs, const CallSpec& spec);
 
 /** A scatter with no indices, from a strided array to a row-contiguous one. */
 Layout copy_layout(const mx::Shape& shape, const mx::Strides& strides);
-
-/** Visits the slots from 0 to `count` - 1, and no updates. */
-Layout sweep_layout(int64_t count);
 
 /** Visits each position of `layout` once, with its row as the slot. */
 Layout rows_layout(Layout layout);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 #ifdef __linux__
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 #endif
@@ -11,7 +12,7 @@
 #include <iomanip>
 #include <sstream>
 
-#include "mlx_scatter64/backend/cpu/threads.h"
+#include "mlx_scatter64/backend/cpu/runtime/threads.h"
 
 namespace mlx_scatter64 {
 
@@ -54,7 +55,21 @@ double process_bytes() {
       bytes_left_under(RLIMIT_AS, 0), bytes_left_under(RLIMIT_DATA, 5));
 }
 
+// Faulting a fresh buffer in 4 KiB at a time can cost more than the scatter,
+// and MLX's allocator does not ask for larger pages.
+void advise_huge_pages(void* data, size_t bytes) {
+  static const uintptr_t page = sysconf(_SC_PAGESIZE);
+  auto begin = reinterpret_cast<uintptr_t>(data);
+  auto skip = -begin % page;
+  madvise(
+      reinterpret_cast<void*>(begin + skip),
+      (bytes - skip) / page * page,
+      MADV_HUGEPAGE);
+}
+
 #else
+
+void advise_huge_pages(void*, size_t) {}
 
 double machine_bytes() {
   return double(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
@@ -99,20 +114,16 @@ void check_memory_with_threads(
 
 compat::Allocation allocate(size_t bytes) {
   auto data = mx::allocator::malloc(bytes);
-  if (compat::is_null(data) && bytes > 0) {
+  auto buffer = compat::buffer_of(data);
+  if (!buffer.ptr() && bytes > 0) {
     throw std::runtime_error(
         "[Scatter64] Unable to allocate " + std::to_string(bytes) +
         " bytes of memory. Keep fewer large arrays, or split the call.");
   }
-  return data;
-}
-
-std::optional<mx::array> try_allocate(size_t bytes) {
-  try {
-    return mx::array(allocate(bytes), {}, mx::uint8);
-  } catch (const std::runtime_error&) {
-    return std::nullopt;
+  if (bytes >= cpu::tuning::kHugePageBytes) {
+    advise_huge_pages(buffer.raw_ptr(), bytes);
   }
+  return data;
 }
 
 } // namespace mlx_scatter64

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-#include "mlx_scatter64/compat.h"
+#include "mlx_scatter64/core/compat.h"
 
 namespace mlx_scatter64 {
 
@@ -27,10 +27,15 @@ void check_memory_with_threads(
     std::string_view what,
     double bytes);
 
-/** Throws if there is no memory for it. */
+/** Every buffer of ours comes from here. Throws if there is no memory for it.
+ */
 compat::Allocation allocate(size_t bytes);
 
-/** For scratch that a call can do without. */
-std::optional<mx::array> try_allocate(size_t bytes);
+/** Gives an output its buffer. An empty one has no data. */
+template <typename T = std::byte>
+T* allocate_output(mx::array& out, size_t padding = 0) {
+  out.set_data(allocate(out.nbytes() + padding));
+  return out.size() > 0 ? out.data<T>() : nullptr;
+}
 
 } // namespace mlx_scatter64

@@ -4,7 +4,7 @@
 
 #include "mlx/backend/common/utils.h"
 #include "mlx_scatter64/backend/common/memory.h"
-#include "mlx_scatter64/selection.h"
+#include "mlx_scatter64/core/selection.h"
 
 namespace mlx_scatter64 {
 
@@ -19,13 +19,13 @@ inline bool share_if_aligned(const mx::array& in, mx::array& out) {
     out.copy_shared_buffer(in);
     return true;
   }
-  out.set_data(allocate(out.nbytes()));
+  allocate_output(out);
   return false;
 }
 
 /** Gives `out` the operand as it is, if a scatter has nothing to change. */
 inline bool share_if_unchanged(
-    const std::vector<mx::array>& inputs,
+    const Arrays& inputs,
     const Selection& selection,
     mx::array& out) {
   bool is_unchanged = out.size() == 0 || selection.is_empty();
@@ -48,7 +48,7 @@ donate_or_allocate(const mx::array& operand, mx::array& out, size_t unit) {
     out.copy_shared_buffer(operand);
     return true;
   }
-  out.set_data(allocate(out.nbytes() + padding));
+  allocate_output(out, padding);
   return false;
 }
 

@@ -3,7 +3,7 @@
 #include "mlx/device.h"
 #include "mlx/backend/metal/metal.h"
 #include "mlx_scatter64/backend/metal/metal.h"
-#include "mlx_scatter64/call.h"
+#include "mlx_scatter64/core/spec.h"
 
 namespace mlx_scatter64::metal {
 

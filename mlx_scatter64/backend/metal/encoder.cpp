@@ -1,15 +1,13 @@
-#include "mlx_scatter64/backend/metal/encoder.h"
-
 #include <algorithm>
 #include <bit>
 #include <span>
 
 #include "mlx_scatter64/backend/common/output.h"
-#include "mlx_scatter64/backend/metal/pipeline.h"
-#include "mlx_scatter64/backend/metal/planner/copy.h"
-#include "mlx_scatter64/backend/metal/planner/tiling.h"
-#include "mlx_scatter64/backend/metal/planner/tuning.h"
-#include "mlx_scatter64/compat.h"
+#include "mlx_scatter64/backend/metal/encoder.h"
+#include "mlx_scatter64/backend/metal/metal.h"
+#include "mlx_scatter64/backend/metal/planner/planner.h"
+#include "mlx_scatter64/backend/metal/shader_source.h"
+#include "mlx_scatter64/core/compat.h"
 
 namespace mlx_scatter64::metal {
 
@@ -18,17 +16,28 @@ namespace {
 // Metal takes threadgroup memory in multiples of this.
 constexpr int64_t kThreadgroupMemoryUnit = 16;
 
-constexpr uint32_t kIndexBindings[kMaxIndices] = {
-    kIndex0Binding,
-    kIndex1Binding,
-    kIndex2Binding,
-    kIndex3Binding};
+// A library holds one specialisation of a template, so that only those in use
+// are compiled, or else the plain kernels of one file. MLX caches libraries by
+// name alone, across all extensions, hence the prefix.
+MTL::ComputePipelineState* get_pipeline(const Kernel& kernel, mx::Device gpu) {
+  auto function = kernel.name();
+  bool is_template = function.ends_with('>');
+  auto name = "scatter64_" + (is_template ? function : kernel.file());
+  std::ranges::replace_if(name, [](char c) { return !std::isalnum(c); }, '_');
+  auto& device = mx::metal::device(gpu);
+  auto* library = device.get_library(name, [&] {
+    auto instance = "template [[host_name(\"" + name +
+        "\")]] [[kernel]] decltype(" + function + ") " + function + ";\n";
+    return shader_source(kernel.file()) + (is_template ? instance : "");
+  });
+  return device.get_kernel(is_template ? name : function, library);
+}
 
 // The arrays that a plan's Buffers stand for.
-struct Arrays {
-  std::vector<mx::array> inputs;
-  std::vector<mx::array> outputs;
-  std::vector<mx::array> scratch;
+struct Bound {
+  Arrays inputs;
+  Arrays outputs;
+  Arrays scratch;
 
   mx::array& operator[](Buffer buffer) {
     switch (buffer.role) {
@@ -44,72 +53,64 @@ struct Arrays {
 
   // By address, as an input may have donated its memory to an output.
   bool is_written(Buffer buffer, std::span<const Pass> passes) {
-    auto is_same = [&](Buffer other) {
-      return (*this)[other].buffer().ptr() == (*this)[buffer].buffer().ptr();
+    auto writes_it = [&](const Argument& other) {
+      return other.is_written &&
+          (*this)[*other.buffer].buffer().ptr() ==
+          (*this)[buffer].buffer().ptr();
     };
     return std::ranges::any_of(passes, [&](auto& pass) {
-      return is_same(pass.target) || (pass.scratch && is_same(*pass.scratch));
+      return std::ranges::any_of(pass.arguments, writes_it);
     });
   }
 };
 
 // Every pass binds all its buffers anew: MLX places a barrier between two
-// dispatches only when a binding shows that one depends on the other. Metal
-// needs every argument bound, so an unused one repeats another.
-void bind_arrays(
+// dispatches only when a binding shows that one depends on the other.
+void bind_arguments(
     mx::metal::CommandEncoder& encoder,
-    const Pass& pass,
+    const Arguments& arguments,
+    int binding,
     std::span<const Pass> later,
-    Arrays& arrays) {
-  auto bind_input = [&](Buffer buffer, int binding) {
-    encoder.set_input_array(arrays[buffer], binding);
-    if (arrays.is_written(buffer, later)) {
-      compat::guard_read(encoder, arrays[buffer]);
+    Bound& arrays) {
+  for (auto& [buffer, is_written, bytes] : arguments) {
+    if (!buffer) {
+      encoder.set_bytes(bytes.data(), bytes.size(), binding++);
+    } else if (is_written) {
+      encoder.set_output_array(arrays[*buffer], binding++, buffer->offset);
+    } else {
+      encoder.set_input_array(arrays[*buffer], binding++, buffer->offset);
+      if (arrays.is_written(*buffer, later)) {
+        compat::guard_read(encoder, arrays[*buffer]);
+      }
     }
-  };
-  auto scratch = pass.scratch.value_or(pass.target);
-  auto lookup = pass.lookup.value_or(pass.source);
-  encoder.set_output_array(arrays[pass.target], kTargetBinding);
-  encoder.set_output_array(arrays[scratch], kScratchBinding);
-  bind_input(pass.source, kSourceBinding);
-  bind_input(lookup, kLookupBinding);
-  for (size_t k = 0; k < kMaxIndices; ++k) {
-    auto index = k < pass.indices.size() ? pass.indices[k] : pass.source;
-    bind_input(index, kIndexBindings[k]);
   }
 }
 
 void encode_pass(
     const Pass& pass,
     std::span<const Pass> later,
-    Arrays& arrays,
+    Bound& arrays,
     mx::Stream stream) {
   auto* pipeline = get_pipeline(pass.kernel, stream.device);
   size_t threads = std::bit_floor(
       std::min<size_t>(
           tuning::kThreads, pipeline->maxTotalThreadsPerThreadgroup()));
-  auto tiling = tile(pass, threads);
+  auto launch = pass.launch(threads);
 
   auto& encoder = compat::command_encoder(stream);
   encoder.set_compute_pipeline_state(pipeline);
-  bind_arrays(encoder, pass, later, arrays);
-  encoder.set_bytes(pass.operation, kOperationBinding);
-  compat::bind_vector(encoder, pass.position_dims, kPositionDimsBinding);
-  encoder.set_bytes(tiling.params, kLayoutBinding);
-  compat::bind_vector(encoder, tiling.outer_dims, kOuterDimsBinding);
-
-  auto private_bytes = pass.threadgroup_bytes();
-  if (private_bytes > 0) {
-    auto units = (private_bytes - 1) / kThreadgroupMemoryUnit + 1;
-    encoder.set_threadgroup_memory_length(
-        units * kThreadgroupMemoryUnit, kPrivateTableBinding);
+  bind_arguments(encoder, pass.arguments, 0, later, arrays);
+  bind_arguments(encoder, launch.arguments, kLaunchBinding, later, arrays);
+  auto units = tiles_to_cover(pass.threadgroup_bytes, kThreadgroupMemoryUnit);
+  if (units > 0) {
+    encoder.set_threadgroup_memory_length(units * kThreadgroupMemoryUnit, 0);
   }
   encoder.dispatch_threadgroups(
-      MTL::Size(tiling.grid[0], tiling.grid[1], tiling.grid[2]),
+      MTL::Size(launch.grid[0], launch.grid[1], launch.grid[2]),
       MTL::Size(threads, 1, 1));
-  if (private_bytes > 0) {
+  if (units > 0) {
     // The length would otherwise stay set for MLX's own kernels.
-    encoder.set_threadgroup_memory_length(0, kPrivateTableBinding);
+    encoder.set_threadgroup_memory_length(0, 0);
   }
 }
 
@@ -123,12 +124,16 @@ temporary(int64_t bytes, mx::Shape shape, mx::Dtype dtype, mx::Stream stream) {
 
 } // namespace
 
+void build(const Kernel& kernel) {
+  get_pipeline(kernel, mx::Device::gpu);
+}
+
 void encode(
     const Plan& plan,
-    std::vector<mx::array> inputs,
-    std::vector<mx::array> outputs,
+    Arrays inputs,
+    Arrays outputs,
     mx::Stream stream) {
-  Arrays arrays{std::move(inputs), std::move(outputs)};
+  Bound arrays{std::move(inputs), std::move(outputs)};
   for (auto bytes : plan.scratch_bytes) {
     // MLX uses the shape only to decide when to commit its command buffer.
     int size = std::min<int64_t>(bytes, INT32_MAX);
@@ -141,12 +146,11 @@ void encode(
 
 mx::array contiguous_copy(const mx::array& input, mx::Stream stream) {
   auto copy = temporary(input.nbytes(), input.shape(), input.dtype(), stream);
-  encode({.passes = {copy_pass(input)}}, {input}, {copy}, stream);
+  encode(plan_copy(input), {input}, {copy}, stream);
   return copy;
 }
 
-std::vector<mx::array>
-aligned(std::vector<mx::array> inputs, Input first, mx::Stream stream) {
+Arrays aligned(Arrays inputs, Input first, mx::Stream stream) {
   for (auto& in : std::span(inputs).subspan(first)) {
     if (in.size() > 0 && !is_aligned(in)) {
       in = contiguous_copy(in, stream);

@@ -8,17 +8,12 @@
 namespace mlx_scatter64::metal {
 
 /** The outputs must have their buffers. This allocates the plan's scratch. */
-void encode(
-    const Plan& plan,
-    std::vector<mx::array> inputs,
-    std::vector<mx::array> outputs,
-    mx::Stream stream);
+void encode(const Plan& plan, Arrays inputs, Arrays outputs, mx::Stream stream);
 
 /** A row-contiguous, aligned copy that lives until the stream has used it. */
 mx::array contiguous_copy(const mx::array& input, mx::Stream stream);
 
 /** Replaces each input from `first` on by such a copy, if it is not aligned. */
-std::vector<mx::array>
-aligned(std::vector<mx::array> inputs, Input first, mx::Stream stream);
+Arrays aligned(Arrays inputs, Input first, mx::Stream stream);
 
 } // namespace mlx_scatter64::metal

@@ -48,12 +48,10 @@ std::string_view shader_file(std::string_view path) {
   throw std::logic_error("[Scatter64] No shader is named " + std::string(path));
 }
 
-std::string shader_source(const std::vector<std::string_view>& paths) {
+std::string shader_source(const std::string& path) {
   std::set<std::string> seen;
   std::string source;
-  for (auto path : paths) {
-    append(std::string(path), seen, source);
-  }
+  append(path, seen, source);
   return source;
 }
 

@@ -4,7 +4,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace mlx_scatter64::metal {
 
@@ -12,9 +11,9 @@ namespace mlx_scatter64::metal {
 std::string_view shader_file(std::string_view path);
 
 /**
- * Those files and all that they include, each once. Metal compiles from a
+ * That file and all that it includes, each once. Metal compiles from a
  * string, and so cannot follow our includes itself.
  */
-std::string shader_source(const std::vector<std::string_view>& paths);
+std::string shader_source(const std::string& path);
 
 } // namespace mlx_scatter64::metal

@@ -3,10 +3,9 @@
 #include <stdexcept>
 
 #include "mlx_scatter64/backend/metal/metal.h"
-#include "mlx_scatter64/float64.h"
-#include "mlx_scatter64/guard.h"
-#include "mlx_scatter64/keys.h"
-#include "mlx_scatter64/nonzero.h"
+#include "mlx_scatter64/ops/float64.h"
+#include "mlx_scatter64/ops/guard.h"
+#include "mlx_scatter64/ops/primitives.h"
 
 namespace mlx_scatter64 {
 
@@ -22,48 +21,16 @@ void metal::build(const Kernel&) {
   throw std::runtime_error("[metal::build] Built without Metal.");
 }
 
-namespace {
+#define REJECT(Primitive, Outputs)                           \
+  void Primitive::eval_gpu(const Arrays&, Outputs&) {        \
+    fail<std::runtime_error>(                                \
+        name(), "Built without Metal. Pass stream=mx.cpu."); \
+  }
 
-using Arrays = std::vector<mx::array>;
-
-[[noreturn]] void reject(const mx::Primitive& primitive) {
-  throw std::runtime_error(
-      std::string("[") + primitive.name() +
-      "::eval_gpu] Built without Metal. Pass stream=mx.cpu.");
-}
-
-} // namespace
-
-void Scatter::eval_gpu(const Arrays&, Arrays&) {
-  reject(*this);
-}
-
-void Gather::eval_gpu(const Arrays&, Arrays&) {
-  reject(*this);
-}
-
-void Float64Bits::eval_gpu(const Arrays&, mx::array&) {
-  reject(*this);
-}
-
-void Guard::eval_gpu(const Arrays&, mx::array&) {
-  reject(*this);
-}
-
-void Group::eval_gpu(const Arrays&, Arrays&) {
-  reject(*this);
-}
-
-void Lookup::eval_gpu(const Arrays&, Arrays&) {
-  reject(*this);
-}
-
-void MarkNonzero::eval_gpu(const Arrays&, Arrays&) {
-  reject(*this);
-}
-
-void ListMarked::eval_gpu(const Arrays&, Arrays&) {
-  reject(*this);
-}
+REJECT(Planned, Arrays)
+REJECT(Updating, Arrays)
+REJECT(Gather, Arrays)
+REJECT(Float64Bits, mx::array)
+REJECT(Guard, mx::array)
 
 } // namespace mlx_scatter64

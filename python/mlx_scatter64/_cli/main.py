@@ -2,8 +2,8 @@
 
 import argparse
 
-from . import check
 from .bench import command as bench
+from .check import command as check
 
 
 def _update_count(text: str) -> int:

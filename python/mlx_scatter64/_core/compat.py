@@ -1,15 +1,12 @@
 """What differs between the releases of MLX that we support, in Python.
 
 The rest of the package uses these in place of MLX's functions of the same names.
-mlx_scatter64/compat.h has the differences in C++.
+mlx_scatter64/core/compat.h has the differences in C++.
 """
 
-from __future__ import annotations
-
 import functools
-import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, cast
+from typing import Any, NoReturn, cast
 
 import mlx.core as mx
 
@@ -17,16 +14,9 @@ from .. import _ext
 from .abi import MLX_VERSION
 from .dtypes import is_numpy
 from .releases import numbers
-
-if TYPE_CHECKING:
-    from .types import StreamOrDevice
+from .types import StreamOrDevice
 
 _VERSION = numbers(MLX_VERSION)
-
-if TYPE_CHECKING or _VERSION >= (0, 31, 2):
-    AnyStream: TypeAlias = mx.Stream | mx.ThreadLocalStream
-else:
-    AnyStream = mx.Stream
 
 
 def unstack(a: mx.array, axis: int, stream: StreamOrDevice) -> Sequence[mx.array]:
@@ -56,53 +46,6 @@ def searchsorted(totals: mx.array, values: mx.array) -> mx.array:
     return places
 
 
-def floor_divide(a: mx.array, b: mx.array, stream: StreamOrDevice) -> mx.array:
-    """For integers of one dtype. `b` is positive, and `b` times the result must fit.
-
-    MLX's own rounds toward zero before 0.32.3, and in that release is wrong under vmap.
-    Its divmod is no substitute, as that crashes under vmap.
-    """
-    if _VERSION >= (0, 32, 4):
-        return mx.floor_divide(a, b, stream=stream)
-    multiple = mx.subtract(a, mx.remainder(a, b, stream=stream), stream=stream)
-    return _divide_exactly(multiple, b, stream)
-
-
-def _divide_exactly(a: mx.array, b: mx.array, stream: StreamOrDevice) -> mx.array:
-    """`b` divides `a`. Before 0.31.2, MLX's floor_divide gives floats under vmap."""
-    if _VERSION >= (0, 31, 2):
-        return mx.floor_divide(a, b, stream=stream)
-    return _with_rules(functools.partial(mx.floor_divide, stream=stream), a, b, stream)
-
-
-def _with_rules(
-    function: Callable[[mx.array, mx.array], mx.array],
-    a: mx.array,
-    b: mx.array,
-    stream: StreamOrDevice,
-    derivative: Callable[..., mx.array] | None = None,
-) -> mx.array:
-    """Applies an elementwise op with our vmap rule, and `derivative` as vjp and jvp."""
-
-    def batched(
-        arrays: tuple[mx.array, ...], axes: tuple[int | None, ...]
-    ) -> tuple[mx.array, int]:
-        a, b = (
-            mx.expand_dims(array, 0, stream=stream)
-            if axis is None
-            else mx.moveaxis(array, axis, 0, stream=stream)
-            for array, axis in zip(arrays, axes, strict=True)
-        )
-        return _with_rules(function, a, b, stream, derivative), 0
-
-    custom = mx.custom_function(function)
-    custom.vmap(batched)
-    if derivative:
-        custom.vjp(derivative)
-        custom.jvp(derivative)
-    return cast(mx.array, custom(*mx.broadcast_arrays(a, b, stream=stream)))
-
-
 def where(
     condition: mx.array,
     x: mx.array | float,
@@ -118,19 +61,6 @@ def where(
     return _ext.where(condition, x, y, _ext.checked_stream("where", stream))
 
 
-def exp(x: mx.array, stream: StreamOrDevice) -> mx.array:
-    """Before 0.32.5, MLX's own has only float32's precision."""
-    if _VERSION >= (0, 32, 5) or x.dtype != mx.float64:
-        return mx.exp(x, stream=stream)
-    # This changes no result, and keeps the difference below from being NaN.
-    x = mx.clip(x, -1000, 1000, stream=stream)
-    fixed = mx.stop_gradient(x, stream=stream)
-    value = mx.power(scalar(math.e, mx.float64, stream), fixed, stream=stream)
-    # This is 1. It supplies the derivatives, as those of power go through `where`.
-    one = mx.exp(mx.subtract(x, fixed, stream=stream), stream=stream)
-    return mx.multiply(value, one, stream=stream)
-
-
 def power(base: mx.array, exponent: mx.array, stream: StreamOrDevice) -> mx.array:
     """For floats.
 
@@ -139,7 +69,7 @@ def power(base: mx.array, exponent: mx.array, stream: StreamOrDevice) -> mx.arra
     """
     function = functools.partial(mx.power, stream=stream)
     if base.dtype == mx.complex64 and _VERSION < (0, 32, 5):
-        return _with_rules(function, base, exponent, stream, _reject_complex_power)
+        return _without_derivatives(base, exponent, stream)
     if _VERSION >= (0, 32, 0):
         return function(base, exponent)
 
@@ -152,6 +82,27 @@ def power(base: mx.array, exponent: mx.array, stream: StreamOrDevice) -> mx.arra
     log = mx.log(finite_or(1, base, mx.log(base, stream=stream)), stream=stream)
     one = mx.exp(mx.multiply(change, log, stream=stream), stream=stream)
     return mx.multiply(function(base, fixed), one, stream=stream)
+
+
+def _without_derivatives(
+    base: mx.array, exponent: mx.array, stream: StreamOrDevice
+) -> mx.array:
+    def batched(
+        arrays: tuple[mx.array, ...], axes: tuple[int | None, ...]
+    ) -> tuple[mx.array, int]:
+        a, b = (
+            mx.expand_dims(array, 0, stream=stream)
+            if axis is None
+            else mx.moveaxis(array, axis, 0, stream=stream)
+            for array, axis in zip(arrays, axes, strict=True)
+        )
+        return _without_derivatives(a, b, stream), 0
+
+    custom = mx.custom_function(functools.partial(mx.power, stream=stream))
+    custom.vmap(batched)
+    custom.vjp(_reject_complex_power)
+    custom.jvp(_reject_complex_power)
+    return cast(mx.array, custom(*mx.broadcast_arrays(base, exponent, stream=stream)))
 
 
 def _reject_complex_power(*_: object) -> NoReturn:
@@ -189,11 +140,3 @@ def array(source: Any, dtype: mx.Dtype, stream: StreamOrDevice) -> mx.array:
     if _VERSION >= (0, 31, 2) or not is_bfloat16:
         return mx.array(source, dtype)
     return mx.array(source.view("uint16")).view(mx.bfloat16, stream=stream)
-
-
-def overwrite(x: mx.array, value: mx.array) -> None:
-    """Makes `x` the array `value`, and adds nothing to the graph.
-
-    So does `x[...] = value`, but only from 0.32.2.
-    """
-    _ext.overwrite(x, value)

@@ -11,6 +11,11 @@ INTEGER_RANGES = {
 }
 
 
+def dtype_name(dtype: object) -> str:
+    """Without its library's, as in "int64"."""
+    return str(dtype).rpartition(".")[2]
+
+
 def is_integer(dtype: mx.Dtype) -> bool:
     return dtype in INTEGER_RANGES
 

@@ -9,6 +9,14 @@ from .. import _ext
 from .options import Options
 
 
+def needs_bits(dtype: mx.Dtype, options: Options) -> bool:
+    """Whether MLX's ops on this stream can take the dtype only as its bits."""
+    return (
+        dtype == mx.float64
+        and _ext.checked_stream(options.op, options.stream).device == mx.gpu
+    )
+
+
 def cast_and_move(
     move: Callable[..., mx.array],
     arrays: list[mx.array],
@@ -49,7 +57,7 @@ def reshape(array: mx.array, shape: tuple[int, ...], options: Options) -> mx.arr
 def reject_float64_on_gpu(dtype: mx.Dtype, options: Options) -> None:
     """For an op that needs MLX's own arithmetic."""
     op = options.op
-    if dtype == mx.float64 and not options.is_on_cpu():
+    if needs_bits(dtype, options):
         raise ValueError(
             f"[{op}] The array is float64, which this op cannot take on the GPU. Pass "
             "stream=mx.cpu, or cast it with astype(mx.float32, stream=mx.cpu)."
@@ -59,7 +67,7 @@ def reject_float64_on_gpu(dtype: mx.Dtype, options: Options) -> None:
 def signed_bits(floats: mx.array, options: Options) -> mx.array:
     """Real floats of any width, viewed as signed integers with no gradient."""
     stream = _ext.checked_stream(options.op, options.stream)
-    if floats.dtype == mx.float64 and stream.device == mx.gpu:
+    if needs_bits(floats.dtype, options):
         floats = _ext.float64_bits(options.op, floats, stream)
     dtype = getattr(mx, f"int{8 * floats.itemsize}")
     return mx.stop_gradient(floats, stream=stream).view(dtype, stream=stream)

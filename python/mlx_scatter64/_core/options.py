@@ -2,8 +2,6 @@
 
 from typing import NamedTuple, get_args
 
-import mlx.core as mx
-
 from .. import _ext
 from .dtypes import is_bool
 from .messages import describe
@@ -14,7 +12,7 @@ _STREAM_TYPES = get_args(StreamOrDevice)
 
 
 class Options(NamedTuple):
-    """The extension reads these by name, into `Options` of mlx_scatter64/call.h.
+    """The extension reads these by name, into those of mlx_scatter64/core/options.h.
 
     Make one from a user's arguments with `checked_options`.
     """
@@ -33,11 +31,8 @@ class Options(NamedTuple):
     # Python deals with this one, by changing the index.
     wraps_negatives: bool = True
     # False if the operand holds the identity wherever it is updated, only as a place
-    # to start from. It then gets no share of the gradient of a tie.
+    # to start from. It then gets no share of a tie's gradient, and no place in a mean.
     include_self: bool = True
-
-    def is_on_cpu(self) -> bool:
-        return _ext.checked_stream(self.op, self.stream).device == mx.cpu
 
     def without_raise(self) -> "Options":
         """For indices whose bounds are checked already, to save evaluating them."""

@@ -1,4 +1,4 @@
-"""Python's view of the table in kernels/shared/reductions.h."""
+"""Python's view of the table in kernels/shared/reduction_table.h."""
 
 import functools
 from collections.abc import Mapping

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from types import EllipsisType
-from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, SupportsIndex, TypeAlias
 
 import mlx.core as mx
 
-from .compat import AnyStream
+if TYPE_CHECKING or hasattr(mx, "ThreadLocalStream"):
+    AnyStream: TypeAlias = mx.Stream | mx.ThreadLocalStream
+else:
+    # Before MLX 0.31.2.
+    AnyStream = mx.Stream
 
 
 class SupportsArray(Protocol):

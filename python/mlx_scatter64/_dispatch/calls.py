@@ -1,10 +1,12 @@
-"""The kinds of call, which all take one route to the extension.
+"""The ops that take a user's index, which all take one route to the extension.
 
 An index here is anything that can stand between the brackets of `at(x)[...]`, or a
 ParsedIndex. Updates and `where` are anything that users may pass.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
 
 import mlx.core as mx
 
@@ -12,32 +14,41 @@ from .. import _ext
 from .._core.convert import Converter
 from .._core.memory import within_memory
 from .._core.options import Options
-from .._ext import CallKind, Reduction
+from .._ext import Reduction
 from .._indexing import masks
 from .._indexing.bounds import check_bounds, unwrapped
 from .._indexing.nonzero import masks_to_arrays
 from .._indexing.parser import ParsedIndex, parse_index
 
-# What errors call the updates and the `where` of each kind of call.
-_ARGUMENT_NAMES = {
-    CallKind.GATHER: ("fill_value", "where"),
-    CallKind.SCATTER: ("updates", "where"),
-    CallKind.ATOMIC: ("value", "mask"),
-    CallKind.COMPARE_AND_SWAP: ("value", "mask"),
-}
+# The operand, the index, the updates, the options and `where`.
+Arguments: TypeAlias = tuple[mx.array, object, object, Options, object]
+
+
+class _Op(NamedTuple):
+    # It takes the operand, the index, the options, the updates, and any last argument.
+    function: Callable[..., Any]
+    # What errors call the updates and `where`.
+    updates: str = "updates"
+    where: str = "where"
+
+
+_SCATTER = _Op(_ext.scatter)
+_GATHER = _Op(_ext.gather, "fill_value")
+_MEAN = _Op(_ext.scatter_mean)
+_ATOMIC = _Op(_ext.atomic, "value", "mask")
+_COMPARE_AND_SWAP = _Op(_ext.compare_and_swap, "value", "mask")
 
 
 @dataclass(slots=True)
 class _Call:
-    kind: CallKind
-    reduction: Reduction
+    op: _Op
     operand: mx.array
     brackets: object
     updates: object
     options: Options
     where: object
-    # The expected values of a compare-and-swap, or the counts of a float mean.
-    extra: object = None
+    # The reduction, or the expected values of a compare-and-swap.
+    last: tuple[object, ...] = ()
 
 
 def scatter(
@@ -48,8 +59,8 @@ def scatter(
     options: Options,
     where: object = None,
 ) -> mx.array:
-    kind = CallKind.SCATTER
-    return _run(_Call(kind, reduction, operand, index, updates, options, where))[0]
+    call = _Call(_SCATTER, operand, index, updates, options, where, (reduction,))
+    return _run(call)[0]
 
 
 def gather(
@@ -59,87 +70,27 @@ def gather(
     options: Options,
     where: object = None,
 ) -> mx.array:
-    kind, copy = CallKind.GATHER, Reduction.SET
-    return _run(_Call(kind, copy, operand, index, fill_value, options, where))[0]
+    return _run(_Call(_GATHER, operand, index, fill_value, options, where))[0]
 
 
-def find_ties(
-    operand: mx.array, index: ParsedIndex, updates: mx.array, options: Options
+def mean(
+    start: mx.array, index: ParsedIndex, updates: mx.array, options: Options
 ) -> mx.array:
-    """Whether each update is kept, and equals its slot. A NaN equals any other."""
-    kind, copy = CallKind.TIES, Reduction.SET
-    return _run(_Call(kind, copy, operand, index, updates, options, None))[0]
+    """With `include_self`, a slot's value in `start` is one of its terms."""
+    return _run(_Call(_MEAN, start, index, updates, options, None))[0]
 
 
-def atomic(
-    reduction: Reduction,
-    operand: mx.array,
-    index: object,
-    updates: object,
-    options: Options,
-    where: object = None,
-) -> tuple[mx.array, mx.array]:
+def atomic(reduction: Reduction, arguments: Arguments) -> tuple[mx.array, mx.array]:
     """Returns the result of the scatter, and the old value of each update."""
-    kind = CallKind.ATOMIC
-    result, old = _run(_Call(kind, reduction, operand, index, updates, options, where))
+    result, old = _run(_Call(_ATOMIC, *arguments, (reduction,)))
     return result, old
 
 
 def compare_and_swap(
-    operand: mx.array,
-    index: object,
-    expected: object,
-    updates: object,
-    options: Options,
-    where: object = None,
+    expected: object, arguments: Arguments
 ) -> tuple[mx.array, mx.array]:
-    kind, swap = CallKind.COMPARE_AND_SWAP, Reduction.SET
-    call = _Call(kind, swap, operand, index, updates, options, where, expected)
-    result, old = _run(call)
+    result, old = _run(_Call(_COMPARE_AND_SWAP, *arguments, (expected,)))
     return result, old
-
-
-def softmax_on_cpu(
-    shifts: mx.array, index: ParsedIndex, x: mx.array, options: Options
-) -> tuple[mx.array, mx.array]:
-    """Returns the two outputs that CallKind::Softmax describes."""
-    kind, add = CallKind.SOFTMAX, Reduction.ADD
-    sums, terms = _run(_Call(kind, add, shifts, index, x, options, None))
-    return sums, terms
-
-
-def arg_extremum_on_cpu(
-    reduction: Reduction,
-    no_rows: mx.array,
-    index: ParsedIndex,
-    x: mx.array,
-    options: Options,
-    where: mx.array | None,
-) -> mx.array:
-    """Returns the numbers that CallKind::ArgMaximum describes."""
-    is_maximum = reduction == Reduction.MAXIMUM
-    kind = CallKind.ARG_MAXIMUM if is_maximum else CallKind.ARG_MINIMUM
-    return _run(_Call(kind, Reduction.MINIMUM, no_rows, index, x, options, where))[0]
-
-
-def integer_mean_on_cpu(
-    start: mx.array, index: ParsedIndex, updates: mx.array, options: Options
-) -> mx.array:
-    """Returns the means that CallKind::IntegerMean describes."""
-    kind, add = CallKind.INTEGER_MEAN, Reduction.ADD
-    return _run(_Call(kind, add, start, index, updates, options, None))[0]
-
-
-def float_mean(
-    start: mx.array,
-    index: ParsedIndex,
-    updates: mx.array,
-    counts: mx.array,
-    options: Options,
-) -> mx.array:
-    """Returns the means that CallKind::FloatMean describes."""
-    kind, add = CallKind.FLOAT_MEAN, Reduction.ADD
-    return _run(_Call(kind, add, start, index, updates, options, None, counts))[0]
 
 
 def resolved(
@@ -149,59 +100,57 @@ def resolved(
 
     The index that it returns has no Mask, and holds `where`.
     """
-    call = _Call(
-        CallKind.SCATTER, Reduction.SET, operand, index, updates, options, where
-    )
+    call = _Call(_SCATTER, operand, index, updates, options, where, (Reduction.SET,))
     parsed, values, _, options = _converted(call)
     # This scatter is built only to validate the arguments, and is never evaluated.
     scatter(Reduction.SET, operand, parsed, values, options)
     return parsed, values, options.without_raise()
 
 
-def _run(call: _Call) -> list[mx.array]:
-    index, updates, extra, options = _converted(call)
-    kind, operand = call.kind, call.operand
+def _run(call: _Call) -> Sequence[mx.array]:
+    index, updates, last, options = _converted(call)
+    operand = call.operand
     # `index` itself is kept, so that an error can name the index that the user passed.
     final = index if options.wraps_negatives else unwrapped(index, options)
-    outputs = _ext.build_call(
-        kind, call.reduction, operand, final, updates, extra, options
-    )
+    built = call.op.function(operand, final, options, updates, *last)
+    outputs: Sequence[mx.array] = built if type(built) is tuple else (built,)
     if final is not index:
-        outputs = within_memory(
-            options.op, outputs, operand, updates, extra, *index.arrays
-        )
+        given = operand, updates, *last, *index.arrays
+        outputs = within_memory(options.op, outputs, *given)
     if options.mode == "raise":
         check_bounds(index, operand.shape, options)
     return outputs
 
 
-def _converted(call: _Call) -> tuple[ParsedIndex, mx.array, mx.array | None, Options]:
-    """The index, the updates, any extra input and the options for the extension."""
-    kind, operand = call.kind, call.operand
-    updates, extra, options = call.updates, call.extra, call.options
+def _converted(
+    call: _Call,
+) -> tuple[ParsedIndex, mx.array, tuple[object, ...], Options]:
+    """The index, the updates, any last argument and the options for the extension."""
+    op, operand = call.op, call.operand
+    updates, last, options = call.updates, call.last, call.options
     index = parse_index(call.brackets, operand, options)
-
     if not isinstance(updates, mx.array):
-        converter = Converter(_ARGUMENT_NAMES[kind][0], operand.dtype, options)
+        converter = Converter(op.updates, operand.dtype, options)
         updates = converter.array(
             updates, lambda like: _check_shapes(call, index, updates=like)
         )
-    if kind is CallKind.COMPARE_AND_SWAP:
+    if op is _COMPARE_AND_SWAP:
         converter = Converter("expected", operand.dtype, options)
-        extra = converter.array(
-            extra, lambda like: _check_shapes(call, index, expected=like)
+        expected = converter.array(
+            last[0], lambda like: _check_shapes(call, index, expected=like)
         )
+        last = (expected,)
     if call.where is not None:
         index.conditions.append(_checked_where(call, index))
 
     if index.has_masks:
         masks.check_masks(index, operand.shape, options)
-        if kind is CallKind.SCATTER and masks.can_stay_lazy(index, updates):
+        if op is _SCATTER and masks.can_stay_lazy(index, updates):
             updates, options = masks.mask_to_condition(index, updates, options)
         else:
             options = masks_to_arrays(index, options)
         index.has_masks = False
-    return index, updates, extra if isinstance(extra, mx.array) else None, options
+    return index, updates, last, options
 
 
 def _check_shapes(
@@ -220,14 +169,14 @@ def _check_shapes(
             brackets=index,
             updates=updates,
             where=where,
-            extra=expected if call.kind is CallKind.COMPARE_AND_SWAP else call.extra,
+            last=(expected,) if call.op is _COMPARE_AND_SWAP else call.last,
             options=options,
         )
     )
 
 
 def _checked_where(call: _Call, index: ParsedIndex) -> mx.array:
-    name = _ARGUMENT_NAMES.get(call.kind, _ARGUMENT_NAMES[CallKind.SCATTER])[1]
+    name = call.op.where
     converter = Converter(name, None, call.options)
     where = converter.array(
         call.where, lambda like: _check_shapes(call, index, where=like)

@@ -13,9 +13,11 @@ from .._core import compat
 from .._core.evaluate import evaluate
 from .._core.options import Options
 from .._core.types import StreamOrDevice
-from .._ext import guarded
-from .greatest import LARGE_SIZE, greatest_of
+from .._ext import greatest, guarded
 from .parser import Entry, ParsedIndex, axes_of
+
+# From this size on, a pass over an array costs more than a call does.
+_LARGE_SIZE = 2**16
 
 
 def without_negatives(indices: mx.array, options: Options) -> mx.array:
@@ -68,15 +70,15 @@ def check_bounds(index: ParsedIndex, shape: tuple[int, ...], options: Options) -
     }
     if not arrays or any(array.size == 0 for array in index.arrays):
         return
-    if any(array.size >= LARGE_SIZE for array in arrays.values()):
+    if any(array.size >= _LARGE_SIZE for array in arrays.values()):
         # As unsigned, a negative index is the greatest. So for most calls, which have
         # none, one pass over each array is enough.
-        greatest = {
-            axis: greatest_of(as_unsigned(array, stream), options)
+        highs = {
+            axis: greatest(op, as_unsigned(array, stream), stream)
             for axis, array in arrays.items()
         }
-        _evaluate(op, list(greatest.values()), index)
-        if all(int(value) < shape[axis] for axis, value in greatest.items()):
+        _evaluate(op, list(highs.values()), index)
+        if all(int(value) < shape[axis] for axis, value in highs.items()):
             return
     used = _used_positions(index, stream)
     extremes = {axis: _extremes(array, used, stream) for axis, array in arrays.items()}
@@ -115,7 +117,7 @@ def _extremes(
     for_min = for_max = array
     if used is not None:
         least = mx.array(mx.iinfo(array.dtype).min, array.dtype)
-        greatest = mx.bitwise_invert(least, stream=stream)
-        for_min = compat.where(used, array, greatest, stream=stream)
+        most = mx.bitwise_invert(least, stream=stream)
+        for_min = compat.where(used, array, most, stream=stream)
         for_max = compat.where(used, array, least, stream=stream)
     return mx.min(for_min, stream=stream), mx.max(for_max, stream=stream)

@@ -19,12 +19,12 @@ def nonzero_coordinates(
     `remedy` says what to do instead where that is not possible.
     """
     op, stream = options.op, _ext.checked_stream(options.op, options.stream)
-    marks, count = _ext.mark_nonzero(op, x, stream)
+    bitmap, count = _ext.mark_nonzero(op, x, stream)
     if size is None:
         need = "This call depends on how many elements are true"
         evaluate(op, [count], [x], need, remedy)
         size = int(count)
-    lists = _ext.list_marked(op, marks, x.shape or (1,), size, fills, stream)
+    lists = _ext.list_marked(op, bitmap, x.shape or (1,), size, fills, stream)
     return within_memory(op, lists, x)
 
 

@@ -1,16 +1,16 @@
 """`at(x)[index].add(...)`, the counterpart of MLX's `x.at[index].add(...)`."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
 import mlx.core as mx
 
 from .._core.arguments import checked_operand
-from .._core.options import Options, checked_options
-from .._core.reductions import BY_METHOD
+from .._core.naming import named_as
+from .._core.options import checked_options
 from .._core.types import Index, Mode, StreamOrDevice, Values
-from .._dispatch.calls import gather, scatter
+from .._dispatch.calls import Arguments, gather, scatter
+from .._ext import Reduction
 from .power import power
 
 
@@ -78,17 +78,9 @@ class _Update(Protocol):
     ) -> mx.array: ...
 
 
-def _update(name: str, doc: str, alias_of: str | None = None) -> _Update:
-    """Makes the method for the reduction of that name in the table."""
-    return _method(name, doc, partial(scatter, BY_METHOD[alias_of or name]))
-
-
-def _method(
-    name: str,
-    doc: str,
-    update: Callable[[mx.array, Index, Values, Options, Values | None], mx.array],
-) -> _Update:
-    op = f"at.{name}"
+def _method(body: Callable[[Arguments], mx.array]) -> _Update:
+    """Gives a method the signature that they all share."""
+    op = f"at.{body.__name__}"
 
     def method(
         self: "Selection",
@@ -111,10 +103,9 @@ def _method(
             wrap_negative_indices=wrap_negative_indices,
             deterministic=deterministic,
         )
-        return update(self._operand, self._index, updates, options, where)
+        return body((self._operand, self._index, updates, options, where))
 
-    method.__name__, method.__qualname__, method.__doc__ = name, op, doc
-    return cast(_Update, method)
+    return cast(_Update, named_as(body, method))
 
 
 class Selection:
@@ -126,19 +117,70 @@ class Selection:
         self._operand = operand
         self._index = index
 
-    add = _update("add", "Add the updates. Integers wrap.")
-    subtract = _update("subtract", "Subtract the updates.")
-    multiply = _update("multiply", "Multiply by the updates.")
-    divide = _update("divide", "Divide floats by the updates.")
-    power = _method("power", "Raise to the product of the updates.", power)
-    maximum = _update("maximum", "Keep the greatest, or any NaN.")
-    minimum = _update("minimum", "Keep the least, or any NaN.")
-    max = _update("max", "JAX's name for `maximum`.", alias_of="maximum")
-    min = _update("min", "JAX's name for `minimum`.", alias_of="minimum")
-    set = _update("set", "Assign. The last in row-major order wins.")
-    bitwise_and = _update("bitwise_and", "Combine with `&`.")
-    bitwise_or = _update("bitwise_or", "Combine with `|`.")
-    bitwise_xor = _update("bitwise_xor", "Combine with `^`.")
+    @_method
+    def add(arguments: Any) -> mx.array:
+        """Add the updates. Integers wrap."""
+        return scatter(Reduction.ADD, *arguments)
+
+    @_method
+    def subtract(arguments: Any) -> mx.array:
+        """Subtract the updates."""
+        return scatter(Reduction.SUBTRACT, *arguments)
+
+    @_method
+    def multiply(arguments: Any) -> mx.array:
+        """Multiply by the updates."""
+        return scatter(Reduction.MULTIPLY, *arguments)
+
+    @_method
+    def divide(arguments: Any) -> mx.array:
+        """Divide floats by the updates."""
+        return scatter(Reduction.DIVIDE, *arguments)
+
+    @_method
+    def power(arguments: Any) -> mx.array:
+        """Raise to the product of the updates."""
+        return power(*arguments)
+
+    @_method
+    def maximum(arguments: Any) -> mx.array:
+        """Keep the greatest, or any NaN."""
+        return scatter(Reduction.MAXIMUM, *arguments)
+
+    @_method
+    def minimum(arguments: Any) -> mx.array:
+        """Keep the least, or any NaN."""
+        return scatter(Reduction.MINIMUM, *arguments)
+
+    @_method
+    def max(arguments: Any) -> mx.array:
+        """JAX's name for `maximum`."""
+        return scatter(Reduction.MAXIMUM, *arguments)
+
+    @_method
+    def min(arguments: Any) -> mx.array:
+        """JAX's name for `minimum`."""
+        return scatter(Reduction.MINIMUM, *arguments)
+
+    @_method
+    def set(arguments: Any) -> mx.array:
+        """Assign. The last in row-major order wins."""
+        return scatter(Reduction.SET, *arguments)
+
+    @_method
+    def bitwise_and(arguments: Any) -> mx.array:
+        """Combine with `&`."""
+        return scatter(Reduction.BITWISE_AND, *arguments)
+
+    @_method
+    def bitwise_or(arguments: Any) -> mx.array:
+        """Combine with `|`."""
+        return scatter(Reduction.BITWISE_OR, *arguments)
+
+    @_method
+    def bitwise_xor(arguments: Any) -> mx.array:
+        """Combine with `^`."""
+        return scatter(Reduction.BITWISE_XOR, *arguments)
 
     def get(
         self,

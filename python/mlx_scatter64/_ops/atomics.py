@@ -3,19 +3,21 @@
 The names are those of Pallas, JAX's language for kernels.
 """
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
 
 import mlx.core as mx
 
 from .. import _ext
 from .._core.arguments import as_array
-from .._core.naming import named
+from .._core.naming import named_as
 from .._core.options import checked_options
 from .._core.types import Index, Mode, StreamOrDevice, Values
-from .._dispatch.calls import atomic, compare_and_swap
+from .._dispatch.calls import Arguments, atomic, compare_and_swap
 from .._ext import Reduction
 
-_DOC = """`at(x)[index].{method}(value)`, with the old value of each update.
+_Pair: TypeAlias = tuple[mx.array, mx.array]
+_ARGUMENTS = """
 
 Args:
     x: Integers of 32 or 64 bits.
@@ -40,10 +42,10 @@ class _Atomic(Protocol):
         *,
         mode: Mode = "drop",
         stream: StreamOrDevice = None,
-    ) -> tuple[mx.array, mx.array]: ...
+    ) -> _Pair: ...
 
 
-def _define(op: str, reduction: Reduction) -> _Atomic:
+def _atomic(body: Callable[[Arguments], _Pair]) -> _Atomic:
     def function(
         x: Values,
         index: Index,
@@ -52,25 +54,53 @@ def _define(op: str, reduction: Reduction) -> _Atomic:
         *,
         mode: Mode = "drop",
         stream: StreamOrDevice = None,
-    ) -> tuple[mx.array, mx.array]:
-        options = checked_options(
-            op,
-            stream=stream,
-            mode=mode,
-        )
-        operand = as_array("x", x, options)
-        return atomic(reduction, operand, index, value, options, where=mask)
+    ) -> _Pair:
+        options = checked_options(body.__name__, stream=stream, mode=mode)
+        return body((as_array("x", x, options), index, value, options, mask))
 
-    return named(function, op, _DOC.format(method=reduction.method))
+    return named_as(body, function, _ARGUMENTS)
 
 
-atomic_add = _define("atomic_add", Reduction.ADD)
-atomic_max = _define("atomic_max", Reduction.MAXIMUM)
-atomic_min = _define("atomic_min", Reduction.MINIMUM)
-atomic_and = _define("atomic_and", Reduction.BITWISE_AND)
-atomic_or = _define("atomic_or", Reduction.BITWISE_OR)
-atomic_xor = _define("atomic_xor", Reduction.BITWISE_XOR)
-atomic_xchg = _define("atomic_xchg", Reduction.SET)
+@_atomic
+def atomic_add(arguments: Arguments) -> _Pair:
+    """`at(x)[index].add(value)`, with the old value of each update."""
+    return atomic(Reduction.ADD, arguments)
+
+
+@_atomic
+def atomic_max(arguments: Arguments) -> _Pair:
+    """`at(x)[index].maximum(value)`, with the old value of each update."""
+    return atomic(Reduction.MAXIMUM, arguments)
+
+
+@_atomic
+def atomic_min(arguments: Arguments) -> _Pair:
+    """`at(x)[index].minimum(value)`, with the old value of each update."""
+    return atomic(Reduction.MINIMUM, arguments)
+
+
+@_atomic
+def atomic_and(arguments: Arguments) -> _Pair:
+    """`at(x)[index].bitwise_and(value)`, with the old value of each update."""
+    return atomic(Reduction.BITWISE_AND, arguments)
+
+
+@_atomic
+def atomic_or(arguments: Arguments) -> _Pair:
+    """`at(x)[index].bitwise_or(value)`, with the old value of each update."""
+    return atomic(Reduction.BITWISE_OR, arguments)
+
+
+@_atomic
+def atomic_xor(arguments: Arguments) -> _Pair:
+    """`at(x)[index].bitwise_xor(value)`, with the old value of each update."""
+    return atomic(Reduction.BITWISE_XOR, arguments)
+
+
+@_atomic
+def atomic_xchg(arguments: Arguments) -> _Pair:
+    """`at(x)[index].set(value)`, with the old value of each update."""
+    return atomic(Reduction.SET, arguments)
 
 
 def atomic_cas(
@@ -82,7 +112,7 @@ def atomic_cas(
     *,
     mode: Mode = "drop",
     stream: StreamOrDevice = None,
-) -> tuple[mx.array, mx.array]:
+) -> _Pair:
     """Like `atomic_xchg`, but an update applies only if its slot holds `expected`.
 
     `expected` is cast and broadcast as `value` is. The updates of one slot cannot run
@@ -93,13 +123,9 @@ def atomic_cas(
         >>> result.tolist(), old.tolist()
         ([7], [-1, 7])
     """
-    options = checked_options(
-        "atomic_cas",
-        stream=stream,
-        mode=mode,
-    )
+    options = checked_options("atomic_cas", stream=stream, mode=mode)
     operand = as_array("x", x, options)
-    return compare_and_swap(operand, index, expected, value, options, where=mask)
+    return compare_and_swap(expected, (operand, index, value, options, mask))
 
 
 def metal_header() -> str:

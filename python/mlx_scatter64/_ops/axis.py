@@ -1,18 +1,19 @@
 """Scatter along one axis, under the names of MLX's C++ functions."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import mlx.core as mx
 
 from .._core.arguments import checked_axis, checked_operand
-from .._core.naming import named
+from .._core.naming import named_as
 from .._core.options import checked_options
 from .._core.types import Index, Mode, StreamOrDevice, Values
 from .._dispatch import calls
 from .._ext import Reduction
 
-_DOC = """`at(x)[:, ..., indices].{method}(updates)`, with `indices` at `axis`.
+_ARGUMENTS = """
 
 A tuple of arrays indexes consecutive axes, from `axis` on. See `at` for the
 other arguments.
@@ -43,7 +44,9 @@ class _AxisScatter(Protocol):
     ) -> mx.array: ...
 
 
-def _define(op: str, reduction: Reduction) -> _AxisScatter:
+def _along_axis(body: Callable[[calls.Arguments], mx.array]) -> _AxisScatter:
+    op = body.__name__
+
     def function(
         x: mx.array,
         indices: Index,
@@ -70,9 +73,9 @@ def _define(op: str, reduction: Reduction) -> _AxisScatter:
             wrap_negative_indices=wrap_negative_indices,
             deterministic=deterministic,
         )
-        return calls.scatter(reduction, operand, index, updates, options, where)
+        return body((operand, index, updates, options, where))
 
-    @functools.wraps(named(function, op, _DOC.format(method=reduction.method)))
+    @functools.wraps(named_as(body, function, _ARGUMENTS))
     def checked(*args: Any, **kwargs: Any) -> mx.array:
         if foreign := kwargs and _TORCH_SCATTER_KEYWORDS.intersection(kwargs):
             raise TypeError(
@@ -85,8 +88,31 @@ def _define(op: str, reduction: Reduction) -> _AxisScatter:
     return checked
 
 
-scatter = _define("scatter", Reduction.SET)
-scatter_add = _define("scatter_add", Reduction.ADD)
-scatter_prod = _define("scatter_prod", Reduction.MULTIPLY)
-scatter_max = _define("scatter_max", Reduction.MAXIMUM)
-scatter_min = _define("scatter_min", Reduction.MINIMUM)
+@_along_axis
+def scatter(arguments: calls.Arguments) -> mx.array:
+    """`at(x)[:, ..., indices].set(updates)`, with `indices` at `axis`."""
+    return calls.scatter(Reduction.SET, *arguments)
+
+
+@_along_axis
+def scatter_add(arguments: calls.Arguments) -> mx.array:
+    """`at(x)[:, ..., indices].add(updates)`, with `indices` at `axis`."""
+    return calls.scatter(Reduction.ADD, *arguments)
+
+
+@_along_axis
+def scatter_prod(arguments: calls.Arguments) -> mx.array:
+    """`at(x)[:, ..., indices].multiply(updates)`, with `indices` at `axis`."""
+    return calls.scatter(Reduction.MULTIPLY, *arguments)
+
+
+@_along_axis
+def scatter_max(arguments: calls.Arguments) -> mx.array:
+    """`at(x)[:, ..., indices].maximum(updates)`, with `indices` at `axis`."""
+    return calls.scatter(Reduction.MAXIMUM, *arguments)
+
+
+@_along_axis
+def scatter_min(arguments: calls.Arguments) -> mx.array:
+    """`at(x)[:, ..., indices].minimum(updates)`, with `indices` at `axis`."""
+    return calls.scatter(Reduction.MINIMUM, *arguments)

@@ -8,8 +8,8 @@ import mlx.core as mx
 from .._core.evaluate import evaluate
 from .._core.options import Options
 from .._core.shapes import MAX_LENGTH
+from .._ext import greatest
 from .._indexing.bounds import as_unsigned, check_bounds, without_negatives
-from .._indexing.greatest import greatest_of
 from .._indexing.parser import ParsedIndex
 
 
@@ -22,15 +22,15 @@ def size_to_hold(
     op, stream = options.op, options.stream
     # As unsigned, a negative id is the greatest. So one pass finds that too.
     checked = ids if allows_negatives else as_unsigned(ids, stream)
-    greatest = greatest_of(checked, options)
+    highest = greatest(op, checked, stream)
     evaluate(
         op,
-        [greatest],
+        [highest],
         [ids],
         f"With no {name}, the size depends on the values",
         f"pass {name}",
     )
-    size = int(greatest) + 1
+    size = int(highest) + 1
     if size <= MAX_LENGTH:
         return max(size, 0)
     if not allows_negatives and (least := int(mx.min(ids, stream=stream))) < 0:

@@ -71,7 +71,7 @@ def group(
     columns = as_key_vectors(keys, options)
     fills = _checked_fills(fill_value, columns, options)
     room = len(columns[0]) if size is None else checked_size(op, "size", size)
-    ids, first, count = _ext.group_rows(
+    ids, first, count = _ext.group(
         key_matrix(columns, options), room, checked_flag(op, "sort", sort), stream
     )
     if size is None:
@@ -172,7 +172,7 @@ def lookup(
         if dtype == mx.int64 and mx.uint64 in (key.dtype, query.dtype):
             # With the top bit set, the same bits are different values in the two.
             never_found.append(mx.less(query_parts[-1], 0, stream=stream))
-    rows = _ext.look_up_rows(
+    rows = _ext.lookup(
         key_matrix(key_parts, options), key_matrix(query_parts, options), stream
     )
     if fill_value != -1:

@@ -1,7 +1,5 @@
 """ONNX's ScatterElements and ScatterND."""
 
-import math
-
 import mlx.core as mx
 
 from .._core import compat
@@ -12,10 +10,9 @@ from .._core.memory import within_memory
 from .._core.options import Options, checked_flag, checked_options
 from .._core.reductions import BY_NAME, checked_reduction, identity
 from .._core.types import Mode, StreamOrDevice, Values
-from .._dispatch.calls import scatter
+from .._dispatch.calls import mean, scatter
 from .._ext import IndexedNewAxis, Reduction
 from .._indexing.parser import WHOLE, Entry, ParsedIndex, along_axis
-from .mean import mean
 
 _REDUCTIONS = BY_NAME | {"mean": Reduction.ADD}
 
@@ -84,7 +81,6 @@ def scatter_elements(
         values,
         options,
         include_self=include_self,
-        most_updates=index.shape[along],
     )
     [result] = within_memory(op, [result], given, indices, values)
     return result if given.ndim else reshape(result, (), options)
@@ -143,7 +139,6 @@ def scatter_nd(
         values,
         options,
         include_self=True,
-        most_updates=math.prod(positions),
     )
     return within_memory(op, [result], operand, index, values)[0]
 
@@ -170,7 +165,6 @@ def _reduce(
     options: Options,
     *,
     include_self: bool,
-    most_updates: int,
 ) -> mx.array:
     reduction = checked_reduction(options.op, name, _REDUCTIONS)
     if not include_self and reduction != Reduction.SET:
@@ -178,12 +172,5 @@ def _reduce(
         data = scatter(Reduction.SET, data, index, start, options)
         options = options.without_raise()._replace(include_self=False)
     if name == "mean":
-        return mean(
-            data,
-            index,
-            updates,
-            options,
-            counts_start=include_self,
-            most_updates=most_updates,
-        )
+        return mean(data, index, updates, options)
     return scatter(reduction, data, index, updates, options)

@@ -10,7 +10,7 @@ import mlx.core as mx
 
 from .. import _ext
 from .._core import compat
-from .._core.float64 import signed_bits
+from .._core.float64 import needs_bits, signed_bits
 from .._core.options import Options
 from .._dispatch.calls import scatter
 from .._ext import Reduction
@@ -73,7 +73,7 @@ def power_of_two(exponents: mx.array, dtype: mx.Dtype, options: Options) -> mx.a
     bits = mx.multiply(biased, unit, stream=stream)
     bits = bits.astype(mx.uint64 if dtype == mx.float64 else mx.int32, stream=stream)
     bits = mx.stop_gradient(bits, stream=stream)
-    if dtype == mx.float64 and not options.is_on_cpu():
+    if needs_bits(dtype, options):
         return _ext.float64_of_bits(op, bits)
     return mx.stop_gradient(bits.view(dtype, stream=stream), stream=stream)
 

@@ -11,7 +11,7 @@ from .._core.convert import filled
 from .._core.float64 import cast
 from .._core.options import Options
 from .._dispatch.calls import atomic, scatter
-from .._ext import Reduction
+from .._ext import Reduction, checked_stream, floor_divide
 from .powers_of_two import format_of, masked, power_of_two, unpacked
 
 # Logarithms are added up as int64 in fixed point, and this is that of 2.
@@ -34,7 +34,7 @@ def scaled_product(
     zeros = filled(shape, 0, mx.int64, options)
     totals, before = (
         mx.stop_gradient(a, stream=stream)
-        for a in atomic(Reduction.ADD, zeros, index, logs, options)
+        for a in atomic(Reduction.ADD, (zeros, index, logs, options, None))
     )
     reached = mx.add(masked(before, _OCTAVE - 1, options), logs, stream=stream)
     shifts = masked(reached, -_OCTAVE, options).astype(mx.float32, stream=stream)
@@ -44,7 +44,8 @@ def scaled_product(
         options._replace(deterministic=True),
     )
     mantissas = scatter(Reduction.MULTIPLY, ones, index, scaled, in_order)
-    return mantissas, compat.floor_divide(totals, mx.array(_OCTAVE, mx.int64), stream)
+    octave, own = mx.array(_OCTAVE, mx.int64), checked_stream(options.op, stream)
+    return mantissas, floor_divide(totals, octave, own)
 
 
 def split(x: mx.array, options: Options) -> tuple[mx.array, mx.array]:

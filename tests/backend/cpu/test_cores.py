@@ -21,7 +21,7 @@ inline int sysctlbyname(const char* name, void* value, size_t* size, void*, size
 }
 """
 MAIN = """
-#include "mlx_scatter64/backend/cpu/cores.cpp"
+#include "mlx_scatter64/backend/cpu/runtime/cores.cpp"
 int main() { return mlx_scatter64::cpu::core_count(); }
 """
 

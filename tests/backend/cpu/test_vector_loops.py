@@ -9,7 +9,7 @@ import pytest
 
 import mlx_scatter64 as s64
 from mlx_scatter64._core.options import Options
-from mlx_scatter64._dispatch.calls import find_ties
+from mlx_scatter64._ext import find_ties
 from mlx_scatter64._indexing.parser import ParsedIndex
 from reference import (
     ALL_DTYPES,
@@ -207,7 +207,7 @@ def test_a_dropped_update_never_ties(rng):
         x, updates = (rng.integers(0, 2, (rows, width), np.int32) for rows in (4, 40))
         ids = rng.integers(0, 6, 40)
         index, options = ParsedIndex([to_mlx(ids)]), Options("ties", stream=mx.cpu)
-        ties = find_ties(to_mlx(x), index, to_mlx(updates), options)
+        ties = find_ties(to_mlx(x), index, options, to_mlx(updates))
         assert_same(ties, (updates == x[ids % 4]) & (ids < 4)[:, None])
 
 

@@ -43,7 +43,7 @@ def test_threadgroup_memory_is_for_many_updates(gpu, shape, count, strategy):
 @pytest.mark.parametrize("slots", [1, 256, 1024, 2048, 4096, 2**16])
 def test_a_million_updates_fill_the_gpu(method, slots):
     passes = plan(method, slots, 2**20).passes
-    assert min(p.threadgroups for p in passes if p.sites == 2**20) >= 64
+    assert min(p.threadgroups for p in passes if p.items == 2**20) >= 64
 
 
 @pytest.mark.parametrize("method", ENGINES)
@@ -57,7 +57,7 @@ def test_offsets_widen_only_when_sizes_need_it(method):
 @pytest.mark.parametrize("method", ENGINES)
 def test_few_updates_cost_little_beyond_the_copy(method):
     planned = plan(method, 2**24, 10)
-    copy, *rest = (p.sites for p in planned.passes)
+    copy, *rest = (p.items for p in planned.passes)
     assert copy == 2**24 * 8 // 16
     assert max(rest) <= 40
     assert sum(planned.scratch_bytes) <= 640
@@ -66,7 +66,7 @@ def test_few_updates_cost_little_beyond_the_copy(method):
 @pytest.mark.parametrize(("size", "pieces"), [(4096, 256), (4094, 2047), (4095, 4095)])
 def test_narrow_elements_are_copied_in_the_widest_pieces(size, pieces):
     result = s64.at(mx.zeros(size, mx.int8))[0].set(1)
-    assert metal_plan(result).passes[0].sites == pieces
+    assert metal_plan(result).passes[0].items == pieces
 
 
 @pytest.mark.parametrize(
@@ -193,6 +193,7 @@ def test_a_million_updates_into_one_slot_have_no_serial_tail(method):
 
 
 @pytest.mark.gpu_only
+@pytest.mark.races
 def test_a_pass_that_reuses_scratch_waits_for_the_last_one_to_read_it(stream):
     """Older releases of MLX put no barrier between a read and a later write.
 
@@ -204,6 +205,6 @@ def test_a_pass_that_reuses_scratch_waits_for_the_last_one_to_read_it(stream):
     updates = np.arange(300) << 40
     result = call("set", *to_mlx((x, index, updates)))
     plan = metal_plan(result)
-    merges = [p for p in plan.passes if "MergeIndices" in p.kernel.name]
+    merges = [p for p in plan.passes if "merge_indices" in p.kernel.name]
     assert len(merges) == len(plan.scratch_bytes) == 2
     assert_same(result, expected("set", x, index, updates))

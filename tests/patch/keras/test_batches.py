@@ -9,7 +9,7 @@ from keras import ops
 
 from reference import assert_same, to_numpy
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 WIDE = np.array([[-(2**63), 2**40 + 15, 25], [-(2**63), -(2**63), 35], [7, 8, -9]])
 DIVISORS = np.array([[-1, 7, 3], [2, -1, -1], [-1, 5, -1]])

@@ -7,7 +7,7 @@ from keras import layers, ops
 
 from reference import assert_same
 
-pytestmark = [pytest.mark.usefixtures("stream"), pytest.mark.one_schedule]
+pytestmark = pytest.mark.usefixtures("stream")
 
 IDS = np.random.default_rng(0).permutation(np.repeat(np.int32([0, 2]), [3001, 7]))
 HALVES = pytest.mark.parametrize("dtype", ["float16", "bfloat16"])

@@ -15,7 +15,6 @@ from op_calls import BIG
 
 from reference import DTYPES, full_range
 
-pytestmark = pytest.mark.one_schedule
 few_examples = settings(max_examples=40)
 
 TOP = 2**64 - 3

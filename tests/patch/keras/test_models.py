@@ -10,7 +10,6 @@ import pytest
 import mlx_scatter64
 from pages import ROOT
 
-pytestmark = pytest.mark.one_schedule
 TOKENS = np.arange(32).reshape(16, 2) % 8
 LABELS = TOKENS[:, 0] // 4
 

@@ -12,8 +12,6 @@ from op_calls import BIG
 
 from reference import DTYPES
 
-pytestmark = pytest.mark.one_schedule
-
 UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
 

@@ -14,7 +14,6 @@ from op_calls import CALLS, DTYPES, FLOATS_ONLY, ROUNDING, find, inputs, results
 from pages import ROOT
 from programs import python
 
-pytestmark = pytest.mark.one_schedule
 # These make sense for floats alone.
 NO_INTEGERS = """custom_gradient grad jvp fft fft2 ifft2 irfft istft stft
 image.hsv_to_rgb image.rgb_to_hsv image.ssim"""

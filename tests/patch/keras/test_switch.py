@@ -18,8 +18,6 @@ from mlx_scatter64.keras import patch, unpatch
 from programs import python
 from scopes import check_scopes
 
-pytestmark = pytest.mark.one_schedule
-
 
 def state():
     """Every binding in Keras, and what its tables hold."""

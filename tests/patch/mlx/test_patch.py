@@ -13,8 +13,6 @@ from programs import python
 from reference import DTYPES, assert_same, expected, to_mlx, to_numpy, values_for
 from scopes import check_scopes
 
-pytestmark = pytest.mark.one_schedule
-
 BIG = 2**40 + 1
 # The dtypes that MLX's own GPU scatter rejects.
 UNSUPPORTED = [*DTYPES, "complex64"]

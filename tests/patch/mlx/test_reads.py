@@ -9,8 +9,6 @@ import mlx_scatter64 as s64
 from graphs import pending_nodes
 from reference import assert_same, to_numpy
 
-pytestmark = pytest.mark.one_schedule
-
 
 def rows():
     return mx.array([2, 0, 0])

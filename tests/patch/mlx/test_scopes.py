@@ -12,8 +12,6 @@ from bad_input import check_error
 from graphs import pending_nodes
 from reference import assert_same, expected, to_mlx, to_numpy
 
-pytestmark = pytest.mark.one_schedule
-
 METHODS = ["add", "subtract", "multiply", "maximum", "minimum", "set"]
 # One by one in float32, they add up to 1. With deterministic=True, to more.
 TERMS = np.float32([1] + [2**-24] * 511)

@@ -2,19 +2,19 @@
 
 from . import Mutation
 
-ATOMIC = "mlx_scatter64/backend/cpu/atomic.cpp"
-BANDS = "mlx_scatter64/backend/cpu/bands.h"
-BIDS = "mlx_scatter64/backend/cpu/arg_extremum.cpp"
-FLAT = "mlx_scatter64/backend/cpu/flat.h"
-GATHER = "mlx_scatter64/backend/cpu/gather.cpp"
-GATHER_LOOPS = "mlx_scatter64/backend/cpu/gather_loops.h"
-HISTOGRAM = "mlx_scatter64/backend/cpu/histogram.cpp"
-INDICES = "mlx_scatter64/backend/cpu/indices.h"
-JOB = "mlx_scatter64/backend/cpu/job.cpp"
-ORDERED = "mlx_scatter64/backend/cpu/ordered.cpp"
-RESOLVE = "mlx_scatter64/backend/cpu/resolve.cpp"
-SCATTER = "mlx_scatter64/backend/cpu/scatter.cpp"
-SPLIT = "mlx_scatter64/backend/cpu/split.cpp"
+ATOMIC = "mlx_scatter64/backend/cpu/scatter/atomic.cpp"
+BANDS = "mlx_scatter64/backend/cpu/sums/bands.h"
+ARG_EXTREMUM = "mlx_scatter64/backend/cpu/segments/arg_extremum.cpp"
+FLAT = "mlx_scatter64/backend/cpu/scatter/flat.h"
+GATHER = "mlx_scatter64/backend/cpu/gather/gather.cpp"
+GATHER_LOOPS = "mlx_scatter64/backend/cpu/gather/gather_loops.h"
+HISTOGRAM = "mlx_scatter64/backend/cpu/scatter/histogram.h"
+INDICES = "mlx_scatter64/backend/cpu/indexing/indices.h"
+JOB = "mlx_scatter64/backend/cpu/indexing/loop_nest.cpp"
+ORDERED = "mlx_scatter64/backend/cpu/scatter/ordered.cpp"
+RESOLVE = "mlx_scatter64/backend/cpu/indexing/resolve.cpp"
+SCATTER = "mlx_scatter64/backend/cpu/scatter/task.cpp"
+SPLIT = "mlx_scatter64/backend/cpu/indexing/split.cpp"
 
 CPU_MUTATIONS = [
     Mutation(
@@ -38,8 +38,8 @@ CPU_MUTATIONS = [
     Mutation(
         "private differences that are subtracted again",
         SCATTER,
-        "traits_of(reduction).merge",
-        "reduction",
+        "traits_of(task.reduction).merge",
+        "task.reduction",
     ),
     Mutation(
         "a piece that starts at the first step",
@@ -70,20 +70,20 @@ CPU_MUTATIONS = [
     Mutation(
         "a compare-and-swap that is split like an exchange",
         SPLIT,
-        "split || spec.is_compare_and_swap() ?",
-        "split ?",
+        "split || !can_scan",
+        "split.has_value()",
     ),
     Mutation(
         "private copies that overlap",
-        SCATTER,
-        "(thread - 1) * pitch;",
-        "(thread - 1) * pitch / 2;",
+        "mlx_scatter64/backend/cpu/indexing/private_copies.h",
+        "(number - owned_from_) * pitch_",
+        "(number - owned_from_) * pitch_ / 2",
     ),
     Mutation(
         "a merge that leaves out a remainder",
-        SCATTER,
-        "size_ * (piece + 1) / pieces - begin",
-        "size_ / pieces",
+        "mlx_scatter64/backend/cpu/runtime/threads.h",
+        "for (; begin < end; begin += most)",
+        "for (; begin + most <= end; begin += most)",
     ),
     Mutation(
         "a piece of atomics that starts from its own total",
@@ -112,7 +112,7 @@ CPU_MUTATIONS = [
     Mutation("a short row past the end", FLAT, "[step] < size", "[step] <= size"),
     Mutation("short rows from one source", GATHER_LOOPS, "sources[i] +", "*sources +"),
     Mutation("a dropped update that ties", GATHER, "width, false)", "0, false)"),
-    Mutation("zeros that bid by their signs", BIDS, "magnitude == 0 ? 0 :", ""),
-    Mutation("a band of rows with gaps", BANDS, "job.row().slot_stride == 1 && ", ""),
+    Mutation("zeros that bid by their signs", ARG_EXTREMUM, "magnitude == 0 ? 0 :", ""),
+    Mutation("a band of rows with gaps", BANDS, "nest.row().slot_stride == 1 && ", ""),
     Mutation("signed bytes counted as unsigned", HISTOGRAM, "int8_t(byte) :", "byte :"),
 ]

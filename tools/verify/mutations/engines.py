@@ -4,28 +4,28 @@ from . import Mutation
 
 ENCODER = "mlx_scatter64/backend/metal/encoder.cpp"
 LAYOUT = "mlx_scatter64/backend/common/layout.cpp"
-PLANNER = "mlx_scatter64/backend/metal/planner/planner.cpp"
-ORDERED_PLANNER = "mlx_scatter64/backend/metal/planner/ordered.cpp"
-STRATEGY = "mlx_scatter64/backend/metal/planner/strategy.cpp"
-MOVE = "kernels/engines/move.metal"
+PLANNER = "mlx_scatter64/backend/metal/planner/scatter/scatter.cpp"
+ORDERED_PLANNER = "mlx_scatter64/backend/metal/planner/scatter/ordered.cpp"
+STRATEGY = "mlx_scatter64/backend/metal/planner/scatter/strategy.cpp"
+MOVE = "kernels/scatter/move.metal"
 ELEMENTS = "kernels/core/elements.metal"
 FLOAT_PRODUCT = "kernels/core/float_product.metal"
 MONOIDS = "kernels/core/monoids.metal"
 FIXED_ORDER = "kernels/shared/fixed_order.h"
-RANKING = "kernels/shared/ranking.h"
-ORDERED = "kernels/engines/ordered.metal"
+RANKING = "kernels/shared/ordered_key.h"
+ORDERED = "kernels/scatter/engines/ordered.metal"
 PAIR = "kernels/core/pair_atomics.metal"
-PAIR_ACTIONS = "kernels/engines/pair.metal"
-PREFIX = "kernels/engines/prefix.metal"
-PRODUCT = "kernels/engines/product.metal"
+PAIR_ACTIONS = "kernels/scatter/engines/pair.metal"
+PREFIX = "kernels/scatter/engines/prefix.metal"
+PRODUCT = "kernels/scatter/engines/product.metal"
 SOFT_FLOAT = "kernels/shared/soft_float.h"
 SORT = "kernels/algorithms/sort.metal"
 TABLE = "kernels/algorithms/hash_table.metal"
-TICKET = "kernels/engines/ticket.metal"
+TICKET = "kernels/scatter/engines/ticket.metal"
 ARITHMETIC = "kernels/core/arithmetic.metal"
-WORD = "kernels/engines/word.metal"
-UPDATES = "kernels/core/updates.metal"
-WALK = "kernels/launch/walk.metal"
+WORD = "kernels/scatter/engines/word.metal"
+UPDATES = "kernels/core/values.metal"
+WALK = "kernels/scatter/paths/walk.metal"
 
 MUTATIONS = [
     Mutation("a dropped carry", PAIR, "< added ? 1u : 0u", "< added ? 0u : 0u"),
@@ -45,8 +45,8 @@ MUTATIONS = [
     Mutation(
         "a signed low word",
         PAIR,
-        "Order::fetch_best(cell, Order::rank(best));",
-        "Order::fetch_best(words_of<int>(cell), int(Order::rank(best)));",
+        "Order::fetch_best(cell, Order::key_of(best));",
+        "Order::fetch_best(words_of<int>(cell), int(Order::key_of(best)));",
     ),
     Mutation(
         "a subtraction that negates only the low word",
@@ -67,7 +67,7 @@ MUTATIONS = [
         "(cell)[0]",
     ),
     Mutation("an unsigned high word", PAIR, "0x80000000u : 0u", "0u : 0u"),
-    Mutation("a stale low word", PAIR, "store_word(cell, Order::rank(0u));", ""),
+    Mutation("a stale low word", PAIR, "store_word(cell, Order::key_of(0u));", ""),
     Mutation(
         "a one-pass maximum",
         PLANNER,
@@ -83,11 +83,11 @@ MUTATIONS = [
     Mutation(
         "a two-store set",
         TICKET,
-        "if (ticket == uint(site.position) + 1u) {\n      Store::apply(arrays, site);",
-        "if (ticket != 0u) {\n"
-        "      auto cell = as_words(arrays.target) + 2 * site.slot;"
-        "      store_word(cell, low_word(load_update(arrays, site.update)));"
-        "      store_word(cell + 1, high_word(load_update(arrays, site.update)));",
+        "if (ticket == uint(site.position) + 1u) {\n"
+        "        copy_element(result, site.slot, updates, site.update, bytes);",
+        "if (ticket != 0u) {\nulong bits = load_element(updates, site.update, bytes);"
+        "store_word(as_words(result) + 2 * site.slot, low_word(bits));"
+        "store_word(as_words(result) + 2 * site.slot + 1, high_word(bits));",
     ),
     Mutation(
         "the last claim to arrive wins",
@@ -126,11 +126,9 @@ MUTATIONS = [
     Mutation(
         "no barrier between dispatches",
         ENCODER,
-        "encoder.set_output_array(arrays[pass.target], kTargetBinding);\n"
-        "  encoder.set_output_array(arrays[scratch], kScratchBinding);",
-        "if (pass.kernel.action != Action::MaxLow) {\n"
-        "  encoder.set_output_array(arrays[pass.target], kTargetBinding);\n"
-        "  encoder.set_output_array(arrays[scratch], kScratchBinding);\n}",
+        "bind_arguments(encoder, pass.arguments, 0, later, arrays);",
+        "if (pass.kernel.id != KernelId::MaxLow) "
+        "bind_arguments(encoder, pass.arguments, 0, later, arrays);",
     ),
     Mutation(
         "scratch that nothing keeps alive",
@@ -141,7 +139,7 @@ MUTATIONS = [
     Mutation(
         "a write that does not wait for an earlier read",
         ENCODER,
-        "compat::guard_read(encoder, arrays[buffer]);",
+        "compat::guard_read(encoder, arrays[*buffer]);",
         "",
     ),
     Mutation("unaligned inputs bound as they are", ENCODER, "!is_aligned(in)", "false"),
@@ -154,12 +152,12 @@ MUTATIONS = [
     Mutation(
         "threadgroup memory rounded down",
         ENCODER,
-        "(private_bytes - 1) / kThreadgroupMemoryUnit + 1",
-        "std::max<int64_t>(private_bytes / kThreadgroupMemoryUnit, 1)",
+        "tiles_to_cover(pass.threadgroup_bytes, kThreadgroupMemoryUnit)",
+        "pass.threadgroup_bytes / kThreadgroupMemoryUnit",
     ),
     Mutation(
         "one library name for every kernel",
-        "mlx_scatter64/backend/metal/pipeline.cpp",
+        "mlx_scatter64/backend/metal/encoder.cpp",
         "get_library(name,",
         'get_library("scatter64",',
     ),
@@ -170,9 +168,7 @@ MUTATIONS = [
         "!compare_exchange(cell, word, desired))",
         "!compare_exchange(cell, word, desired) && false)",
     ),
-    Mutation(
-        "padding left unwritten", PLANNER, "!unique && operand_", "false && operand_"
-    ),
+    Mutation("padding left unwritten", PLANNER, "loads_whole_words = true;", ""),
     Mutation("bfloat16 ties rounded up", ELEMENTS, "(bits >> 16 & 1u)", "1u"),
     Mutation(
         "a sum of floats that starts at +0",
@@ -203,12 +199,12 @@ MUTATIONS = [
     Mutation(
         "unique_indices taken as proof",
         PLANNER,
-        ": Action::UpdateUnique;",
-        ": Action::UpdateSlice;",
+        ": KernelId::UpdateUnique;",
+        ": KernelId::UpdateSlice;",
     ),
     Mutation(
         "a gather from a backwards operand",
-        "mlx_scatter64/backend/metal/indexing.cpp",
+        "mlx_scatter64/backend/metal/primitives.cpp",
         "return s < 0;",
         "return s < INT32_MIN;",
     ),
@@ -243,13 +239,13 @@ FLOAT_MUTATIONS = [
     Mutation("a lost exponent", FIXED_ORDER, "+= a.exponent + (divides", "+= (divides"),
     Mutation(
         "an unstable sort",
-        SORT,
+        "kernels/block/digits.metal",
         "low_bits(with_digit, lane)",
         "with_digit >> lane >> 1",
     ),
     Mutation(
         "counts that restart every 32 tiles",
-        "kernels/core/lanes.metal",
+        "kernels/block/scan.metal",
         "before += metal::simd_sum(count);",
         "",
     ),
@@ -258,9 +254,9 @@ FLOAT_MUTATIONS = [
     ),
     Mutation(
         "an unsorted last digit",
-        "mlx_scatter64/backend/metal/planner/sort.cpp",
-        "shift < bits;",
-        "shift < std::max(bits - 1, 1);",
+        "mlx_scatter64/backend/metal/planner/algorithms/sort.h",
+        "int(digit.shift) < bits;",
+        "int(digit.shift) < std::max(bits - 1, 1);",
     ),
     Mutation(
         "groups that are never join",
@@ -271,7 +267,7 @@ FLOAT_MUTATIONS = [
     Mutation(
         "a group cut at its window's end",
         ORDERED,
-        "(at.index < end || at.rank % kGroupSize != 0u)",
+        "(at.index < end || at.earlier % kGroupSize != 0u)",
         "at.index < end",
     ),
     Mutation(
@@ -314,14 +310,14 @@ OLD_VALUE_MUTATIONS = [
     Mutation(
         "totals join backwards",
         PREFIX,
-        "combine_in_order(arrays, part, total)",
-        "combine_in_order(arrays, total, part)",
+        "combine_in_order(runs, part, total)",
+        "combine_in_order(runs, total, part)",
     ),
     Mutation(
         "a total that takes in the run before",
         PREFIX,
-        "at > begin && key_at(arrays, at - 1u) == key",
-        "at > begin && key_at(arrays, at - 1u) <= key",
+        "key_at(runs.entries, at - 1u) == key",
+        "key_at(runs.entries, at - 1u) <= key",
     ),
     Mutation(
         "a total that reaches before its block",
@@ -338,13 +334,13 @@ OLD_VALUE_MUTATIONS = [
     Mutation(
         "a slot stored from the middle of its run",
         PREFIX,
-        "if (key_at(arrays, index) != key) {",
+        "if (key_at(entries, index) != key) {",
         "{",
     ),
     Mutation(
         "a run that two threads swap",
         PREFIX,
-        "index < end && continues_run(arrays, index)",
+        "index < end && continues_run(entries, index)",
         "index > end",
     ),
     Mutation(
@@ -355,7 +351,7 @@ OLD_VALUE_MUTATIONS = [
     ),
     Mutation(
         "a dropped update with an old value",
-        PREFIX,
+        "kernels/scatter/entries.metal",
         "at, bytes) : 0u;",
         "at, bytes) : 1u;",
     ),

@@ -3,10 +3,10 @@
 from . import Mutation
 
 VMAP = "mlx_scatter64/transforms/vmap.cpp"
-VALIDATION = "mlx_scatter64/validation.cpp"
+VALIDATION = "mlx_scatter64/core/validation.cpp"
 DERIVATIVES = "mlx_scatter64/transforms/derivatives.cpp"
-ELEMENTWISE = "mlx_scatter64/elementwise.cpp"
-GUARD = "mlx_scatter64/guard.cpp"
+ELEMENTWISE = "mlx_scatter64/ops/elementwise.cpp"
+GUARD = "mlx_scatter64/ops/guard.cpp"
 PRODUCTS = "mlx_scatter64/transforms/product_derivative.cpp"
 SCALED = "mlx_scatter64/transforms/scaled.cpp"
 
@@ -37,19 +37,19 @@ CHECK_MUTATIONS = [
     ),
     Mutation(
         "an expected value of any shape",
-        VALIDATION,
-        'check("expected", inputs.back());',
-        "",
+        "mlx_scatter64/ops/atomic.cpp",
+        '"expected", inputs.back()',
+        '"expected", inputs[kUpdates]',
     ),
     Mutation(
         "atomics on 16 bits",
-        VALIDATION,
+        "mlx_scatter64/ops/atomic.cpp",
         "dtype.size() < sizeof(uint32_t)",
         "dtype.size() < sizeof(uint16_t)",
     ),
     Mutation(
         "one index position too many",
-        "mlx_scatter64/capacity.cpp",
+        "mlx_scatter64/core/validation.cpp",
         "kMaxIndexPositions = UINT32_MAX",
         "kMaxIndexPositions = UINT32_MAX + 1ull",
     ),
@@ -77,8 +77,8 @@ VMAP_MUTATIONS = [
     Mutation(
         "a batch of old values left where it was gathered",
         VMAP,
-        "!spec_.is_scatter()",
-        "spec_.is_gather()",
+        "outputs.size() > 1 || ",
+        "",
     ),
     Mutation(
         "MLX's bitwise ops given one batched input",
@@ -92,14 +92,14 @@ DERIVATIVE_MUTATIONS = [
     Mutation(
         "a gradient for every update of a set",
         DERIVATIVES,
-        "return call.has_duplicates()\n            ? safe_where(is_winner",
-        "return false\n            ? safe_where(is_winner",
+        "return call.has_duplicates()\n            ? compat::where(is_winner",
+        "return false\n            ? compat::where(is_winner",
     ),
     Mutation(
         "a dropped update that is a factor",
         "mlx_scatter64/transforms/linear.h",
-        "safe_where(is_kept(), updates, number(1), s)",
-        "safe_where(is_kept(), updates, updates, s)",
+        "compat::where(is_kept(), updates, number(1), s)",
+        "compat::where(is_kept(), updates, updates, s)",
     ),
     Mutation(
         "a tie shared with an operand that is left out",

@@ -3,15 +3,15 @@
 from . import Mutation
 
 COLUMNS = "python/mlx_scatter64/_ops/key_columns.py"
-CPU_GROUPS = "mlx_scatter64/backend/cpu/keys.cpp"
-CPU_KEYS = "mlx_scatter64/backend/cpu/key_list.h"
-CPU_MARKS = "mlx_scatter64/backend/cpu/marks.h"
-CPU_TABLE = "mlx_scatter64/backend/cpu/key_table.h"
-GRAPH = "mlx_scatter64/keys.cpp"
-GROUPS = "kernels/engines/groups.metal"
-MARKS = "kernels/algorithms/marks.metal"
+CPU_GROUPS = "mlx_scatter64/backend/cpu/keys/keys.cpp"
+CPU_KEYS = "mlx_scatter64/backend/cpu/keys/key_list.h"
+CPU_MARKS = "mlx_scatter64/backend/cpu/keys/bitmap.h"
+CPU_TABLE = "mlx_scatter64/backend/cpu/keys/key_table.h"
+GRAPH = "mlx_scatter64/ops/keys.cpp"
+GROUPS = "kernels/algorithms/groups.metal"
+MARKS = "kernels/block/bitmap.metal"
 OPS = "python/mlx_scatter64/_ops/keys.py"
-PLANNER = "mlx_scatter64/backend/metal/planner/keys.cpp"
+PLANNER = "mlx_scatter64/backend/metal/planner/algorithms/keys.cpp"
 TABLE = "kernels/algorithms/key_table.metal"
 
 GPU_KEY_MUTATIONS = [
@@ -39,8 +39,8 @@ GPU_KEY_MUTATIONS = [
     Mutation(
         "a search that runs off the table",
         TABLE,
-        "low_bits(probe.entry + 1u, arrays.operation->table_bits)",
-        "probe.entry + 1u + 0u * arrays.operation->table_bits",
+        "low_bits(probe.entry + 1u, params.bits)",
+        "probe.entry + 1u + 0u * params.bits",
     ),
     Mutation(
         "keys compared by their low words",
@@ -57,8 +57,8 @@ GPU_KEY_MUTATIONS = [
     Mutation(
         "a sample with another hash",
         TABLE,
-        "uint hash = arrays.operation->hash_seed;",
-        "uint hash = ~arrays.operation->hash_seed;",
+        "uint hash = params.seed;",
+        "uint hash = ~params.seed;",
     ),
     Mutation(
         "a hash of the low word alone", TABLE, "sizeof(T) == 8 ?", "sizeof(T) == 0 ?"
@@ -66,7 +66,7 @@ GPU_KEY_MUTATIONS = [
     Mutation(
         "a sample that a periodic key escapes",
         TABLE,
-        "| hash_key(stretch) >> (32u - bits)",
+        "| hash_key(i) >> (32u - bits)",
         "",
     ),
     Mutation(
@@ -75,12 +75,7 @@ GPU_KEY_MUTATIONS = [
     Mutation(
         "a tag left in a found row", TABLE, "~0u : seen ^ probe.tag", "~0u : seen"
     ),
-    Mutation(
-        "negative keys sorted last",
-        GROUPS,
-        "== Encoding::Signed",
-        "== Encoding::Float32",
-    ),
+    Mutation("negative keys sorted last", GROUPS, "ulong(part.is_signed)", "ulong(0)"),
     Mutation(
         "a key's top bits left unsorted",
         PLANNER,
@@ -95,15 +90,15 @@ GPU_KEY_MUTATIONS = [
     ),
     Mutation(
         "a list that overflows",
-        MARKS,
-        "place < arrays.operation->marks.list_size",
-        "place <= arrays.operation->marks.list_size",
+        "kernels/algorithms/nonzero.metal",
+        "place < sink.size",
+        "place <= sink.size",
     ),
     Mutation(
         "gaps in the padding",
         MARKS,
-        "params.listers * kSimdWidth",
-        "params.listers * kSimdWidth + 1u",
+        "list_params.simd_groups * kSimdWidth",
+        "list_params.simd_groups * kSimdWidth + 1u",
     ),
 ]
 
@@ -157,7 +152,7 @@ CPU_KEY_MUTATIONS = [
     ),
     Mutation(
         "-0 taken for nonzero",
-        "mlx_scatter64/nonzero.cpp",
+        "mlx_scatter64/ops/nonzero.cpp",
         "is_float(encoding) ? ~signs :",
         "signs == 1 ? 0 :",
     ),

@@ -2,18 +2,18 @@
 
 from . import Mutation
 
-ADDRESSING = "mlx_scatter64/backend/metal/planner/addressing.cpp"
+ADDRESSING = "mlx_scatter64/backend/metal/planner/scatter/builder.cpp"
 PLAN = "mlx_scatter64/backend/metal/planner/plan.cpp"
-SITE = "kernels/core/site.metal"
-COPY = "kernels/launch/copy.metal"
-FLAT = "kernels/launch/flat.metal"
-REDUCE = "kernels/launch/reduce.metal"
-REDUCE_ROWS = "kernels/launch/reduce_rows.metal"
-ROWS = "kernels/launch/rows.metal"
-RUNS = "kernels/launch/runs.metal"
-SAMPLE = "kernels/launch/sample.metal"
-TABLE = "kernels/launch/private_table.metal"
-TILING = "mlx_scatter64/backend/metal/planner/tiling.cpp"
+SITE = "kernels/scatter/paths/site.metal"
+COPY = "kernels/algorithms/copy.metal"
+FLAT = "kernels/scatter/paths/flat.metal"
+REDUCE = "kernels/scatter/launch/reduce.metal"
+REDUCE_ROWS = "kernels/scatter/launch/reduce_rows.metal"
+ROWS = "kernels/scatter/paths/rows.metal"
+RUNS = "kernels/scatter/launch/runs.metal"
+SAMPLE = "kernels/scatter/launch/sample.metal"
+TABLE = "kernels/scatter/launch/private_table.metal"
+TILING = "mlx_scatter64/backend/metal/planner/scatter/tiling.cpp"
 
 PATH_MUTATIONS = [
     Mutation("no bounds check", SITE, "ulong(index) < ulong(axis.size)", "index >= 0"),
@@ -72,7 +72,7 @@ PATH_MUTATIONS = [
     ),
     Mutation(
         "a copy of words that are not aligned",
-        "mlx_scatter64/backend/metal/planner/copy.cpp",
+        "mlx_scatter64/backend/metal/planner/scatter/copy.cpp",
         "(input.nbytes() | input.offset()) % kWordBytes",
         "input.nbytes() % kWordBytes",
     ),
@@ -173,7 +173,7 @@ PATH_MUTATIONS = [
     ),
     Mutation(
         "no room for the samples",
-        PLAN,
+        "mlx_scatter64/backend/metal/planner/scatter/strategy.cpp",
         "kCacheEntries + tuning::kThreads",
         "kCacheEntries",
     ),

@@ -6,7 +6,7 @@ BOUNDS = "python/mlx_scatter64/_indexing/bounds.py"
 CONVERT = "python/mlx_scatter64/_core/convert.py"
 FOREIGN = "python/mlx_scatter64/_core/foreign.py"
 INDEX = "python/mlx_scatter64/_indexing/parser.py"
-CPU_MEAN = "mlx_scatter64/backend/cpu/integer_mean.cpp"
+CPU_MEAN = "mlx_scatter64/backend/cpu/sums/integer_mean.cpp"
 MEAN = "python/mlx_scatter64/_ops/mean.py"
 SCOPE = "python/mlx_scatter64/_patch/switch.py"
 SPARSE = "python/mlx_scatter64/_ops/segments/sparse.py"
@@ -31,7 +31,9 @@ INPUT_MUTATIONS = [
         "items.step))) <= 2**63",
     ),
     Mutation("a shape checked late", CONVERT, "if check and ", "if False and "),
-    Mutation("a mask that is ignored", FOREIGN, "numpy.ma.is_masked(data)", "False"),
+    Mutation(
+        "a NumPy mask that is ignored", FOREIGN, "numpy.ma.is_masked(data)", "False"
+    ),
     Mutation(
         "integers that a float rounds by one",
         FOREIGN,
@@ -79,15 +81,27 @@ OP_MUTATIONS = [
     ),
     Mutation(
         "a sum that is one bit too wide for a word",
-        MEAN,
-        "most_terms.bit_length() <= 32",
-        "most_terms.bit_length() <= 33",
+        "mlx_scatter64/ops/mean.cpp",
+        "std::exp2(32 -",
+        "std::exp2(33 -",
     ),
     Mutation(
         "high words without their sign",
-        MEAN,
-        "mx.int32 if array.dtype == mx.int64 else mx.uint32",
-        "mx.uint32",
+        "mlx_scatter64/ops/mean.cpp",
+        "a.dtype() == mx::int64 ? mx::int32 : mx::uint32",
+        "mx::uint32",
+    ),
+    Mutation(
+        "an integer mean that leaves out its start",
+        "mlx_scatter64/ops/mean.cpp",
+        "int{spec.options.include_self}",
+        "0",
+    ),
+    Mutation(
+        "an argmax that ignores its ties",
+        "mlx_scatter64/ops/arg_extremum.cpp",
+        "call.only_where(is_best)",
+        "call.with(Reduction::Set, extremes, data)",
     ),
     Mutation("a mean that rounds toward zero", CPU_MEAN, "sum < 0 ?", "false ?"),
     Mutation("a sum that runs into its count", CPU_MEAN, "Bits = 96", "Bits = 94"),

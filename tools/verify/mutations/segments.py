@@ -4,8 +4,8 @@ from . import Mutation
 
 OPS = "python/mlx_scatter64/_ops"
 ARGUMENTS = f"{OPS}/torch_scatter/arguments.py"
-CPU_EXP = "mlx_scatter64/backend/cpu/exp.cpp"
-CPU_SOFTMAX = "mlx_scatter64/backend/cpu/softmax.cpp"
+CPU_EXP = "mlx_scatter64/backend/cpu/segments/exp.h"
+CPU_SOFTMAX = "mlx_scatter64/backend/cpu/segments/softmax.cpp"
 REDUCTIONS = f"{OPS}/torch_scatter/reductions.py"
 SOFTMAX = f"{OPS}/segments/softmax.py"
 VARIANCE = f"{OPS}/segments/variance.py"
@@ -73,9 +73,9 @@ SEGMENT_MUTATIONS = [
     ),
     Mutation(
         "a masked row that passes on a NaN",
-        SOFTMAX,
-        "mx.equal(shares, 0,",
-        "mx.equal(shares, -1,",
+        "mlx_scatter64/ops/softmax.cpp",
+        "change = compat::where(mx::equal(shares, zero, s), zero, change, s);",
+        "",
     ),
     Mutation(
         "an odd exponent taken for even",

@@ -2,18 +2,18 @@
 
 from . import Mutation
 
-COUNTED = "mlx_scatter64/backend/cpu/counted_sum.cpp"
-CPU_FIXED_POINT = "mlx_scatter64/backend/cpu/fixed_point_sum.cpp"
-ENGINE = "kernels/engines/fixed_point.metal"
+COUNTED = "mlx_scatter64/backend/cpu/sums/counted_sum.cpp"
+CPU_FIXED_POINT = "mlx_scatter64/backend/cpu/sums/fixed_point_sum.cpp"
+ENGINE = "kernels/scatter/engines/fixed_point.metal"
 FIXED_POINT = "kernels/shared/fixed_point.h"
-PLANNER = "mlx_scatter64/backend/metal/planner/sums.cpp"
-SLOT_NUMBERS = "mlx_scatter64/backend/cpu/slot_numbers.h"
-SPLIT = "mlx_scatter64/backend/cpu/split.cpp"
-SUMS = "mlx_scatter64/backend/cpu/sums.cpp"
-SUSPECTS = "mlx_scatter64/backend/cpu/suspects.cpp"
+PLANNER = "mlx_scatter64/backend/metal/planner/scatter/sums.cpp"
+SLOT_NUMBERS = "mlx_scatter64/backend/cpu/sums/slot_numbers.h"
+SPLIT = "mlx_scatter64/backend/cpu/indexing/split.cpp"
+SUMS = "mlx_scatter64/backend/cpu/sums/sums.cpp"
+SUSPECTS = "mlx_scatter64/backend/cpu/sums/candidates.cpp"
 TABLE = "kernels/algorithms/hash_table.metal"
-TOTALS = "mlx_scatter64/backend/cpu/with_totals.h"
-UPDATES = "kernels/core/updates.metal"
+TOTALS = "mlx_scatter64/backend/cpu/sums/with_totals.h"
+UPDATES = "kernels/core/values.metal"
 WIDE = "kernels/core/wide_sum.metal"
 WIDE_INTEGER = "kernels/shared/wide_integer.h"
 
@@ -36,7 +36,9 @@ GPU_SUM_MUTATIONS = [
         "(sum >> 32) + a.words[i]",
         "uint64_t(a.words[i])",
     ),
-    Mutation("a carry lost between lanes", WIDE, "carry = high >> 16;", ""),
+    Mutation(
+        "a carry of a wide sum lost between lanes", WIDE, "carry = high >> 16;", ""
+    ),
     Mutation(
         "each word negated by itself",
         WIDE_INTEGER,
@@ -99,9 +101,9 @@ GPU_SUM_MUTATIONS = [
     ),
     Mutation(
         "a float64 subtraction that adds",
-        ENGINE,
-        " ^ negates << 63",
-        " ^ (negates & 0u)",
+        "kernels/core/values.metal",
+        "(negates ? ~(",
+        "(negates && sizeof(Bits) == 4 ? ~(",
     ),
     Mutation(
         "a hashed block's slots in one cell",
@@ -138,15 +140,15 @@ GPU_SUM_MUTATIONS = [
 CPU_SUM_MUTATIONS = [
     Mutation(
         "a long sum in plain float32",
-        SUMS,
-        "> kMaxPlainUpdates ?",
-        "> kMaxPlainUpdates << 9 ?",
+        "mlx_scatter64/backend/cpu/scatter/task.cpp",
+        "most > kMaxPlainUpdates",
+        "most > kMaxPlainUpdates << 9",
     ),
     Mutation(
         "a light slot that loses NumPy's bits",
         COUNTED,
-        "all.count > kMaxPlainUpdates",
-        "all.count >= kMaxPlainUpdates",
+        "all->count > kMaxPlainUpdates",
+        "all->count >= kMaxPlainUpdates",
     ),
     Mutation(
         "a heavy slot that gets its updates twice",
@@ -161,10 +163,7 @@ CPU_SUM_MUTATIONS = [
         "-uint64_t{owners[number] == kDropped && number != 0}",
     ),
     Mutation(
-        "a heavy slot that is missed",
-        SUSPECTS,
-        "totals[i] += counts[",
-        "totals[i] = counts[",
+        "a heavy slot that is missed", SUSPECTS, "add_each<uint16_t>", "[](auto...) {}"
     ),
     Mutation(
         "a fixed-point sum with no carry",
@@ -175,8 +174,8 @@ CPU_SUM_MUTATIONS = [
     Mutation(
         "a copy of the totals left unmerged",
         TOTALS,
-        "copy = 1; copy < copies",
-        "copy = 2; copy < copies",
+        "add_each<Total>",
+        "[](auto...) {}",
     ),
     Mutation(
         "part of a row sent to its first totals",
@@ -193,7 +192,7 @@ CPU_SUM_MUTATIONS = [
     Mutation(
         "copies that follow the threads",
         SPLIT,
-        "std::bit_floor<uint64_t>(std::max<int64_t>(copies, 1));",
-        "std::clamp<int64_t>(copies, 1, thread_limit());",
+        "fixed_pieces(std::max<int64_t>(copies, 1))",
+        "fixed_pieces(std::clamp<int64_t>(copies, 1, thread_limit()))",
     ),
 ]

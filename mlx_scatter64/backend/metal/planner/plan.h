@@ -2,16 +2,33 @@
 
 #pragma once
 
-#include <optional>
-#include <ostream>
-#include <vector>
+#include <array>
+#include <bit>
 
+#include "mlx_scatter64/backend/common/layout.h"
 #include "mlx_scatter64/backend/common/strategy.h"
-#include "mlx_scatter64/backend/metal/planner/addressing.h"
+#include "mlx_scatter64/backend/metal/planner/kernels.h"
+#include "mlx_scatter64/backend/metal/planner/tuning.h"
 
 namespace mlx_scatter64::metal {
 
 constexpr int64_t kWordBytes = sizeof(uint32_t);
+
+inline int bits_to_cover(int64_t size) {
+  return std::bit_width(static_cast<uint64_t>(size - 1));
+}
+
+inline int64_t tiles_to_cover(int64_t size, int64_t tile) {
+  return (size + tile - 1) / tile;
+}
+
+/** The most steps, up to `most`, that still leave `groups` threadgroups. */
+inline int64_t steps_to_fill(
+    int64_t items,
+    int64_t groups = tuning::kGroups,
+    int64_t most = tuning::kSteps) {
+  return std::clamp<int64_t>(items / (tuning::kThreads * groups), 1, most);
+}
 
 /** Names one of a call's arrays, which need not exist yet. */
 struct Buffer {
@@ -20,6 +37,8 @@ struct Buffer {
   Role role;
   /** Its place among those with that role. */
   int number;
+  /** Where a kernel's pointer begins, in bytes. */
+  int64_t offset = 0;
 };
 
 constexpr Buffer input_buffer(int input) {
@@ -30,99 +49,114 @@ constexpr Buffer output_buffer(int output) {
   return {Buffer::Role::Output, output};
 }
 
-constexpr Buffer kOperandBuffer = input_buffer(kOperand);
-constexpr Buffer kUpdatesBuffer = input_buffer(kUpdates);
-constexpr Buffer kResultBuffer = output_buffer(kResult);
-constexpr Buffer kOldValuesBuffer = output_buffer(kOldValues);
+/** What one [[buffer(n)]] is bound to: a buffer, or a copy of some values. */
+struct Argument {
+  Argument(Buffer buffer, bool is_written = false)
+      : buffer(buffer), is_written(is_written) {}
 
-/** The size of a table of kernels/algorithms/hash_table.metal. */
-struct Table {
-  int64_t entries = 0;
-  int cell_words = 0;
-  int bits = 0;
-  int block_bits = 0;
+  template <typename T>
+    requires std::is_trivial_v<T>
+  Argument(const T& value)
+      : bytes(reinterpret_cast<const char*>(&value), sizeof(T)) {}
 
-  int64_t cells() const {
-    return entries << block_bits;
-  }
+  /** Metal needs every argument bound, so the list may not be empty. */
+  template <typename T>
+  Argument(const std::vector<T>& values)
+      : bytes(
+            reinterpret_cast<const char*>(values.data()),
+            values.size() * sizeof(T)) {}
 
-  int64_t words() const {
-    return cells() * cell_words + (bits > 0 ? entries : 0);
-  }
+  std::optional<Buffer> buffer;
+  bool is_written = false;
+  std::string bytes;
 };
 
-/** One dispatch. Its buffers are the Arrays of kernels/core/elements.metal. */
-struct Pass {
-  Kernel kernel;
+using Arguments = std::vector<Argument>;
+
+inline Argument written(Buffer buffer) {
+  return {buffer, true};
+}
+
+/** What a kernel visits, if its addressing is one of the paths. */
+struct Sites {
   Layout layout;
-  Operation operation;
-  /** The most sites that one thread visits. */
-  int64_t steps;
-  Buffer target;
-  Buffer source = kUpdatesBuffer;
-  std::optional<Buffer> lookup;
-  std::optional<Buffer> scratch;
   /** One for each axis of the layout. */
   std::vector<Buffer> indices;
-  /** For a kernel that finds updates by their positions. */
-  std::vector<PositionDim> position_dims;
   /** For a pass that reduces. */
   Combining combining{};
-
-  int64_t threadgroup_bytes() const;
 };
 
+/** A pass cut into threadgroups. */
+struct Launch {
+  std::array<int64_t, 3> grid;
+  /** These are bound from kLaunchBinding on. */
+  Arguments arguments;
+  /** See LayoutParams. */
+  uint32_t neighbor = 0;
+
+  int64_t group_count() const {
+    return grid[0] * grid[1] * grid[2];
+  }
+};
+
+/** One dispatch. */
+struct Pass {
+  Kernel kernel;
+  /** The kernel's own, from [[buffer(0)]] on. */
+  Arguments arguments;
+  /** Its items or sites, and the most that one thread takes. */
+  int64_t items;
+  int64_t steps;
+  std::optional<Sites> sites;
+  /** The length of the kernel's [[threadgroup(0)]], if it has one. */
+  int64_t threadgroup_bytes = 0;
+
+  /** `threads` is the size of a threadgroup, a power of two. */
+  Launch launch(int threads = tuning::kThreads) const;
+};
+
+/** For a pass with sites. It is in scatter/tiling.cpp. */
+Launch tile(const Pass& pass, int threads);
+
 struct Plan {
+  std::vector<Pass> passes;
+  std::vector<int64_t> scratch_bytes;
   /** The strategy of the passes that reduce with atomics, if there are any. */
   std::optional<Strategy> strategy;
-  std::vector<int64_t> scratch_bytes;
-  std::vector<Pass> passes;
-  /** Two counts that must fit in 32 bits. ../limits.cpp has their limits. */
+  /** Whether it loads the result's last word whole, with any padding in that.
+   */
+  bool loads_whole_words = false;
+  /** An input must begin on a multiple of this, as well as of its item size. */
+  size_t input_alignment = 1;
+  /** Two counts that must fit in 32 bits. core/capacity.cpp has their limits.
+   */
   int64_t numbered_positions = 0;
   int64_t sort_keys = 0;
+
+  /** Adds a pass whose threads share `count` items. */
+  Pass& for_items(KernelId id, int64_t count, Arguments arguments);
+
+  /** Adds a pass with a thread for each item. */
+  Pass& for_threads(KernelId id, int64_t count, Arguments arguments);
+
+  /** Adds a pass with a SIMD group for each item. */
+  Pass& for_simd_groups(KernelId id, int64_t count, Arguments arguments) {
+    return for_threads(id, count * kSimdWidth, std::move(arguments));
+  }
+
+  /** Its contents are undefined. */
+  Buffer add_scratch(int64_t bytes);
+
+  /** Scratch with `count` copies of `word`. */
+  Buffer add_filled_scratch(int64_t count, uint32_t word, bool is_wide = false);
+
+  /** Lets later passes reuse `buffer`, if it is scratch. */
+  void release(Buffer buffer);
+
+ private:
+  std::vector<Buffer> free_scratch_;
 };
 
 std::ostream& operator<<(std::ostream& os, const Plan& plan);
-
-/** The most steps, up to `most`, that still leave `groups` threadgroups. */
-int64_t steps_to_fill(const Layout& layout, int64_t groups, int64_t most);
-
-Pass make_pass(
-    Kernel kernel,
-    Layout layout,
-    Operation operation,
-    Buffer target);
-
-struct PlanBuilder {
-  StrategyRequest request;
-  /** Copied into each pass that is added. */
-  Operation operation{};
-  /** Whether the call's own layout needs 64-bit offsets. */
-  bool is_wide = false;
-  /** Index arrays and masks. A pass gets one for each axis of its layout. */
-  std::vector<Buffer> indices;
-  /** The source of each pass that is added. */
-  Buffer source = kUpdatesBuffer;
-  Plan plan;
-  std::vector<Buffer> free_scratch;
-
-  Pass& add(Action action, const Layout& layout, Buffer target);
-  /** Adds a pass that reduces into `cells`, with its strategy. */
-  Pass&
-  reduce(Action action, const Layout& layout, Buffer target, int64_t cells);
-  /** Adds a pass over `count` places in a table. */
-  Pass& sweep(Action action, int64_t count, Buffer target);
-  /** Adds a pass of a collective action, for that many SIMD groups. */
-  Pass& collective(Action action, int64_t simd_groups, Buffer target);
-  /** Scratch in which `reset` has given every cell its monoid's identity. */
-  Buffer add_table(Action reset, const Table& table);
-  /** The same, with `word` everywhere. The keys of a hashed table need 0. */
-  Buffer add_filled_table(uint32_t word, const Table& table);
-  /** Lets `pass` find the updates of `layout` by their positions. */
-  void number_updates(Pass& pass, const Layout& layout);
-  Buffer add_scratch(int64_t bytes);
-  /** Lets later passes reuse `buffer`, if it is scratch. */
-  void release(Buffer buffer);
-};
 
 } // namespace mlx_scatter64::metal

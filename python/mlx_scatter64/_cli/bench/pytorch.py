@@ -9,6 +9,7 @@ from collections.abc import Callable
 import mlx.core as mx
 import torch
 
+from ..._core.dtypes import dtype_name
 from .timing import Contender
 from .workloads import Workload
 
@@ -20,7 +21,7 @@ def has_mps() -> bool:
 
 
 def _tensor(array: mx.array) -> torch.Tensor:
-    dtype = getattr(torch, str(array.dtype).rpartition(".")[2])
+    dtype = getattr(torch, dtype_name(array.dtype))
     return torch.frombuffer(array, dtype=dtype).reshape(array.shape).clone()
 
 

@@ -4,7 +4,7 @@ import mlx.core as mx
 
 from ... import _ext
 from ..._core.arguments import as_array, checked_axis, checked_size
-from ..._core.dtypes import is_inexact
+from ..._core.dtypes import dtype_name, is_inexact
 from ..._core.options import Options, checked_options
 from ..._core.reductions import BY_NAME, checked_reduction
 from ..._core.types import Mode, StreamOrDevice, Values
@@ -185,7 +185,7 @@ def _peers(
     terms: dict[str, object],
 ) -> Peers:
     operand = inputs.operand
-    dtype = str(operand.dtype).rpartition(".")[2]
+    dtype = dtype_name(operand.dtype)
     arguments = [operand, inputs.indices, inputs.updates]
     terms = {"dtype": dtype, "shape": operand.shape} | terms
     peers = Peers(group, options, terms, _ext.is_concrete(arguments, group), arguments)

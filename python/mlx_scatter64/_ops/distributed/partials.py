@@ -12,7 +12,7 @@ from ... import _ext
 from ..._core import compat
 from ..._core.convert import filled
 from ..._core.dtypes import is_half, is_inexact
-from ..._core.float64 import cast, cast_and_move
+from ..._core.float64 import cast, cast_and_move, needs_bits
 from ..._core.memory import within_memory
 from ..._core.options import Options
 from ..._core.reductions import identity
@@ -167,13 +167,13 @@ def _neutral(reduction: Reduction, dtype: mx.Dtype) -> complex:
 
 
 def _gradient_can_tie(reduction: Reduction, dtype: mx.Dtype, options: Options) -> bool:
-    has_gradient = is_inexact(dtype) and (dtype != mx.float64 or options.is_on_cpu())
+    has_gradient = is_inexact(dtype) and not needs_bits(dtype, options)
     return has_gradient and reduction in (Reduction.MAXIMUM, Reduction.MINIMUM)
 
 
 def _by_rank(gathered: mx.array, options: Options) -> list[mx.array]:
     op, stream = options.op, _ext.checked_stream(options.op, options.stream)
-    if gathered.dtype != mx.float64 or options.is_on_cpu():
+    if not needs_bits(gathered.dtype, options):
         return list(compat.unstack(gathered, 0, stream))
     bits = _ext.float64_bits(op, gathered, stream)
     return [_ext.float64_of_bits(op, part) for part in _by_rank(bits, options)]

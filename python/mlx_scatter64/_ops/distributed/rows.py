@@ -12,11 +12,10 @@ import mlx.core as mx
 
 from ..._core import compat
 from ..._core.convert import filled
-from ..._core.dtypes import is_inexact
 from ..._core.float64 import cast_and_move
 from ..._core.options import Options
 from ..._dispatch import calls
-from ..._ext import Reduction, Route, check_memory
+from ..._ext import Reduction, Route, check_memory, checked_stream, may_vary
 from ..._indexing.bounds import as_unsigned
 from .inputs import RankInputs
 from .peers import Peers
@@ -46,7 +45,8 @@ def scatter_rows(
     first_row = peers.group.rank() * len(operand) if is_sharded else 0
     index = inputs.along_axis(_local(indices, first_row, options))
     options = options._replace(mode="drop")
-    if not is_sharded and peers.group.size() > 1 and _may_vary(how, operand, options):
+    varies = may_vary(how, operand.dtype, checked_stream(options.op, options.stream))
+    if varies and not is_sharded and peers.group.size() > 1:
         # Otherwise the ranks' copies of the array would drift apart.
         options = options._replace(deterministic=True)
     return calls.scatter(how, operand, index, updates, options)
@@ -117,11 +117,3 @@ def _local(indices: mx.array, first_row: int, options: Options) -> mx.array:
     indices = mx.stop_gradient(indices, stream=stream)
     first = mx.array(first_row, mx.uint64)
     return mx.subtract(as_unsigned(indices, stream), first, stream=stream)
-
-
-def _may_vary(how: Reduction, operand: mx.array, options: Options) -> bool:
-    """Whether the same scatter could give other bits on another run."""
-    # The GPU's float64 sums are exact, and its products have a fixed order.
-    rounds = is_inexact(operand.dtype) and operand.dtype != mx.float64
-    accumulates = how in (Reduction.ADD, Reduction.MULTIPLY)
-    return rounds and accumulates and not options.is_on_cpu()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -11,10 +12,9 @@ from ..._core.convert import filled
 from ..._core.derivatives import with_derivatives
 from ..._core.options import Options
 from ..._core.reductions import identity
-from ..._dispatch.calls import gather, scatter
-from ..._ext import PairedAxis, Reduction
+from ..._dispatch.calls import gather, mean, scatter
+from ..._ext import PairedAxis, Reduction, segment_argmax, segment_argmin
 from ..._indexing.parser import WHOLE, Entry, ParsedIndex
-from ..mean import count_updates, mean, shape_of_counts
 
 Rule: TypeAlias = Callable[..., mx.array]
 
@@ -49,23 +49,20 @@ class Grouping(NamedTuple):
     def segment_count(self) -> int:
         return self.shape[self.axes.start]
 
-    def row_numbers(self, dtype: mx.Dtype) -> mx.array:
-        """0, 1, 2 and so on, in `row_shape`."""
-        numbers = mx.arange(self.row_count, dtype=dtype, stream=self.options.stream)
-        return mx.reshape(numbers, self.row_shape, stream=self.options.stream)
+    @property
+    def shape_of_counts(self) -> tuple[int, ...]:
+        """`shape`, with 1 for each axis whose slots all get equally many rows."""
+        entries = zip(self.parsed_index.entries, self.shape, strict=True)
+        return tuple(1 if entry is WHOLE else size for entry, size in entries)
 
     def reduce(
-        self,
-        reduction: Reduction,
-        data: mx.array,
-        dtype: mx.Dtype | None = None,
-        where: mx.array | None = None,
+        self, reduction: Reduction, data: mx.array, dtype: mx.Dtype | None = None
     ) -> mx.array:
         """Gives the reduction's identity for an empty segment."""
         dtype = dtype or data.dtype
         start = filled(self.shape, identity(reduction, dtype), dtype, self.options)
         options = self.options._replace(include_self=False)
-        return scatter(reduction, start, self.parsed_index, data, options, where)
+        return scatter(reduction, start, self.parsed_index, data, options)
 
     def maxima_without_gradient(self, data: mx.array) -> mx.array:
         """For an op that subtracts them only to keep its numbers small."""
@@ -74,14 +71,16 @@ class Grouping(NamedTuple):
 
     def mean(self, data: mx.array, start: mx.array) -> mx.array:
         """Adds each segment to `start`, and divides by its number of rows."""
-        return mean(
-            start,
-            self.parsed_index,
-            data,
-            self.options,
-            counts_start=False,
-            most_updates=self.row_count,
-        )
+        options = self.options._replace(include_self=False)
+        return mean(start, self.parsed_index, data, options)
+
+    def first_best(
+        self, reduction: Reduction, data: mx.array, where: mx.array | None = None
+    ) -> mx.array:
+        """The first row with each maximum or minimum, or -1. A NaN wins."""
+        op = segment_argmax if reduction == Reduction.MAXIMUM else segment_argmin
+        index = replace(self.parsed_index, conditions=[] if where is None else [where])
+        return op(data, index, self.options, self.shape)
 
     def spread(self, by_segment: mx.array, if_dropped: complex | mx.array) -> mx.array:
         """Gives each element of the data its segment's value."""
@@ -89,7 +88,8 @@ class Grouping(NamedTuple):
 
     def counts(self) -> mx.array:
         """The number of rows in each segment, as uint32. It broadcasts to a result."""
-        return count_updates(self.parsed_index, self.shape, self.options)
+        zeros = filled(self.shape_of_counts, 0, mx.uint32, self.options)
+        return scatter(Reduction.ADD, zeros, self.parsed_index, 1, self.options)
 
     def is_nonempty(self) -> mx.array:
         """Whether each segment has a row. It broadcasts to a result."""
@@ -97,8 +97,9 @@ class Grouping(NamedTuple):
 
     def is_kept(self) -> mx.array:
         """Whether each row's id is in range. It broadcasts to the data."""
-        shape = shape_of_counts(self.parsed_index, self.shape)
-        return self.spread(filled(shape, True, mx.bool_, self.options), False)
+        return self.spread(
+            filled(self.shape_of_counts, True, mx.bool_, self.options), False
+        )
 
     def with_derivatives(
         self,

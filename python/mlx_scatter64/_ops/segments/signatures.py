@@ -1,6 +1,7 @@
-"""Makes public segment ops from reductions. They have three signatures."""
+"""Decorators that give the segment ops their three public signatures."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import mlx.core as mx
@@ -13,14 +14,14 @@ from ..._core.arguments import (
     checked_size,
 )
 from ..._core.memory import within_memory
-from ..._core.naming import named
+from ..._core.naming import named_as
 from ..._core.options import Options, checked_options
 from ..._core.types import Mode, StreamOrDevice, Values
 from ..._dispatch.calls import gather
 from ..bins import ids_to_index, size_to_hold
 from .grouping import Grouping, group_by
 
-_DOC = """{summary}
+_DOC = """
 
 Args:
     data: Values, with one row for each id.
@@ -93,10 +94,8 @@ class _SegmentOpWithDdof(Protocol):
     ) -> mx.array: ...
 
 
-def define(
-    op: str,
-    reduce: Callable[[mx.array, Grouping], mx.array],
-    summary: str,
+def segment_op(
+    body: Callable[[mx.array, Grouping], mx.array],
     *,
     is_per_row: bool = False,
     floats_as: mx.Dtype = mx.float32,
@@ -105,6 +104,7 @@ def define(
 
     `floats_as` is the dtype for a list of Python floats.
     """
+    op = body.__name__
     has_value = Grouping.is_kept if is_per_row else Grouping.is_nonempty
 
     def function(
@@ -132,23 +132,18 @@ def define(
         rows, grouping, _ = _checked(
             data, segment_ids, num_segments, axis, options, floats_as=floats_as
         )
-        result = _with_fill_value(
-            reduce(rows, grouping), fill_value, grouping, has_value
-        )
+        result = _with_fill_value(body(rows, grouping), fill_value, grouping, has_value)
         return within_memory(op, [result], rows, segment_ids, fill_value)[0]
 
     filled = "a dropped row" if is_per_row else _EMPTY
-    return named(function, op, _DOC.format(summary=summary, more="", filled=filled))
+    return named_as(body, function, _DOC.format(more="", filled=filled))
 
 
-def define_with_dtype(
-    op: str,
-    reduce: Callable[[mx.array, Grouping, mx.Dtype], mx.array],
-    summary: str,
-    *,
-    widens: bool = False,
+def with_dtype(
+    body: Callable[[mx.array, Grouping, mx.Dtype], mx.array], *, widens: bool = False
 ) -> _SegmentOpWithDtype:
     """With `widens`, small integers give 32 bits by default, as in `mx.sum`."""
+    op = body.__name__
 
     def function(
         data: Values,
@@ -178,18 +173,20 @@ def define_with_dtype(
         )
         if widens and dtype is None:
             wanted = _WIDENED.get(wanted, wanted)
-        result = _with_fill_value(reduce(rows, grouping, wanted), fill_value, grouping)
+        result = _with_fill_value(body(rows, grouping, wanted), fill_value, grouping)
         return within_memory(op, [result], rows, segment_ids, fill_value)[0]
 
     more = "    dtype: The dtype of the result, to which the data is cast first.\n"
     if widens:
         more += "        By default it is that of `mx.sum`.\n"
-    return named(function, op, _DOC.format(summary=summary, more=more, filled=_EMPTY))
+    return named_as(body, function, _DOC.format(more=more, filled=_EMPTY))
 
 
-def define_with_ddof(
-    op: str, reduce: Callable[[mx.array, Grouping, int], mx.array], summary: str
+def with_ddof(
+    body: Callable[[mx.array, Grouping, int], mx.array],
 ) -> _SegmentOpWithDdof:
+    op = body.__name__
+
     def function(
         data: Values,
         segment_ids: Values,
@@ -215,11 +212,17 @@ def define_with_ddof(
         )
         ddof = checked_int32(op, "ddof", ddof)
         rows, grouping, _ = _checked(data, segment_ids, num_segments, axis, options)
-        result = _with_fill_value(reduce(rows, grouping, ddof), fill_value, grouping)
+        result = _with_fill_value(body(rows, grouping, ddof), fill_value, grouping)
         return within_memory(op, [result], rows, segment_ids, fill_value)[0]
 
     more = "    ddof: For a segment of n rows, the divisor is n - ddof.\n"
-    return named(function, op, _DOC.format(summary=summary, more=more, filled=_EMPTY))
+    return named_as(body, function, _DOC.format(more=more, filled=_EMPTY))
+
+
+# For a reduction that only compares, so that a list of floats loses no digits.
+comparing = partial(segment_op, floats_as=mx.float64)
+per_row = partial(segment_op, is_per_row=True)
+widening = partial(with_dtype, widens=True)
 
 
 def _checked(

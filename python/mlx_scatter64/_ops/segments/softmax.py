@@ -11,12 +11,10 @@ from functools import partial
 import mlx.core as mx
 
 from ..._core import compat
-from ..._core.convert import filled
 from ..._core.derivatives import weighted
 from ..._core.dtypes import is_integer
 from ..._core.types import StreamOrDevice
-from ..._dispatch.calls import softmax_on_cpu
-from ..._ext import Reduction
+from ..._ext import Reduction, exponentials, segment_softmax
 from .grouping import Grouping
 from .precision import recentered, result_dtype, working_dtype
 
@@ -69,23 +67,8 @@ def _equals(x: mx.array, value: float, stream: StreamOrDevice) -> mx.array:
     return mx.equal(x, compat.scalar(value, x.dtype, stream), stream=stream)
 
 
-def _has_primitive(x: mx.array, grouping: Grouping) -> bool:
-    """Whether our CPU primitive can do it, which is much faster than MLX's ops."""
-    return grouping.options.is_on_cpu() and x.dtype == mx.float32
-
-
 def _shares(x: mx.array, grouping: Grouping) -> mx.array:
-    options, stream = grouping.options, grouping.options.stream
-    if _has_primitive(x, grouping):
-        no_shifts = filled(grouping.shape, -math.inf, x.dtype, options)
-        options = options._replace(include_self=False)
-        _, shares = softmax_on_cpu(no_shifts, grouping.parsed_index, x, options)
-    else:
-        maxima = grouping.maxima_without_gradient(x)
-        terms = compat.exp(_shifted(x, maxima, grouping), stream=stream)
-        totals = grouping.spread(_totals(terms, grouping), 1)
-        shares = mx.divide(terms, totals, stream=stream)
-    return grouping.with_derivatives(shares, x, _softmax_rule, _softmax_rule)
+    return segment_softmax(x, grouping.parsed_index, grouping.options, grouping.shape)
 
 
 def _shifted(x: mx.array, shifts: mx.array, grouping: Grouping) -> mx.array:
@@ -96,12 +79,6 @@ def _shifted(x: mx.array, shifts: mx.array, grouping: Grouping) -> mx.array:
     return compat.where(is_left_out, -math.inf, differences, stream=stream)
 
 
-def _totals(terms: mx.array, grouping: Grouping) -> mx.array:
-    """Their sums, with 1 in place of 0, so that nothing is divided by zero."""
-    stream, sums = grouping.options.stream, grouping.reduce(Reduction.ADD, terms)
-    return mx.add(sums, mx.equal(sums, 0, stream=stream), stream=stream)
-
-
 def _log_totals(
     x: mx.array, shifts: mx.array, eps: float, grouping: Grouping
 ) -> tuple[mx.array, mx.array]:
@@ -109,13 +86,8 @@ def _log_totals(
 
     The greatest term is 1, and a sum that includes it would round the small ones away.
     """
-    options, stream = grouping.options, grouping.options.stream
-    if _has_primitive(x, grouping):
-        totals, small = softmax_on_cpu(shifts, grouping.parsed_index, x, options)
-    else:
-        terms = compat.exp(_shifted(x, shifts, grouping), stream=stream)
-        totals = _totals(terms, grouping)
-        small = compat.where(mx.equal(terms, 1, stream=stream), 0, terms, stream)
+    stream = grouping.options.stream
+    totals, small = exponentials(shifts, grouping.parsed_index, grouping.options, x)
     excess = compat.where(
         mx.less(totals, 2, stream=stream),
         grouping.reduce(Reduction.ADD, small),
@@ -161,15 +133,6 @@ def _centered(changes: mx.array, shares: mx.array, grouping: Grouping) -> mx.arr
         )
         changes = mx.subtract(changes, grouping.spread(means, 0), stream=stream)
     return changes
-
-
-def _softmax_rule(
-    grouping: Grouping, shares: mx.array, _: mx.array, change: mx.array
-) -> mx.array:
-    """The Jacobian is symmetric, so this is both the jvp and the vjp."""
-    stream = grouping.options.stream
-    change = compat.where(mx.equal(shares, 0, stream=stream), 0, change, stream)
-    return mx.multiply(shares, _centered(change, shares, grouping), stream=stream)
 
 
 def _log_softmax_jvp(

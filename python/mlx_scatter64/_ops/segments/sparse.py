@@ -30,7 +30,8 @@ def skipping_empty(
     if segments < _SPARSE_RATIO * count or math.prod(shape) < _SPARSE_SIZE:
         return reduce(grouping)
     dtype = next(t for t in (mx.uint8, mx.uint16, mx.uint32) if count < 256**t.size)
-    rows = grouping.row_numbers(dtype)
+    rows = mx.arange(count, dtype=dtype, stream=stream)
+    rows = mx.reshape(rows, grouping.row_shape, stream=stream)
     zeros = filled((segments,), 0, dtype, options)
     leaders = scatter(Reduction.SET, zeros, ids, rows, options)
     # A dropped row gets `count`, which is out of range too.

@@ -13,8 +13,7 @@ from ..._core import compat
 from ..._core.convert import filled
 from ..._core.derivatives import weighted
 from ..._core.dtypes import is_integer
-from ..._dispatch.calls import float_mean
-from ..._ext import Reduction
+from ..._ext import Reduction, counted_mean
 from ..powers_of_two import unit_for
 from .grouping import Grouping
 from .precision import recentered, result_dtype, working_dtype
@@ -74,7 +73,7 @@ def _deviations(
     # The second round removes the rounding error of the first mean, which can be as
     # large as the deviations are.
     for _ in range(2):
-        means = float_mean(zeros, grouping.parsed_index, values, counts, options)
+        means = counted_mean(zeros, grouping.parsed_index, options, values, counts)
         values = mx.subtract(values, grouping.spread(means, 0), stream=stream)
     return values
 

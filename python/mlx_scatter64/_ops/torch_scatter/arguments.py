@@ -17,7 +17,7 @@ from ..._core.messages import describe
 from ..._core.options import Options, checked_options
 from ..._core.types import StreamOrDevice, Values
 from ..._dispatch.calls import scatter
-from ..._ext import Reduction
+from ..._ext import Reduction, overwrite
 from ..._indexing.bounds import as_unsigned
 from ..._indexing.parser import along_axis
 from ..bins import size_to_hold
@@ -45,7 +45,7 @@ class Call(NamedTuple):
         """Writes the result to `out`, if there is one, and returns what holds it."""
         if self.out is None:
             return result
-        compat.overwrite(self.out, result)
+        overwrite(self.out, result)
         return self.out
 
 

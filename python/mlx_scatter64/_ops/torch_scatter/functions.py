@@ -13,16 +13,7 @@ from ..._ext import Reduction
 from ..segments import softmax
 from . import reductions
 from .arguments import Call, by_coo, by_csr, by_index, gather_by_coo, gather_by_csr
-from .signatures import define_coo, define_csr, define_scatter
-
-_SUM = "The sum of each group, or 0 if it is empty."
-_PRODUCT = "The product of each group, or 1 if it is empty."
-_FLOORED_MEAN = "The mean of each group, or 0 if it is empty. Integers round down."
-_TRUNCATED_MEAN = (
-    "The mean of each group, or 0 if it is empty. Integers round toward 0."
-)
-_MIN = "`(minimum, first row with it)`, or `(0, rows of src)` for an empty group."
-_MAX = "`(maximum, first row with it)`, or `(0, rows of src)` for an empty group."
+from .signatures import like_coo, like_csr, like_scatter
 
 
 def _sum(call: Call) -> mx.array:
@@ -149,24 +140,100 @@ def segment_csr(
     return run(by_csr("segment_csr", src, indptr, out, stream))
 
 
-scatter_sum = define_scatter("scatter_sum", _sum, _SUM)
-scatter_add = define_scatter("scatter_add", _sum, _SUM)
-scatter_mul = define_scatter("scatter_mul", _product, _PRODUCT)
-scatter_mean = define_scatter("scatter_mean", _floored_mean, _FLOORED_MEAN)
-scatter_min = define_scatter("scatter_min", _min, _MIN)
-scatter_max = define_scatter("scatter_max", _max, _MAX)
+@like_scatter
+def scatter_sum(call: Call) -> mx.array:
+    """The sum of each group, or 0 if it is empty."""
+    return _sum(call)
 
-segment_sum_coo = define_coo("segment_sum_coo", _sum, _SUM)
-segment_add_coo = define_coo("segment_add_coo", _sum, _SUM)
-segment_mean_coo = define_coo("segment_mean_coo", _truncated_mean, _TRUNCATED_MEAN)
-segment_min_coo = define_coo("segment_min_coo", _min, _MIN)
-segment_max_coo = define_coo("segment_max_coo", _max, _MAX)
 
-segment_sum_csr = define_csr("segment_sum_csr", _sum, _SUM)
-segment_add_csr = define_csr("segment_add_csr", _sum, _SUM)
-segment_mean_csr = define_csr("segment_mean_csr", _truncated_mean, _TRUNCATED_MEAN)
-segment_min_csr = define_csr("segment_min_csr", _min, _MIN)
-segment_max_csr = define_csr("segment_max_csr", _max, _MAX)
+@like_scatter
+def scatter_add(call: Call) -> mx.array:
+    """The sum of each group, or 0 if it is empty."""
+    return _sum(call)
+
+
+@like_scatter
+def scatter_mul(call: Call) -> mx.array:
+    """The product of each group, or 1 if it is empty."""
+    return _product(call)
+
+
+@like_scatter
+def scatter_mean(call: Call) -> mx.array:
+    """The mean of each group, or 0 if it is empty. Integers round down."""
+    return _floored_mean(call)
+
+
+@like_scatter
+def scatter_min(call: Call) -> tuple[mx.array, mx.array]:
+    """`(minimum, first row with it)`, or `(0, rows of src)` for an empty group."""
+    return _min(call)
+
+
+@like_scatter
+def scatter_max(call: Call) -> tuple[mx.array, mx.array]:
+    """`(maximum, first row with it)`, or `(0, rows of src)` for an empty group."""
+    return _max(call)
+
+
+@like_coo
+def segment_sum_coo(call: Call) -> mx.array:
+    """The sum of each group, or 0 if it is empty."""
+    return _sum(call)
+
+
+@like_coo
+def segment_add_coo(call: Call) -> mx.array:
+    """The sum of each group, or 0 if it is empty."""
+    return _sum(call)
+
+
+@like_coo
+def segment_mean_coo(call: Call) -> mx.array:
+    """The mean of each group, or 0 if it is empty. Integers round toward 0."""
+    return _truncated_mean(call)
+
+
+@like_coo
+def segment_min_coo(call: Call) -> tuple[mx.array, mx.array]:
+    """`(minimum, first row with it)`, or `(0, rows of src)` for an empty group."""
+    return _min(call)
+
+
+@like_coo
+def segment_max_coo(call: Call) -> tuple[mx.array, mx.array]:
+    """`(maximum, first row with it)`, or `(0, rows of src)` for an empty group."""
+    return _max(call)
+
+
+@like_csr
+def segment_sum_csr(call: Call) -> mx.array:
+    """The sum of each group, or 0 if it is empty."""
+    return _sum(call)
+
+
+@like_csr
+def segment_add_csr(call: Call) -> mx.array:
+    """The sum of each group, or 0 if it is empty."""
+    return _sum(call)
+
+
+@like_csr
+def segment_mean_csr(call: Call) -> mx.array:
+    """The mean of each group, or 0 if it is empty. Integers round toward 0."""
+    return _truncated_mean(call)
+
+
+@like_csr
+def segment_min_csr(call: Call) -> tuple[mx.array, mx.array]:
+    """`(minimum, first row with it)`, or `(0, rows of src)` for an empty group."""
+    return _min(call)
+
+
+@like_csr
+def segment_max_csr(call: Call) -> tuple[mx.array, mx.array]:
+    """`(maximum, first row with it)`, or `(0, rows of src)` for an empty group."""
+    return _max(call)
 
 
 def gather_coo(

@@ -7,16 +7,15 @@ import mlx.core as mx
 from ..._core import compat
 from ..._core.convert import filled
 from ..._core.dtypes import is_inexact
-from ..._core.float64 import reject_float64_on_gpu
+from ..._core.float64 import needs_bits, reject_float64_on_gpu
 from ..._core.options import Options
 from ..._core.shapes import with_new_axes
 from ..._core.types import StreamOrDevice
-from ..._dispatch.calls import find_ties, gather, scatter
-from ..._ext import Reduction
+from ..._dispatch.calls import gather, scatter
+from ..._ext import Reduction, find_ties
 from ..._indexing.parser import WHOLE, ParsedIndex, along_axis
 from ..powers_of_two import unit_for
 from ..segments import softmax
-from ..segments.arg_extremum import arg_extremum
 from ..segments.grouping import Grouping, group_by
 from ..segments.precision import result_dtype, working_dtype
 from ..segments.variance import dispersion
@@ -70,7 +69,7 @@ def extremum(reduction: Reduction, call: Call) -> tuple[mx.array, mx.array]:
     options, stream = grouping.options, grouping.options.stream
     axis = grouping.axes.start
     is_number = _is_number(src, options) if is_inexact(src.dtype) else None
-    rows = arg_extremum(reduction, src, grouping, is_number)
+    rows = grouping.first_best(reduction, src, is_number)
     is_absent = mx.less(rows, 0, stream=stream)
     if start is not None:
         best = gather(src, along_axis(rows, axis), 0, options)
@@ -84,13 +83,13 @@ def extremum(reduction: Reduction, call: Call) -> tuple[mx.array, mx.array]:
 
 def _are_equal(a: mx.array, b: mx.array, options: Options) -> mx.array:
     """A NaN equals any other. Unlike MLX's comparisons, this takes float64 on a GPU."""
-    equal = find_ties(a, ParsedIndex([WHOLE] * a.ndim), b, options)
+    equal = find_ties(a, ParsedIndex([WHOLE] * a.ndim), options, b)
     return mx.stop_gradient(equal, stream=options.stream)
 
 
 def _is_number(values: mx.array, options: Options) -> mx.array:
     stream = options.stream
-    if values.dtype == mx.float64 and not options.is_on_cpu():
+    if needs_bits(values.dtype, options):
         nans = filled(values.shape, math.nan, values.dtype, options)
         return mx.logical_not(_are_equal(nans, values, options), stream=stream)
     values = mx.stop_gradient(values, stream=stream)

@@ -1,11 +1,11 @@
-"""Makes torch_scatter's three families of reductions, each with its own signature."""
+"""Decorators that give torch_scatter's three families their public signatures."""
 
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 import mlx.core as mx
 
-from ..._core.naming import named
+from ..._core.naming import named_as
 from ..._core.types import StreamOrDevice, Values
 from .arguments import Call, by_coo, by_csr, by_index
 
@@ -48,9 +48,7 @@ class _SegmentCsr(Protocol[_Result]):
     ) -> _Result: ...
 
 
-def define_scatter(
-    op: str, reduce: Callable[[Call], _Result], doc: str
-) -> _Scatter[_Result]:
+def like_scatter(body: Callable[[Call], _Result]) -> _Scatter[_Result]:
     def function(
         src: Values,
         index: Values,
@@ -60,14 +58,12 @@ def define_scatter(
         *,
         stream: StreamOrDevice = None,
     ) -> _Result:
-        return reduce(by_index(op, src, index, dim, out, dim_size, stream))
+        return body(by_index(body.__name__, src, index, dim, out, dim_size, stream))
 
-    return named(function, op, f"{doc} See `scatter` for the arguments.")
+    return named_as(body, function, " See `scatter` for the arguments.")
 
 
-def define_coo(
-    op: str, reduce: Callable[[Call], _Result], doc: str
-) -> _SegmentCoo[_Result]:
+def like_coo(body: Callable[[Call], _Result]) -> _SegmentCoo[_Result]:
     def function(
         src: Values,
         index: Values,
@@ -76,14 +72,12 @@ def define_coo(
         *,
         stream: StreamOrDevice = None,
     ) -> _Result:
-        return reduce(by_coo(op, src, index, out, dim_size, stream))
+        return body(by_coo(body.__name__, src, index, out, dim_size, stream))
 
-    return named(function, op, f"{doc} See `segment_coo` for the arguments.")
+    return named_as(body, function, " See `segment_coo` for the arguments.")
 
 
-def define_csr(
-    op: str, reduce: Callable[[Call], _Result], doc: str
-) -> _SegmentCsr[_Result]:
+def like_csr(body: Callable[[Call], _Result]) -> _SegmentCsr[_Result]:
     def function(
         src: Values,
         indptr: Values,
@@ -91,6 +85,6 @@ def define_csr(
         *,
         stream: StreamOrDevice = None,
     ) -> _Result:
-        return reduce(by_csr(op, src, indptr, out, stream))
+        return body(by_csr(body.__name__, src, indptr, out, stream))
 
-    return named(function, op, f"{doc} See `segment_csr` for the arguments.")
+    return named_as(body, function, " See `segment_csr` for the arguments.")

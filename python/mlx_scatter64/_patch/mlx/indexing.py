@@ -5,10 +5,10 @@ from typing import Any
 
 import mlx.core as mx
 
-from ..._core import compat
-from ..._core.naming import named
+from ..._core.naming import named_as
 from ..._core.options import Options
 from ..._core.types import Index
+from ..._ext import overwrite
 from ..._indexing.parser import ParsedIndex, parse_index
 from ..._ops.at import Indexer, Selection
 from . import levels
@@ -74,7 +74,7 @@ def _shared_with_mlx(name: str) -> Any:
         except Exception as error:
             return _fall_back(error, name, x, index, value)
 
-    return named(method, name, ours.__doc__)
+    return named_as(ours, method)
 
 
 def _only_ours(name: str) -> Any:
@@ -129,4 +129,4 @@ def setitem(x: mx.array, index: Any, value: Any) -> None:
             return _original_setitem(x, index, value)
         except Exception as error:
             result = _fall_back(error, "set", x, index, value)
-    compat.overwrite(x, result)
+    overwrite(x, result)

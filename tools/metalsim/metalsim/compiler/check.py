@@ -2,7 +2,7 @@
 
 Checks that shader files compile, without generating code. The build runs this, since
 a shader is otherwise compiled only when a call needs it. Includes start from ROOT. The
-file NAMES has a line for each kernel to instantiate, such as `copy<int>`.
+file NAMES has a line for each kernel that must be there, such as `copy<int>`.
 """
 
 import re
@@ -62,7 +62,8 @@ def check(root: Path, kernels: list[str], files: list[Path]) -> None:
     language.check_words(source)
     body, _ = entry_points.split(threadgroup_variables.rewrite(source))
     body = language.as_cxx(body) + '#line 1 "<kernel names>"\n'
-    body += "".join(f"template decltype({name}) {name};\n" for name in kernels)
+    body += "".join(f'static_assert(sizeof(&{name}), "");\n' for name in kernels)
+    body += "".join(f"template decltype({k}) {k};\n" for k in kernels if "<" in k)
     clang.check_syntax(body + binding_checks(source))
     check_address_spaces(body)
 

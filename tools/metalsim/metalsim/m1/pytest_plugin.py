@@ -18,11 +18,12 @@ def _as_m1_code() -> Iterator[None]:
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
-    ours = {name: _profiles[name] for name in _profiles if name.startswith(_PREFIX)}
     write = terminalreporter.write_line
-    write(f"\n{len(ours)} kernels ran as M1 code; Mesa {metalsim.mesa_version()}\n")
+    write(
+        f"\n{len(_profiles)} kernels ran as M1 code; Mesa {metalsim.mesa_version()}\n"
+    )
     write("| Kernel | Registers | Spills | Code bytes |\n|---|---:|---:|---:|")
-    for name, (registers, spills, code_bytes, _) in sorted(ours.items()):
+    for name, (registers, spills, code_bytes, _) in sorted(_profiles.items()):
         write(
             f"| {name.removeprefix(_PREFIX)} | {registers} | {spills} | {code_bytes} |"
         )

@@ -1,0 +1,115 @@
+// The arguments that the host passes to the kernels in this folder. The terms
+// are defined in docs/dev/metal-backend.md.
+
+#pragma once
+
+#include "kernels/algorithms/params.h"
+
+// The index arrays and masks that one kernel can read. The planner merges any
+// further index arrays in a pass of their own.
+enum : uint32_t { kMaxIndices = 4 };
+
+// The parts of threadgroup memory, in 32-bit words. It holds the results of a
+// sample, then the keys of a cache, then cells. See launch/private_table.metal.
+enum : uint32_t {
+  // Two tallies, padded to 16 bytes.
+  kTallyWords = 4,
+  kCacheBits = 9,
+  kCacheEntries = 1u << kCacheBits,
+};
+
+// A Dim of backend/common/layout.h.
+struct DimParams {
+  int64_t size;
+  int64_t update_stride;
+  int64_t slot_stride;
+  int64_t position_stride;
+  int64_t index_strides[kMaxIndices];
+};
+
+// An IndexedAxis of backend/common/layout.h.
+struct AxisParams {
+  int64_t size;
+  int64_t row_stride;
+  uint32_t index_bytes;
+  uint16_t index_is_signed;
+  uint16_t is_mask;
+};
+
+// A dimension of the indices, for finding an update from its position. A list
+// of these runs from the innermost outwards, and its last has size 0.
+struct PositionDim {
+  uint64_t size;
+  int64_t update_stride;
+};
+
+// See engines/fixed_point.metal.
+struct MeanParams {
+  // How many adjacent slots share a count.
+  int64_t slots_per_count;
+  // Whether a slot's own value is one more term.
+  uint32_t counts_operand;
+};
+
+// See engines/ordered.metal.
+struct OrderParams {
+  // The distance between the slots of consecutive keys.
+  int64_t row_pitch;
+  uint32_t entry_count;
+  // A row has at most 2^column_bits slots.
+  uint32_t column_bits;
+  // A thread takes 2^window_bits entries.
+  uint32_t window_bits;
+  // Whether this pass combines the totals of groups instead of single updates.
+  uint32_t joins_groups;
+};
+
+// What a threadgroup keeps of the cells in its own memory: nothing, every
+// slot, or the slots that it updates most.
+enum class TableKind : uint32_t { None, Copy, Cache };
+
+// How a threadgroup goes through its updates. See launch/reduce.metal.
+enum class Loop : uint32_t {
+  // It samples its updates, and then picks one of the others.
+  Sampled,
+  // Each update goes straight to device memory.
+  Direct,
+  // Each update goes to the threadgroup's own table.
+  Private,
+  // Consecutive updates of one slot are combined first.
+  Runs,
+};
+
+// How a reducing pass combines updates before they reach device memory.
+struct Combining {
+  Loop loop;
+  TableKind table;
+  // The slots that the table has room for.
+  uint32_t slots;
+  // The cells for each of those slots, a power of two.
+  uint32_t replicas;
+};
+
+// A layout as a box with three sides: inner, middle and outer. The outer side
+// is all the remaining dimensions. A threadgroup covers a tile of the box whose
+// sides are powers of two, and moves `steps` times along the middle side.
+struct LayoutParams {
+  DimParams inner;
+  DimParams middle;
+  AxisParams axes[kMaxIndices];
+  int64_t outer_size;
+  int64_t origin;
+  int64_t row_pitch;
+  uint32_t outer_ndim;
+  uint32_t axis_count;
+  uint32_t clip;
+  // The base-2 logarithms of a tile's sides.
+  uint32_t inner_bits;
+  uint32_t middle_bits;
+  uint32_t outer_bits;
+  uint32_t steps;
+  // How many lanes away the thread most likely to share a slot is, or 0 if it
+  // is in another SIMD group.
+  uint32_t neighbor;
+  Combining combining;
+};

@@ -1,0 +1,1 @@
+"""The command `check`, which compares a device's results with plain Python's."""
