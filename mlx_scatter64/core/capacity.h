@@ -24,8 +24,7 @@ bool may_be_donated(const mx::array& operand);
  */
 std::vector<double> scratch_of(Planned& primitive, const Arrays& inputs);
 
-/** Throws if one buffer of this size is past the limit of the stream's device.
- */
+/** Throws if a buffer of this size is too large for the stream's device. */
 void check_buffer(
     std::string_view op,
     const Purpose& purpose,

@@ -15,8 +15,7 @@ namespace mlx_scatter64::compat {
 
 // MLX_VERSION_NUMERIC is 31002 for 0.31.2.
 
-/** Use no other. Before 0.32.0, the jvp of MLX's own reads past its tangents.
- */
+/** Use no other. Before 0.32.0, MLX's jvp reads past its tangents. */
 mx::array where(
     const mx::array& condition,
     const mx::array& x,
@@ -37,8 +36,7 @@ bitwise_xor(const mx::array& a, const mx::array& b, mx::StreamOrDevice s) {
  */
 mx::array floor_divide(const mx::array& a, const mx::array& b, mx::Stream s);
 
-/** It has no derivative. Before 0.32.5, MLX's own has only float32's precision.
- */
+/** It has no derivative. Before 0.32.5, MLX's has float32's precision. */
 mx::array exp(const mx::array& x, mx::Stream s);
 
 /** Before 0.32.1, mx::min and mx::max reject a matrix with no rows. */

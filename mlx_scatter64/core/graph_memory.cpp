@@ -46,8 +46,7 @@ class Estimate {
   }
 
   Budget budget;
-  /** False if a vmap would batch only one primitive, which checks for itself.
-   */
+  /** False if a vmap would batch just one primitive, which checks itself. */
   bool needs_check_of_batch = false;
 
  private:

@@ -52,8 +52,7 @@ class Planned : public mx::Primitive {
   Planned(mx::Stream stream, std::string op)
       : Primitive(stream), op_(std::move(op)) {}
 
-  /** The GPU's passes. An op that has none defines itself by other ops there.
-   */
+  /** The GPU's passes. An op that has none is made of other ops there. */
   virtual metal::Plan plan(const Arrays& inputs) const;
 
   /** The sizes of the buffers that eval_cpu() allocates besides the outputs. */

@@ -43,8 +43,7 @@ struct Call {
    */
   Arrays build(Arrays (*build)(Call&), bool widens = false) &&;
 
-  /** Adds the node of `primitive`, once there is room for what that allocates.
-   */
+  /** Adds the node of `primitive`, if there is room for what it allocates. */
   Arrays add_node(
       std::shared_ptr<Planned> primitive,
       const Selection& selection,

@@ -120,8 +120,7 @@ class Atomic : public Updating {
   }
 };
 
-/** Its last input counts each slot's updates. of() adds that, if it is absent.
- */
+/** Its last input counts each slot's updates. of() adds it if absent. */
 class FloatMean : public Updating {
  public:
   static mx::array of(Call call);

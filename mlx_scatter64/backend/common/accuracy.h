@@ -32,8 +32,7 @@ inline bool may_vary(Reduction reduction, mx::Dtype dtype, mx::Stream s) {
       rounds(reduction, encoding_of(dtype));
 }
 
-/** Whether updates that share a slot go as kernels/shared/fixed_order.h says.
- */
+/** Whether a slot's updates go as kernels/shared/fixed_order.h says. */
 inline bool needs_fixed_order(const CallSpec& spec, Encoding encoding) {
   return rounds(spec.reduction, encoding) && !is_sum(spec.reduction) &&
       (spec.options.deterministic || is_half(encoding));

@@ -20,15 +20,13 @@ double available_bytes();
 /** Throws if `bytes` is more than that. `what` names their purpose. */
 void check_memory(std::string_view op, std::string_view what, double bytes);
 
-/** Also leaves room for the stream's thread and our workers, which start later.
- */
+/** Also leaves room for the threads that a call may yet start. */
 void check_memory_with_threads(
     std::string_view op,
     std::string_view what,
     double bytes);
 
-/** Every buffer of ours comes from here. Throws if there is no memory for it.
- */
+/** Every buffer of ours comes from here. Throws if memory runs out. */
 compat::Allocation allocate(size_t bytes);
 
 /** Gives an output its buffer. An empty one has no data. */

@@ -110,8 +110,7 @@ class LoopNest {
     return slot;
   }
 
-  /** The slots of a few short stretches from all over the loop nest, in order.
-   */
+  /** The slots of a few short stretches from all over the nest, in order. */
   std::vector<int64_t> sample() const;
 
   template <typename Index>

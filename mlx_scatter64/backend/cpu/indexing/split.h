@@ -12,8 +12,7 @@ namespace mlx_scatter64::cpu {
 struct Split {
   Strategy strategy = Strategy::Serial;
   int threads = 1;
-  /** The dimension that the loop nest is cut along, unless it is partitioned.
-   */
+  /** The dimension that the nest is cut along, unless it is partitioned. */
   size_t dimension = 0;
   int64_t pieces = 1;
   /**
@@ -56,8 +55,7 @@ struct Sharing {
   bool keeps_order = true;
   /** Whether an update costs far more than the reading of its index. */
   bool is_costly = false;
-  /** If not 0, pieces can have copies of their own, with this much for a slot.
-   */
+  /** If not 0, pieces can have private copies, with this much for a slot. */
   int64_t total_bytes = 0;
 };
 

@@ -33,8 +33,7 @@ class Scratch {
   T* data_;
 };
 
-/** Makes scratch that a call can do without, unless there is no memory for it.
- */
+/** Makes scratch that a call can do without, if there is memory for it. */
 template <typename T>
 std::optional<T> if_memory_allows(auto... arguments) {
   try {

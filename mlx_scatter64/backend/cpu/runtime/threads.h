@@ -46,8 +46,7 @@ void parallel_each(int64_t count, double steps_each, Run run) {
   });
 }
 
-/** The same, but calls `run(first, length)` with stretches of at most `most`.
- */
+/** The same, but calls `run(first, length)`, with lengths up to `most`. */
 void parallel_stretches(
     int64_t count,
     double steps_each,

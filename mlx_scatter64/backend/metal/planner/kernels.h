@@ -18,8 +18,7 @@ enum class KernelId {
 
 /** How a kernel's threads find their work. */
 enum class Addressing {
-  /** Numbered items, as in kernels/block/grid.metal. The rest visit a layout.
-   */
+  /** Numbered items, as in block/grid.metal. The rest visit a layout. */
   Items,
   /** Any layout. */
   Walk,

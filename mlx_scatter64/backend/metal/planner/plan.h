@@ -123,13 +123,11 @@ struct Plan {
   std::vector<int64_t> scratch_bytes;
   /** The strategy of the passes that reduce with atomics, if there are any. */
   std::optional<Strategy> strategy;
-  /** Whether it loads the result's last word whole, with any padding in that.
-   */
+  /** Whether it loads the result's last word whole, padding included. */
   bool loads_whole_words = false;
   /** An input must begin on a multiple of this, as well as of its item size. */
   size_t input_alignment = 1;
-  /** Two counts that must fit in 32 bits. core/capacity.cpp has their limits.
-   */
+  /** These must fit in 32 bits. core/capacity.cpp has their limits. */
   int64_t numbered_positions = 0;
   int64_t sort_keys = 0;
 
