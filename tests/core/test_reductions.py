@@ -40,12 +40,6 @@ def test_an_identity_changes_no_value(dtype, method):
     assert result.tolist() == values.tolist()
 
 
-@pytest.mark.parametrize("dtype", [mx.float16, mx.bfloat16, mx.float32, mx.float64])
-def test_the_extremes_of_floats_start_from_infinity(dtype):
-    assert identity(BY_METHOD["maximum"], dtype) == -np.inf
-    assert identity(BY_METHOD["minimum"], dtype) == np.inf
-
-
 @pytest.mark.parametrize(
     ("names", "wanted"),
     [

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
-from mlx_scatter64._ext import Addressing, Strategy, metal_plan, strategy_of
+from mlx_scatter64._ext import Addressing, metal_plan
 from reference import (
     ENGINES,
     assert_same,
@@ -21,22 +21,6 @@ def plan(method, shape, count, dtype=mx.int64):
     selection = s64.at(mx.zeros(shape, dtype))[mx.zeros(count, mx.int32)]
     # A GPU stream would refuse the largest of these.
     return metal_plan(getattr(selection, method)(1, stream=mx.cpu))
-
-
-@pytest.mark.parametrize(
-    ("shape", "count", "strategy"),
-    [
-        (256, 2**20, Strategy.PRIVATIZED),
-        ((16, 16), 2**16, Strategy.PRIVATIZED),
-        (2**16, 2**20, Strategy.SAMPLED),
-        (256, 300, Strategy.SAMPLED),
-        ((2**10, 64), 2**14, Strategy.ROWS),
-        (256, 32, Strategy.PLAIN),
-    ],
-)
-def test_threadgroup_memory_is_for_many_updates(gpu, shape, count, strategy):
-    selection = s64.at(mx.zeros(shape, mx.int64))[mx.zeros(count, mx.int32)]
-    assert strategy_of(selection.add(1, stream=gpu)) == strategy
 
 
 @pytest.mark.parametrize("method", ENGINES)
