@@ -60,6 +60,10 @@ Arrays Atomic::of(Call call) {
         ", and atomics need integers of 32 or 64 bits. Cast it, or use `at` if "
         "the old values are not needed.");
   }
+  // Old values come from a scan, which needs an associative reduction.
+  if (call.spec.reduction == Reduction::Subtract) {
+    fail(call.op(), "An atomic cannot subtract. Add the negated updates.");
+  }
   call.spec.options.has_fixed_shapes = true;
   return std::move(call).build(build_atomic);
 }

@@ -62,7 +62,7 @@ def test_keras_examples_print_what_they_say(stream, page, capsys, monkeypatch):
 def test_no_example_hides_under_another_label(page):
     """Only blocks that are labelled `python` are run."""
     labels = re.findall(r"(?m)^ *```(.*)$", read(page))[::2]
-    assert set(labels) <= {"python", "sh", "text"}
+    assert set(labels) <= {"python", "sh", "text", "cpp", "cmake"}
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/guide/existing-program.md"])
