@@ -3,7 +3,6 @@
 from . import Mutation
 
 ADDRESSING = "mlx_scatter64/backend/metal/planner/scatter/builder.cpp"
-PLAN = "mlx_scatter64/backend/metal/planner/plan.cpp"
 SITE = "kernels/scatter/paths/site.metal"
 COPY = "kernels/algorithms/copy.metal"
 FLAT = "kernels/scatter/paths/flat.metal"

@@ -7,7 +7,6 @@ CONVERT = "python/mlx_scatter64/_core/convert.py"
 FOREIGN = "python/mlx_scatter64/_core/foreign.py"
 INDEX = "python/mlx_scatter64/_indexing/parser.py"
 CPU_MEAN = "mlx_scatter64/backend/cpu/sums/integer_mean.cpp"
-MEAN = "python/mlx_scatter64/_ops/mean.py"
 SCOPE = "python/mlx_scatter64/_patch/switch.py"
 SPARSE = "python/mlx_scatter64/_ops/segments/sparse.py"
 
