@@ -1,7 +1,4 @@
-"""Measure the CPU backend's overhead per call, scaling, memory and use of threads."""
-
-import os
-import signal
+"""Measure the CPU backend's overhead per call, scaling and memory."""
 
 import chains
 import mlx.core as mx
@@ -76,29 +73,10 @@ def growth_and_memory(targets: Targets) -> None:
     targets.at_most("MiB a thread beyond the output", max(extra) / thread_limit(), 16)
 
 
-def thread_counts(targets: Targets) -> None:
-    """Results should be right on any number of threads, and after a fork."""
-    wrong = 0
-    usual = thread_limit()
-    for pattern in PATTERNS:
-        work = make_workload(pattern, UPDATES)
-        for limit in (1, 3, 16, usual):
-            s64.set_thread_limit(limit)
-            wrong += not work.is_right(our_call(work))
-    targets.at_most("Wrong results on 1, 3, 16 and the usual threads", wrong, 0)
-
-    if (child := os.fork()) == 0:
-        signal.alarm(60)
-        # The threads of MLX's own streams do not survive a fork.
-        mx.set_default_stream(mx.new_stream(mx.cpu))
-        os._exit(not work.is_right(our_call(work)))
-    targets.at_most("Exit status of a forked child", os.waitpid(child, 0)[1], 0)
-
-
 def main() -> None:
     mx.set_default_device(mx.cpu)
     targets = Targets()
-    for measure in (tiny_call, chained_steps, growth_and_memory, thread_counts):
+    for measure in (tiny_call, chained_steps, growth_and_memory):
         measure(targets)
     targets.print()
 

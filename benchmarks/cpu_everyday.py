@@ -17,7 +17,7 @@ from everyday_calls import Call, Data
 from peers import time_fastest_calls
 from report import Targets, print_row, start_table
 
-from mlx_scatter64._cli.bench.contenders import OURS
+from mlx_scatter64._cli.bench.contenders import OURS, evaluated
 from mlx_scatter64._cli.bench.timing import Timing
 
 ROUNDS = 11
@@ -92,16 +92,13 @@ def as_floats(result: Any) -> list[Any]:
 
 
 def time_call(call: Call) -> dict[str, Timing]:
-    def ours() -> Any:
-        mx.eval(result := call.ours())
-        return result
-
     def is_right(result: Any) -> bool:
         # Only a quotient can be rounded.
         pairs = zip(as_floats(result), wanted, strict=True)
         return all(np.allclose(a, b, rtol=1e-6, atol=1e-3) for a, b in pairs)
 
-    ways = {OURS: [ours], "NumPy": call.numpy, "PyTorch": call.pytorch, "JAX": call.jax}
+    ours = [lambda: evaluated(call.ours())]
+    ways = {OURS: ours, "NumPy": call.numpy, "PyTorch": call.pytorch, "JAX": call.jax}
     wanted = as_floats([*call.numpy, *call.pytorch][0]())
     return time_fastest_calls({k: v for k, v in ways.items() if v}, is_right, ROUNDS)
 

@@ -1,6 +1,5 @@
 """Time accurate float sums on the CPU, beside PyTorch's plain ones."""
 
-from collections.abc import Callable
 from typing import Any
 
 import mlx.core as mx
@@ -10,6 +9,7 @@ from peers import time_fastest_calls
 from report import Targets, print_row, start_table
 
 import mlx_scatter64 as s64
+from mlx_scatter64._cli.bench.contenders import evaluated
 from mlx_scatter64._cli.bench.timing import Contender, time_together
 from mlx_scatter64._cli.bench.workloads import format_count
 
@@ -44,14 +44,6 @@ def drawn_index(kind: str, rows: int, count: int) -> Any:
     return np.sort(index) if kind == "sorted" else index
 
 
-def evaluated(call: Callable[[], mx.array]) -> Callable[[], mx.array]:
-    def run() -> mx.array:
-        mx.eval(result := call())
-        return result
-
-    return run
-
-
 def time_beside_pytorch(
     kind: str, slots: int, width: int, spread: int, elements: int = ELEMENTS
 ) -> list[float]:
@@ -69,9 +61,9 @@ def time_beside_pytorch(
     tx, ti, tu = (torch.from_numpy(np.array(a)) for a in (x, i, u))
     expanded = ti[:, None].expand_as(tu) if row else ti
     calls = {
-        "default": [evaluated(lambda: s64.scatter_add(x, i, u))],
+        "default": [lambda: evaluated(s64.scatter_add(x, i, u))],
         "deterministic": [
-            evaluated(lambda: s64.scatter_add(x, i, u, deterministic=True))
+            lambda: evaluated(s64.scatter_add(x, i, u, deterministic=True))
         ],
         "PyTorch": [lambda: tx.scatter_add(0, expanded, tu)],
     }
@@ -129,8 +121,11 @@ def half_sum(name: str, index: Any, slots: int) -> Contender:
     counts = mx.array(np.bincount(index, minlength=slots).astype(np.float32))
     zeros, wanted = mx.zeros(slots, mx.bfloat16), counts.astype(mx.bfloat16)
     mx.eval(ones, zeros, wanted)
-    run = evaluated(lambda: s64.scatter_add(zeros, ids, ones))
-    return Contender(name, run, lambda result: bool(mx.array_equal(result, wanted)))
+    return Contender(
+        name,
+        lambda: evaluated(s64.scatter_add(zeros, ids, ones)),
+        lambda result: bool(mx.array_equal(result, wanted)),
+    )
 
 
 def cliffs(targets: Targets) -> None:

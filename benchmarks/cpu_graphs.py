@@ -17,6 +17,7 @@ from peers import time_fastest_calls
 from report import Targets, print_row, start_table, with_spread
 
 from mlx_scatter64._cli.bench.contenders import OURS
+from mlx_scatter64._cli.bench.pytorch import expanded
 
 NODES = 10_000
 ROUNDS = 11
@@ -27,10 +28,6 @@ WORKLOADS: list[Softmax | Layer] = [
     Layer(NODES, 2**16, 4, 8, projects=True),
     Layer(NODES, 2**18, 4, 16),
 ]
-
-
-def expanded(ids: Any, like: Any) -> Any:
-    return ids.reshape(-1, *[1] * (like.ndim - 1)).expand_as(like)
 
 
 def scatter_add(x: Any, ids: Any, count: int) -> Any:

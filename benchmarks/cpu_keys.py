@@ -15,23 +15,19 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import torch
+from chains import extra_bytes
 from key_workloads import DISTINCT, Column, random_keys, regular_keys
 from peers import PAUSE_SECONDS
 from report import Targets, print_row, start_table, with_spread
 
 import mlx_scatter64 as s64
-from mlx_scatter64._cli.bench.contenders import OURS
+from mlx_scatter64._cli.bench.contenders import OURS, evaluated
 from mlx_scatter64._cli.bench.timing import Contender, Timing, time_together
 from mlx_scatter64._cli.bench.workloads import format_count
 
 ROWS = 2**22
 ROUNDS = 9
 DATAFRAMES = ("DuckDB", "Polars", "pandas")
-
-
-def evaluated(*arrays: Any) -> tuple[Any, ...]:
-    mx.eval(arrays)
-    return arrays
 
 
 def in_key_order(columns: Any) -> Any:
@@ -63,7 +59,7 @@ def database(**tables: pd.DataFrame) -> Any:
 def count_sum_and_maximum(keys: mx.array, values: mx.array) -> Any:
     groups = s64.group(keys)
     size = len(groups.first)
-    return evaluated(
+    return (
         groups.keys,
         s64.bincount(groups.ids, length=size),
         s64.segment_sum(values, groups.ids, size),
@@ -85,7 +81,7 @@ def group_by(distinct: int) -> dict[str, Timing]:
         return totals.index, *(totals[name] for name in totals)
 
     calls: dict[str, Callable[[], Any]] = {
-        OURS: lambda: count_sum_and_maximum(*ours),
+        OURS: lambda: evaluated(count_sum_and_maximum(*ours)),
         "DuckDB": lambda: duck.sql(query).to_arrow_table().columns,
         "Polars": lambda: (
             polars.group_by("k").agg(pl.len(), s=v.sum(), m=v.max()).get_columns()
@@ -106,7 +102,7 @@ def join(key_count: int) -> dict[str, Timing]:
     polars = pl.DataFrame({"k": queries}), pl.DataFrame(right)
     query = "SELECT coalesce(r, -1) FROM a LEFT JOIN b USING (k)"
     calls: dict[str, Callable[[], Any]] = {
-        OURS: lambda: evaluated(s64.lookup(*ours))[0],
+        OURS: lambda: evaluated(s64.lookup(*ours)),
         "DuckDB": lambda: duck.sql(query).to_arrow_table()[0],
         "Polars": lambda: polars[0].join(polars[1], "k", "left")["r"].fill_null(-1),
         # pandas' own call for the row of each query.
@@ -121,7 +117,7 @@ def nonzero(ndim: int, share: float, dtype: str) -> dict[str, Timing]:
     x = (np.random.default_rng(0).random(shape) < share).astype(dtype)
     ours, tensor = mx.array(x), torch.tensor(x)
     calls: dict[str, Callable[[], Any]] = {
-        OURS: lambda: evaluated(*s64.nonzero(ours)),
+        OURS: lambda: evaluated(s64.nonzero(ours)),
         "PyTorch": lambda: torch.nonzero(tensor, as_tuple=True),
         "NumPy": lambda: np.nonzero(x),
     }
@@ -150,7 +146,7 @@ def time_group(keys: dict[str, Any], **options: Any) -> dict[str, float]:
         ours = mx.array(keys[name])
         return Contender(
             name,
-            lambda: evaluated(*s64.group(ours, **options)),
+            lambda: evaluated(s64.group(ours, **options)),
             lambda result: np.array_equal(np.array(result[0])[result[1]], keys[name]),
         )
 
@@ -160,11 +156,7 @@ def time_group(keys: dict[str, Any], **options: Any) -> dict[str, float]:
 
 def peak_bytes_per_row(keys: Column) -> float:
     ours = mx.array(keys)
-    mx.synchronize()
-    mx.reset_peak_memory()
-    before = mx.get_active_memory()
-    evaluated(*s64.group(ours))
-    return (mx.get_peak_memory() - before) / len(keys)
+    return extra_bytes(lambda: evaluated(s64.group(ours))) / len(keys)
 
 
 def report_regular_keys(targets: Targets) -> None:

@@ -16,7 +16,8 @@ from peers import PEERS, best_peer_over_ours, in_jax, time_fastest_calls
 from report import Targets, print_row, start_table
 
 import mlx_scatter64 as s64
-from mlx_scatter64._cli.bench.contenders import OURS
+from mlx_scatter64._cli.bench.contenders import OURS, evaluated
+from mlx_scatter64._cli.bench.pytorch import expanded
 from mlx_scatter64._cli.bench.timing import Timing
 from mlx_scatter64._cli.bench.workloads import (
     PATTERNS,
@@ -37,14 +38,11 @@ Calls = dict[str, list[Callable[[], Any]]]
 def time_libraries(ours: Callable[[], mx.array], peers: Calls) -> dict[str, Timing]:
     wanted = np.asarray(next(iter(peers.values()))[0]())
 
-    def evaluated() -> mx.array:
-        mx.eval(result := ours())
-        return result
-
     def is_right(result: Any) -> bool:
         return bool(np.array_equal(result, wanted))
 
-    return time_fastest_calls({OURS: [evaluated], **peers}, is_right, ROUNDS)
+    calls = {OURS: [lambda: evaluated(ours())], **peers}
+    return time_fastest_calls(calls, is_right, ROUNDS)
 
 
 def add_at(shape: tuple[int, ...], ids: Any, data: Any) -> Any:
@@ -56,14 +54,14 @@ def add_at(shape: tuple[int, ...], ids: Any, data: Any) -> Any:
 def segment_sum(work: Workload) -> dict[str, Timing]:
     ids, data, shape = np.array(work.index), np.array(work.updates), work.x.shape
     index, source = torch.tensor(ids), torch.tensor(data)
-    expanded = index.long().reshape(-1, *[1] * (data.ndim - 1)).expand_as(source)
+    full = expanded(index, source)
     return time_libraries(
         lambda: s64.segment_sum(work.updates, work.index, shape[0]),
         {
             "NumPy": [lambda: add_at(shape, ids, data)],
             "PyTorch": [
                 lambda: source.new_zeros(shape).index_add_(0, index, source),
-                lambda: source.new_zeros(shape).scatter_add_(0, expanded, source),
+                lambda: source.new_zeros(shape).scatter_add_(0, full, source),
             ],
             "JAX": [
                 in_jax(lambda d, i: jax.ops.segment_sum(d, i, shape[0]), data, ids)

@@ -15,6 +15,7 @@ import torch
 from peers import in_jax
 
 import mlx_scatter64 as s64
+from mlx_scatter64._cli.bench.pytorch import expanded
 
 
 class Call(NamedTuple):
@@ -64,10 +65,6 @@ def numpy_at(ufunc: Any, start: Any, index: Any, updates: Any) -> Any:
     result = start.copy()
     ufunc.at(result, index, updates)
     return result
-
-
-def expanded(ids: Any, like: Any) -> Any:
-    return ids.long().reshape(-1, *[1] * (like.ndim - 1)).expand_as(like)
 
 
 def segment_sum(data: Data, width: int, dtype: str) -> Call:

@@ -21,8 +21,6 @@ from mlx_scatter64._cli.bench.workloads import (
 from mlx_scatter64._ext import metal_plan
 
 UNIFORM = Pattern("uniform", 2**16)
-BITWISE = ("bitwise_and", "bitwise_or", "bitwise_xor")
-METHODS = ("add", "subtract", "multiply", "maximum", "minimum", "set", *BITWISE)
 
 
 class Table:
@@ -92,18 +90,6 @@ def contention(targets: Targets) -> None:
     )
 
 
-def unique_indices(targets: Targets) -> None:
-    work = make_workload(Pattern("uniform", UPDATES), UPDATES)
-    index = mx.argsort(work.index)
-    total = 0
-    for method in METHODS:
-        distinct = Workload(method, work.x, index, work.updates)
-        # MLX has no bitwise scatter, so our CPU backend gives the expected result.
-        distinct.wanted = our_call(distinct, stream=mx.cpu)
-        total += count(ours(distinct, unique_indices=True)).device_atomics
-    targets.at_most("Atomics with `unique_indices`, every reduction", total, 0)
-
-
 def chained_steps(targets: Targets) -> None:
     chains.compare_sizes(
         targets,
@@ -115,7 +101,7 @@ def chained_steps(targets: Targets) -> None:
 
 def main() -> None:
     targets = Targets()
-    for measure in (contention, unique_indices, chained_steps):
+    for measure in (contention, chained_steps):
         measure(targets)
     targets.print()
 

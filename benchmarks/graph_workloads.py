@@ -7,6 +7,7 @@ import mlx.core as mx
 import numpy as np
 
 import mlx_scatter64 as s64
+from mlx_scatter64._cli.bench.contenders import evaluated
 from mlx_scatter64._cli.bench.workloads import format_count
 
 
@@ -95,10 +96,4 @@ def in_mlx(work: Softmax | Layer, *, is_compiled: bool) -> Callable[[], list[mx.
         return list(mx.grad(lambda f: work.run(IN_MLX, f, integers))(floats))
 
     chosen = mx.compile(function) if is_compiled else function
-
-    def call() -> list[mx.array]:
-        results: list[mx.array] = chosen(floats, integers)
-        mx.eval(results)
-        return results
-
-    return call
+    return lambda: evaluated(chosen(floats, integers))

@@ -4,6 +4,7 @@ Each returns a new array, and leaves the workload's array unchanged.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import mlx.core as mx
 
@@ -14,15 +15,13 @@ from .workloads import Workload
 OURS = "ours"
 
 
+def evaluated(result: Any) -> Any:
+    mx.eval(result)
+    return result
+
+
 def on_mlx(name: str, work: Workload, call: Callable[[], mx.array]) -> Contender:
-    """A contender that evaluates the lazy result of `call`."""
-
-    def run() -> mx.array:
-        result = call()
-        mx.eval(result)
-        return result
-
-    return Contender(name, run, work.is_right)
+    return Contender(name, lambda: evaluated(call()), work.is_right)
 
 
 def our_call(work: Workload, **options: object) -> mx.array:

@@ -25,6 +25,11 @@ def _tensor(array: mx.array) -> torch.Tensor:
     return torch.frombuffer(array, dtype=dtype).reshape(array.shape).clone()
 
 
+def expanded(index: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    """An index of rows as `scatter` takes it, with an int64 for each element."""
+    return index.long().reshape(-1, *[1] * (like.ndim - 1)).expand_as(like)
+
+
 def contenders(work: Workload, device: str) -> list[Contender]:
     """One contender for each PyTorch function that can compute the workload.
 
@@ -34,15 +39,14 @@ def contenders(work: Workload, device: str) -> list[Contender]:
         _tensor(array).to(device) for array in (work.x, work.index, work.updates)
     )
     wanted = _tensor(work.wanted)
-    index64 = index.long()
-    expanded = index64.reshape(-1, *[1] * (x.ndim - 1)).expand_as(updates)
+    index64, full = index.long(), expanded(index, updates)
     calls: dict[str, Callable[[], torch.Tensor]] = {}
     if work.method == "set":
         calls["index_copy"] = lambda: x.index_copy(0, index64, updates)
-        calls["scatter"] = lambda: x.scatter(0, expanded, updates)
+        calls["scatter"] = lambda: x.scatter(0, full, updates)
     else:
         name = _REDUCTIONS[work.method]
-        calls["scatter_reduce"] = lambda: x.scatter_reduce(0, expanded, updates, name)
+        calls["scatter_reduce"] = lambda: x.scatter_reduce(0, full, updates, name)
         if work.method == "add":
             calls["index_add"] = lambda: x.index_add(0, index, updates)
         else:
