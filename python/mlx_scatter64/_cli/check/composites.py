@@ -22,7 +22,7 @@ from ..._ops.segments import functions as segments
 from ..._ops.torch_scatter.functions import segment_mean_csr
 from .problem import COMBINE
 from .transforms import Composite, Vector
-from .values import wrap
+from .values import wrapped
 
 _FLOAT32_ERROR = 1e-4
 _IDS = (mx.int32, [0, 1, 0, 1, 1])
@@ -107,8 +107,7 @@ def _whole_array_updates(
     def wanted(x: Vector, updates: Vector) -> Vector:
         steps = [x]
         for method in methods:
-            step = map(COMBINE[method], steps[-1], updates)
-            steps.append([wrap(v, dtype) if dtype == mx.int64 else v for v in step])
+            steps.append(wrapped([*map(COMBINE[method], steps[-1], updates)], dtype))
         return [value for step in steps for value in step]
 
     arguments = tuple((dtype, vector) for vector in vectors)

@@ -7,6 +7,7 @@ loop by how the indices collide. Together these layouts reach each of them.
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 import mlx.core as mx
 
@@ -14,10 +15,8 @@ import mlx.core as mx
 def _colliding(rng: random.Random, size: int, count: int) -> list[int]:
     """A few distinct indices, often in runs. Some are negative or out of bounds."""
     hot = [rng.randrange(-size, size) for _ in range(63)] + [size]
-    index: list[int] = []
-    while len(index) < count:
-        index += [rng.choice(hot)] * rng.choice((1, 1, 1, 1, 2, 5))
-    return index[:count]
+    runs = rng.choices([[i] * n for i in hot for n in (1, 1, 1, 1, 2, 5)], k=count)
+    return list(islice(chain.from_iterable(runs), count))
 
 
 def _spread(rng: random.Random, size: int, count: int) -> list[int]:

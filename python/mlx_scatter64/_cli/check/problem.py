@@ -7,6 +7,7 @@ import functools
 import math
 import operator
 import random
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +21,7 @@ from ..._indexing.parser import ParsedIndex
 from ..._ops.at import at
 from ..._ops.atomics import atomic_add, atomic_cas
 from .layouts import Layout
-from .values import exact_floats, full_range_float64, integers, long_float64, wrap
+from .values import exact_floats, full_range_float64, integers, long_float64, wrapped
 
 _REAL_THEN_IMAG = operator.attrgetter("real", "imag")
 # How each method of `at` combines a slot's value with an update.
@@ -104,8 +105,6 @@ class Case:
         for slot, update in zip(slots, updates, strict=True):
             if slot is not None:
                 wanted[slot] = combine(wanted[slot], update)
-                if is_integer(self.dtype):
-                    wanted[slot] = wrap(wanted[slot], self.dtype)
 
         method = getattr(selection, self.method)
         update_rows = self._array(updates, -1, length)
@@ -113,6 +112,7 @@ class Case:
             update_rows = update_rows.astype(self.updates_dtype, stream=mx.cpu)
         options = {self.layout.promise: True} if self.layout.promise else {}
         options["deterministic"] = self.deterministic
+        wanted = wrapped(wanted, self.dtype)
         return Problem(lambda: method(update_rows, **options), wanted)
 
     def _ties_problem(
@@ -150,13 +150,12 @@ class Case:
             old_values.append(old)
             expected.append(old ^ should_fail)
             if slot is not None and not (is_cas and should_fail):
-                current[slot] = update if is_cas else wrap(old + update, self.dtype)
+                current[slot] = update if is_cas else old + update
         values, comparands = self._array(updates, -1, 1), self._array(expected, -1, 1)
+        wanted = wrapped(old_values, self.dtype)
         if is_cas:
-            return Problem(
-                lambda: atomic_cas(x, index, comparands, values)[1], [*old_values]
-            )
-        return Problem(lambda: atomic_add(x, index, values)[1], [*old_values])
+            return Problem(lambda: atomic_cas(x, index, comparands, values)[1], wanted)
+        return Problem(lambda: atomic_add(x, index, values)[1], wanted)
 
     def _values(self, rng: random.Random, count: int) -> list[Any]:
         dtype = self.updates_dtype or self.dtype
@@ -172,6 +171,6 @@ class Case:
             return mx.array(values, self.dtype).reshape(*shape, stream=mx.cpu)
         # Go through bytes, which can be placed at an odd address.
         padding = bytes(self.layout.is_unaligned)
-        data = b"".join((value % 2**64).to_bytes(8, "little") for value in values)
-        raw = mx.array(list(padding + data), mx.uint8)
+        data = struct.pack(f"{len(values)}Q", *wrapped(values, mx.uint64))
+        raw = mx.array(memoryview(padding + data))  # type: ignore[arg-type]
         return raw[len(padding) :].view(self.dtype).reshape(*shape)

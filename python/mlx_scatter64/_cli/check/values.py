@@ -4,11 +4,13 @@ They are chosen so that a lost or repeated update changes the result. Uniform ra
 bits would not do: a long product of them is always 0, and a long `or` is all ones.
 """
 
-import functools
 import math
 import random
+from typing import Any
 
 import mlx.core as mx
+
+from ..._core.dtypes import is_integer
 
 # Few high words, so that many comparisons are decided by the low word.
 _HIGH_WORDS = (0, 1, 2**31 - 1, 2**31, 2**32 - 1)
@@ -26,15 +28,12 @@ EXACT_COMPLEX: dict[str, dict[complex, int]] = {
 }
 
 
-@functools.cache
-def _minimum_and_modulus(dtype: mx.Dtype) -> tuple[int, int]:
-    return mx.iinfo(dtype).min, 2 ** (8 * dtype.size)
-
-
-def wrap(value: int, dtype: mx.Dtype) -> int:
-    """`value` after it overflows into the range of an integer dtype."""
-    minimum, modulus = _minimum_and_modulus(dtype)
-    return (value - minimum) % modulus + minimum
+def wrapped(values: list[Any], dtype: mx.Dtype) -> list[Any]:
+    """Integers after they overflow into the range of their dtype. Floats stay."""
+    if not is_integer(dtype):
+        return values
+    minimum, mask = mx.iinfo(dtype).min, 2 ** (8 * dtype.size) - 1
+    return [((value - minimum) & mask) + minimum for value in values]
 
 
 def full_range_float64(rng: random.Random, count: int) -> list[float]:
@@ -58,7 +57,7 @@ def exact_floats(
 
 
 def integers(rng: random.Random, count: int, method: str, dtype: mx.Dtype) -> list[int]:
-    bits = [rng.getrandbits(64) for _ in range(count)]
+    bits = memoryview(rng.randbytes(8 * count)).cast("Q").tolist()
     if method == "multiply":
         # Nearly all odd, since each even factor shifts a bit out of the product.
         bits = [b | (b % 2039 != 0) for b in bits]
@@ -68,4 +67,4 @@ def integers(rng: random.Random, count: int, method: str, dtype: mx.Dtype) -> li
         # One value in 61 changes a single bit, and the others change nothing.
         flip = -(method == "bitwise_and")
         bits = [(b % 61 == 0) << b % 64 ^ flip for b in bits]
-    return [wrap(b, dtype) for b in bits]
+    return wrapped(bits, dtype)
