@@ -32,8 +32,9 @@ add_library(
   src/virtual_gpu.cpp)
 target_include_directories(metalsim PUBLIC host .)
 target_compile_options(metalsim PRIVATE -Wall -fno-semantic-interposition)
-target_precompile_headers(metalsim PRIVATE <mlx/primitives.h> <mlx/utils.h>)
-set_target_properties(metalsim PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+# As one file it compiles sooner, and the hooks' checks are inlined.
+set_target_properties(metalsim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE
+                                                         0)
 target_link_libraries(metalsim PUBLIC mlx ${CMAKE_DL_LIBS})
 
 nanobind_add_module(_host NB_STATIC FREE_THREADED NB_DOMAIN mlx src/host.cpp

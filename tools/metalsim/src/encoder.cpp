@@ -30,7 +30,7 @@ Recorder& recorder(MTL::ComputeCommandEncoder* encoder) {
 }
 
 template <typename... Parts>
-void require(bool condition, const Dispatch& next, const Parts&... rule) {
+void check(bool condition, const Dispatch& next, const Parts&... rule) {
   if (!condition) {
     throw Fault(message(next, rule...));
   }
@@ -38,12 +38,12 @@ void require(bool condition, const Dispatch& next, const Parts&... rule) {
 
 Dispatch& next_dispatch(MTL::ComputeCommandEncoder* encoder) {
   auto& next = recorder(encoder).next;
-  metalsim::require(next.kernel, "Set a pipeline first");
+  require(next.kernel, "Set a pipeline first");
   return next;
 }
 
 void bind(Dispatch& next, size_t index, Binding binding) {
-  require(index < kMaxBindings, next, "buffer ", index, " is over the limit");
+  check(index < kMaxBindings, next, "buffer ", index, " is over the limit");
   next.buffers[index] = std::move(binding);
 }
 
@@ -112,7 +112,7 @@ void MTL::ComputeCommandEncoder::setBytes(
     NS::UInteger length,
     NS::UInteger index) {
   auto& next = next_dispatch(this);
-  require(
+  check(
       length > 0 && length <= kMaxInlineBytes,
       next,
       "buffer ",
@@ -131,8 +131,8 @@ void MTL::ComputeCommandEncoder::setThreadgroupMemoryLength(
     NS::UInteger index) {
   auto& next = next_dispatch(this);
   auto name = argument_name(kThreadgroup, index);
-  require(index < kMaxBindings, next, name, " is over the limit");
-  require(
+  check(index < kMaxBindings, next, name, " is over the limit");
+  check(
       length % kThreadgroupMemoryUnit == 0,
       next,
       name,
@@ -158,8 +158,7 @@ MTL::ComputeCommandEncoder* CommandEncoder::get_command_encoder() {
 // asks for one only if its buffer was an output since the last barrier.
 void CommandEncoder::set_input_array(const array& a, int idx, int64_t offset) {
   auto& next = next_dispatch(get_command_encoder());
-  require(
-      a.data_shared_ptr() && a.size() > 0, next, "buffer ", idx, " is empty");
+  check(a.data_shared_ptr() && a.size() > 0, next, "buffer ", idx, " is empty");
   bind(next, idx, binding_of(a, offset));
   needs_barrier_ |= prev_outputs_.contains(resource_of(a));
 }
@@ -195,14 +194,14 @@ void CommandEncoder::dispatch_threads(MTL::Size grid, MTL::Size group) {
   next.grid = {grid.width, grid.height, grid.depth};
   next.group = {group.width, group.height, group.depth};
   auto threads = group.width * group.height * group.depth;
-  require(
+  check(
       threads > 0 && threads <= state().settings.max_threads,
       next,
       "the pipeline does not allow ",
       threads,
       " threads in a threadgroup");
   for (auto length : next.grid) {
-    require(
+    check(
         length > 0 && length <= UINT32_MAX,
         next,
         "a grid cannot have a side of ",

@@ -92,8 +92,18 @@ void start_group(Threadgroup& group, const Launch& launch, size_t number) {
 
 Thread* take_ready_thread() {
   auto& ready = run->ready;
+  // Most of a switch is cache misses. So if many threads are ready, each is
+  // drawn two turns early, and its memory is loaded meanwhile.
+  size_t early = ready.size() > 2 * kLanes ? 2 : 0;
   if (run->schedule == Schedule::Random) {
-    std::swap(ready.front(), ready[run->random() % ready.size()]);
+    size_t drawn = early + run->random() % (ready.size() - early);
+    std::swap(ready[early], ready[drawn]);
+  }
+  if (early) {
+    for (size_t byte = 0; byte < sizeof(Thread); byte += 64) {
+      __builtin_prefetch(reinterpret_cast<char*>(ready[early]) + byte);
+    }
+    ready[1]->fiber.prefetch();
   }
   bool newest = run->schedule == Schedule::Reverse;
   auto* thread = newest ? ready.back() : ready.front();

@@ -54,6 +54,14 @@ class Fiber {
     }
   }
 
+  /** Starts to load the part of the stack that resume() will return to. */
+  void prefetch() const {
+    // The built-in setjmp saves the stack pointer as its third word.
+    for (int line = -1; line < 6; ++line) {
+      __builtin_prefetch(static_cast<char*>((*next_)[2]) + 64 * line);
+    }
+  }
+
   /** Pauses the fiber, and returns control to the caller of resume(). */
   void suspend() {
     next_ = &suspended_;

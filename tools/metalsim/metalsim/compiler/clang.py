@@ -129,6 +129,7 @@ def syntax_tree(source: str) -> str:
 
 def link(ir: str, folder: Path) -> Path:
     code, library = folder / "shader.o", folder / "shader.so"
-    run("clang", "-x", "ir", "-O2", "-fPIC", "-c", "-o", code, "-", text=ir)
+    # The hooks take most of a run, so more optimisation would only slow the build.
+    run("clang", "-x", "ir", "-O1", "-fPIC", "-c", "-o", code, "-", text=ir)
     run("ld.lld", "-shared", "-Bsymbolic", code, "-o", library)
     return library
