@@ -8,6 +8,7 @@ MLX is imported inside functions here, because the simulator has to load first.
 """
 
 import contextlib
+import gc
 import os
 import sys
 import zlib
@@ -158,6 +159,8 @@ def pytest_collection_modifyitems(config, items):
         items=[item for item in items if not is_selected(item, config)]
     )
     items[:] = [item for item in items if is_selected(item, config)]
+    # Or each garbage collection would walk all of PyTorch, JAX and Keras.
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

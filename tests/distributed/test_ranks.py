@@ -93,10 +93,10 @@ def logs_in(folder):
     return "\n".join(path.read_text() for path in sorted(folder.glob("log*")))
 
 
-@pytest.mark.parametrize("ranks", [2, 3, 4])
+@pytest.mark.parametrize("ranks", [2, "more"])
 def test_every_scenario(stream, tmp_path, ranks):
-    if ranks == 3 and SIMULATED:
-        pytest.skip("The simulator is slow, and the CPU stream covers an odd count.")
+    # Waiting ranks spin, so each larger count is left to one of the streams.
+    ranks = 2 if ranks == 2 else {"gpu": 3, "cpu": 4}[stream.name]
     scenarios = scenarios_in(results) + scenarios_in(safety)
     scenarios += scenarios_in(order) if ranks == 2 else []
     scenarios += scenarios_in(backends) if ranks == 2 and SIMULATED else []

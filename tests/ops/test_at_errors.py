@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
-from bad_input import JUNK, check_error, huge
+from bad_input import JUNK, check_error, errors_that_name, huge
 
 X = mx.zeros((3, 4), mx.int64)
 U = mx.zeros(3, mx.uint64)
@@ -289,17 +289,10 @@ def test_any_value_works_or_raises_an_error_that_names_the_op(
     stream, junk, role, dtype
 ):
     arguments = {"index": I, "updates": 1, role: junk}
-    message = "[at.set] "
-    try:
-        result = s64.at(X.astype(dtype, stream=mx.cpu))[arguments.pop("index")].set(
-            **arguments
-        )
-    except (TypeError, ValueError, IndexError) as error:
-        message = str(error)
-    else:
-        mx.eval(result)
+    with errors_that_name("at.set"):
+        selection = s64.at(X.astype(dtype, stream=mx.cpu))[arguments.pop("index")]
+        mx.eval(result := selection.set(**arguments))
         assert (result.shape, result.dtype) == (X.shape, dtype)
-    assert message.startswith("[at.set] ")
 
 
 def test_at_is_not_iterable():

@@ -105,9 +105,9 @@ def test_means_of_64_bits_in_each_of_the_cpus_loops(dtype, shape, size):
 @pytest.mark.cpu_only
 @pytest.mark.parametrize("masks", [[], [True]], ids=["fused", "by its definition"])
 def test_a_mean_of_more_than_2_to_the_31_terms(masks):
-    # The definition estimates the quotient from the terms' high 32 bits, and this is
-    # its worst case. The simulator is too slow, but with a mask the CPU runs it too.
-    count, value = (2**16 - 1, 2**16), 2**32 - 1
+    # The definition estimates the quotient from the terms' high 32 bits, and these are
+    # its worst values. The simulator is too slow, but with a mask the CPU runs it too.
+    count, value = (2**15 + 1, 2**16), 2**32 - 1
     index = mx.broadcast_to(mx.array(0), count, stream=mx.cpu)
     parsed = ParsedIndex([index], conditions=list(map(mx.array, masks)))
     start, update = (mx.array(a, mx.int64) for a in ([-1], 2**32 + value))

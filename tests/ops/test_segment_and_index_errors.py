@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
-from bad_input import JUNK, check_error, huge
+from bad_input import JUNK, check_error, errors_that_name, huge
 
 pytestmark = pytest.mark.usefixtures("stream")
 
@@ -192,18 +192,13 @@ GOOD_CALLS = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("op", GOOD_CALLS)
 @given(junk=JUNK, place=st.integers(0, 5))
-def test_any_value_works_or_raises_an_error_that_names_the_op(op, junk, place):
-    function, *arguments = GOOD_CALLS[op]
-    arguments[place % len(arguments)] = junk
-    message = f"[{op}] "
-    try:
-        result = function(*arguments)
-    except (TypeError, ValueError, IndexError) as error:
-        message = str(error)
-    else:
-        # A junk size can be valid, and too large to be worth filling.
-        if (result[0] if isinstance(result, tuple) else result).size < 2**16:
-            mx.eval(result)
-    assert message.startswith(f"[{op}] ")
+def test_any_value_works_or_raises_an_error_that_names_the_op(junk, place):
+    # One value serves every op, as drawing it takes longer than a call does.
+    for op, (function, *arguments) in GOOD_CALLS.items():
+        arguments[place % len(arguments)] = junk
+        with errors_that_name(op):
+            result = function(*arguments)
+            # A junk size can be valid, and too large to be worth filling.
+            if (result[0] if isinstance(result, tuple) else result).size < 2**16:
+                mx.eval(result)

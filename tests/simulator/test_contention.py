@@ -87,7 +87,9 @@ def test_every_reduction_on_a_small_call(pattern, method):
 def test_either_side_of_each_threshold(slots, count, pattern):
     if count > 2**17 and pattern.startswith("period") and pattern != "period 7":
         pytest.skip("A call this large is slow, and one period stands for the others.")
-    assert hottest_share("add", pattern, (slots,), count) <= 1 / 16
+    # An `add` neither skips nor retries an atomic, so the quickest schedule will do.
+    with metalsim.settings(schedule="forward"):
+        assert hottest_share("add", pattern, (slots,), count) <= 1 / 16
 
 
 @pytest.mark.parametrize("period", range(2, 9))

@@ -1,5 +1,7 @@
 """Bad input, and what its error must say."""
 
+import contextlib
+
 import mlx.core as mx
 import pytest
 from hypothesis import strategies as st
@@ -30,6 +32,16 @@ def check_error(call, exception, op, *fragments):
     message = str(raised.value)
     assert message.startswith(f"[{op}] ")
     assert [fragment for fragment in fragments if fragment not in message] == []
+
+
+@contextlib.contextmanager
+def errors_that_name(op):
+    """Lets the block fail, but only as bad input should."""
+    try:
+        yield
+    except (TypeError, ValueError, IndexError) as error:
+        if not str(error).startswith(f"[{op}] "):
+            raise
 
 
 def huge(*shape):
