@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import mlx.core as mx
 import numpy as np
-from report import Targets, print_row, start_table
+from gpu_table import count_row, start_counts
+from report import Targets
 
 import metalsim
 import mlx_scatter64 as s64
 from metalsim.bench import UPDATES
 from mlx_scatter64._cli.bench.workloads import Pattern, format_count, make_workload
-from mlx_scatter64._ext import metal_plan
 
 UNIFORM, ZIPF = Pattern("uniform", 2**16), Pattern("Zipf", 2**20)
 ROWS = Pattern("uniform", 2**10, 64)
@@ -28,17 +28,15 @@ class Sum(NamedTuple):
         size = f", {format_count(self.updates)} updates" * (self.updates != UPDATES)
         return f"{dtype} `add`: {self.pattern}{size}"
 
-    def measure(self) -> tuple[metalsim.Counters, int]:
-        """Checks the result. Returns the counters, and the bytes of scratch."""
+    def measure(self) -> metalsim.Counters:
+        """Prints a row of counts, and checks the result."""
         work = make_workload(self.pattern, self.updates)
         # The work of a fixed-point sum depends on the bits of its terms.
         normal = np.random.default_rng(0).normal(size=work.updates.shape)
         x = mx.array(np.zeros(work.x.shape), self.dtype)
         updates = mx.array(normal, self.dtype)
         result = s64.scatter_add(x, work.index, updates)
-        scratch = sum(metal_plan(result).scratch_bytes)
-        with metalsim.counters() as counters:
-            mx.eval(result)
+        counters = count_row(str(self), result, self.updates)
         wanted = np.zeros(x.shape)
         np.add.at(
             wanted,
@@ -49,7 +47,7 @@ class Sum(NamedTuple):
         np.testing.assert_allclose(
             result.astype(mx.float64, stream=mx.cpu), wanted, tolerance, tolerance
         )
-        return counters, scratch
+        return counters
 
 
 SUMS = [
@@ -72,21 +70,10 @@ SUMS = [
 
 
 def main() -> None:
-    start_table(
-        f"Simulated GPU, {format_count(UPDATES)} updates, with the operand's copy",
-        *("Workload", "Device atomics per update", "Atomics on the hottest word"),
-        *("Device bytes per update", "Scratch bytes per update", "Dispatches"),
-    )
+    start_counts()
     dispatches, device_bytes, hottest = [], [], []
     for call in SUMS:
-        counters, scratch = call.measure()
-        print_row(
-            call,
-            f"{counters.device_atomics / call.updates:.3f}",
-            f"{counters.hottest_address:,}",
-            *(f"{n / call.updates:.1f}" for n in (counters.device_bytes, scratch)),
-            counters.dispatches,
-        )
+        counters = call.measure()
         hottest.append(counters.hottest_address / call.updates)
         slots = call.pattern.rows * call.pattern.width
         if call.dtype == mx.float64 and call.updates >= FEWEST_PER_SLOT * slots:
