@@ -1,8 +1,8 @@
 """Turns torch_scatter's arguments into a Grouping.
 
-torch_scatter has three ways to say which group each row is in: an `index` along any
-axis, a sorted index along its own last axis (COO), and pointers to where groups begin
-(CSR). Its *group* is our *segment*.
+torch_scatter has three ways to say which segment each row is in: an `index` along any
+axis, a sorted index along its own last axis (COO), and pointers to where segments begin
+(CSR).
 """
 
 from typing import NamedTuple
@@ -62,7 +62,7 @@ def by_index(
     axis = checked_axis(op, dim, data.shape)
     # A vector lies along `dim`. Any other index begins at the first axis.
     first = axis if ids.ndim == 1 else 0
-    size = _group_count(data, ids, axis, out, dim_size, options)
+    size = _segment_count(data, ids, axis, out, dim_size, options)
     grouping = _grouping(ids, first, data.shape, axis, size, options)
     return _call_from_out(data, grouping, out, index)
 
@@ -77,7 +77,7 @@ def by_coo(
 ) -> Call:
     data, ids, options = _converted(op, src, "index", index, stream)
     axis = _last_axis("index", ids, data, options)
-    size = _group_count(data, ids, axis, out, dim_size, options)
+    size = _segment_count(data, ids, axis, out, dim_size, options)
     grouping = _grouping(ids, 0, data.shape, axis, size, options)
     return _call_from_out(data, grouping, out, index)
 
@@ -99,7 +99,7 @@ def by_csr(
 def gather_by_coo(
     op: str, src: Values, index: Values, out: mx.array | None, stream: StreamOrDevice
 ) -> Call:
-    """Here `src` has a row for each group, and the grouping is that of the result."""
+    """Here `src` has a row for each segment, and the grouping is that of the result."""
     table, ids, options = _converted(op, src, "index", index, stream)
     axis = _last_axis("index", ids, table, options)
     _length_of_out(out, table, axis, options, wanted=ids.shape[-1])
@@ -111,11 +111,11 @@ def gather_by_csr(
 ) -> Call:
     table, pointers, options = _converted(op, src, "indptr", indptr, stream)
     axis = _last_axis("indptr", pointers, table, options)
-    groups = table.shape[axis]
-    if max(pointers.shape[-1] - 1, 0) != groups:
+    count = table.shape[axis]
+    if max(pointers.shape[-1] - 1, 0) != count:
         raise ValueError(
             f"[{op}] indptr of shape {pointers.shape} does not suit src of shape "
-            f"{table.shape}. Give it {groups + 1} pointers, one more than the groups."
+            f"{table.shape}. Give it {count + 1} pointers, one more than the segments."
         )
     length = _length_of_out(out, table, axis, options)
     if length is None:
@@ -163,7 +163,7 @@ def _last_axis(name: str, index: mx.array, data: mx.array, options: Options) -> 
     return index.ndim - 1
 
 
-def _group_count(
+def _segment_count(
     data: mx.array,
     ids: mx.array,
     axis: int,
@@ -230,9 +230,9 @@ def _grouping(
 
 
 def _ids_of_rows(pointers: mx.array, length: int, options: Options) -> mx.array:
-    """A row's group is one less than the number of pointers at or before the row.
+    """A row's segment is one less than the number of pointers at or before the row.
 
-    A row that no group covers gets an id that is out of range. The pointers serve only
+    A row in no segment gets an id that is out of range. The pointers serve only
     as the indices of a scatter, which checks their bounds.
     """
     stream = options.stream

@@ -43,7 +43,7 @@ def _max(call: Call) -> tuple[mx.array, mx.array]:
 
 
 def _gather(call: Call) -> mx.array:
-    """A row that is in no group keeps what `out` held."""
+    """A row that is in no segment keeps what `out` held."""
     if_dropped = 0 if call.start is None else call.start
     return call.finish(call.grouping.spread(call.src, if_dropped))
 
@@ -82,12 +82,12 @@ def scatter(
 
     Args:
         src: The values.
-        index: Each value's group. A vector lies along `dim`. Any other shape is matched
-            to the first axes of `src`, and broadcast. A value whose index is negative
-            or too large is dropped.
+        index: Each value's segment. A vector lies along `dim`. Any other shape is
+            matched to the first axes of `src`, and broadcast. A value whose index is
+            negative or too large is dropped.
         dim: The axis to reduce along.
         out: An array that the result starts from. **It is changed**, and returned.
-        dim_size: The number of groups, if there is no `out`. By default `index` is
+        dim_size: The number of segments, if there is no `out`. By default `index` is
             evaluated, and it is one more than the greatest.
         reduce: "sum" or "add", "mul", "mean", "min" or "max".
         stream: The stream or device to run on. By default, MLX's default.
@@ -127,7 +127,7 @@ def segment_csr(
     *,
     stream: StreamOrDevice = None,
 ) -> mx.array:
-    """Like `segment_coo`, but group k is the rows `indptr[k]` to `indptr[k + 1] - 1`.
+    """Like `segment_coo`, but segment k is the rows `indptr[k]` to `indptr[k + 1] - 1`.
 
     `out` is overwritten. A pointer past either end of `src` counts as that end, and
     one that descends counts as the greatest before it.
@@ -142,97 +142,97 @@ def segment_csr(
 
 @like_scatter
 def scatter_sum(call: Call) -> mx.array:
-    """The sum of each group, or 0 if it is empty."""
+    """The sum of each segment, or 0 if it is empty."""
     return _sum(call)
 
 
 @like_scatter
 def scatter_add(call: Call) -> mx.array:
-    """The sum of each group, or 0 if it is empty."""
+    """The sum of each segment, or 0 if it is empty."""
     return _sum(call)
 
 
 @like_scatter
 def scatter_mul(call: Call) -> mx.array:
-    """The product of each group, or 1 if it is empty."""
+    """The product of each segment, or 1 if it is empty."""
     return _product(call)
 
 
 @like_scatter
 def scatter_mean(call: Call) -> mx.array:
-    """The mean of each group, or 0 if it is empty. Integers round down."""
+    """The mean of each segment, or 0 if it is empty. Integers round down."""
     return _floored_mean(call)
 
 
 @like_scatter
 def scatter_min(call: Call) -> tuple[mx.array, mx.array]:
-    """`(minimum, first row with it)`, or `(0, rows of src)` for an empty group."""
+    """`(minimum, first row with it)`, or `(0, rows of src)` for an empty segment."""
     return _min(call)
 
 
 @like_scatter
 def scatter_max(call: Call) -> tuple[mx.array, mx.array]:
-    """`(maximum, first row with it)`, or `(0, rows of src)` for an empty group."""
+    """`(maximum, first row with it)`, or `(0, rows of src)` for an empty segment."""
     return _max(call)
 
 
 @like_coo
 def segment_sum_coo(call: Call) -> mx.array:
-    """The sum of each group, or 0 if it is empty."""
+    """The sum of each segment, or 0 if it is empty."""
     return _sum(call)
 
 
 @like_coo
 def segment_add_coo(call: Call) -> mx.array:
-    """The sum of each group, or 0 if it is empty."""
+    """The sum of each segment, or 0 if it is empty."""
     return _sum(call)
 
 
 @like_coo
 def segment_mean_coo(call: Call) -> mx.array:
-    """The mean of each group, or 0 if it is empty. Integers round toward 0."""
+    """The mean of each segment, or 0 if it is empty. Integers round toward 0."""
     return _truncated_mean(call)
 
 
 @like_coo
 def segment_min_coo(call: Call) -> tuple[mx.array, mx.array]:
-    """`(minimum, first row with it)`, or `(0, rows of src)` for an empty group."""
+    """`(minimum, first row with it)`, or `(0, rows of src)` for an empty segment."""
     return _min(call)
 
 
 @like_coo
 def segment_max_coo(call: Call) -> tuple[mx.array, mx.array]:
-    """`(maximum, first row with it)`, or `(0, rows of src)` for an empty group."""
+    """`(maximum, first row with it)`, or `(0, rows of src)` for an empty segment."""
     return _max(call)
 
 
 @like_csr
 def segment_sum_csr(call: Call) -> mx.array:
-    """The sum of each group, or 0 if it is empty."""
+    """The sum of each segment, or 0 if it is empty."""
     return _sum(call)
 
 
 @like_csr
 def segment_add_csr(call: Call) -> mx.array:
-    """The sum of each group, or 0 if it is empty."""
+    """The sum of each segment, or 0 if it is empty."""
     return _sum(call)
 
 
 @like_csr
 def segment_mean_csr(call: Call) -> mx.array:
-    """The mean of each group, or 0 if it is empty. Integers round toward 0."""
+    """The mean of each segment, or 0 if it is empty. Integers round toward 0."""
     return _truncated_mean(call)
 
 
 @like_csr
 def segment_min_csr(call: Call) -> tuple[mx.array, mx.array]:
-    """`(minimum, first row with it)`, or `(0, rows of src)` for an empty group."""
+    """`(minimum, first row with it)`, or `(0, rows of src)` for an empty segment."""
     return _min(call)
 
 
 @like_csr
 def segment_max_csr(call: Call) -> tuple[mx.array, mx.array]:
-    """`(maximum, first row with it)`, or `(0, rows of src)` for an empty group."""
+    """`(maximum, first row with it)`, or `(0, rows of src)` for an empty segment."""
     return _max(call)
 
 
@@ -243,7 +243,7 @@ def gather_coo(
     *,
     stream: StreamOrDevice = None,
 ) -> mx.array:
-    """Give each row its group's row of `src`. The groups are as in `segment_coo`.
+    """Give each row its segment's row of `src`. The segments are as in `segment_coo`.
 
     Example:
         >>> gather_coo([5, 6, 7], [0, 0, 2]).tolist()
@@ -259,7 +259,7 @@ def gather_csr(
     *,
     stream: StreamOrDevice = None,
 ) -> mx.array:
-    """Give each row its group's row of `src`. The groups are as in `segment_csr`.
+    """Give each row its segment's row of `src`. The segments are as in `segment_csr`.
 
     With no `out`, the pointers are evaluated, and the greatest is the number of rows.
 
@@ -280,7 +280,7 @@ def scatter_std(
     *,
     stream: StreamOrDevice = None,
 ) -> mx.array:
-    """The standard deviation of each group, or 0 if it has fewer than two values.
+    """The standard deviation of each segment, or 0 if it has fewer than two values.
 
     With `unbiased`, the divisor for n values is n - 1. See `scatter` for the rest.
     """
@@ -299,7 +299,7 @@ def scatter_logsumexp(
     *,
     stream: StreamOrDevice = None,
 ) -> mx.array:
-    """`log(sum(exp(x)))` of each group, or 0 if it is empty.
+    """`log(sum(exp(x)))` of each segment, or 0 if it is empty.
 
     `eps` is added to the sum, once that is scaled so that its largest term is 1. See
     `scatter` for the other arguments.
@@ -317,7 +317,7 @@ def scatter_softmax(
     *,
     stream: StreamOrDevice = None,
 ) -> mx.array:
-    """The softmax within each group, in the shape of `src`. See `scatter`."""
+    """The softmax within each segment, in the shape of `src`. See `scatter`."""
     call = by_index("scatter_softmax", src, index, dim, None, dim_size, stream)
     reductions.check_floats(call)
     return call.finish(softmax.softmax(call.src, call.grouping))

@@ -59,7 +59,7 @@ def truncated_mean(call: Call) -> mx.array:
 
 
 def extremum(reduction: Reduction, call: Call) -> tuple[mx.array, mx.array]:
-    """The first row with each group's extreme, and the value read from that row.
+    """The first row with each segment's extreme, and the value read from that row.
 
     Reading it sends the whole gradient to that row. A row has to beat `out`, and a NaN
     beats nothing. If none does, the row's number is one past the end, where the read
@@ -97,7 +97,7 @@ def _is_number(values: mx.array, options: Options) -> mx.array:
 
 
 def std(call: Call, unbiased: bool) -> mx.array:
-    """`out` is added to the sum of squares. A group of one row gives 0."""
+    """`out` is added to the sum of squares. A segment of one row gives 0."""
     src, grouping, start, *_ = call
     options, stream = grouping.options, grouping.options.stream
     dtype, counts = working_dtype(src, grouping), grouping.counts()
@@ -129,7 +129,7 @@ def _root(values: mx.array, stream: StreamOrDevice) -> mx.array:
 
 
 def logsumexp(call: Call, eps: float) -> mx.array:
-    """A NaN is left out. `out` is one more row of each group that has any."""
+    """A NaN is left out. `out` is one more row of each segment that has any."""
     check_floats(call)
     src, grouping, start, *_ = call
     stream = grouping.options.stream
