@@ -18,6 +18,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from compile_folder import use_compile_folder
+from pages import ROOT
+
+# So that work is split alike on every machine.
+THREADS = 3
 
 settings.register_profile(
     "seeded",
@@ -78,6 +82,8 @@ def is_simulated(config):
 
 def pytest_configure(config):
     use_compile_folder(os.environ.get("PYTEST_XDIST_WORKER", "main"))
+    # Away from the user's own keras.json.
+    os.environ.update(KERAS_BACKEND="mlx", KERAS_HOME=str(ROOT / "build" / "keras"))
     if is_simulated(config):
         import metalsim
 
@@ -91,8 +97,7 @@ def pytest_sessionstart(session):
 
     import mlx_scatter64
 
-    # So that work is split alike on every machine.
-    mlx_scatter64.set_thread_limit(3)
+    mlx_scatter64.set_thread_limit(THREADS)
     # So that a failure repeats. A test of the hash tables tries other seeds.
     mlx_scatter64._ext.set_hash_seed(0)
     if session.config.getoption("--no-buffer-cache"):
@@ -196,6 +201,18 @@ def stream(request):
             seed += request.config.getoption("--simulator-seed")
             stack.enter_context(metalsim.settings(seed=seed, schedule=schedule))
         yield device
+
+
+@pytest.fixture
+def cpu():
+    """Makes the CPU the default, and lets a test change the limit on its threads."""
+    import mlx.core as mx
+
+    import mlx_scatter64
+
+    with mx.stream(mx.cpu):
+        yield
+    mlx_scatter64.set_thread_limit(THREADS)
 
 
 @pytest.fixture

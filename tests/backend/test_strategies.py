@@ -76,15 +76,12 @@ def test_a_call_with_no_choice_cannot_be_forced(stream):
 
 
 @pytest.mark.cpu_only
-def test_a_forced_strategy_that_can_no_longer_run_raises():
+def test_a_forced_strategy_that_can_no_longer_run_raises(cpu):
     x = mx.zeros(9, mx.int64)
-    result = call("add", x, range(9), 1, strategy=PRIVATIZED, stream=mx.cpu)
-    usual = s64.set_thread_limit(1)
-    try:
-        with pytest.raises(ValueError, match="forced strategy cannot run"):
-            mx.eval(result)
-    finally:
-        s64.set_thread_limit(usual)
+    result = call("add", x, range(9), 1, strategy=PRIVATIZED)
+    s64.set_thread_limit(1)
+    with pytest.raises(ValueError, match="forced strategy cannot run"):
+        mx.eval(result)
 
 
 @pytest.mark.parametrize("dtype", ALL_DTYPES)

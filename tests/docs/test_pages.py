@@ -51,10 +51,7 @@ def test_kernel_examples_print_what_they_say(stream, page, capsys):
 
 @pytest.mark.skipif(find_spec("keras") is None, reason="needs Keras")
 @pytest.mark.parametrize("page", KERAS_PAGES)
-def test_keras_examples_print_what_they_say(stream, page, capsys, monkeypatch):
-    monkeypatch.setenv("KERAS_BACKEND", "mlx")
-    # So that the user's own keras.json is not read.
-    monkeypatch.setenv("KERAS_HOME", str(ROOT / "build" / "keras"))
+def test_keras_examples_print_what_they_say(stream, page, capsys):
     check_printed(page, capsys)
 
 

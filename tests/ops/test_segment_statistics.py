@@ -266,6 +266,7 @@ def test_ddof():
     ],
     ids=str,
 )
+@pytest.mark.usefixtures("cpu")
 def test_a_large_softmax_has_the_same_bits_on_any_threads(shape, axis, count, scale):
     rng = np.random.default_rng(0)
     data = (rng.normal(size=shape) * scale).astype(np.float32)
@@ -277,13 +278,9 @@ def test_a_large_softmax_has_the_same_bits_on_any_threads(shape, axis, count, sc
     wanted = np.moveaxis(terms / totals[ids], 0, axis)
 
     def softmax(threads):
-        previous = s64.set_thread_limit(threads)
-        try:
-            with mx.stream(mx.cpu):
-                x = VIEWS["unaligned"](mx.array(data))
-                return to_numpy(s64.segment_softmax(x, ids, count, axis=axis))
-        finally:
-            s64.set_thread_limit(previous)
+        s64.set_thread_limit(threads)
+        x = VIEWS["unaligned"](mx.array(data))
+        return to_numpy(s64.segment_softmax(x, ids, count, axis=axis))
 
     np.testing.assert_allclose(softmax(3), wanted, 1e-5, 1e-37)
     assert_same(softmax(3), softmax(1))

@@ -1,6 +1,5 @@
 """The CPU's loop for one index into a vector, which has shortcuts for runs."""
 
-import mlx.core as mx
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,13 +13,7 @@ from reference import (
     values_for,
 )
 
-pytestmark = pytest.mark.cpu_only
-
-
-@pytest.fixture(autouse=True)
-def on_the_cpu():
-    with mx.stream(mx.cpu):
-        yield
+pytestmark = [pytest.mark.cpu_only, pytest.mark.usefixtures("cpu")]
 
 
 @given(data=st.data())

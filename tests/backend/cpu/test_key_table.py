@@ -15,11 +15,9 @@ ROWS = 2**20 + 77
 
 
 @pytest.fixture(params=[1, 2, 3, 8])
-def threads(request):
-    before = s64.set_thread_limit(request.param)
-    with mx.stream(mx.cpu):
-        yield request.param
-    s64.set_thread_limit(before)
+def threads(request, cpu):
+    s64.set_thread_limit(request.param)
+    return request.param
 
 
 def drawn_from(distinct):

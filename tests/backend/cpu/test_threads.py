@@ -9,6 +9,7 @@ import pytest
 import mlx_scatter64 as s64
 from exact_sums import assert_accurate
 from mlx_scatter64._ext import Strategy, possible_strategies, strategy_of
+from peak_memory import peak_bytes
 from reference import (
     ALL,
     METHODS,
@@ -22,7 +23,7 @@ from reference import (
     to_numpy,
 )
 
-pytestmark = pytest.mark.cpu_only
+pytestmark = [pytest.mark.cpu_only, pytest.mark.usefixtures("cpu")]
 
 COUNT = 2**19 + 77
 # The operand's shape, an index, the strategy if the updates can go in any order, and
@@ -67,14 +68,6 @@ WORKLOADS = {
     ),
     "slice": ((2 * COUNT,), lambda draw: slice(None, 3, -2), "SLICED", "SLICED"),
 }
-
-
-@pytest.fixture(autouse=True)
-def on_the_cpu_with_the_limit_restored():
-    usual = s64.set_thread_limit(3)
-    with mx.stream(mx.cpu):
-        yield
-    s64.set_thread_limit(usual)
 
 
 @pytest.mark.quick("set_thread_limit", workload="small", method="add", dtype="int64")
@@ -207,12 +200,8 @@ def test_extra_memory_is_at_most_16_mib_a_thread(method):
     for slots in (15 * 2**17, 2**22):
         x = mx.zeros(slots, mx.int64)
         index = mx.broadcast_to(mx.arange(2**12), (count // 2**12, 2**12))
-        mx.eval(x, index)
-        mx.synchronize()
-        mx.reset_peak_memory()
-        before = mx.get_active_memory()
-        mx.eval(call(method, x, index, 1))
-        assert 0 < mx.get_peak_memory() - before <= x.nbytes + 3 * 16 * 2**20
+        peak, result = peak_bytes(call, method, x, index, 1)
+        assert 0 < peak <= result + 3 * 16 * 2**20
 
 
 def test_streams_share_the_thread_pool():

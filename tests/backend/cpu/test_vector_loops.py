@@ -25,15 +25,9 @@ from reference import (
 from segment_data import by_segment
 from views import VIEWS
 
-pytestmark = pytest.mark.cpu_only
+pytestmark = [pytest.mark.cpu_only, pytest.mark.usefixtures("cpu")]
 
 HALVES = ["float16", "bfloat16"]
-
-
-@pytest.fixture(autouse=True)
-def on_the_cpu():
-    with mx.stream(mx.cpu):
-        yield
 
 
 @pytest.fixture
@@ -191,14 +185,10 @@ def test_arg_extrema_and_ties_on_several_threads(rng, shape):
     np.minimum.at(first, ids, np.where(is_best.T, np.arange(len(data)), len(data)).T)
     first[first == len(data)] = -1
 
-    usual = s64.set_thread_limit(3)
-    try:
-        for values in (unaligned(data), to_mlx(data.astype(np.int64))):
-            assert_same(s64.segment_argmax(values, ids, count), first[:count])
-        gradient = mx.grad(lambda x: s64.segment_max(x, ids, count).sum())
-        assert_same(gradient(to_mlx(data)), is_best / np.maximum(ties[ids], 1))
-    finally:
-        s64.set_thread_limit(usual)
+    for values in (unaligned(data), to_mlx(data.astype(np.int64))):
+        assert_same(s64.segment_argmax(values, ids, count), first[:count])
+    gradient = mx.grad(lambda x: s64.segment_max(x, ids, count).sum())
+    assert_same(gradient(to_mlx(data)), is_best / np.maximum(ties[ids], 1))
 
 
 def test_a_dropped_update_never_ties(rng):
