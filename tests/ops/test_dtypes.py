@@ -57,19 +57,21 @@ def test_a_donated_view_that_starts_or_ends_inside_a_word(start, size):
     assert_same(result, expected("add", wanted, [0, -1, -1], 100))
 
 
-@pytest.mark.quick("at.divide", dtype="float32", method="divide", unique=False)
-@pytest.mark.parametrize("unique", [False, True])
+@pytest.mark.quick("at.divide", dtype="float32", method="divide", kind="array")
+@pytest.mark.parametrize("kind", ["array", "unique", "slice"])
 @pytest.mark.parametrize("method", ARITHMETIC)
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_one_update_is_rounded_as_numpy_rounds_it(stream, dtype, method, unique):
+def test_one_update_is_rounded_as_numpy_rounds_it(stream, dtype, method, kind):
     rng = np.random.default_rng(1)
     edges = np.array([0, -0.0, 1, np.inf, -np.inf, np.nan, 6e-8, 1e-40, 3e38])
     with np.errstate(all="ignore"):
         pairs = np.array(np.meshgrid(edges, edges)).reshape(2, -1).astype(dtype)
     x, updates = (np.append(side, any_bits(rng, 3000, dtype)) for side in pairs)
-    index = np.arange(x.size)
-    wanted = expected(method, x, index, updates)
-    found = to_numpy(call(method, *to_mlx((x, index, updates)), unique_indices=unique))
+    # A slice of all but one, as MLX's own op would update the whole array.
+    index = np.s_[:-1] if kind == "slice" else np.arange(x.size)
+    wanted = expected(method, x, index, updates[index])
+    arguments = to_mlx((x, index, updates[index]))
+    found = to_numpy(call(method, *arguments, unique_indices=kind == "unique"))
 
     if sys.platform == "darwin" and stream == mx.gpu:
         # Metal may flush the subnormals of float32.
@@ -136,6 +138,13 @@ def test_minus_zero_is_less_than_zero(dtype, index):
     others = np.array([-0.0, 0.0])[index]
     assert not np.signbit(to_numpy(s64.at(x)[index].max(others))).any()
     assert np.signbit(to_numpy(s64.at(x)[index].min(others))).all()
+
+
+@pytest.mark.parametrize("dtype", INEXACT)
+def test_a_sum_of_minus_zeros_is_minus_zero(dtype):
+    for slots, count in [(3, 40), (3, 400), (9000, 400), (9000, 4000)]:
+        x, updates = (-np.zeros(n, dtype) for n in (slots, count))
+        assert_same_bits(call("add", to_mlx(x), np.arange(count) % 2, updates), x)
 
 
 @pytest.mark.parametrize("method", ARITHMETIC)
