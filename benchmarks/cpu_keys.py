@@ -17,7 +17,7 @@ import polars as pl
 import torch
 from chains import extra_bytes
 from key_workloads import DISTINCT, Column, random_keys, regular_keys
-from peers import PAUSE_SECONDS
+from peers import time_fastest_calls
 from report import Targets, print_row, start_table, with_spread
 
 import mlx_scatter64 as s64
@@ -45,8 +45,7 @@ def time_all(
     def is_right(result: Any) -> bool:
         return bool(np.array_equal(normal_form(result), wanted))
 
-    contenders = [Contender(name, call, is_right) for name, call in calls.items()]
-    return time_together(contenders, ROUNDS, PAUSE_SECONDS)
+    return time_fastest_calls({n: [c] for n, c in calls.items()}, is_right, ROUNDS)
 
 
 def database(**tables: pd.DataFrame) -> Any:

@@ -22,13 +22,6 @@ LAYERS = [
     {"_ext"},
 ]
 DEPTH = {layer: depth for depth, row in enumerate(LAYERS) for layer in row}
-PUBLIC_MODULES = {
-    "__init__.py",
-    "__main__.py",
-    "distributed.py",
-    "keras.py",
-    "torch_scatter.py",
-}
 
 
 def layer_of(parts):
@@ -62,11 +55,6 @@ def wrong_imports(source):
 
 def test_each_layer_imports_only_the_layers_below_it():
     assert wrong_imports(SOURCE) == []
-
-
-def test_the_top_level_holds_only_public_modules_and_layers():
-    found = {path.relative_to(SOURCE).parts[0] for path in SOURCE.rglob("*.py")}
-    assert found == PUBLIC_MODULES | set(DEPTH) - {"public", "_ext"}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """The table of reductions, against NumPy and the public methods."""
 
-import itertools
-
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -19,12 +17,6 @@ def test_every_row_of_the_table_has_a_method_and_an_oracle():
     )
 
 
-def cases():
-    for dtype, method in itertools.product(ALL_DTYPES, UFUNCS):
-        if method in methods_of(dtype):
-            yield dtype, method
-
-
 def extremes(dtype):
     kind = np.dtype(dtype).kind
     if kind in "iu":
@@ -32,7 +24,10 @@ def extremes(dtype):
     return [False, True] if kind == "b" else [-3, 1, 2]
 
 
-@pytest.mark.parametrize(("dtype", "method"), list(cases()))
+@pytest.mark.parametrize(
+    ("dtype", "method"),
+    [(d, m) for d in ALL_DTYPES for m in methods_of(d) if m != "set"],
+)
 def test_an_identity_changes_no_value(dtype, method):
     values = np.array(extremes(dtype), dtype)
     neutral = identity(BY_METHOD[method], to_mlx(values).dtype)

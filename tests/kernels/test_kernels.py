@@ -177,14 +177,12 @@ def test_every_kernel_with_32_bit_offsets():
     assert used == plannable(KERNELS) - WIDE
 
 
-@pytest.mark.parametrize("device", ["cpu", "gpu"])
-def test_an_update_past_31_bits_of_slots(request, device):
-    stream = request.getfixturevalue("gpu") if device == "gpu" else mx.cpu
+def test_an_update_past_31_bits_of_slots(stream):
     mx.clear_cache()
     rows, columns = 2**16, 2**15 + 1
     # Nothing else holds these 2 GiB, so they are updated in place.
     x = mx.zeros((rows // 8, columns), mx.int64).view(mx.int8).reshape(rows, columns)
-    x = call("add", x, ([rows - 1], [columns - 1]), 3, stream=stream)
+    x = call("add", x, ([rows - 1], [columns - 1]), 3)
     mx.eval(x)
     values = np.array(x, copy=False)
     assert (values[-1, -1], np.count_nonzero(values)) == (3, 1)

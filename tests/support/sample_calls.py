@@ -62,4 +62,4 @@ def inputs(dtype, *batch):
 
 
 def outputs(result):
-    return to_numpy(result if isinstance(result, tuple) else (result,))
+    return to_numpy(tuple(result) if isinstance(result, tuple | list) else (result,))

@@ -1,7 +1,5 @@
 """The segment and index ops under `vmap`, `compile` and `grad`."""
 
-import itertools
-
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -18,32 +16,11 @@ CASES = [
 
 
 @pytest.mark.parametrize(("name", "dtype"), CASES)
-def test_vmap_and_compile_give_what_a_loop_gives(stream, name, dtype):
-    call, batches = SAMPLE_CALLS[name], inputs(dtype, 3)
-    # MLX itself moves a batch that is not first, which it cannot do for float64.
-    choices = [None, 0] if dtype == "float64" else [None, 1]
-    for axes in list(itertools.product(choices, repeat=3))[1:]:
-        pairs = list(zip(batches, axes, strict=True))
-        items = [
-            outputs(call(*(to_mlx(a[0 if axis is None else n]) for a, axis in pairs)))
-            for n in range(3)
-        ]
-        arrays = [
-            to_mlx(a[0] if axis is None else np.moveaxis(a, 0, axis).copy())
-            for a, axis in pairs
-        ]
-        batched = mx.vmap(call, axes)
-        is_compiled = None not in axes
-        found = outputs((mx.compile(batched) if is_compiled else batched)(*arrays))
-        for ours, *wanted in zip(found, *items, strict=True):
-            # A result that uses nothing batched may have no batch.
-            assert_same(np.broadcast_to(ours, (3, *wanted[0].shape)), np.stack(wanted))
-
-
-@pytest.mark.parametrize("name", SAMPLE_CALLS)
-def test_a_nested_vmap(stream, name):
-    batches = inputs("int64", 2, 3)
-    found = outputs(mx.vmap(mx.vmap(SAMPLE_CALLS[name]))(*to_mlx(batches)))
+def test_a_compiled_batch_of_batches(stream, name, dtype):
+    """test_vmap_sweep.py batches only some of the arguments, on any axis."""
+    batches = inputs(dtype, 2, 3)
+    batched = mx.compile(mx.vmap(mx.vmap(SAMPLE_CALLS[name])))
+    found = outputs(batched(*to_mlx(batches)))
     for place in np.ndindex(2, 3):
         wanted = outputs(SAMPLE_CALLS[name](*(to_mlx(a[place]) for a in batches)))
         for ours, theirs in zip(found, wanted, strict=True):

@@ -22,6 +22,7 @@ from reference import (
     to_numpy,
     values_for,
 )
+from sample_calls import outputs
 from views import VIEWS
 
 pytestmark = pytest.mark.usefixtures("stream")
@@ -39,10 +40,6 @@ def rng(request):
 
 def subsets(count):
     return list(itertools.product([False, True], repeat=count))[1:]
-
-
-def outputs(result):
-    return to_numpy(tuple(result) if isinstance(result, tuple | list) else (result,))
 
 
 def check_vmap(rng, function, arguments, batched, compare=assert_same, views=LAYOUTS):
@@ -198,6 +195,9 @@ FUNCTIONS = {
     },
     "bincount": (with_options(s64.bincount, length=4), "add", [I], I),
     "distributed.scatter": (s64.distributed.scatter, "add", X, [I], U),
+    "distributed.scatter of few updates": (
+        with_options(s64.distributed.scatter, max_updates=9), "add", X, [I], U
+    ),
     "distributed.sharded_scatter": (s64.distributed.sharded_scatter, "add", X, [I], U),
     "distributed.sharded_get": (s64.distributed.sharded_get, "add", X, [I]),
 }  # fmt: skip

@@ -5,6 +5,7 @@ that last caught it, which `mutations/caught_by.json` records.
 """
 
 import argparse
+import filecmp
 import json
 import os
 import queue
@@ -36,6 +37,7 @@ FOLDER = ROOT / "build" / "mutants"
 PROGRESS = FOLDER / "progress.json"
 CAUGHT_BY = Path(__file__).with_name("mutations") / "caught_by.json"
 COPIED = ["cmake", "kernels", "mlx_scatter64", "python/src", "python/mlx_scatter64"]
+COPIED += ["CMakeLists.txt"]
 MOST_WORKERS = 4
 # The status of pytest if a recorded test has been renamed.
 NO_SUCH_TEST = 4
@@ -110,16 +112,11 @@ class Copy:
     def __init__(self, folder: Path) -> None:
         self.source, self.build = folder / "source", folder / "simulator"
         self.unbroken = folder / "unbroken"
-        shutil.rmtree(self.source, ignore_errors=True)
-        # With fresh times, so that nothing of an interrupted run is left in the build.
+        # An interrupted run may have left a mutant in the build, and in the source.
+        if self.unbroken.exists():
+            mirror(self.unbroken, self.build)
         for name in COPIED:
-            shutil.copytree(
-                ROOT / name,
-                self.source / name,
-                copy_function=shutil.copy,
-                ignore=shutil.ignore_patterns("__pycache__"),
-            )
-        shutil.copy(ROOT / "CMakeLists.txt", self.source)
+            refresh(ROOT / name, self.source / name)
         self._build()
         mirror(self.build, self.unbroken)
 
@@ -165,6 +162,18 @@ class Copy:
             PYTHONDONTWRITEBYTECODE="1",
         )
         return done.returncode, done.stdout
+
+
+def refresh(source: Path, target: Path) -> None:
+    """Makes `target` a copy. Only a file that differs gets a new time."""
+    if source.is_dir():
+        target.mkdir(parents=True, exist_ok=True)
+        for name in {*os.listdir(source), *os.listdir(target)} - {"__pycache__"}:
+            refresh(source / name, target / name)
+    elif not source.exists():
+        shutil.rmtree(target) if target.is_dir() else target.unlink()
+    elif not (target.exists() and filecmp.cmp(source, target, shallow=False)):
+        shutil.copy(source, target)
 
 
 def mirror(source: Path, target: Path) -> None:

@@ -74,14 +74,8 @@ def scatter_elements(
             "siblings to index whole slices."
         )
     values = _checked_updates(updates, index.shape, operand.dtype, options)
-    result = _reduce(
-        reduction,
-        operand,
-        along_axis(index, along),
-        values,
-        options,
-        include_self=include_self,
-    )
+    parsed = along_axis(index, along)
+    result = _reduce(reduction, operand, parsed, values, options, include_self)
     [result] = within_memory(op, [result], given, indices, values)
     return result if given.ndim else reshape(result, (), options)
 
@@ -132,14 +126,7 @@ def scatter_nd(
         entries.insert(0, IndexedNewAxis(mx.zeros(positions, mx.int32, stream=stream)))
     shape = positions + operand.shape[depth:]
     values = _checked_updates(updates, shape, operand.dtype, options)
-    result = _reduce(
-        reduction,
-        operand,
-        ParsedIndex(entries),
-        values,
-        options,
-        include_self=True,
-    )
+    result = _reduce(reduction, operand, ParsedIndex(entries), values, options)
     return within_memory(op, [result], operand, index, values)[0]
 
 
@@ -163,8 +150,7 @@ def _reduce(
     index: ParsedIndex,
     updates: mx.array,
     options: Options,
-    *,
-    include_self: bool,
+    include_self: bool = True,
 ) -> mx.array:
     reduction = checked_reduction(options.op, name, _REDUCTIONS)
     if not include_self and reduction != Reduction.SET:

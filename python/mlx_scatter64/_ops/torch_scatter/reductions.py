@@ -139,12 +139,12 @@ def logsumexp(call: Call, eps: float) -> mx.array:
     if start is not None:
         extra = compat.where(has_rows, start, 0, stream)
         rows = mx.concatenate([rows, extra], grouping.axes.start, stream=stream)
-        grouping = _with_a_row_for_each_group(grouping, rows.shape)
+        grouping = _with_a_row_per_segment(grouping, rows.shape)
     result = softmax.logsumexp(rows, grouping, eps)
     return compat.where(has_rows, result, 0 if start is None else start, stream)
 
 
-def _with_a_row_for_each_group(grouping: Grouping, shape: tuple[int, ...]) -> Grouping:
+def _with_a_row_per_segment(grouping: Grouping, shape: tuple[int, ...]) -> Grouping:
     ids, count, options = grouping.ids, grouping.segment_count, grouping.options
     first, stream = grouping.parsed_index.index_dim, options.stream
     axis = grouping.axes.start - first
