@@ -125,16 +125,16 @@ def test_totals_of_rows_of_every_width(rng, dtype):
 
 
 @pytest.mark.parametrize("dtype", HALVES)
-@pytest.mark.parametrize("width", [16, 97, 8191])
-def test_half_precision_sums_by_bands(rng, dtype, width):
+@pytest.mark.parametrize(("width", "step"), [(16, 1), (97, 1), (8191, 1), (97, 16)])
+def test_half_precision_sums_by_bands(rng, dtype, width, step):
     """A few updates for each row of a result that has several bands."""
     size = 2**17 // width
     x = rng.standard_normal((size, width)).astype(dtype)
     index = np.append(rng.integers(0, size, 2 * size), [size - 1, size])
-    updates = rng.standard_normal((len(index), width)).astype(dtype)
+    updates = rng.standard_normal((len(index), width)).astype(dtype)[:, ::step]
     totals = np.zeros(x.shape)
-    np.add.at(totals, index[:-1], updates[:-1].astype(np.float64))
-    result = s64.at(to_mlx(x))[index].subtract(unaligned(updates))
+    np.add.at(totals[:, ::step], index[:-1], updates[:-1].astype(np.float64))
+    result = s64.at(to_mlx(x))[index, ::step].subtract(unaligned(updates))
     assert_same(result, (x.astype(float) - totals).astype(np.float32).astype(dtype))
 
 

@@ -95,7 +95,7 @@ CPU_MUTATIONS = [
         "a group that begins with the last one's total",
         ORDERED,
         "begins ? part",
-        "rank == kGroupSize ? part",
+        "earlier == kGroupSize ? part",
     ),
     Mutation(
         "a strided row gathered as if adjacent",
