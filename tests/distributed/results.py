@@ -283,6 +283,8 @@ def derivatives_of_a_sharded_table(group):
     counts, rank = [5, 0, 9, 3][: group.size()], group.rank()
     table, shares = drawn("add", "float32", (12, 2), counts)
     indices, updates = (np.concatenate(arrays) for arrays in zip(*shares, strict=True))
+    # Rank 0 updates a row of its own, and one of the last rank's.
+    indices[:2] = 0, -1
     own = slice(sum(counts[:rank]), sum(counts[: rank + 1]))
 
     def whole(table, updates):

@@ -141,10 +141,12 @@ def test_minus_zero_is_less_than_zero(dtype, index):
 
 
 @pytest.mark.parametrize("dtype", INEXACT)
-def test_a_sum_of_minus_zeros_is_minus_zero(dtype):
+def test_a_sum_is_minus_zero_only_if_every_term_is(dtype):
     for slots, count in [(3, 40), (3, 400), (9000, 400), (9000, 4000)]:
-        x, updates = (-np.zeros(n, dtype) for n in (slots, count))
-        assert_same_bits(call("add", to_mlx(x), np.arange(count) % 2, updates), x)
+        x, index = -np.zeros(slots, dtype), np.arange(count) % 2
+        updates = np.where(index, x[0], -x[0])
+        found = call("add", *to_mlx((x, index, updates)))
+        assert_same_bits(found, expected("add", x, index, updates))
 
 
 @pytest.mark.parametrize("method", ARITHMETIC)

@@ -135,9 +135,12 @@ class Copy:
             os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
             mirror(self.unbroken, self.build)
 
-    def first_failure(self, choice: list[str]) -> str | None:
+    def test(self, choice: list[str]) -> tuple[int, str]:
         options = ["-vx", "--tb=line", "-p", "no:cacheprovider", "-p", "no:xdist"]
-        status, log = self._python("-m", "pytest", *options, *choice)
+        return self._python("-m", "pytest", *options, *choice)
+
+    def first_failure(self, choice: list[str]) -> str | None:
+        status, log = self.test(choice)
         if status in (0, NO_SUCH_TEST):
             return None
         # The last test to start is the one that failed, or that crashed the process.
@@ -242,9 +245,12 @@ def run(mutations: list[Mutation], progress: dict[str, str]) -> None:
         finally:
             pool.shutdown(cancel_futures=True)
     # A test that also fails with no mutation has caught nothing.
-    tests = sorted(set(progress.values()))
-    if tests and (failure := idle.get().first_failure(tests)):
-        sys.exit(f"This test fails with no mutation: {failure}")
+    if progress:
+        status, log = idle.get().test(sorted(set(progress.values())))
+        if status:
+            sys.exit(
+                f"{log}\nA test fails with no mutation, or is gone. Try --restart."
+            )
 
 
 def main() -> int:
