@@ -3,7 +3,7 @@
 Run with `python -m metalsim`.
 """
 
-import dataclasses
+from dataclasses import replace
 
 import chains
 import mlx.core as mx
@@ -32,11 +32,10 @@ def contention(targets: Targets) -> None:
     atomics("full-range values", full, 2)
     targets.at_most("SIMD calls an update, the same", full.simd_ops / UPDATES, 4)
     work = make_workload(UNIFORM, UPDATES)
-    for name, change, limit in [
-        ("values below 2^16", {"updates": work.updates & 0xFFFF}, 1.01),
-        ("sorted runs of 64", {"index": mx.arange(UPDATES) // 64}, 0.15),
+    for name, limit, changed in [
+        ("values below 2^16", 1.01, replace(work, updates=work.updates & 0xFFFF)),
+        ("sorted runs of 64", 0.15, replace(work, index=mx.arange(UPDATES) // 64)),
     ]:
-        changed = dataclasses.replace(work, **change)
         atomics(name, count_workload(f"`add`: {name}", changed), limit)
     atomics("256 slots", count_pattern(Pattern("uniform", 256)), 0.1)
     atomics("one slot", count_pattern(Pattern("uniform", 1)), 0.01)
