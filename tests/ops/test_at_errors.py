@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
-from bad_input import JUNK, check_error, errors_that_name, huge
+from bad_input import JUNK, check_error, huge, result_or_none
 
 X = mx.zeros((3, 4), mx.int64)
 U = mx.zeros(3, mx.uint64)
@@ -289,9 +289,10 @@ def test_any_value_works_or_raises_an_error_that_names_the_op(
     stream, junk, role, dtype
 ):
     arguments = {"index": I, "updates": 1, role: junk}
-    with errors_that_name("at.set"):
-        selection = s64.at(X.astype(dtype, stream=mx.cpu))[arguments.pop("index")]
-        mx.eval(result := selection.set(**arguments))
+    x, index = X.astype(dtype, stream=mx.cpu), arguments.pop("index")
+    result = result_or_none("at.set", lambda: s64.at(x)[index].set(**arguments))
+    if result is not None:
+        mx.eval(result)
         assert (result.shape, result.dtype) == (X.shape, dtype)
 
 

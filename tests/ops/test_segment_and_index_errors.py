@@ -3,6 +3,8 @@
 Each raises when the call is made, and names the op, the value and a remedy.
 """
 
+from functools import partial
+
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
-from bad_input import JUNK, check_error, errors_that_name, huge
+from bad_input import JUNK, check_error, huge, result_or_none
 
 pytestmark = pytest.mark.usefixtures("stream")
 
@@ -197,8 +199,8 @@ def test_any_value_works_or_raises_an_error_that_names_the_op(junk, place):
     # One value serves every op, as drawing it takes longer than a call does.
     for op, (function, *arguments) in GOOD_CALLS.items():
         arguments[place % len(arguments)] = junk
-        with errors_that_name(op):
-            result = function(*arguments)
-            # A junk size can be valid, and too large to be worth filling.
-            if (result[0] if isinstance(result, tuple) else result).size < 2**16:
-                mx.eval(result)
+        result = result_or_none(op, partial(function, *arguments))
+        first = result[0] if isinstance(result, tuple) else result
+        # A junk size can be valid, and too large to be worth filling.
+        if first is not None and first.size < 2**16:
+            mx.eval(result)

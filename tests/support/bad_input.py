@@ -1,7 +1,5 @@
 """Bad input, and what its error must say."""
 
-import contextlib
-
 import mlx.core as mx
 import pytest
 from hypothesis import strategies as st
@@ -34,14 +32,14 @@ def check_error(call, exception, op, *fragments):
     assert [fragment for fragment in fragments if fragment not in message] == []
 
 
-@contextlib.contextmanager
-def errors_that_name(op):
-    """Lets the block fail, but only as bad input should."""
+def result_or_none(op, call):
+    """Returns None if the call rejects its input with an error that names `op`."""
     try:
-        yield
+        return call()
     except (TypeError, ValueError, IndexError) as error:
         if not str(error).startswith(f"[{op}] "):
             raise
+        return None
 
 
 def huge(*shape):
