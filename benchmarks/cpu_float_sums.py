@@ -10,6 +10,7 @@ from report import Targets, print_row, start_table
 
 import mlx_scatter64 as s64
 from mlx_scatter64._cli.bench.contenders import evaluated
+from mlx_scatter64._cli.bench.pytorch import expanded
 from mlx_scatter64._cli.bench.timing import Contender, time_together
 from mlx_scatter64._cli.bench.workloads import format_count
 
@@ -59,13 +60,13 @@ def time_beside_pytorch(
 
     x, i, u = map(mx.array, (np.zeros(wanted.shape, np.float32), index, values))
     tx, ti, tu = (torch.from_numpy(np.array(a)) for a in (x, i, u))
-    expanded = ti[:, None].expand_as(tu) if row else ti
+    full = expanded(ti, tu)
     calls = {
         "default": [lambda: evaluated(s64.scatter_add(x, i, u))],
         "deterministic": [
             lambda: evaluated(s64.scatter_add(x, i, u, deterministic=True))
         ],
-        "PyTorch": [lambda: tx.scatter_add(0, expanded, tu)],
+        "PyTorch": [lambda: tx.scatter_add(0, full, tu)],
     }
 
     def is_right(result: Any) -> bool:

@@ -82,7 +82,7 @@ def is_simulated(config):
 
 def pytest_configure(config):
     use_compile_folder(os.environ.get("PYTEST_XDIST_WORKER", "main"))
-    # Away from the user's own keras.json.
+    # With a home of its own, Keras does not read the user's keras.json.
     os.environ.update(KERAS_BACKEND="mlx", KERAS_HOME=str(ROOT / "build" / "keras"))
     if is_simulated(config):
         import metalsim
@@ -164,7 +164,7 @@ def pytest_collection_modifyitems(config, items):
         items=[item for item in items if not is_selected(item, config)]
     )
     items[:] = [item for item in items if is_selected(item, config)]
-    # Or each garbage collection would walk all of PyTorch, JAX and Keras.
+    # Saves the garbage collector from scanning PyTorch, JAX and Keras again and again.
     gc.freeze()
 
 

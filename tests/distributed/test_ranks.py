@@ -95,7 +95,7 @@ def logs_in(folder):
 
 @pytest.mark.parametrize("ranks", [2, "more"])
 def test_every_scenario(stream, tmp_path, ranks):
-    # Waiting ranks spin, so each larger count is left to one of the streams.
+    # Ranks busy-wait, which is slow on few cores. So each stream tries one more count.
     ranks = 2 if ranks == 2 else {"gpu": 3, "cpu": 4}[stream.name]
     scenarios = scenarios_in(results) + scenarios_in(safety)
     scenarios += scenarios_in(order) if ranks == 2 else []

@@ -67,7 +67,7 @@ def test_one_update_is_rounded_as_numpy_rounds_it(stream, dtype, method, kind):
     with np.errstate(all="ignore"):
         pairs = np.array(np.meshgrid(edges, edges)).reshape(2, -1).astype(dtype)
     x, updates = (np.append(side, any_bits(rng, 3000, dtype)) for side in pairs)
-    # A slice of all but one, as MLX's own op would update the whole array.
+    # The slice leaves out one element, since a whole array would go to MLX's own op.
     index = np.s_[:-1] if kind == "slice" else np.arange(x.size)
     wanted = expected(method, x, index, updates[index])
     arguments = to_mlx((x, index, updates[index]))

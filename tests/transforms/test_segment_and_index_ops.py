@@ -17,7 +17,7 @@ CASES = [
 
 @pytest.mark.parametrize(("name", "dtype"), CASES)
 def test_a_compiled_batch_of_batches(stream, name, dtype):
-    """test_vmap_sweep.py batches only some of the arguments, on any axis."""
+    """Every argument is batched here. test_vmap_sweep.py tries each subset of them."""
     batches = inputs(dtype, 2, 3)
     batched = mx.compile(mx.vmap(mx.vmap(SAMPLE_CALLS[name])))
     found = outputs(batched(*to_mlx(batches)))

@@ -168,7 +168,7 @@ class Copy:
 
 
 def refresh(source: Path, target: Path) -> None:
-    """Makes `target` a copy. Only a file that differs gets a new time."""
+    """Syncs `target` to `source`. Equal files keep their times, to save a rebuild."""
     if source.is_dir():
         target.mkdir(parents=True, exist_ok=True)
         for name in {*os.listdir(source), *os.listdir(target)} - {"__pycache__"}:

@@ -26,7 +26,7 @@ def _tensor(array: mx.array) -> torch.Tensor:
 
 
 def expanded(index: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
-    """An index of rows as `scatter` takes it, with an int64 for each element."""
+    """Repeats an index of rows for each element of `like`, as `scatter` needs."""
     return index.long().reshape(-1, *[1] * (like.ndim - 1)).expand_as(like)
 
 
@@ -39,7 +39,8 @@ def contenders(work: Workload, device: str) -> list[Contender]:
         _tensor(array).to(device) for array in (work.x, work.index, work.updates)
     )
     wanted = _tensor(work.wanted)
-    index64, full = index.long(), expanded(index, updates)
+    index64 = index.long()
+    full = expanded(index64, updates)
     calls: dict[str, Callable[[], torch.Tensor]] = {}
     if work.method == "set":
         calls["index_copy"] = lambda: x.index_copy(0, index64, updates)
