@@ -98,6 +98,9 @@ class Counters:
     mlx_bytes: int
     instructions: int
     cache_lines: int
+    cycles: int
+    memory_waits: int
+    threadgroup_conflicts: int
 
     def __init__(self, counts: _native.Counts) -> None:
         self._counts = counts

@@ -20,7 +20,13 @@ class Settings(ctypes.Structure):
     )
 
 
-M1_COUNT_NAMES = ("instructions", "cache_lines")
+M1_COUNT_NAMES = (
+    "instructions",
+    "cache_lines",
+    "cycles",
+    "memory_waits",
+    "threadgroup_conflicts",
+)
 COUNT_NAMES = (
     "dispatches",
     "threadgroups",

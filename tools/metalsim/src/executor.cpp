@@ -183,6 +183,9 @@ void add_to_open_counters(const Counts& counts) {
     counters.threadgroup_atomics += counts.threadgroup_atomics;
     counters.instructions += counts.instructions;
     counters.cache_lines += counts.cache_lines;
+    counters.cycles += counts.cycles;
+    counters.memory_waits += counts.memory_waits;
+    counters.threadgroup_conflicts += counts.threadgroup_conflicts;
     counters.busiest_thread =
         std::max(counters.busiest_thread, counts.busiest_thread);
   }

@@ -36,9 +36,12 @@ struct Counts {
   uint64_t threadgroup_atomics = 0;
   uint64_t mlx_ops = 0;
   uint64_t mlx_bytes = 0;
-  // These two are counted only when running M1 machine code.
+  // The rest are counted only when running M1 machine code.
   uint64_t instructions = 0;
   uint64_t cache_lines = 0;
+  uint64_t cycles = 0;
+  uint64_t memory_waits = 0;
+  uint64_t threadgroup_conflicts = 0;
 };
 
 struct Counters : Counts {

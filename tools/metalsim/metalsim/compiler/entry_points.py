@@ -4,7 +4,9 @@ import re
 
 from .clang import CompileError
 
-QUALIFIER = r"(?:\[\[kernel\]\]|\bkernel\b)"
+# The attribute is ignored, so the simulator's own limit on a threadgroup still applies.
+MAX_THREADS = r"\s*,\s*max_total_threads_per_threadgroup\(\w+\)"
+QUALIFIER = rf"(?:\[\[kernel(?:{MAX_THREADS})?\]\]|\bkernel\b)"
 KERNEL = re.compile(
     rf"(?P<template>>\s*)?(?P<qualifier>{QUALIFIER})"
     r"\s*void\s+(?P<name>\w+)\s*\((?P<parameters>.*?)\)\s*\{",

@@ -75,6 +75,13 @@ void reduce(SimdGroup& simd, const Instruction& inst) {
   });
 }
 
+void count_wait(SimdGroup& simd, const Instruction& inst) {
+  simd.is_counted = false;
+  simd.trips = std::max(simd.trips, simd.arrivals[inst.wait_group]);
+  auto& most = simd.grid.counts.memory_waits;
+  most = std::max(most, simd.trips);
+}
+
 uint32_t bits(float value) {
   return std::bit_cast<uint32_t>(value);
 }
@@ -107,8 +114,8 @@ const InstructionSet kControl = {
        simd.status = SimdGroup::Stopped;
        simd.is_counted = false;
      }},
-    // Memory accesses finish at once here, so these two have nothing to do.
-    {"wait", [](auto& simd, auto&) { simd.is_counted = false; }},
+    // Memory accesses finish at once here, so these two change no value.
+    {"wait", count_wait},
     {"memory_barrier", [](auto&, auto&) {}},
     {"shuffle", shuffle},
     {"ballot", ballot},

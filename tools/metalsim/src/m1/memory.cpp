@@ -54,6 +54,9 @@ class DeviceAccess {
     if (writes_) {
       region.memory->mark_written(address, span_of(inst_));
     }
+    if (reads_) {
+      simd_.arrivals[inst_.wait_group] = simd_.trips + 1;
+    }
     count(address, region.memory ? region.memory->begin() : 0, lane);
     return bytes;
   }
@@ -124,11 +127,28 @@ struct ThreadgroupAccess {
   const Instruction& inst;
   bool reads;
   bool writes;
+  // The words that an atomic's lanes have updated so far.
+  std::array<Address, kLanes> words;
+  int lanes = 0;
+  int most_repeats = 0;
 
   uint8_t* bytes_of(int lane) {
-    simd.grid.counts.threadgroup_atomics += reads && writes;
-    return checked_address(
-        simd.group.memory, address_of(simd, inst, lane), simd, inst);
+    auto address = address_of(simd, inst, lane);
+    if (reads && writes) {
+      count_atomic(address);
+    }
+    return checked_address(simd.group.memory, address, simd, inst);
+  }
+
+  // Lanes on one word take turns, and the whole SIMD group waits for them.
+  void count_atomic(Address word) {
+    auto& counts = simd.grid.counts;
+    ++counts.threadgroup_atomics;
+    if (std::count(words.begin(), words.begin() + lanes, word) > most_repeats) {
+      ++most_repeats;
+      counts.threadgroup_conflicts += kLanes;
+    }
+    words[lanes++] = word;
   }
 };
 

@@ -65,10 +65,11 @@ bool parse_modifier(const std::string& token, Instruction& inst) {
     inst.saturates = true;
   } else if (token == "rtz") {
     inst.truncates = true;
+  } else if (token == "a" || token == "b") {
+    inst.wait_group = token == "b";
   } else if (!parse_comparison(token, inst) && !parse_combiner(token, inst)) {
-    // These have no effect here: the default rounding, and the two groups in
-    // which a load can be awaited.
-    return token == "rte" || token == "a" || token == "b";
+    // The default rounding.
+    return token == "rte";
   }
   return true;
 }
@@ -84,6 +85,9 @@ bool parse_instruction(Instruction& inst) {
       return false;
     }
   }
+  static const std::regex multiply_or_shift(
+      "imul|imadd|imsub|shl|shr|asr|extr|bfi|bfeil");
+  inst.cycles = std::regex_match(name, multiply_or_shift) ? 4 : 1;
   for (auto* table : {&kArithmetic, &kControl, &kMemory}) {
     if (auto found = table->find(name); found != table->end()) {
       inst.run = found->second;

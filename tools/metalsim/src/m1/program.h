@@ -47,6 +47,10 @@ struct Instruction {
   /** For a memory access: a channel's size, and a mask of the channels. */
   int channel_bytes = 4;
   unsigned channels = 1;
+  /** A load or an atomic is in one of two groups, and `wait` names a group. */
+  int wait_group = 0;
+  /** What it costs beside an add. */
+  int cycles = 1;
   bool is_coherent = false;
   bool is_prefix = false;
   bool saturates = false;

@@ -30,6 +30,7 @@ void SimdGroup::run(const std::vector<Instruction>& code) {
     inst.run(*this, inst);
     inst.times_issued += is_counted;
     grid.counts.instructions += is_counted * kLanes;
+    grid.counts.cycles += is_counted * kLanes * inst.cycles;
   } while (status == Ready);
 }
 

@@ -98,6 +98,12 @@ struct SimdGroup {
   /** Where each lane spills its registers. */
   std::array<std::vector<uint8_t>, kLanes> stacks;
   std::array<uint64_t, kLanes> device_accesses{};
+  /**
+   * Time, counted in trips to device memory: how many it has waited for in a
+   * row, and when the last read in each wait group arrives.
+   */
+  uint64_t trips = 0;
+  std::array<uint64_t, 2> arrivals{};
 
  private:
   uint64_t special(int number, int lane) const;
