@@ -22,7 +22,14 @@
 struct Table {
   device uchar* memory;
   const constant TableParams* params;
+  // A copy, so that the compiler can tell that it never changes.
+  uint bits;
 };
+
+inline Table table_of(device uchar* memory, const constant TableParams& params) {
+  Table table = {memory, &params, params.bits};
+  return table;
+}
 
 template <typename Cell>
 inline device metal::atomic_uint* key_of_entry(Table table, size_t entry) {
@@ -30,10 +37,25 @@ inline device metal::atomic_uint* key_of_entry(Table table, size_t entry) {
   return as_words(table.memory) + entry * size_t(cell_words + 1u) + cell_words;
 }
 
+// With int offsets a plain table has under 2^32 words, and the hardware adds a
+// uint to an address for free.
+template <typename Cell>
+inline device metal::atomic_uint* plain_cell(Table table, int slot) {
+  return as_words(table.memory) + uint(slot) * uint(Cell::kWords);
+}
+
+template <typename Cell>
+inline device metal::atomic_uint* plain_cell(Table table, long slot) {
+  return as_words(table.memory) + slot * long(Cell::kWords);
+}
+
 /** Cells are numbered in the order of their places in memory. */
 template <typename Cell, typename Offset>
 inline device metal::atomic_uint* cell_at(Table table, Offset cell) {
-  Offset keys = table.params->bits != 0u ? cell >> table.params->block_bits : 0;
+  if (table.bits == 0u) {
+    return plain_cell<Cell>(table, cell);
+  }
+  Offset keys = cell >> table.params->block_bits;
   return as_words(table.memory) + size_t(cell) * size_t(Cell::kWords) +
       size_t(keys);
 }
@@ -41,9 +63,9 @@ inline device metal::atomic_uint* cell_at(Table table, Offset cell) {
 // A hashed table is never more than half full, so the search ends.
 template <typename Cell, typename Offset>
 inline device metal::atomic_uint* find_cell(Table table, Offset slot) {
-  uint bits = table.params->bits;
+  uint bits = table.bits;
   if (bits == 0u) {
-    return as_words(table.memory) + size_t(slot) * size_t(Cell::kWords);
+    return plain_cell<Cell>(table, slot);
   }
   uint block_bits = table.params->block_bits;
   size_t block = size_t(slot >> block_bits);
@@ -66,7 +88,7 @@ inline device metal::atomic_uint* find_cell(Table table, Offset slot) {
 /** The slot that `cell` is for. The cell must be in use. */
 template <typename Cell, typename Offset>
 inline Offset slot_of_cell(Table table, Offset cell) {
-  uint bits = table.params->bits;
+  uint bits = table.bits;
   if (bits == 0u) {
     return cell;
   }
@@ -83,7 +105,7 @@ template <typename Monoid, typename Offset>
     device uchar* memory [[buffer(0)]],
     const constant TableParams& params [[buffer(1)]],
     GRID_ARGUMENTS) {
-  Table table = {memory, &params};
+  Table table = table_of(memory, params);
   Items<Offset> cells = items_of<Offset>(GRID);
   for (Offset i = cells.first; i < cells.end; i += kSimdWidth) {
     device metal::atomic_uint* cell = cell_at<Monoid>(table, i);

@@ -39,13 +39,6 @@ inline bool needs_commit(Monoid, typename Monoid::Value value) {
   return value != Monoid::identity();
 }
 
-// The same as `is_first ? a : b`. Mesa selects between structs through the
-// stack, so a struct can overload this to select member by member.
-template <typename Value>
-inline Value either(bool is_first, Value a, Value b) {
-  return is_first ? a : b;
-}
-
 // For a monoid that Metal has no SIMD reduction for.
 template <typename Monoid>
 inline ulong combine_by_shuffles(ulong value) {
@@ -122,27 +115,6 @@ struct MultiplyWords {
   template <typename Cell>
   static void fetch(Cell word, uint value) {
     combine_by_compare_exchange<MultiplyWords>(word, value);
-  }
-};
-
-// The words are the bits of floats.
-struct AddFloatWords {
-  // -0, as adding +0 would change a -0.
-  static uint identity() {
-    return 0x80000000u;
-  }
-
-  static uint combine(uint a, uint b) {
-    return as_type<uint>(as_type<float>(a) + as_type<float>(b));
-  }
-
-  static uint combine_lanes(uint word) {
-    return as_type<uint>(metal::simd_sum(as_type<float>(word)));
-  }
-
-  template <typename Cell>
-  static void fetch(Cell word, uint value) {
-    combine_by_compare_exchange<AddFloatWords>(word, value);
   }
 };
 

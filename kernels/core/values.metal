@@ -1,14 +1,31 @@
 // The sources of a kernel's values. Each has a type Value and a function
-// load(updates, offset), and a kernel takes one as a template argument.
+// load(updates, offsets) that gives a batch of them. A kernel takes one as a
+// template argument.
 
 #pragma once
 
-#include "kernels/core/elements.metal"
+#include "kernels/core/batch.metal"
 #include "kernels/shared/soft_float.h"
 
 struct Updates {
   const device uchar* data;
   const constant Operation* operation;
+};
+
+template <typename Values, typename Offset>
+inline typename Values::Value load_one(Updates updates, Offset at) {
+  return Values::load(updates, just(at)).items[0];
+}
+
+/** For an action that needs only the place of each update. */
+struct Unread {
+  typedef uint Value;
+
+  template <typename At>
+  static Batch<uint, At::kCount> load(Updates, At) {
+    Batch<uint, At::kCount> zeros = {};
+    return zeros;
+  }
 };
 
 /** The bits as they are: 64 of them, or up to 32 extended with zeros. */
@@ -17,18 +34,18 @@ struct Stored {
   typedef T Value;
   enum : uint { kIsWidened = 0 };
 
-  template <typename Offset>
-  static T load(Updates updates, Offset at) {
+  template <typename At>
+  static Batch<T, At::kCount> load(Updates updates, At at) {
     if constexpr (sizeof(T) == 4) {
       // With the widest case first, Mesa's code for a sum is a sixth longer.
       uint bytes = updates.operation->update_bytes;
       if (bytes == 1u) {
-        return updates.data[at];
+        return load_batch<T, uchar>(updates.data, at);
       } else if (bytes == 2u) {
-        return reinterpret_cast<const device ushort*>(updates.data)[at];
+        return load_batch<T, ushort>(updates.data, at);
       }
     }
-    return reinterpret_cast<const device T*>(updates.data)[at];
+    return load_batch<T, T>(updates.data, at);
   }
 };
 
@@ -38,12 +55,18 @@ struct Widened {
   typedef T Value;
   enum : uint { kIsWidened = 1 };
 
-  template <typename Offset>
-  static T load(Updates updates, Offset at) {
+  template <typename At>
+  static Batch<T, At::kCount> load(Updates updates, At at) {
     const constant Operation& operation = *updates.operation;
     uint is_signed = uint(operation.update_encoding == Encoding::Signed);
     uint sign = is_signed << (8u * operation.update_bytes - 1u);
-    return T(Stored<uint>::load(updates, at) ^ sign) - T(sign);
+    Batch<uint, At::kCount> narrow = Stored<uint>::load(updates, at);
+    Batch<T, At::kCount> wide;
+    SCATTER64_UNROLL
+    for (uint i = 0; i < At::kCount; i++) {
+      wide.items[i] = T(narrow.items[i] ^ sign) - T(sign);
+    }
+    return wide;
   }
 };
 
@@ -51,17 +74,27 @@ struct Widened {
 struct AsFloat32 {
   typedef uint Value;
 
-  template <typename Offset>
-  static uint load(Updates updates, Offset at) {
+  template <typename At>
+  static Batch<uint, At::kCount> load(Updates updates, At at) {
     Encoding encoding = updates.operation->update_encoding;
     if (encoding == Encoding::Float32) {
-      return reinterpret_cast<const device uint*>(updates.data)[at];
+      return load_batch<uint, uint>(updates.data, at);
     }
+    Batch<uint, At::kCount> batch;
     if (is_float(encoding)) {
-      uint bits = reinterpret_cast<const device ushort*>(updates.data)[at];
-      return as_type<uint>(decode_float(bits, encoding));
+      batch = load_batch<uint, ushort>(updates.data, at);
+      SCATTER64_UNROLL
+      for (uint i = 0; i < At::kCount; i++) {
+        batch.items[i] = as_type<uint>(decode_float(batch.items[i], encoding));
+      }
+    } else {
+      batch = Widened<uint>::load(updates, at);
+      SCATTER64_UNROLL
+      for (uint i = 0; i < At::kCount; i++) {
+        batch.items[i] = as_type<uint>(float(as_type<int>(batch.items[i])));
+      }
     }
-    return as_type<uint>(float(as_type<int>(Widened<uint>::load(updates, at))));
+    return batch;
   }
 };
 
@@ -91,21 +124,25 @@ inline ulong widened(ulong bits, const constant Operation& operation) {
 struct AsFloat64 {
   typedef ulong Value;
 
-  template <typename Offset>
-  static ulong load(Updates updates, Offset at) {
+  template <typename At>
+  static Batch<ulong, At::kCount> load(Updates updates, At at) {
     const constant Operation& operation = *updates.operation;
     if (operation.update_encoding == Encoding::Float64) {
       return Stored<ulong>::load(updates, at);
     }
-    return widened(
-        load_element(updates.data, at, operation.update_bytes), operation);
+    Batch<ulong, At::kCount> batch;
+    SCATTER64_UNROLL
+    for (int i = 0; i < int(At::kCount); i++) {
+      ulong bits = load_element(
+          updates.data, at.first + i * at.stride, operation.update_bytes);
+      batch.items[i] = widened(bits, operation);
+    }
+    return batch;
   }
 };
 
-/** The bits of a float from `Values`, negated if the call subtracts. */
-template <typename Values, typename Offset>
-inline typename Values::Value load_term(Updates updates, Offset at) {
-  typedef typename Values::Value Bits;
-  bool negates = updates.operation->reduction == Reduction::Subtract;
-  return Values::load(updates, at) ^ (negates ? ~(~Bits(0) >> 1) : Bits(0));
+/** The bits of a float, negated if the call subtracts. */
+template <typename Bits>
+inline Bits as_term(Updates updates, Bits bits) {
+  return bits ^ Bits(updates.operation->sign_flip) << (8u * sizeof(Bits) - 32u);
 }

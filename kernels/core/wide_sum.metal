@@ -7,16 +7,6 @@
 #include "kernels/shared/wide_integer.h"
 
 template <uint N>
-inline WideInteger<N>
-either(bool is_first, WideInteger<N> a, WideInteger<N> b) {
-  SCATTER64_UNROLL
-  for (uint i = 0; i < N; i++) {
-    a.words[i] = is_first ? a.words[i] : b.words[i];
-  }
-  return a;
-}
-
-template <uint N>
 inline WideInteger<N> shuffle_down(WideInteger<N> own, uint distance) {
   SCATTER64_UNROLL
   for (uint i = 0; i < N; i++) {
@@ -85,3 +75,9 @@ struct WideSum {
     return value;
   }
 };
+
+// accumulate() already skips each word that would not change.
+template <uint N>
+inline bool needs_commit(WideSum<N>, WideInteger<N>) {
+  return true;
+}

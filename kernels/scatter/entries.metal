@@ -15,9 +15,8 @@ template <typename Path>
 [[kernel]] void make_entries(
     device ulong* entries [[buffer(0)]],
     CONTEXT_ARGUMENTS) {
-  Path path = Path::start(CONTEXT);
-  for (uint step = 0; step < path.steps; step++) {
-    auto site = site_at(path, step);
+  for (Path path = Path::start(CONTEXT); has_sites(path); advance(path)) {
+    auto site = site_of(path);
     entries[site.position] = entry_of(site);
   }
 }
@@ -33,9 +32,8 @@ template <typename Path>
     const constant uint& bytes [[buffer(3)]],
     const constant uint& is_compare_and_swap [[buffer(4)]],
     CONTEXT_ARGUMENTS) {
-  Path path = Path::start(CONTEXT);
-  for (uint step = 0; step < path.steps; step++) {
-    auto site = site_at(path, step);
+  for (Path path = Path::start(CONTEXT); has_sites(path); advance(path)) {
+    auto site = site_of(path);
     entries[site.position] = entry_of(site);
     auto at = is_compare_and_swap != 0u ? site.position : site.slot;
     ulong seed = site.is_kept ? load_element(seeds, at, bytes) : 0u;

@@ -11,9 +11,8 @@ template <typename Path>
     const device uchar* from [[buffer(1)]],
     const constant uint& bytes [[buffer(2)]],
     CONTEXT_ARGUMENTS) {
-  Path path = Path::start(CONTEXT);
-  for (uint step = 0; step < path.steps; step++) {
-    auto site = site_at(path, step);
+  for (Path path = Path::start(CONTEXT); has_sites(path); advance(path)) {
+    auto site = site_of(path);
     copy_element(to, site.slot, from, site.update, bytes);
   }
 }
@@ -26,10 +25,9 @@ template <typename Path>
     const constant Operation& operation [[buffer(2)]],
     CONTEXT_ARGUMENTS) {
   Updates updates = {from, &operation};
-  Path path = Path::start(CONTEXT);
-  for (uint step = 0; step < path.steps; step++) {
-    auto site = site_at(path, step);
-    to[site.slot] = AsFloat64::load(updates, site.update);
+  for (Path path = Path::start(CONTEXT); has_sites(path); advance(path)) {
+    auto site = site_of(path);
+    to[site.slot] = load_one<AsFloat64>(updates, site.update);
   }
 }
 
@@ -39,9 +37,8 @@ template <typename Path>
 [[kernel]] void merge_indices(
     device long* rows [[buffer(0)]],
     CONTEXT_ARGUMENTS) {
-  Path path = Path::start(CONTEXT);
-  for (uint step = 0; step < path.steps; step++) {
-    auto site = site_at(path, step);
-    rows[site.position] = site.is_kept ? long(site.row) : out_of_range_index();
+  for (Path path = Path::start(CONTEXT); has_sites(path); advance(path)) {
+    auto site = site_of(path);
+    rows[site.position] = site.is_kept ? long(site.row) : out_of_range_index<long>();
   }
 }

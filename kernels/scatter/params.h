@@ -9,13 +9,18 @@
 // further index arrays in a pass of their own.
 enum : uint32_t { kMaxIndices = 4 };
 
-// The parts of threadgroup memory, in 32-bit words. It holds the results of a
-// sample, then the keys of a cache, then cells. See launch/private_table.metal.
+// The binary places of LayoutParams::per_column.
+enum : uint32_t { kPerColumnBits = 16 };
+
+// Threadgroup memory holds the tallies of a sample, then the keys of a cache,
+// then cells. See launch/private_table.metal.
 enum : uint32_t {
-  // Two tallies, padded to 16 bytes.
+  // Three tallies, padded to 16 bytes.
   kTallyWords = 4,
-  kCacheBits = 9,
-  kCacheEntries = 1u << kCacheBits,
+  // A thread clears its share of the cache with one store of a vector.
+  kEntriesPerThread = 4,
+  // The room for keys, which limits the threads of a pass that has a cache.
+  kCacheKeys = 512,
 };
 
 // A Dim of backend/common/layout.h.
@@ -76,7 +81,7 @@ enum class Loop : uint32_t {
   Direct,
   // Each update goes to the threadgroup's own table.
   Private,
-  // Consecutive updates of one slot are combined first.
+  // Each run of updates to one slot is combined, and goes to device memory.
   Runs,
 };
 
@@ -84,7 +89,7 @@ enum class Loop : uint32_t {
 struct Combining {
   Loop loop;
   TableKind table;
-  // The slots that the table has room for.
+  // The slots of a copy.
   uint32_t slots;
   // The cells for each of those slots, a power of two.
   uint32_t replicas;
@@ -108,8 +113,22 @@ struct LayoutParams {
   uint32_t middle_bits;
   uint32_t outer_bits;
   uint32_t steps;
-  // How many lanes away the thread most likely to share a slot is, or 0 if it
-  // is in another SIMD group.
+  // How far the threadgroup moves at each step.
+  uint32_t rows_per_step;
+  uint32_t threads;
+  // The cache has 2^cache_bits entries.
+  uint32_t cache_bits;
+  // These four are for the flat path, whose tile is exactly as wide as the inner
+  // side. This is one over that width.
+  uint32_t per_column;
+  // The distance between the slots of consecutive indices.
+  uint32_t index_pitch;
+  // What is added to a negative index. It is 0 for an unsigned dtype.
+  uint32_t wrap;
+  // Whether each index is a slot, and its place in its array is its position.
+  uint32_t indices_are_slots;
+  // How many lanes away the thread most likely to share a run is, or 0 if it is
+  // in another SIMD group.
   uint32_t neighbor;
   Combining combining;
 };

@@ -5,8 +5,10 @@
 
 #ifdef __METAL_VERSION__
 #include <metal_stdlib>
+#define SCATTER64_UNROLL _Pragma("clang loop unroll(full)")
 #else
 #include <cstdint>
+#define SCATTER64_UNROLL _Pragma("GCC unroll 8")
 #endif
 
 // A bool is an unsigned byte.

@@ -76,60 +76,89 @@ struct FixedPoint {
     return negated_if(is_negative(term), size);
   }
 
-  // Rounds sum / count to the format of Result, which is no wider than Real.
+  // sum / count, before it is rounded to any format.
+  struct Quotient {
+    uint32_t top;
+    bool is_zero;
+    bool is_negative;
+    // Only if the sum is finite and not zero.
+    Leading size;
+  };
+
   // The count is at most 2^32, and 0 stands for 1.
-  template <typename Result>
-  static Bits to_float(Integer sum, uint32_t top, uint64_t count) {
+  static Quotient quotient_of(Integer sum, uint32_t top, uint64_t count) {
     Integer zero = {};
-    bool is_zero = !(sum != zero);
+    Quotient quotient = {
+        top, !(sum != zero), sum.words[N - 1u] >> 31 != 0u, {0u, 0}};
+    if (top < kMinusInfinity && !quotient.is_zero) {
+      quotient.size = leading_bits(
+          negated_if(quotient.is_negative, sum),
+          int(top) + 32 - int(Real::kBias));
+      if (count > 1u) {
+        quotient.size = divided(quotient.size, count);
+      }
+    }
+    return quotient;
+  }
+
+  // Result is no wider than Real.
+  template <typename Result>
+  static Bits rounded(Quotient quotient) {
+    uint32_t top = quotient.top;
     if (top >= kMinusInfinity) {
       return top == kMinusInfinity ? Result::sign_bit() | Result::infinity()
-          : top == kPlusInfinity && is_zero ? Result::infinity()
-                                            : Result::nan();
+          : top == kPlusInfinity && quotient.is_zero ? Result::infinity()
+                                                     : Result::nan();
     }
-    if (is_zero) {
+    if (quotient.is_zero) {
       return 0u;
     }
-    bool is_below_zero = sum.words[N - 1u] >> 31 != 0u;
-    Leading size = leading_bits(
-        negated_if(is_below_zero, sum),
-        int(top) + 32 - int(Real::kBias) + int(Result::kBias));
-    size = divided(size, count);
     return Result::rounded(
-        is_below_zero ? Result::sign_bit() : Bits(0),
-        Bits(sticky_shift(size.bits, int(64u - 8u * sizeof(Bits)))),
-        size.exponent);
+        quotient.is_negative ? Result::sign_bit() : Bits(0),
+        Bits(sticky_shift(quotient.size.bits, int(64u - 8u * sizeof(Bits)))),
+        quotient.size.exponent + int(Result::kBias));
+  }
+
+  template <typename Result>
+  static Bits to_float(Integer sum, uint32_t top, uint64_t count) {
+    return rounded<Result>(quotient_of(sum, top, count));
+  }
+
+  // The top word of `high` and `low` together, moved up by under 32 bits.
+  static uint32_t moved_up(uint32_t high, uint32_t low, int count) {
+    return high << count | low >> 1 >> (31 - count);
   }
 
   static Leading leading_bits(Integer size, int exponent) {
-    while (size.words[N - 1u] == 0u) {
+    SCATTER64_UNROLL
+    for (uint32_t round = 1; round < N; round++) {
+      bool moves = size.words[N - 1u] == 0u;
+      uint32_t below = 0u;
       SCATTER64_UNROLL
-      for (uint32_t i = N - 1u; i > 0u; i--) {
-        size.words[i] = size.words[i - 1u];
+      for (uint32_t i = 0; i < N; i++) {
+        uint32_t own = size.words[i];
+        size.words[i] = moves ? below : own;
+        below = own;
       }
-      size.words[0] = 0u;
-      exponent -= 32;
+      exponent -= moves ? 32 : 0;
     }
     int zeros = leading_zeros(size.words[N - 1u]);
-    uint64_t below = uint64_t(size.words[N - 3u]) << zeros;
-    uint32_t rest = uint32_t(below);
+    uint32_t rest = size.words[N - 3u] << zeros;
     SCATTER64_UNROLL
     for (uint32_t i = 3; i < N; i++) {
       rest |= size.words[i - 3u];
     }
-    uint64_t first = uint64_t(size.words[N - 1u]) << 32 | size.words[N - 2u];
+    uint64_t high = moved_up(size.words[N - 1u], size.words[N - 2u], zeros);
+    uint32_t low = moved_up(size.words[N - 2u], size.words[N - 3u], zeros);
     Leading leading = {
-        first << zeros | below >> 32 | uint32_t(rest != 0u), exponent - zeros};
+        high << 32 | low | uint32_t(rest != 0u), exponent - zeros};
     return leading;
   }
 
   // The remainder is divided too, to refill the bits that the quotient lost.
-  // This is a loop so that a sum skips it. A GPU's compiler would run both arms
-  // of a branch, and a 64-bit division takes hundreds of instructions.
   static Leading divided(Leading size, uint64_t count) {
     uint64_t rest = size.bits;
-    size.bits = count > 1u ? 0u : rest;
-    rest -= size.bits;
+    size.bits = 0u;
     while (size.bits >> 63 == 0u) {
       int zeros = size.bits == 0u ? 0 : leading_zeros(size.bits);
       rest <<= zeros;

@@ -11,6 +11,8 @@ enum : uint32_t {
   // The same on every Apple GPU. MLX's own kernels rely on it too.
   kSimdWidth = 32,
   kSimdBits = 5,
+  // The elements that a thread loads together. See core/batch.metal.
+  kBatchSize = 4,
   // A kernel numbers its own arguments from 0. Those that tell a thread which
   // work is its own begin at this [[buffer(n)]].
   kLaunchBinding = 8,
@@ -44,5 +46,9 @@ struct Operation {
   // The same as those two, unless the updates are widened as they are read.
   Encoding update_encoding;
   uint32_t update_bytes;
+  // For a sum of floats, the sign bit of a word if it subtracts, and else 0.
+  uint32_t sign_flip;
   uint32_t is_mean;
+  // Whether a float32 sum has a table of residues. See core/float_sum.metal.
+  uint32_t has_residues;
 };

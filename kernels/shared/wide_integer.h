@@ -5,12 +5,6 @@
 #include "kernels/shared/encoding.h"
 
 // Every loop over the words is unrolled, so that they stay in registers.
-#ifdef __METAL_VERSION__
-#define SCATTER64_UNROLL _Pragma("clang loop unroll(full)")
-#else
-#define SCATTER64_UNROLL _Pragma("GCC unroll 8")
-#endif
-
 template <uint32_t N>
 struct WideInteger {
   // The lowest first.

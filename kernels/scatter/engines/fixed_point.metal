@@ -2,11 +2,12 @@
 // could not keep accurate or repeatable. It adds floats as the wide integers of
 // shared/fixed_point.h.
 //
-// Each slot has a cell in scratch, which is a level and then an integer. The
-// passes are FindLevel, AddFixedPoint and round_fixed_point.
+// Each slot has a cell in scratch, which is a size and then an integer. A term's
+// *size* is a word from which its level follows, and which is cheaper to make.
+// The passes are FindLevel, AddFixedPoint and round_fixed_point.
 //
-// Invariant: after the first pass, a cell's level is 0 if no update can change
-// its slot. Otherwise it is the greatest level of the operand and the updates.
+// Invariant: after the first pass, a cell's size is 0 if no update can change
+// its slot. Otherwise it is the greatest size of the operand and the updates.
 // It never changes again, so all threads scale a slot's terms alike.
 
 #pragma once
@@ -15,17 +16,42 @@
 #include "kernels/scatter/launch/reduce.metal"
 #include "kernels/shared/fixed_point.h"
 
+// The top word of a float, with the sign moved to the bottom and inverted. So
+// sizes are in the order of levels, and that of -0 is 0.
+inline uint size_of(uint term) {
+  return (term << 1 | term >> 31) ^ 1u;
+}
+
+// The low word can only tell a NaN from an infinity, and a number from a zero.
+inline uint size_of(ulong term) {
+  return size_of(high_word(term) | uint(low_word(term) != 0u));
+}
+
+/** The top word of a term with that size. */
+inline uint term_of(uint size) {
+  return size >> 1 | ~size << 31;
+}
+
 // A format says how a slot is read and written. To the hash table, it is the
 // kind of cell.
 
 struct Fixed64 {
   typedef FixedPoint64 Scale;
   typedef WideSum<kFixed64Words> Sum;
-  enum : uint { kWords = 1u + kFixed64Words };
+  enum : uint { kWords = 1u + kFixed64Words, kExponentBits = 11 };
+
+  static uint level_of(uint size) {
+    return Scale::level_of(from_words(0u, term_of(size)));
+  }
 
   template <typename Offset>
   static ulong load(Encoding, const device uchar* slots, Offset slot) {
     return load_element(slots, slot, 8u);
+  }
+
+  template <typename Offset>
+  static void store(Encoding, device uchar* slots, Offset slot, ulong bits) {
+    store_element(slots, slot, 8u, bits);
   }
 
   static ulong rounded(Encoding, Sum::Value sum, uint top, ulong count) {
@@ -37,7 +63,11 @@ struct Fixed64 {
 struct Fixed32 {
   typedef FixedPoint32 Scale;
   typedef WideSum<kFixed32Words> Sum;
-  enum : uint { kWords = 1u + kFixed32Words };
+  enum : uint { kWords = 1u + kFixed32Words, kExponentBits = 8 };
+
+  static uint level_of(uint size) {
+    return Scale::level_of(term_of(size));
+  }
 
   template <typename Offset>
   static uint load(Encoding encoding, const device uchar* slots, Offset slot) {
@@ -47,60 +77,66 @@ struct Fixed32 {
               decode_float(uint(load_element(slots, slot, 2u)), encoding));
   }
 
+  template <typename Offset>
+  static void store(Encoding encoding, device uchar* slots, Offset slot, uint bits) {
+    store_element(slots, slot, encoding == Encoding::Float32 ? 4u : 2u, bits);
+  }
+
   static uint
   rounded(Encoding encoding, Sum::Value sum, uint top, ulong count) {
+    Scale::Quotient quotient = Scale::quotient_of(sum, top, count);
     switch (encoding) {
       case Encoding::Float16:
-        return Scale::to_float<Binary16>(sum, top, count);
+        return Scale::rounded<Binary16>(quotient);
       case Encoding::BFloat16:
-        return Scale::to_float<BFloat16>(sum, top, count);
+        return Scale::rounded<BFloat16>(quotient);
       default:
-        return Scale::to_float<Binary32>(sum, top, count);
+        return Scale::rounded<Binary32>(quotient);
     }
   }
 };
 
 // These two are reducing actions, whose cells are the table.
-template <typename Format, typename Values>
+template <typename Format, typename Source>
 struct FindLevel {
+  typedef Source Values;
   typedef MaxMonoid Monoid;
+  enum : bool { kIsBatched = sizeof(typename Source::Value) == 4 };
 
-  template <typename Offset>
-  static uint value(Arrays arrays, Site<Offset> site) {
+  template <typename Offset, typename Bits>
+  static uint value(Arrays arrays, Site<Offset>, Bits bits) {
     // In a mean even -0 changes its slot, as it adds to the count.
     return metal::max(
-        Format::Scale::level_of(load_term<Values>(arrays.updates, site.update)),
+        size_of(as_term(arrays.updates, bits)),
         arrays.updates.operation->is_mean);
   }
 
   template <typename Offset>
-  static void commit(Arrays arrays, Offset slot, uint level) {
-    device metal::atomic_uint* top = find_cell<Format>(arrays.cells, slot);
-    if (level > load_word(top)) {
-      uint own = Format::Scale::level_of(
-          Format::load(
-              arrays.updates.operation->encoding, arrays.operand, slot));
-      metal::atomic_fetch_max_explicit(top, metal::max(level, own), RELAXED);
+  static void commit(Arrays arrays, Offset slot, uint size) {
+    device metal::atomic_uint* greatest = find_cell<Format>(arrays.cells, slot);
+    if (size > load_word(greatest)) {
+      uint own = size_of(
+          Format::load(arrays.updates.operation->encoding, arrays.result, slot));
+      metal::atomic_fetch_max_explicit(greatest, metal::max(size, own), RELAXED);
     }
   }
 };
 
-template <typename Format, typename Values>
+template <typename Format, typename Source>
 struct AddFixedPoint {
+  typedef Source Values;
   typedef typename Format::Sum Monoid;
   typedef typename Monoid::Value Value;
+  enum : bool { kIsBatched = sizeof(typename Source::Value) == 4 };
 
-  template <typename Offset>
-  static Value value(Arrays arrays, Site<Offset> site) {
-    uint top = 0u;
-    // A dropped update has no cell, and the table may have no room for one.
-    if (site.is_kept) {
-      // Nothing writes a level in this dispatch, so a plain read is safe.
-      top = *reinterpret_cast<const device uint*>(
-          find_cell<Format>(arrays.cells, site.slot));
-    }
-    return Format::Scale::to_integer(
-        load_term<Values>(arrays.updates, site.update), top);
+  template <typename Offset, typename Bits>
+  static Value value(Arrays arrays, Site<Offset> site, Bits bits) {
+    // Nothing writes a size in this dispatch, so a plain read is safe.
+    uint size = *reinterpret_cast<const device uint*>(
+        find_cell<Format>(arrays.cells, site.slot));
+    // This is the level, but for those of infinities and NaN, which scale alike.
+    uint top = metal::max(size >> (32u - Format::kExponentBits), 1u);
+    return Format::Scale::to_integer(as_term(arrays.updates, bits), top);
   }
 
   template <typename Offset>
@@ -111,22 +147,20 @@ struct AddFixedPoint {
 
 // Adds the operand to each total, and rounds it. Only a mean reads `counts`.
 template <typename Format, typename Offset>
-[[kernel]] void round_fixed_point(
-    device uchar* result [[buffer(0)]],
-    device uchar* memory [[buffer(1)]],
-    const constant TableParams& params [[buffer(2)]],
-    const constant Operation& operation [[buffer(3)]],
-    const device uint* counts [[buffer(4)]],
-    const constant MeanParams& mean [[buffer(5)]],
-    GRID_ARGUMENTS) {
-  Table table = {memory, &params};
-  Items<Offset> cells = items_of<Offset>(GRID);
+inline void round_cells(
+    device uchar* result,
+    Table table,
+    const constant Operation& operation,
+    const device uint* counts,
+    const constant MeanParams& mean,
+    Items<Offset> cells) {
   for (Offset i = cells.first; i < cells.end; i += kSimdWidth) {
     device metal::atomic_uint* cell = cell_at<Format>(table, i);
-    uint top = load_word(cell);
-    if (top == 0u) {
+    uint size = load_word(cell);
+    if (size == 0u) {
       continue;
     }
+    uint top = Format::level_of(size);
     Offset slot = slot_of_cell<Format>(table, i);
     auto own = Format::load(operation.encoding, result, slot);
     auto sum = Format::Sum::combine(
@@ -136,7 +170,26 @@ template <typename Format, typename Offset>
       count = ulong(counts[slot / Offset(mean.slots_per_count)]) +
           mean.counts_operand;
     }
-    ulong bits = Format::rounded(operation.encoding, sum, top, count);
-    store_element(result, slot, operation.element_bytes, bits);
+    Format::store(
+        operation.encoding, result, slot, Format::rounded(operation.encoding, sum, top, count));
+  }
+}
+
+template <typename Format, typename Offset>
+[[kernel]] void round_fixed_point(
+    device uchar* result [[buffer(0)]],
+    device uchar* memory [[buffer(1)]],
+    const constant TableParams& params [[buffer(2)]],
+    const constant Operation& operation [[buffer(3)]],
+    const device uint* counts [[buffer(4)]],
+    const constant MeanParams& mean [[buffer(5)]],
+    GRID_ARGUMENTS) {
+  Items<Offset> cells = items_of<Offset>(GRID);
+  // A plain table gets a loop of its own, with no code for hashing.
+  if (params.bits == 0u) {
+    Table plain = {memory, &params, 0u};
+    round_cells<Format>(result, plain, operation, counts, mean, cells);
+  } else {
+    round_cells<Format>(result, table_of(memory, params), operation, counts, mean, cells);
   }
 }

@@ -1,33 +1,54 @@
 // The float engine, which adds with the GPU's float32 atomics. A float32 sum
-// goes straight into the result. A float16 sum goes into float32 totals in
-// scratch, and a later pass rounds each into its slot.
+// goes straight into the result, and its residues into a table in scratch. A
+// float16 sum goes into float32 totals in scratch, and a later pass rounds each
+// into its slot.
 
 #pragma once
 
+#include "kernels/core/float_sum.metal"
 #include "kernels/scatter/launch/reduce.metal"
 
-typedef WordMonoid<AddFloatWords> FloatSum;
+/** A slot's word in the table of residues. It is looked up only if needed. */
+template <typename Offset>
+struct ResidueInTable {
+  enum : uint { kWords = kSingleWord };
+
+  Arrays arrays;
+  Offset slot;
+};
+
+template <typename Offset>
+inline bool has_residue(ResidueInTable<Offset> residue) {
+  return residue.arrays.updates.operation->has_residues != 0u;
+}
+
+template <typename Offset>
+inline device metal::atomic_uint* residue_word(ResidueInTable<Offset> residue) {
+  return find_cell<ResidueInTable<Offset>>(residue.arrays.cells, residue.slot);
+}
 
 // A reducing action for add and subtract. Its cells are a table of totals, or
-// the result.
-template <typename Values, bool HasTable>
+// of residues.
+template <typename Source, bool HasTotals>
 struct AddFloat {
+  typedef Source Values;
   typedef FloatSum Monoid;
+  enum : bool { kIsBatched = true };
 
   template <typename Offset>
-  static uint value(Arrays arrays, Site<Offset> site) {
-    return load_term<Values>(arrays.updates, site.update);
+  static uint value(Arrays arrays, Site<Offset>, uint bits) {
+    return as_term(arrays.updates, bits);
   }
 
   template <typename Offset>
-  static void commit(Arrays arrays, Offset slot, uint sum) {
-    device metal::atomic_uint* cell = HasTable
-        ? find_cell<FloatSum>(arrays.cells, slot)
-        : as_words(arrays.cells.memory) + slot;
-    metal::atomic_fetch_add_explicit(
-        reinterpret_cast<device metal::atomic<float>*>(cell),
-        as_type<float>(sum),
-        RELAXED);
+  static void commit(Arrays arrays, Offset slot, uint term) {
+    if constexpr (HasTotals) {
+      FloatSum::accumulate(find_cell<FloatSum>(arrays.cells, slot), term);
+    } else {
+      ResidueInTable<Offset> residue = {arrays, slot};
+      add_compensated(
+          as_words(arrays.result) + slot, residue, as_type<float>(term));
+    }
   }
 };
 
@@ -38,7 +59,7 @@ template <typename Offset>
     device uchar* memory [[buffer(1)]],
     const constant TableParams& params [[buffer(2)]],
     GRID_ARGUMENTS) {
-  Table table = {memory, &params};
+  Table table = table_of(memory, params);
   Items<Offset> cells = items_of<Offset>(GRID);
   for (Offset i = cells.first; i < cells.end; i += kSimdWidth) {
     uint total = load_word(cell_at<FloatSum>(table, i));

@@ -227,10 +227,10 @@ template <typename Order, typename Path>
       result, totals, entries, updates, positions, &operation, &params};
   // A thread has at most one site.
   Path path = Path::start(CONTEXT);
-  if (path.steps == 0u) {
+  if (!has_sites(path)) {
     return;
   }
-  auto site = site_at(path, 0u);
+  auto site = site_of(path);
   uint window = uint(site.position >> params.column_bits);
   SortedEntry at = sorted_entry_at(entries, window << params.window_bits);
   if (at.key != kNoKey && params.joins_groups != 0u) {

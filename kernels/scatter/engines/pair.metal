@@ -16,13 +16,15 @@ inline device metal::atomic_uint* pair_of(Arrays arrays, long slot) {
   return as_words(arrays.cells.memory) + 2 * slot;
 }
 
-template <Reduction R, typename Values>
+template <Reduction R, typename Source>
 struct AccumulatePair {
+  typedef Source Values;
   typedef PairMonoid<typename FetchOp<R>::Words> Monoid;
+  enum : bool { kIsBatched = true };
 
   template <typename Offset>
-  static ulong value(Arrays arrays, Site<Offset> site) {
-    return FetchOp<R>::operand(Values::load(arrays.updates, site.update));
+  static ulong value(Arrays, Site<Offset>, ulong bits) {
+    return FetchOp<R>::operand(bits);
   }
 
   template <typename Offset>
@@ -34,14 +36,15 @@ struct AccumulatePair {
 // Maximum and minimum take two dispatches: ExtremumHigh, and then ExtremumLow.
 // The values that they combine are the ordered keys of words.
 
-template <typename Order, typename Word, typename Values>
+template <typename Order, typename Word, typename Source>
 struct ExtremumHigh {
+  typedef Source Values;
   typedef MaxMonoid Monoid;
+  enum : bool { kIsBatched = true };
 
   template <typename Offset>
-  static uint value(Arrays arrays, Site<Offset> site) {
-    return high_key<Order, Word>(
-        high_word(Values::load(arrays.updates, site.update)));
+  static uint value(Arrays, Site<Offset>, ulong bits) {
+    return high_key<Order, Word>(high_word(bits));
   }
 
   template <typename Offset>
@@ -50,16 +53,18 @@ struct ExtremumHigh {
   }
 };
 
-template <typename Order, typename Values>
+template <typename Order, typename Source>
 struct ExtremumLow {
+  typedef Source Values;
   typedef MaxMonoid Monoid;
+  enum : bool { kIsBatched = true };
 
   template <typename Offset>
-  static uint value(Arrays arrays, Site<Offset> site) {
+  static uint value(Arrays arrays, Site<Offset> site, ulong bits) {
     device metal::atomic_uint* cell = pair_of(arrays, site.slot);
     // Nothing writes the high word in this dispatch, so a plain read is safe.
     uint high = reinterpret_cast<const device uint*>(cell)[1];
-    return low_key<Order>(Values::load(arrays.updates, site.update), high);
+    return low_key<Order>(bits, high);
   }
 
   template <typename Offset>

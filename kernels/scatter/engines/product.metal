@@ -92,13 +92,15 @@ struct Product {
 };
 
 // A reducing action, whose cells are a table of products.
-template <typename Values>
+template <typename Source>
 struct AccumulateProduct {
+  typedef Source Values;
   typedef Product Monoid;
+  enum : bool { kIsBatched = false };
 
   template <typename Offset>
-  static ulong value(Arrays arrays, Site<Offset> site) {
-    return Values::load(arrays.updates, site.update);
+  static ulong value(Arrays, Site<Offset>, ulong bits) {
+    return bits;
   }
 
   template <typename Offset>
@@ -114,7 +116,7 @@ template <typename Offset>
     device uchar* memory [[buffer(1)]],
     const constant TableParams& params [[buffer(2)]],
     GRID_ARGUMENTS) {
-  Table table = {memory, &params};
+  Table table = table_of(memory, params);
   Items<Offset> cells = items_of<Offset>(GRID);
   for (Offset i = cells.first; i < cells.end; i += kSimdWidth) {
     ulong product = Product::read(cell_at<Product>(table, i));

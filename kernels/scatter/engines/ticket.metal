@@ -18,10 +18,12 @@
 // A reducing action for `set`, where the last update wins. Its cells are a
 // table of tickets.
 struct RecordLastUpdate {
+  typedef Unread Values;
   typedef MaxMonoid Monoid;
+  enum : bool { kIsBatched = true };
 
   template <typename Offset>
-  static uint value(Arrays, Site<Offset> site) {
+  static uint value(Arrays, Site<Offset> site, uint) {
     return uint(site.position) + 1u;
   }
 
@@ -77,9 +79,11 @@ struct BestCandidate {
 
 // A reducing action for maximum and minimum. Its cells are a table of
 // tickets, and every update has a position of its own.
-template <typename Values>
+template <typename Source>
 struct RecordBestUpdate {
+  typedef Source Values;
   typedef BestCandidate Monoid;
+  enum : bool { kIsBatched = false };
 
   static Candidate candidate(Arrays arrays, ulong bits, uint ticket) {
     const constant Operation& operation = *arrays.updates.operation;
@@ -90,13 +94,12 @@ struct RecordBestUpdate {
   }
 
   template <typename Offset>
-  static Candidate value(Arrays arrays, Site<Offset> site) {
-    ulong bits = Values::load(arrays.updates, site.update);
+  static Candidate value(Arrays arrays, Site<Offset> site, ulong bits) {
     return candidate(arrays, bits, uint(site.position) + 1u);
   }
 
   static Candidate update_with(Arrays arrays, uint ticket) {
-    ulong bits = Values::load(
+    ulong bits = load_one<Values>(
         arrays.updates, update_at<long>(arrays.positions, ticket - 1u));
     return candidate(arrays, bits, ticket);
   }
@@ -123,7 +126,7 @@ struct RecordBestUpdate {
     record_if_better(
         arrays,
         find_cell<MaxMonoid>(arrays.cells, slot),
-        candidate(arrays, load_element(arrays.operand, slot, 8u), 0u),
+        candidate(arrays, load_element(arrays.result, slot, 8u), 0u),
         best);
   }
 };
@@ -152,7 +155,27 @@ struct PrivateCell<RecordBestUpdate<Values>> {
   }
 };
 
-// The second pass.
+/** The visitor of the second pass. */
+struct StoreIfWinner {
+  typedef Unread Values;
+
+  device uchar* result;
+  Table tickets;
+  const device uchar* updates;
+  uint bytes;
+  bool has_ticket_per_slot;
+};
+
+template <typename Offset>
+inline void visit(StoreIfWinner to, Site<Offset> site, uint) {
+  // Nothing writes tickets in this dispatch, so a plain read is safe.
+  uint ticket = *reinterpret_cast<const device uint*>(find_cell<MaxMonoid>(
+      to.tickets, to.has_ticket_per_slot ? site.slot : site.row));
+  if (ticket == uint(site.position) + 1u) {
+    copy_element(to.result, site.slot, to.updates, site.update, to.bytes);
+  }
+}
+
 template <typename Path>
 [[kernel]] void store_winners(
     device uchar* result [[buffer(0)]],
@@ -162,17 +185,7 @@ template <typename Path>
     const constant uint& bytes [[buffer(4)]],
     const constant uint& has_ticket_per_slot [[buffer(5)]],
     CONTEXT_ARGUMENTS) {
-  Table table = {tickets, &params};
-  Path path = Path::start(CONTEXT);
-  for (uint step = 0; step < path.steps; step++) {
-    auto site = site_at(path, step);
-    if (site.is_kept) {
-      // Nothing writes tickets in this dispatch, so a plain read is safe.
-      uint ticket = *reinterpret_cast<const device uint*>(find_cell<MaxMonoid>(
-          table, has_ticket_per_slot != 0u ? site.slot : site.row));
-      if (ticket == uint(site.position) + 1u) {
-        copy_element(result, site.slot, updates, site.update, bytes);
-      }
-    }
-  }
+  StoreIfWinner visitor = {
+      result, table_of(tickets, params), updates, bytes, has_ticket_per_slot != 0u};
+  visit_all(Path::start(CONTEXT), Updates{}, visitor);
 }

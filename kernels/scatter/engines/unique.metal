@@ -4,8 +4,10 @@
 #pragma once
 
 #include "kernels/core/arithmetic.metal"
+#include "kernels/core/float_sum.metal"
 #include "kernels/scatter/paths/flat.metal"
 #include "kernels/scatter/paths/rows.metal"
+#include "kernels/scatter/paths/visit.metal"
 #include "kernels/scatter/paths/walk.metal"
 
 // For an index that cannot repeat a slot, such as a slice.
@@ -37,16 +39,58 @@ struct RelaxedAtomic {
   }
 };
 
+/** A visitor for one monoid, which needs no run-time test of the dtype. */
+template <typename Access, typename Monoid>
+struct CombineInPlace {
+  typedef Stored<typename Monoid::Value> Values;
+
+  device uchar* result;
+};
+
+template <typename Access, typename Monoid, typename Offset, typename Bits>
+inline void
+visit(CombineInPlace<Access, Monoid> to, Site<Offset> site, Bits bits) {
+  size_t slot = size_t(site.slot);
+  Bits held = Bits(Access::load(to.result, slot, sizeof(Bits)));
+  Access::store(to.result, slot, sizeof(Bits), Monoid::combine(held, bits));
+}
+
+/** Does the whole job if it is a common sum, and returns whether it was. */
+template <typename Access, typename Path>
+inline bool try_sum(Path path, device uchar* result, Updates updates) {
+  const constant Operation& operation = *updates.operation;
+  if (operation.reduction != Reduction::Add) {
+    return false;
+  }
+  if (operation.encoding == Encoding::Float32) {
+    CombineInPlace<Access, FloatSum> floats = {result};
+    visit_all(path, updates, floats);
+    return true;
+  }
+  if (!is_float(operation.encoding) && operation.element_bytes == 8u) {
+    CombineInPlace<Access, PairMonoid<AddWords>> pairs = {result};
+    visit_all(path, updates, pairs);
+    return true;
+  }
+  return false;
+}
+
 template <typename Access, typename Arithmetic, typename Path>
 [[kernel]] void update_unique(
     device uchar* result [[buffer(0)]],
     const device uchar* updates [[buffer(1)]],
     const constant Operation& operation [[buffer(2)]],
     CONTEXT_ARGUMENTS) {
-  uint bytes = operation.element_bytes;
   Path path = Path::start(CONTEXT);
-  for (uint step = 0; step < path.steps; step++) {
-    auto site = site_at(path, step);
+  // Calls that need software arithmetic take the walk.
+  if constexpr (Path::kBatch > 1u) {
+    if (try_sum<Access>(path, result, Updates{updates, &operation})) {
+      return;
+    }
+  }
+  uint bytes = operation.element_bytes;
+  for (; has_sites(path); advance(path)) {
+    auto site = site_of(path);
     if (site.is_kept) {
       size_t slot = size_t(site.slot);
       ulong bits = load_element(updates, site.update, bytes);

@@ -34,13 +34,15 @@ update_by_compare_exchange(Arrays arrays, size_t slot, Value value) {
 
 // Integer sums, products and bitwise reductions, whose low bits do not depend
 // on the high ones.
-template <Reduction R, typename Values>
+template <Reduction R, typename Source>
 struct AccumulateWord {
+  typedef Source Values;
   typedef WordMonoid<typename FetchOp<R>::Words> Monoid;
+  enum : bool { kIsBatched = true };
 
   template <typename Offset>
-  static uint value(Arrays arrays, Site<Offset> site) {
-    return FetchOp<R>::operand(Values::load(arrays.updates, site.update));
+  static uint value(Arrays, Site<Offset>, uint bits) {
+    return FetchOp<R>::operand(bits);
   }
 
   static uint applied(uint bits, uint combined, const constant Operation&) {
@@ -61,9 +63,11 @@ struct AccumulateWord {
 
 // Maximum and minimum, of integers and floats alike, as the greatest ordered
 // key.
-template <typename Values>
+template <typename Source>
 struct Extremum32 {
+  typedef Source Values;
   typedef MaxMonoid Monoid;
+  enum : bool { kIsBatched = false };
 
   static Ordering ordering(const constant Operation& operation) {
     return ordering_for(operation.reduction, operation.encoding);
@@ -78,9 +82,8 @@ struct Extremum32 {
   }
 
   template <typename Offset>
-  static uint value(Arrays arrays, Site<Offset> site) {
-    return key_of(
-        Values::load(arrays.updates, site.update), *arrays.updates.operation);
+  static uint value(Arrays arrays, Site<Offset>, uint bits) {
+    return key_of(bits, *arrays.updates.operation);
   }
 
   static uint
@@ -117,14 +120,15 @@ struct Extremum32 {
 };
 
 // Multiply and divide, for float32.
-template <typename Values>
+template <typename Source>
 struct ScaleFloat {
+  typedef Source Values;
   typedef FloatProduct Monoid;
+  enum : bool { kIsBatched = false };
 
   template <typename Offset>
-  static ulong value(Arrays arrays, Site<Offset> site) {
-    return FloatProduct::normalized(
-        as_type<float>(Values::load(arrays.updates, site.update)), 0u);
+  static ulong value(Arrays, Site<Offset>, uint bits) {
+    return FloatProduct::normalized(as_type<float>(bits), 0u);
   }
 
   static uint

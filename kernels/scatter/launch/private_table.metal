@@ -6,27 +6,31 @@
 // says which slot the cell is for. A hash gives each slot two entries to look
 // in. sample.metal fills in the keys before any update is applied.
 //
-// Invariant: once the sample is taken, a key that names a slot never changes.
-// So each update goes either into its own slot's cell or straight to device
+// Invariant: no key changes between the first update and the last. So each
+// update goes either into its own slot's cell or straight to device
 // memory.
 
 #pragma once
 
 #include "kernels/algorithms/hash_table.metal"
-#include "kernels/core/values.metal"
-#include "kernels/scatter/paths/site.metal"
+#include "kernels/scatter/paths/visit.metal"
 
 /** The buffers of a pass that reduces. */
 struct Arrays {
   // The running values: the result itself, or a table in scratch.
   Table cells;
   Updates updates;
-  // The result before any update, for an action whose cells are in scratch.
-  const device uchar* operand;
+  // For an action whose cells are in scratch.
+  device uchar* result;
   const constant PositionDim* positions;
 };
 
-enum : uint { kNoSlot = ~0u };
+template <typename Action, typename Offset, typename Value>
+inline void commit(Arrays arrays, Offset slot, Value value) {
+  if (needs_commit(typename Action::Monoid(), value)) {
+    Action::commit(arrays, slot, value);
+  }
+}
 
 struct PrivateTable {
   Arrays arrays;
@@ -38,8 +42,9 @@ struct PrivateTable {
   // at one. `replica` says which of them this lane uses.
   uint replicas;
   uint replica;
-  // The hash's seed differs between threadgroups, so two hot slots collide in
-  // few of them.
+  uint cache_bits;
+  // The hash's odd multiplier. It differs between threadgroups, so two hot slots
+  // collide in few of them.
   uint seed;
 };
 
@@ -47,17 +52,17 @@ inline PrivateTable private_table(
     Arrays arrays,
     threadgroup metal::atomic_uint* memory,
     Context context) {
-  const constant Combining& combining = context.layout->combining;
-  uint3 group = context.group;
+  const constant LayoutParams& layout = *context.layout;
   PrivateTable table = {
       arrays,
-      combining.table,
+      layout.combining.table,
       memory + kTallyWords,
-      memory + kTallyWords + kCacheEntries,
-      combining.slots,
-      combining.replicas,
-      context.lane & (combining.replicas - 1u),
-      (group.x + group.y + group.z) * kGoldenRatio};
+      memory + kTallyWords + kCacheKeys,
+      layout.combining.slots,
+      layout.combining.replicas,
+      context.lane & (layout.combining.replicas - 1u),
+      layout.cache_bits,
+      hash_key(context.group.y + context.group.z + 1u) | 1u};
   return table;
 }
 
@@ -66,7 +71,7 @@ inline void group_barrier() {
 }
 
 inline uint cache_entry(PrivateTable table, uint slot) {
-  return hash_key(slot + table.seed) >> (32u - kCacheBits);
+  return slot * table.seed >> (32u - table.cache_bits);
 }
 
 // Where a slot looks if another slot has its first entry.
@@ -117,9 +122,7 @@ template <typename Action>
 struct DeviceSink {
   template <typename Offset, typename Value>
   static void put(PrivateTable table, Offset slot, Value value) {
-    if (needs_commit(typename Action::Monoid(), value)) {
-      Action::commit(table.arrays, slot, value);
-    }
+    commit<Action>(table.arrays, slot, value);
   }
 };
 
@@ -133,89 +136,108 @@ struct CopySink {
   }
 };
 
-// With `Claims`, a slot may claim an entry that the sample left free, by a
-// compare-exchange on its key.
-template <typename Action, bool Claims>
+template <typename Action>
 struct CacheSink {
-  static bool owns(threadgroup metal::atomic_uint* key, uint slot) {
-    uint owner = load_word(key);
-    while (Claims && owner == kNoSlot && !compare_exchange(key, owner, slot)) {
-    }
-    return owner == slot || (Claims && owner == kNoSlot);
-  }
-
   template <typename Offset, typename Value>
   static void put(PrivateTable table, Offset slot, Value value) {
     uint entry = cache_entry(table, uint(slot));
-    entry = owns(table.keys + entry, uint(slot)) ? entry : second_entry(entry);
-    if (owns(table.keys + entry, uint(slot))) {
+    if (load_word(table.keys + entry) != uint(slot)) {
+      entry = second_entry(entry);
+    }
+    if (load_word(table.keys + entry) == uint(slot)) {
       PrivateCell<Action>::accumulate(
           table.arrays, private_cell<Action>(table, entry), value);
     } else {
-      DeviceSink<Action>::put(table, slot, value);
+      commit<Action>(table.arrays, slot, value);
     }
   }
 };
 
-template <typename Action, bool Claims>
+template <typename Action>
 struct AnySink {
   template <typename Offset, typename Value>
   static void put(PrivateTable table, Offset slot, Value value) {
     if (table.kind == TableKind::Copy) {
       CopySink<Action>::put(table, slot, value);
-    } else if (table.kind == TableKind::Cache) {
-      CacheSink<Action, Claims>::put(table, slot, value);
     } else {
-      DeviceSink<Action>::put(table, slot, value);
+      CacheSink<Action>::put(table, slot, value);
     }
   }
 };
 
-template <typename Action, typename Sink, typename Path>
-inline void reduce_each(const thread Path& path, PrivateTable table) {
-  for (uint step = 0; step < path.steps; step++) {
-    auto site = site_at(path, step);
-    if (site.is_kept) {
-      Sink::put(table, site.slot, Action::value(table.arrays, site));
-    }
+// The batches leave out the code for a hashed table, as the compiler then knows
+// that there is none.
+template <bool IsBatched, typename Path, typename Visitor>
+inline void visit_updates(Path path, Arrays arrays, thread Visitor& visitor) {
+  if (arrays.cells.bits == 0u) {
+    visit_batches<IsBatched>(path, arrays.updates, visitor);
   }
+  visit_rest(path, arrays.updates, visitor);
+}
+
+/** A visitor that puts each update into a sink by itself. */
+template <typename Action, typename Sink>
+struct EachUpdate {
+  typedef typename Action::Values Values;
+
+  PrivateTable table;
+};
+
+template <typename Action, typename Sink, typename Offset, typename Bits>
+inline void visit(EachUpdate<Action, Sink> each, Site<Offset> site, Bits bits) {
+  Sink::put(each.table, site.slot, Action::value(each.table.arrays, site, bits));
+}
+
+template <typename Action, typename Sink, typename Path>
+inline void reduce_each(Path path, PrivateTable table) {
+  EachUpdate<Action, Sink> each = {table};
+  visit_updates<Action::kIsBatched>(path, table.arrays, each);
 }
 
 // Every thread of a threadgroup must call these two.
 
 template <typename Action>
-inline void clear_table(PrivateTable table, Context context) {
-  uint threads = threads_in_group(*context.layout);
+inline void clear_copy(PrivateTable table, Context context) {
   uint entries = table.slots * table.replicas;
-  for (uint entry = context.thread_index; entry < entries; entry += threads) {
+  for (uint entry = context.thread_index; entry < entries;
+       entry += context.layout->threads) {
     PrivateCell<Action>::reset(private_cell<Action>(table, entry));
   }
   group_barrier();
 }
 
 template <typename Action, typename Offset>
-inline void flush_table(PrivateTable table, Context context) {
+inline void flush_copy(PrivateTable table, Context context) {
   typedef typename Action::Monoid Monoid;
   group_barrier();
-  uint threads = threads_in_group(*context.layout);
-  if (table.kind == TableKind::Cache) {
-    for (uint entry = context.thread_index; entry < kCacheEntries;
-         entry += threads) {
-      uint slot = load_word(table.keys + entry);
-      if (slot != kNoSlot) {
-        DeviceSink<Action>::put(
-            table, Offset(slot), read_cell<Action>(table, entry));
-      }
-    }
-    return;
-  }
-  for (uint slot = context.thread_index; slot < table.slots; slot += threads) {
+  for (uint slot = context.thread_index; slot < table.slots;
+       slot += context.layout->threads) {
     typename Monoid::Value total = Monoid::identity();
     uint entry = slot * table.replicas;
     uint end = entry + table.replicas;
     do {
       total = Monoid::combine(total, read_cell<Action>(table, entry));
     } while (++entry != end);
-    DeviceSink<Action>::put(table, Offset(slot), total);
+    commit<Action>(table.arrays, Offset(slot), total);
+  }
+}
+
+// A cache is cleared and flushed by the threads that gave it its keys, so its
+// unused entries cost nothing.
+
+template <typename Action>
+inline void claim_entry(PrivateTable table, uint entry, uint slot) {
+  store_word(table.keys + entry, slot);
+  PrivateCell<Action>::reset(private_cell<Action>(table, entry));
+}
+
+/** Every thread must call it, with the last entry that it claimed, or any. */
+template <typename Action, typename Offset>
+inline void flush_cache(PrivateTable table, uint entry) {
+  group_barrier();
+  uint slot = metal::atomic_exchange_explicit(
+      table.keys + entry, uint(kNoSlot), RELAXED);
+  if (slot != kNoSlot) {
+    commit<Action>(table.arrays, Offset(slot), read_cell<Action>(table, entry));
   }
 }

@@ -1,9 +1,13 @@
 // The kernel for reducing actions, whose updates may share slots.
 //
-// A reducing action has a Monoid, value(arrays, site) to turn an update into a
-// value of that monoid, and commit(arrays, slot, value) to apply a value to the
-// cells. The kernel combines the values for one slot as far as it can before it
-// commits them.
+// The kernel combines the updates of one slot as far as it can, and then
+// commits them to device memory. A reducing action provides:
+//
+//   Values                       how to load the updates
+//   Monoid                       how to combine them
+//   kIsBatched                   whether its code is short enough to unroll
+//   value(arrays, site, bits)    an update, as a value of the monoid
+//   commit(arrays, slot, value)  applies a value to the cells
 //
 // Atomics on one word run one after another, so a slot with many updates (a hot
 // slot) would set the speed of the whole pass. Each threadgroup therefore
@@ -18,75 +22,85 @@
 #include "kernels/scatter/paths/flat.metal"
 #include "kernels/scatter/paths/walk.metal"
 
-// As reduce_each(), but the updates of `hot_slot`, if any, stay in registers.
-template <typename Action, typename Sink, typename Path>
-inline void reduce_with_hot_slot(
-    const thread Path& path,
-    PrivateTable table,
-    typename Path::Offset hot_slot,
-    uint lane) {
-  typedef typename Action::Monoid Monoid;
-  typename Monoid::Value hot_value = Monoid::identity();
-  for (uint step = 0; step < path.steps; step++) {
-    auto site = site_at(path, step);
-    if (site.is_kept) {
-      typename Monoid::Value value = Action::value(table.arrays, site);
-      if (site.slot == hot_slot) {
-        hot_value = Monoid::combine(hot_value, value);
-      } else {
-        Sink::put(table, site.slot, value);
-      }
-    }
+/** As EachUpdate, but the updates of one hot slot stay in registers. */
+template <typename Action, typename Sink>
+struct AllButHotSlot {
+  typedef typename Action::Values Values;
+
+  PrivateTable table;
+  uint hot_slot;
+  typename Action::Monoid::Value hot_value;
+};
+
+template <typename Action, typename Sink, typename Offset, typename Bits>
+inline void
+visit(thread AllButHotSlot<Action, Sink>& all, Site<Offset> site, Bits bits) {
+  auto value = Action::value(all.table.arrays, site, bits);
+  if (uint(site.slot) == all.hot_slot) {
+    all.hot_value = Action::Monoid::combine(all.hot_value, value);
+  } else {
+    Sink::put(all.table, site.slot, value);
   }
-  if (hot_slot >= 0) {
-    hot_value = Monoid::combine_lanes(hot_value);
+}
+
+template <typename Action, typename Sink, typename Path>
+inline void
+reduce_with_hot_slot(Path path, PrivateTable table, uint hot_slot, uint lane) {
+  typedef typename Action::Monoid Monoid;
+  AllButHotSlot<Action, Sink> all = {table, hot_slot, Monoid::identity()};
+  visit_updates<Action::kIsBatched>(path, table.arrays, all);
+  if (hot_slot != kNoSlot) {
+    auto total = Monoid::combine_lanes(all.hot_value);
     if (lane == 0u) {
-      Sink::put(table, hot_slot, hot_value);
+      commit<Action>(table.arrays, typename Path::Offset(hot_slot), total);
     }
   }
 }
 
 template <typename Action, typename Path>
-inline void
-reduce_sites(const thread Path& path, PrivateTable table, Context context) {
-  typedef typename Path::Offset Offset;
-  // A step of the general path is so costly that it can afford to claim free
-  // cache entries, and to test the kind of table at each update. The flat path
-  // does neither, and has a separate loop for each kind of table.
-  constexpr bool is_general = Path::kIsGeneral != 0;
-  const constant LayoutParams& layout = *context.layout;
-  uint lane = context.lane;
-
-  // Every branch from here on is the same for the whole threadgroup.
-  Loop loop = layout.combining.loop;
-  if (table.kind != TableKind::None) {
-    take_sample(path, table, context);
-    if (loop == Loop::Sampled) {
-      loop = sampled_loop(table, threads_in_group(layout));
-    }
-  }
-  if (loop == Loop::Direct) {
-    reduce_each<Action, DeviceSink<Action>>(path, table);
-    return;
-  }
-
-  // Read before the barrier, since a claim can change a free key after it.
-  Offset hot_slot = loop == Loop::Private ? hot_slot_of<Offset>(table) : -1;
-  clear_table<Action>(table, context);
-  if (loop == Loop::Runs) {
-    reduce_runs<Action, AnySink<Action, is_general>>(path, table, context);
-  } else if constexpr (is_general) {
-    reduce_with_hot_slot<Action, AnySink<Action, true>>(
-        path, table, hot_slot, lane);
+inline void reduce_privately(PrivateTable table, Sample sample, Context context) {
+  OpenTable open = open_table<Action>(table, sample, context);
+  Path path = Path::start(context);
+  // A step of the general path is so costly that it can afford to test the kind
+  // of table at each update. The flat path has a loop for each kind.
+  if constexpr (Path::kIsGeneral != 0u) {
+    reduce_with_hot_slot<Action, AnySink<Action>>(
+        path, table, open.hot_slot, context.lane);
   } else if (table.kind == TableKind::Cache) {
-    reduce_with_hot_slot<Action, CacheSink<Action, false>>(
-        path, table, hot_slot, lane);
-  } else if (hot_slot >= 0) {
-    reduce_with_hot_slot<Action, CopySink<Action>>(path, table, hot_slot, lane);
+    reduce_with_hot_slot<Action, CacheSink<Action>>(
+        path, table, open.hot_slot, context.lane);
+  } else if (open.hot_slot != kNoSlot) {
+    reduce_with_hot_slot<Action, CopySink<Action>>(
+        path, table, open.hot_slot, context.lane);
   } else {
     reduce_each<Action, CopySink<Action>>(path, table);
   }
-  flush_table<Action, Offset>(table, context);
+  if (table.kind == TableKind::Cache) {
+    flush_cache<Action, typename Path::Offset>(table, open.entry);
+  } else {
+    flush_copy<Action, typename Path::Offset>(table, context);
+  }
+}
+
+// Every branch here is the same for the whole threadgroup.
+template <typename Action, typename Path>
+inline void reduce_sites(Path, PrivateTable table, Context context) {
+  auto stretch = Path::InStretches::start(context);
+  Loop loop = context.layout->combining.loop;
+  bool takes_runs = loop == Loop::Runs;
+  if (table.kind != TableKind::None) {
+    Sample sample = take_sample(stretch, table, context);
+    takes_runs = has_runs(sample, table, context.layout->threads);
+    if (needs_table(sample, table) || loop == Loop::Private ||
+        (table.kind == TableKind::Copy && !takes_runs)) {
+      return reduce_privately<Action, Path>(table, sample, context);
+    }
+  }
+  if (takes_runs) {
+    reduce_runs<Action>(stretch, table.arrays, context);
+  } else {
+    reduce_each<Action, DeviceSink<Action>>(Path::start(context), table);
+  }
 }
 
 template <typename Action, typename Path>
@@ -95,12 +109,12 @@ template <typename Action, typename Path>
     const constant TableParams& cell_params [[buffer(1)]],
     const device uchar* updates [[buffer(2)]],
     const constant Operation& operation [[buffer(3)]],
-    const device uchar* operand [[buffer(4)]],
+    device uchar* result [[buffer(4)]],
     const constant PositionDim* positions [[buffer(5)]],
     threadgroup metal::atomic_uint* memory [[threadgroup(0)]],
     CONTEXT_ARGUMENTS) {
   Arrays arrays = {
-      {cells, &cell_params}, {updates, &operation}, operand, positions};
+      table_of(cells, cell_params), {updates, &operation}, result, positions};
   Context context = CONTEXT;
   Path path = Path::start(context);
   reduce_sites<Action>(path, private_table(arrays, memory, context), context);

@@ -2,36 +2,110 @@
 // and the slots to cache. The host cannot choose, as it never reads the
 // indices.
 //
-// Each thread looks at one update, at a pseudo-random step of its path. So the
-// sample covers all of the threadgroup's updates, and notices a slot that
-// becomes hot late. The sample affects the speed, and never the result.
+// Each thread looks at one update, at a pseudo-random place in its own stretch.
+// So the sample covers all of the threadgroup's updates, and notices a slot
+// that becomes hot late. The sample affects the speed, and never the result.
+//
+// Every thread of the threadgroup must call these functions.
 
 #pragma once
 
 #include "kernels/scatter/launch/private_table.metal"
 
-// This many adjacent threads look at the same step, so that they share a cache
-// line, and so that they can see a run.
-enum : uint { kSampleCluster = 8 };
-// The cache is used only if more than one sample in this many repeats a slot.
-enum : uint { kSamplesPerRepeat = 40 };
-
 // The words at the start of threadgroup memory.
 enum : uint {
-  // The low bits name a hot cache entry, and the high ones count its samples.
+  // The low half names a hot cache entry, and the high half counts its samples.
   kBusiestEntry,
-  // The low bits count repeats, and the high ones total the votes for runs.
+  // Three counts side by side, in the units below.
   kVotes,
+  // The slot of the busiest entry.
+  kHotSlot,
 };
-enum : uint { kRepeatBits = 10 };
+enum : uint { kHalf = 1u << 16 };
+
+// A sample is at the end of a run or within one. A pair is two run ends whose
+// slots hash to the same cache entry.
+enum : uint { kPair = 1, kRunEnd = 1u << 12, kWithinRun = 1u << 22 };
+// A sample is counted in at most this many pairs, so that their count fits.
+enum : uint { kMostPairs = 15 };
+// An entry with this many samples has a common slot among them.
+enum : uint { kCrowd = 4 };
+
+struct Sample {
+  // Or kNoSlot, if the update is dropped.
+  uint slot;
+  uint entry;
+  // How many samples reached that entry before this one.
+  uint arrival;
+  // Those of the whole threadgroup.
+  uint votes;
+};
+
+inline threadgroup metal::atomic_uint* tally(PrivateTable table, uint which) {
+  return table.keys - kTallyWords + which;
+}
+
+// The cells are not in use yet, so they count the samples at each cache entry:
+// all of them in the low half of a word, and the ends of runs in the high half.
+inline threadgroup metal::atomic_uint* arrivals_at(
+    PrivateTable table,
+    uint entry) {
+  return table.cells + entry;
+}
+
+/** Sets a word for each entry of the cache. */
+inline void fill_entries(
+    threadgroup metal::atomic_uint* words,
+    uint word,
+    Context context) {
+  reinterpret_cast<threadgroup packed_uint4*>(words)[context.thread_index] =
+      uint4(word);
+}
 
 template <typename Path>
-inline uint sampled_slot(const thread Path& path, Context context, uint seed) {
+inline Sample take_sample(Path path, PrivateTable table, Context context) {
+  fill_entries(arrivals_at(table, 0u), 0u, context);
+  store_word(tally(table, kBusiestEntry), 0u);
+  store_word(tally(table, kVotes), 0u);
+
   // Multiples of the golden ratio fall evenly between 0 and 1.
-  uint fraction =
-      (seed + context.thread_index / kSampleCluster * kGoldenRatio) >> 16;
-  auto site = site_or_idle(path, fraction * context.layout->steps >> 16);
-  return site.is_kept ? uint(site.slot) : uint(kNoSlot);
+  uint fraction = (table.seed + context.thread_index * kGoldenRatio) >> 16;
+  Glimpse seen = glimpse(path, fraction * context.layout->steps >> 16);
+  uint entry = cache_entry(table, seen.slot);
+  group_barrier();
+
+  uint before = 0u, vote = 0u;
+  if (seen.slot != kNoSlot) {
+    before = AddWords::fetch(
+        arrivals_at(table, entry), seen.ends_run ? kHalf + 1u : 1u);
+    uint pairs = metal::min(before / kHalf, uint(kMostPairs));
+    vote = seen.ends_run ? kRunEnd + pairs * kPair : uint(kWithinRun);
+  }
+  vote = metal::simd_sum(vote);
+  if (context.lane == 0u) {
+    AddWords::fetch(tally(table, kVotes), vote);
+  }
+  group_barrier();
+  Sample sample = {
+      seen.slot, entry, before % kHalf, load_word(tally(table, kVotes))};
+  return sample;
+}
+
+inline uint run_ends(Sample sample) {
+  return sample.votes % kWithinRun / kRunEnd;
+}
+
+// A copy takes updates cheaply, so it needs longer runs before they pay.
+inline bool has_runs(Sample sample, PrivateTable table, uint threads) {
+  return sample.votes / kWithinRun >
+      (table.kind == TableKind::Copy ? threads / 2u : threads / 64u);
+}
+
+// The other loops commit at each end of a run, so they make no slot hot unless
+// the ends repeat. By chance alone, n ends make n^2 / 2 / entries pairs.
+inline bool needs_table(Sample sample, PrivateTable table) {
+  uint by_chance = run_ends(sample) * run_ends(sample) >> (table.cache_bits + 1u);
+  return sample.votes % kRunEnd > 4u + by_chance + by_chance / 2u;
 }
 
 // Replicas make a hot slot cheap, unless it has nearly all of the updates.
@@ -39,96 +113,55 @@ inline uint samples_of_hot_slot(PrivateTable table, uint threads) {
   return metal::min(threads / 8u * table.replicas, threads * 3u / 4u);
 }
 
-// Each sample votes on whether to combine runs. The votes total zero when
-// `eighths` / 8 of the samples continue a run. A copy takes updates cheaply, so
-// it needs longer runs before combining them pays.
-inline int vote_for_runs(PrivateTable table, bool continues_run) {
-  int eighths = table.kind == TableKind::Copy ? 5 : 3;
-  return continues_run ? 8 - eighths : -eighths;
-}
+/** What a thread keeps of the sample, once the table is ready for updates. */
+struct OpenTable {
+  // The slot that has a large part of the threadgroup's updates, or kNoSlot.
+  uint hot_slot;
+  // For flush_cache().
+  uint entry;
+};
 
-/** Every thread must call it. It fills the tallies, and the cache's keys. */
-template <typename Path>
-inline void
-take_sample(const thread Path& path, PrivateTable table, Context context) {
-  uint threads = threads_in_group(*context.layout);
-  uint neighbor = context.layout->neighbor;
-  threadgroup metal::atomic_uint* tallies = table.keys - kTallyWords;
-  // The cells are not in use yet, so they hold a count of the samples that
-  // arrive at each cache entry, and then each thread's sampled slot.
-  threadgroup metal::atomic_uint* arrivals = table.cells;
-  threadgroup metal::atomic_uint* samples = arrivals + kCacheEntries;
-
-  // The keys and the arrivals adjoin, and both start at -1.
-  threadgroup packed_uint4* quads =
-      reinterpret_cast<threadgroup packed_uint4*>(tallies);
-  for (uint i = context.thread_index; i < 2u * kCacheEntries / 4u;
-       i += threads) {
-    quads[1u + i] = uint4(uint(kNoSlot));
-  }
-  if (context.thread_index == 0u) {
-    quads[0] = uint4(0u);
-  }
-  uint slot = sampled_slot(path, context, table.seed);
-  uint entry = cache_entry(table, slot);
-  store_word(samples + context.thread_index, slot);
-  group_barrier();
-
-  uint arrival = AddWords::fetch(arrivals + entry, 1u) + 1u;
-  uint next_slot =
-      load_word(samples + ((context.thread_index + neighbor) & (threads - 1u)));
-  group_barrier();
-
+template <typename Action>
+inline OpenTable open_table(PrivateTable table, Sample sample, Context context) {
+  bool is_cache = table.kind == TableKind::Cache;
+  uint entry = sample.entry;
+  uint count = load_word(arrivals_at(table, entry)) % kHalf;
   // Of the samples that hash to an entry, the one that arrived in the middle
   // gets it. That is most likely the commonest of their slots, whether the
   // rarer ones come first, last or at random.
-  uint count = load_word(arrivals + entry) + 1u;
-  bool is_owner = arrival == count / 2u;
-  bool is_hot = count >= samples_of_hot_slot(table, threads);
-  if (is_owner) {
-    store_word(table.keys + entry, slot);
-    if (is_hot) {
-      metal::atomic_fetch_max_explicit(
-          tallies + kBusiestEntry, count << kCacheBits | entry, RELAXED);
+  bool is_owner = sample.slot != kNoSlot && sample.arrival == count / 2u;
+  uint busyness = count * kHalf + entry;
+  store_word(tally(table, kHotSlot), kNoSlot);
+  if (is_owner &&
+      count >= samples_of_hot_slot(table, context.layout->threads)) {
+    metal::atomic_fetch_max_explicit(
+        tally(table, kBusiestEntry), busyness, RELAXED);
+  }
+  if (is_cache) {
+    fill_entries(table.keys, kNoSlot, context);
+  }
+  group_barrier();
+
+  if (is_owner && busyness == load_word(tally(table, kBusiestEntry))) {
+    store_word(tally(table, kHotSlot), sample.slot);
+  }
+  if (!is_cache) {
+    clear_copy<Action>(table, context);
+  } else {
+    if (is_owner) {
+      claim_entry<Action>(table, entry, sample.slot);
     }
+    group_barrier();
+    // A common slot may have lost its first entry to a rare one, so it can take
+    // the second from its owner. If several claim it, any may win.
+    uint second = second_entry(entry);
+    bool is_cached = load_word(table.keys + entry) == sample.slot;
+    bool is_free = load_word(table.keys + second) == kNoSlot;
+    if (sample.slot != kNoSlot && !is_cached && (is_free || count >= kCrowd)) {
+      claim_entry<Action>(table, entry = second, sample.slot);
+    }
+    group_barrier();
   }
-  group_barrier();
-
-  bool is_cached = load_word(table.keys + entry) == slot;
-  threadgroup metal::atomic_uint* second = table.keys + second_entry(entry);
-  // A common slot may have lost its first entry to a rare one, so it can take
-  // the second from its owner. If several store here, any may win.
-  bool is_crowded = count >= kSampleCluster;
-  if (!is_cached && (is_crowded || load_word(second) == kNoSlot)) {
-    store_word(second, slot);
-  }
-  bool is_repeat = (is_cached || is_crowded) && !is_owner;
-  int vote =
-      is_hot ? 0 : vote_for_runs(table, slot == next_slot && neighbor != 0u);
-  uint votes =
-      slot == kNoSlot ? 0u : (uint(vote) << kRepeatBits) + uint(is_repeat);
-  votes = metal::simd_sum(votes);
-  if (context.lane == 0u) {
-    AddWords::fetch(tallies + kVotes, votes);
-  }
-  group_barrier();
-}
-
-inline Loop sampled_loop(PrivateTable table, uint threads) {
-  uint votes = load_word(table.keys - kTallyWords + kVotes);
-  // A margin, so that a few runs beside a hot slot do not decide.
-  if (as_type<int>(votes) >= int(threads / 4u << kRepeatBits)) {
-    return Loop::Runs;
-  }
-  bool repeats = low_bits(votes, kRepeatBits) > threads / kSamplesPerRepeat;
-  return repeats || table.kind == TableKind::Copy ? Loop::Private
-                                                  : Loop::Direct;
-}
-
-/** The slot that has a large part of the threadgroup's updates, or -1. */
-template <typename Offset>
-inline Offset hot_slot_of(PrivateTable table) {
-  uint busiest = load_word(table.keys - kTallyWords + kBusiestEntry);
-  uint slot = load_word(table.keys + low_bits(busiest, kCacheBits));
-  return busiest == 0u || slot == kNoSlot ? -1 : Offset(slot);
+  OpenTable open = {load_word(tally(table, kHotSlot)), entry};
+  return open;
 }

@@ -1,88 +1,145 @@
-// The path for layouts with one dimension. A SIMD group takes one stretch of
-// that dimension, 32 adjacent sites at each step. So consecutive updates of one
-// slot mostly stay in one SIMD group, which can combine them.
+// The path for `x[index]`, where one contiguous array of indices names single
+// slots or short rows.
+//
+// A thread keeps to one column. At each step a threadgroup takes as many whole
+// rows as it has threads for, so few threads are idle whatever the width.
 
 #pragma once
 
 #include "kernels/scatter/paths/site.metal"
 
-// These two read an index for FlatPath. `wrap` is added to a negative index. It
-// is the size of the axis, or 0 for an unsigned dtype. For an index that is out
-// of range, the result is at least the size of the axis.
+// For an index that is out of range, these two give at least the size of the
+// axis.
 
-struct Index32 {
-  static uint slot_at(const device uchar* indices, uint at, uint wrap) {
-    uint index = reinterpret_cast<const device uint*>(indices)[at];
-    return index + (int(index) < 0 ? wrap : 0u);
-  }
-};
+inline uint wrapped(uint index, uint wrap) {
+  return index + (int(index) < 0 ? wrap : 0u);
+}
 
-struct Index64 {
-  static uint slot_at(const device uchar* indices, uint at, uint wrap) {
-    ulong index = reinterpret_cast<const device ulong*>(indices)[at];
-    index += long(index) < 0 ? wrap : 0u;
-    return index >> 32 == 0u ? uint(index) : ~0u;
-  }
-};
+inline uint wrapped(ulong index, uint wrap) {
+  index += long(index) < 0 ? wrap : 0u;
+  return index >> 32 == 0u ? uint(index) : ~0u;
+}
 
-/** For `x[index]`, where both are contiguous and each index names one slot. */
-template <typename Index>
+// Index is uint or ulong. Offsets are kept unsigned, as they may overflow past
+// the end of the path.
+template <typename Index, Dealing D = Dealing::InTurn>
 struct FlatPath {
   typedef int Offset;
-  enum : uint { kIsGeneral = 0 };
+  typedef FlatPath<Index, Dealing::InStretches> InStretches;
+  enum : uint { kBatch = kBatchSize, kIsGeneral = 0 };
 
   const device uchar* indices;
-  int first;
-  uint steps;
+  const constant LayoutParams* layout;
   uint size;
   uint wrap;
-  int update_stride;
+  // Those of the thread's column in row 0.
+  uint first_slot;
+  uint first_position;
+  // Places in the array of indices.
+  uint at;
+  uint end;
+  uint stride;
+  uint update;
 
   static FlatPath start(Context context) {
     const constant LayoutParams& layout = *context.layout;
-    uint threads_before = (context.group.y << layout.middle_bits) +
-        context.simd_group * kSimdWidth;
-    int first = int(threads_before * layout.steps + context.lane);
-    int left = metal::clamp(
-        int(layout.middle.size) - first, 0, int(layout.steps * kSimdWidth));
-    uint size = uint(layout.axes[0].size);
+    uint rank = context.thread_index * layout.per_column >> kPerColumnBits;
+    uint column = context.thread_index - rank * uint(layout.inner.size);
+    uint tile_size = layout.rows_per_step * layout.steps;
+    uint top = context.group.y * tile_size;
+    bool in_turn = D == Dealing::InTurn;
+    uint at = top + (in_turn ? rank : rank * layout.steps);
+    uint end = metal::min(
+        in_turn ? top + tile_size : at + layout.steps,
+        uint(layout.middle.size));
     FlatPath path = {
         context.indices[0],
-        first,
-        (uint(left) + kSimdWidth - 1u) / kSimdWidth,
-        size,
-        layout.axes[0].index_is_signed != 0 ? size : 0u,
-        int(layout.middle.update_stride)};
+        context.layout,
+        uint(layout.axes[0].size),
+        layout.wrap,
+        uint(layout.origin) + column * uint(layout.inner.slot_stride),
+        column * uint(layout.inner.position_stride),
+        at,
+        rank < layout.rows_per_step ? end : 0u,
+        in_turn ? uint(layout.rows_per_step) : 1u,
+        at * uint(layout.middle.update_stride) +
+            column * uint(layout.inner.update_stride)};
     return path;
   }
 };
 
-template <typename Index>
-inline Site<int> flat_site(const thread FlatPath<Index>& path, int at) {
-  uint slot = Index::slot_at(path.indices, uint(at), path.wrap);
-  Site<int> site = {
-      at * path.update_stride,
-      int(slot),
-      int(slot),
-      at,
-      slot < path.size,
-      true};
-  return site;
+template <typename Index, Dealing D>
+inline bool has_sites(FlatPath<Index, D> path, uint count = 1u) {
+  return path.at + (count - 1u) * path.stride < path.end;
 }
 
-template <typename Index>
-inline Site<int> site_at(const thread FlatPath<Index>& path, uint step) {
-  return flat_site(path, path.first + int(step * kSimdWidth));
+template <typename Index, Dealing D>
+inline void advance(thread FlatPath<Index, D>& path, uint steps = 1u) {
+  path.at += steps * path.stride;
+  path.update +=
+      steps * (path.stride * uint(path.layout->middle.update_stride));
 }
 
-// The same as the general one in site.metal, but with no branch.
+// A batch needs no multiplication for its slots, and a stretch of its own is
+// loaded as vectors.
+template <typename Index, Dealing D>
+inline bool has_batches(FlatPath<Index, D> path) {
+  return path.layout->indices_are_slots != 0u &&
+      (D == Dealing::InTurn || path.layout->middle.update_stride == 1);
+}
+
+template <uint N, typename Index, Dealing D>
+inline Offsets<int, N, D == Dealing::InStretches> updates_of(
+    FlatPath<Index, D> path,
+    Next<N>) {
+  Offsets<int, N, D == Dealing::InStretches> offsets = {
+      int(path.update),
+      int(path.stride * uint(path.layout->middle.update_stride))};
+  return offsets;
+}
+
+template <uint N, typename Index, Dealing D>
+inline Batch<Site<int>, N> sites_of(FlatPath<Index, D> path, Next<N>) {
+  const constant LayoutParams& layout = *path.layout;
+  Offsets<int, N, D == Dealing::InStretches> at = {
+      int(path.at), int(path.stride)};
+  Batch<Index, N> indices = load_batch<Index, Index>(path.indices, at);
+
+  Batch<Site<int>, N> sites;
+  SCATTER64_UNROLL
+  for (uint i = 0; i < N; i++, advance(path)) {
+    uint index = wrapped(indices.items[i], path.wrap);
+    Site<int> site = {
+        int(path.update),
+        int(index),
+        int(index),
+        int(path.at),
+        index < path.size,
+        true};
+    if constexpr (N == 1u) {
+      site.slot = int(path.first_slot + index * layout.index_pitch);
+      site.row = int(index * uint(layout.axes[0].row_stride));
+      site.position = int(
+          path.at * uint(layout.middle.position_stride) + path.first_position);
+    }
+    sites.items[i] = site;
+  }
+  return sites;
+}
+
+/** A run may go on in the next thread's stretch, as lanes merge their runs. */
 template <typename Index>
-inline Site<int> site_or_idle(const thread FlatPath<Index>& path, uint step) {
-  bool exists = step < path.steps;
-  Site<int> site =
-      flat_site(path, exists ? path.first + int(step * kSimdWidth) : 0);
-  site.exists = exists;
-  site.is_kept = site.is_kept && exists;
-  site.slot = site.is_kept ? site.slot : 0;
-  return site;
+inline Glimpse glimpse(FlatPath<Index, Dealing::InStretches> path, uint step) {
+  // The last site has no next one, so the one before stands in for it.
+  uint at = metal::min(path.at + step, uint(path.layout->middle.size) - 2u);
+  const device Index* indices =
+      reinterpret_cast<const device Index*>(path.indices);
+  Index own = indices[at], next = indices[at + 1u];
+  uint index = wrapped(own, path.wrap);
+  bool is_kept = index < path.size && has_sites(path, step + 1u);
+  Glimpse seen = {
+      is_kept ? path.first_slot + index * path.layout->index_pitch
+              : uint(kNoSlot),
+      own != next};
+  return seen;
 }

@@ -4,16 +4,20 @@
 // A path is the list of sites that one thread visits. Each kind of path, in
 // this folder, suits one kind of layout and provides:
 //
-//   Offset               int wherever sizes allow, and otherwise long
-//   start(context)       the path of the calling thread
-//   steps                how many sites the thread visits
-//   site_at(path, step)  the site at one of those steps
+//   Offset                  int wherever sizes allow, and otherwise long
+//   kBatch                  the most sites that it is worth loading together
+//   has_batches(path)       if that is above 1, whether this layout allows it
+//   start(context)          the path of the calling thread
+//   has_sites(path, count)  whether that many sites are left
+//   sites_of(path, next)    the next few sites
+//   updates_of(path, next)  the offsets of their updates
+//   advance(path, steps)    moves past that many sites
 
 #pragma once
 
 #include <metal_stdlib>
 
-#include "kernels/core/elements.metal"
+#include "kernels/core/batch.metal"
 #include "kernels/scatter/params.h"
 
 /** The indices of a dispatch, and a thread's place in it. */
@@ -46,10 +50,6 @@ struct Context {
           group, thread_index, simd_group, lane}
 // clang-format on
 
-inline uint threads_in_group(const constant LayoutParams& layout) {
-  return 1u << (layout.inner_bits + layout.middle_bits + layout.outer_bits);
-}
-
 /** Offsets are in elements. `slot` and `row` are valid only if `is_kept`. */
 template <typename Offset>
 struct Site {
@@ -64,19 +64,28 @@ struct Site {
 };
 
 /**
- * Like site_at(), but gives an idle site past the end of the path. It is for
- * loops with SIMD calls, which no lane may leave early. The update and the slot
- * are safe to read even if the site is not kept.
+ * How the threads of a threadgroup share its sites. Taking them in turn makes
+ * lanes read adjacent memory. A stretch of its own shows a thread the runs.
  */
+enum class Dealing { InTurn, InStretches };
+
+enum : uint { kNoSlot = ~0u };
+
+/** What a sample sees of one site in a stretch. */
+struct Glimpse {
+  // Or kNoSlot, if the site is not kept.
+  uint slot;
+  // Whether launch/runs.metal might commit after this site.
+  bool ends_run;
+};
+
+/** How many sites to take. */
+template <uint N>
+struct Next {};
+
 template <typename Path>
-inline Site<typename Path::Offset> site_or_idle(
-    const thread Path& path,
-    uint step) {
-  if (step < path.steps) {
-    return site_at(path, step);
-  }
-  Site<typename Path::Offset> none = {0, 0, 0, 0, false, false};
-  return none;
+inline Site<typename Path::Offset> site_of(Path path) {
+  return sites_of(path, Next<1>()).items[0];
 }
 
 // The offset of the update at `position` from the one at position 0. Contiguous
@@ -93,22 +102,30 @@ inline Offset update_at(const constant PositionDim* dim, uint position) {
   return at + Offset(position) * Offset(dim->update_stride);
 }
 
-// The largest long, which is past the end of every axis.
-inline long out_of_range_index() {
-  return long(~ulong(0) >> 1);
+// The largest Offset, which is past the end of every axis.
+template <typename Offset>
+inline Offset out_of_range_index() {
+  return Offset(~ulong(0) >> (65u - 8u * sizeof(Offset)));
 }
 
+// An index that Offset cannot hold saturates, so that it cannot wrap into range.
 template <typename Unsigned, typename Signed, typename Offset>
-inline long load_as(const device uchar* indices, Offset at, bool is_signed) {
+inline Offset load_as(const device uchar* indices, Offset at, bool is_signed) {
   Unsigned bits = reinterpret_cast<const device Unsigned*>(indices)[at];
-  if (is_signed) {
-    return long(as_type<Signed>(bits));
+  Signed value = as_type<Signed>(bits);
+  if constexpr (sizeof(Signed) < sizeof(Offset)) {
+    return is_signed ? Offset(value) : Offset(bits);
+  } else {
+    Offset most = out_of_range_index<Offset>();
+    Offset fitted = Offset(value) == value ? Offset(value)
+        : value < 0                        ? ~most
+                                           : most;
+    return value < 0 && !is_signed ? most : fitted;
   }
-  return long(bits) < 0 ? out_of_range_index() : long(bits);
 }
 
 template <typename Offset>
-inline long load_index(
+inline Offset load_index(
     const device uchar* indices,
     Offset at,
     const constant AxisParams& axis) {
@@ -132,11 +149,9 @@ inline Offset decode_index(
     Offset at,
     const constant AxisParams& axis,
     bool clips) {
-  // Checked in 64 bits, so that a wide index cannot wrap into range.
-  long index = load_index(indices, at, axis);
-  index += index < 0 ? axis.size : 0;
-  if (ulong(index) < ulong(axis.size)) {
-    return Offset(index);
-  }
-  return !clips ? -1 : index < 0 ? 0 : Offset(axis.size) - 1;
+  Offset index = load_index(indices, at, axis);
+  Offset size = Offset(axis.size);
+  index += index < 0 ? size : 0;
+  Offset too_large = clips ? size - 1 : -1;
+  return metal::max(index < size ? index : too_large, Offset(clips ? 0 : -1));
 }

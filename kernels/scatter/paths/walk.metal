@@ -20,20 +20,27 @@ move_along(thread Cursor<Offset>& at, const constant DimParams& dim, Offset n) {
   at.update += n * Offset(dim.update_stride);
   at.slot += n * Offset(dim.slot_stride);
   at.position += n * Offset(dim.position_stride);
-#pragma clang loop unroll(full)
+  SCATTER64_UNROLL
   for (uint k = 0; k < kMaxIndices; k++) {
     at.index[k] += n * Offset(dim.index_strides[k]);
   }
 }
 
-template <typename T>
+template <typename T, Dealing D = Dealing::InTurn>
 struct WalkPath {
   typedef T Offset;
-  enum : uint { kIsGeneral = 1 };
+  typedef WalkPath<T, Dealing::InStretches> InStretches;
+  enum : uint { kBatch = 1, kIsGeneral = 1 };
 
   Context context;
   Cursor<Offset> first;
+  uint step;
   uint steps;
+
+  // A step moves 2^step_bits along the middle side.
+  static uint step_bits(const constant LayoutParams& layout) {
+    return D == Dealing::InTurn ? uint(layout.middle_bits) : 0u;
+  }
 
   static WalkPath start(Context context) {
     const constant LayoutParams& layout = *context.layout;
@@ -41,13 +48,14 @@ struct WalkPath {
     uint above_inner = context.thread_index >> layout.inner_bits;
     Offset inner = (Offset(group.x) << layout.inner_bits) +
         Offset(low_bits(context.thread_index, layout.inner_bits));
+    uint rank = low_bits(above_inner, layout.middle_bits);
     Offset middle =
         ((Offset(group.y) * Offset(layout.steps)) << layout.middle_bits) +
-        Offset(low_bits(above_inner, layout.middle_bits));
+        Offset(D == Dealing::InTurn ? rank : rank * layout.steps);
     Offset outer = (Offset(group.z) << layout.outer_bits) +
         Offset(above_inner >> layout.middle_bits);
 
-    WalkPath path = {context, {0, Offset(layout.origin), 0, {0, 0, 0, 0}}, 0u};
+    WalkPath path = {context, {0, Offset(layout.origin), 0, {0, 0, 0, 0}}, 0u, 0u};
     if (inner >= Offset(layout.inner.size) ||
         middle >= Offset(layout.middle.size) ||
         outer >= Offset(layout.outer_size)) {
@@ -56,7 +64,7 @@ struct WalkPath {
     // No dimension is longer than an int.
     uint after = uint(Offset(layout.middle.size) - 1 - middle);
     path.steps =
-        metal::min((after >> layout.middle_bits) + 1u, uint(layout.steps));
+        metal::min((after >> step_bits(layout)) + 1u, uint(layout.steps));
     move_along(path.first, layout.inner, inner);
     move_along(path.first, layout.middle, middle);
     // The only division, and only layouts of four or more dimensions reach it.
@@ -72,14 +80,36 @@ struct WalkPath {
   }
 };
 
-template <typename Offset>
-inline Site<Offset> site_at(const thread WalkPath<Offset>& path, uint step) {
+template <typename Offset, Dealing D>
+inline bool has_sites(WalkPath<Offset, D> path, uint count = 1u) {
+  return path.step + count <= path.steps;
+}
+
+template <typename Offset, Dealing D>
+inline void advance(thread WalkPath<Offset, D>& path, uint steps = 1u) {
+  path.step += steps;
+}
+
+template <typename Offset, Dealing D>
+inline Cursor<Offset> cursor_of(WalkPath<Offset, D> path) {
   const constant LayoutParams& layout = *path.context.layout;
-  Cursor<Offset> at = path.first;
-  move_along(at, layout.middle, Offset(step << layout.middle_bits));
+  uint distance = path.step << WalkPath<Offset, D>::step_bits(layout);
+  move_along(path.first, layout.middle, Offset(distance));
+  return path.first;
+}
+
+template <uint N, typename Offset, Dealing D>
+inline Offsets<Offset, N> updates_of(WalkPath<Offset, D> path, Next<N>) {
+  return just(cursor_of(path).update);
+}
+
+template <uint N, typename Offset, Dealing D>
+inline Batch<Site<Offset>, N> sites_of(WalkPath<Offset, D> path, Next<N>) {
+  const constant LayoutParams& layout = *path.context.layout;
+  Cursor<Offset> at = cursor_of(path);
   Site<Offset> site = {at.update, 0, 0, at.position, true, true};
 
-#pragma clang loop unroll(full)
+  SCATTER64_UNROLL
   for (uint k = 0; k < kMaxIndices; k++) {
     if (k >= layout.axis_count) {
       break;
@@ -95,5 +125,24 @@ inline Site<Offset> site_at(const thread WalkPath<Offset>& path, uint step) {
     }
   }
   site.slot = at.slot + site.row * Offset(layout.row_pitch);
-  return site;
+  Batch<Site<Offset>, 1> sites = {{site}};
+  return sites;
+}
+
+template <typename Offset>
+inline uint slot_after(WalkPath<Offset, Dealing::InStretches> path, uint steps) {
+  advance(path, steps);
+  if (!has_sites(path)) {
+    return kNoSlot;
+  }
+  Site<Offset> site = site_of(path);
+  return site.is_kept ? uint(site.slot) : uint(kNoSlot);
+}
+
+/** A run ends with the thread's stretch, as the next may be in no nearby lane. */
+template <typename Offset>
+inline Glimpse glimpse(WalkPath<Offset, Dealing::InStretches> path, uint step) {
+  uint slot = slot_after(path, step);
+  Glimpse seen = {slot, slot != slot_after(path, step + 1u)};
+  return seen;
 }

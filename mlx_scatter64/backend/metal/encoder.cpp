@@ -87,15 +87,15 @@ void bind_arguments(
 }
 
 void encode_pass(
-    const Pass& pass,
+    Pass pass,
     std::span<const Pass> later,
     Bound& arrays,
     mx::Stream stream) {
   auto* pipeline = get_pipeline(pass.kernel, stream.device);
-  size_t threads = std::bit_floor(
+  pass.threads = std::bit_floor(
       std::min<size_t>(
-          tuning::kThreads, pipeline->maxTotalThreadsPerThreadgroup()));
-  auto launch = pass.launch(threads);
+          pass.threads, pipeline->maxTotalThreadsPerThreadgroup()));
+  auto launch = pass.launch();
 
   auto& encoder = compat::command_encoder(stream);
   encoder.set_compute_pipeline_state(pipeline);
@@ -107,7 +107,7 @@ void encode_pass(
   }
   encoder.dispatch_threadgroups(
       MTL::Size(launch.grid[0], launch.grid[1], launch.grid[2]),
-      MTL::Size(threads, 1, 1));
+      MTL::Size(pass.threads, 1, 1));
   if (units > 0) {
     // The length would otherwise stay set for MLX's own kernels.
     encoder.set_threadgroup_memory_length(0, 0);

@@ -23,8 +23,8 @@ constexpr auto kNarrowItems = std::span(kItems).first(1);
 constexpr Path kAllPaths[] = {
     {Walk, false, "WalkPath<int>"},
     {Walk, true, "WalkPath<long>"},
-    {Flat32, false, "FlatPath<Index32>"},
-    {Flat64, false, "FlatPath<Index64>"},
+    {Flat32, false, "FlatPath<uint>"},
+    {Flat64, false, "FlatPath<ulong>"},
     {Rows, false, "RowPath"}};
 constexpr auto kWalks = std::span(kAllPaths).first(2);
 constexpr auto kAllButRows = std::span(kAllPaths).first(4);

@@ -22,10 +22,10 @@ enum class Addressing {
   Items,
   /** Any layout. */
   Walk,
-  /** One contiguous index array of 32 or 64 bits, into a contiguous result. */
+  /** One contiguous index array of 32 or 64 bits, for slots or short rows. */
   Flat32,
   Flat64,
-  /** One index array, each of whose indices names a row. */
+  /** One index array, each of whose indices names a long row. */
   Rows,
 };
 

@@ -4,9 +4,16 @@
 
 namespace mlx_scatter64::metal {
 
-Launch Pass::launch(int threads) const {
+void Pass::load_in_batches() {
+  threads = tuning::kBatchedThreads;
+  steps = std::min<int64_t>(
+      whole_batches(std::sqrt(items / tuning::kItemsPerSquaredStep)),
+      tuning::kSteps);
+}
+
+Launch Pass::launch() const {
   if (sites) {
-    return tile(*this, threads);
+    return tile(*this);
   }
   GridParams params{items, uint32_t(steps), threads / kSimdWidth};
   return {{tiles_to_cover(items, steps * threads), 1, 1}, {params}};
@@ -23,10 +30,17 @@ Pass& Plan::for_threads(KernelId id, int64_t count, Arguments arguments) {
   return passes.back();
 }
 
+Pass& Plan::for_pieces(KernelId id, int64_t count, Arguments arguments) {
+  auto& pass = for_items(id, count, std::move(arguments));
+  pass.steps = tuning::kSteps;
+  pass.threads = tuning::kBatchedThreads;
+  return pass;
+}
+
 Buffer Plan::add_filled_scratch(int64_t count, uint32_t word, bool is_wide) {
   auto pieces = tiles_to_cover(count, kCopyPieceWords);
   auto scratch = add_scratch(pieces * kCopyPieceWords * kWordBytes);
-  for_items(KernelId::FillWords, pieces, {written(scratch), word})
+  for_pieces(KernelId::FillWords, pieces, {written(scratch), word})
       .kernel.is_wide |= is_wide;
   return scratch;
 }

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 
 #include "mlx_scatter64/backend/common/layout.h"
 #include "mlx_scatter64/backend/common/strategy.h"
@@ -28,6 +29,10 @@ inline int64_t steps_to_fill(
     int64_t groups = tuning::kGroups,
     int64_t most = tuning::kSteps) {
   return std::clamp<int64_t>(items / (tuning::kThreads * groups), 1, most);
+}
+
+inline int64_t whole_batches(double steps) {
+  return std::max<int64_t>(std::lround(steps / int{kBatchSize}), 1) * kBatchSize;
 }
 
 /** Names one of a call's arrays, which need not exist yet. */
@@ -91,8 +96,6 @@ struct Launch {
   std::array<int64_t, 3> grid;
   /** These are bound from kLaunchBinding on. */
   Arguments arguments;
-  /** See LayoutParams. */
-  uint32_t neighbor = 0;
 
   int64_t group_count() const {
     return grid[0] * grid[1] * grid[2];
@@ -110,13 +113,17 @@ struct Pass {
   std::optional<Sites> sites;
   /** The length of the kernel's [[threadgroup(0)]], if it has one. */
   int64_t threadgroup_bytes = 0;
+  /** The size of a threadgroup, a power of two. */
+  int threads = tuning::kThreads;
 
-  /** `threads` is the size of a threadgroup, a power of two. */
-  Launch launch(int threads = tuning::kThreads) const;
+  /** Gives each thread whole batches, in smaller threadgroups. */
+  void load_in_batches();
+
+  Launch launch() const;
 };
 
 /** For a pass with sites. It is in scatter/tiling.cpp. */
-Launch tile(const Pass& pass, int threads);
+Launch tile(const Pass& pass);
 
 struct Plan {
   std::vector<Pass> passes;
@@ -141,6 +148,9 @@ struct Plan {
   Pass& for_simd_groups(KernelId id, int64_t count, Arguments arguments) {
     return for_threads(id, count * kSimdWidth, std::move(arguments));
   }
+
+  /** Adds a pass of kernels/algorithms/copy.metal. */
+  Pass& for_pieces(KernelId id, int64_t count, Arguments arguments);
 
   /** Its contents are undefined. */
   Buffer add_scratch(int64_t bytes);

@@ -13,11 +13,14 @@ constexpr int kThreads = 256;
 
 // Once there is work for kGroups threadgroups, a thread takes more sites, up to
 // kSteps, to spread the cost of starting.
-constexpr int kGroups = 256;
+constexpr int kGroups = 512;
 constexpr int kSteps = 16;
-// A reducing thread has a sample and a table to pay for too. So it takes more
-// sites sooner, and up to one for each lane of a SIMD group.
-constexpr int kReducingGroups = 128;
+
+// A thread that loads in batches does less work for each site, so it takes more
+// sites sooner. Its steps grow as the square root of the call: 2^14 updates take
+// 4 steps, 2^18 take 12, and 2^20 take 16 in 512 threadgroups.
+constexpr int kItemsPerSquaredStep = 2048;
+constexpr int kBatchedThreads = 128;
 
 // Up to this many updates go straight to the device, with no sample.
 constexpr int kPlainUpdates = 32;
@@ -41,6 +44,9 @@ constexpr int kPrivateReuse = 32;
 constexpr int kPrivateMinReuse = 4;
 // A pass keeps at least this many threadgroups, even if that means less reuse.
 constexpr int kPrivateGroups = 64;
+// A thread may add all its updates in one float32, so its steps are limited. See
+// kMaxCompensatedUpdates.
+constexpr int kPrivateSteps = 256;
 // A small copy has up to kReplicas cells for a slot, within kReplicatedCells.
 constexpr int kReplicas = 16;
 constexpr int kReplicatedCells = 256;
@@ -50,12 +56,6 @@ constexpr int kReplicatedCells = 256;
 constexpr int kSweepCellsPerUpdate = 8;
 // The totals of a sum are hashed if that makes them this many times smaller.
 constexpr int kHashedTotalsSaving = 2;
-
-// A float sum counts the updates of each row first, so that rows with few can
-// skip the fixed-point engine. That takes five more dispatches, and pays for
-// rows this long in a call with this many updates.
-constexpr int kCountedRow = 16;
-constexpr int kCountedUpdates = 1 << 16;
 
 // Up to this many entries are sorted in one pass, by comparing every pair.
 constexpr int kShortSort = 256;

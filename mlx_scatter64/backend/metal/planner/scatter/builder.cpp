@@ -14,21 +14,20 @@ bool has_one_index(const Layout& layout, size_t ndim) {
       !layout.axes[0].is_mask() && layout.dims[0].slot_stride == 0;
 }
 
-// Whether each index is a slot, and its place in its array is its position.
+bool has_rows(const Layout& layout) {
+  return has_one_index(layout, 2) && layout.dims[1].keeps_indices();
+}
+
 bool is_flat(const Layout& layout) {
-  if (!has_one_index(layout, 1)) {
-    return false;
-  }
-  auto& dim = layout.dims[0];
-  auto& axis = layout.axes[0];
-  return dim.index_strides[0] == 1 && dim.position_stride == 1 &&
-      axis.row_stride == 1 && layout.row_pitch == 1 && layout.origin == 0 &&
-      axis.dtype.size() >= 4 && layout.mode == Mode::Drop;
+  bool has_short_rows =
+      has_rows(layout) && layout.dims[1].size < tuning::kShortestRow;
+  return (has_one_index(layout, 1) || has_short_rows) &&
+      layout.dims[0].index_strides[0] == 1 &&
+      layout.axes[0].dtype.size() >= 4 && layout.mode == Mode::Drop;
 }
 
 bool is_rows(const Layout& layout) {
-  return has_one_index(layout, 2) && layout.dims[1].keeps_indices() &&
-      layout.dims[0].size >= tuning::kFewestRows &&
+  return has_rows(layout) && layout.dims[0].size >= tuning::kFewestRows &&
       layout.dims[1].size >= tuning::kShortestRow;
 }
 
@@ -84,13 +83,17 @@ Pass& ScatterPlan::for_sites(
   }
   auto count = layout.update_count();
   Sites sites{layout, {indices.begin(), indices.begin() + layout.axes.size()}};
-  passes.push_back(
-      {kernel,
-       std::move(arguments),
-       count,
-       steps_to_fill(count),
-       std::move(sites)});
-  return passes.back();
+  auto& pass = passes.emplace_back(
+      Pass{
+          kernel,
+          std::move(arguments),
+          count,
+          steps_to_fill(count),
+          std::move(sites)});
+  if (kernel.addressing != Walk) {
+    pass.load_in_batches();
+  }
+  return pass;
 }
 
 void ScatterPlan::reduce(
@@ -98,7 +101,6 @@ void ScatterPlan::reduce(
     const Layout& layout,
     int64_t slots,
     Table table) {
-  // With cells in scratch, the result holds the operand until the last pass.
   bool is_scratch = table.buffer.role == Buffer::Role::Scratch;
   auto& pass = for_sites(
       id,
@@ -107,13 +109,15 @@ void ScatterPlan::reduce(
        table.params(),
        kUpdatesBuffer,
        operation,
-       is_scratch ? kResultBuffer : kUpdatesBuffer,
+       written(kResultBuffer),
        position_dims(layout)});
+  if (table.is_wide()) {
+    pass.kernel.addressing = Addressing::Walk;
+    pass.kernel.is_wide = true;
+  }
   auto per_word = std::max<int64_t>(kWordBytes / operation.element_bytes, 1);
-  // A forced strategy is for the passes that reduce the updates themselves.
-  auto wanted = id == KernelId::CountRows ? StrategyRequest{} : request;
-  strategy = apply_strategy(pass, slots, is_scratch ? 1 : per_word, wanted);
-  wanted.check(strategy);
+  strategy = apply_strategy(pass, slots, is_scratch ? 1 : per_word, request);
+  request.check(strategy);
 }
 
 // A pass over a table needs offsets as wide as those of the passes that fill
@@ -122,7 +126,7 @@ void ScatterPlan::reduce(
 Table ScatterPlan::add_table(KernelId reset, Table table) {
   table.buffer = add_scratch(table.words() * kWordBytes);
   for_items(reset, table.cells(), {written(table.buffer), table.params()})
-      .kernel.is_wide |= is_wide;
+      .kernel.is_wide |= is_wide || table.is_wide();
   return table;
 }
 
@@ -135,7 +139,8 @@ void ScatterPlan::finish(KernelId id, const Table& table, Arguments more) {
   more.insert(
       more.begin(),
       {written(kResultBuffer), written(table.buffer), table.params()});
-  for_items(id, table.cells(), std::move(more)).kernel.is_wide |= is_wide;
+  auto& pass = for_items(id, table.cells(), std::move(more));
+  pass.kernel.is_wide |= is_wide || table.is_wide();
 }
 
 } // namespace mlx_scatter64::metal

@@ -27,6 +27,11 @@ struct Table {
     return cells() * cell_words + (bits > 0 ? entries : 0);
   }
 
+  /** Whether the offsets of its words take 64 bits. */
+  bool is_wide() const {
+    return words() > UINT32_MAX;
+  }
+
   TableParams params() const;
 };
 
@@ -73,16 +78,12 @@ Strategy apply_strategy(
 /** With room for as many of `cells` as `layout` can reach. */
 Table scratch_table(const Layout& layout, int64_t cells, int cell_words);
 
-/** The same for a sum, which updates at most `most_slots` of its `slots`. */
-Table totals_table(
-    const Layout& layout,
-    int64_t slots,
-    int cell_words,
-    int64_t most_slots);
+/** The same for a sum, whose table keeps the cells of a long row together. */
+Table totals_table(const Layout& layout, int64_t slots, int cell_words);
 
 // These add an engine's passes, for a result of `slots` elements.
 
-/** The float engine, the fixed-point engine, or both. A mean has `counts`. */
+/** The float engine or the fixed-point engine. A mean has `counts`. */
 void plan_float_sum(
     ScatterPlan& plan,
     Layout layout,

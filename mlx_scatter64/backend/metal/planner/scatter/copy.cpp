@@ -1,11 +1,18 @@
 #include "mlx/backend/common/utils.h"
 #include "mlx_scatter64/backend/common/encoding.h"
+#include "mlx_scatter64/backend/common/output.h"
 #include "mlx_scatter64/backend/metal/planner/planner.h"
 #include "mlx_scatter64/backend/metal/planner/scatter/builder.h"
 
 namespace mlx_scatter64::metal {
 
 namespace {
+
+// As the start of a segment op does.
+bool repeats_one_element(const mx::array& input) {
+  return std::ranges::none_of(
+      copy_layout(input.shape(), input.strides()).dims, &Dim::update_stride);
+}
 
 // In the widest pieces that the layout and its alignment allow.
 void copy_strided(ScatterPlan& plan, const mx::array& input) {
@@ -51,16 +58,16 @@ Plan plan_copy(const mx::array& input, Plan then) {
     plan.for_threads(
         KernelId::ClearWord, 1, {written(last_word), TableParams{}});
   }
-  // The flags of an array that is not yet evaluated mean nothing.
-  bool is_words =
-      input.strides() == mx::make_contiguous_strides(input.shape()) &&
-      (input.nbytes() | input.offset()) % kWordBytes == 0 &&
+  bool is_words = input.nbytes() % kWordBytes == 0 &&
       words >= kCopyPieceWords && words <= tuning::kNarrowLimit;
-  if (is_words) {
-    plan.for_items(
-        KernelId::CopyWords,
-        words / kCopyPieceWords,
-        {written(kResultBuffer), kOperandBuffer, uint32_t(words)});
+  Arguments arguments{written(kResultBuffer), kOperandBuffer, uint32_t(words)};
+  // The flags of an array that is not yet evaluated mean nothing.
+  if (is_words && input.offset() % kWordBytes == 0 &&
+      input.strides() == mx::make_contiguous_strides(input.shape())) {
+    plan.for_pieces(KernelId::CopyWords, words / kCopyPieceWords, arguments);
+  } else if (is_words && is_aligned(input) && repeats_one_element(input)) {
+    arguments.push_back(uint32_t(input.itemsize()));
+    plan.for_pieces(KernelId::RepeatElement, words / kCopyPieceWords, arguments);
   } else {
     copy_strided(plan, input);
   }

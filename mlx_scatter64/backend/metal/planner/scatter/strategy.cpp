@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "mlx_scatter64/backend/metal/planner/scatter/builder.h"
 
@@ -11,17 +12,19 @@ constexpr int64_t kSlotsPerKeySpace = int64_t{1} << kKeyBits;
 // A cache's key is 32 bits, and all ones means no slot.
 constexpr int64_t kMaxCachedSlots = UINT32_MAX;
 
+static_assert(tuning::kBatchedThreads * kEntriesPerThread <= kCacheKeys);
+
 // The argument must be bound even if the kernel leaves it alone.
 int64_t threadgroup_bytes(const Pass& pass) {
   auto& combining = pass.sites->combining;
   int64_t words = kTallyWords;
   if (combining.table != TableKind::None) {
-    int64_t cells = int64_t{combining.slots} * combining.replicas;
-    // The sample borrows the cells: a word for each key and for each thread.
-    words += kCacheEntries +
-        std::max<int64_t>(
-                 cells * private_words(pass.kernel.id),
-                 kCacheEntries + tuning::kThreads);
+    int64_t entries = pass.threads * kEntriesPerThread;
+    int64_t cells = combining.table == TableKind::Copy
+        ? int64_t{combining.slots} * combining.replicas
+        : entries;
+    // The sample borrows the cells: a word for each entry.
+    words += kCacheKeys + std::max(cells * private_words(pass.kernel.id), entries);
   }
   return words * kWordBytes;
 }
@@ -41,12 +44,13 @@ bool try_whole_copy(Pass& pass, int64_t slots, bool is_forced) {
   auto replicas = has_rows ? 1 : tuning::kReplicatedCells / slots;
   combining.replicas =
       std::bit_floor(std::clamp<uint64_t>(replicas, 1, tuning::kReplicas));
-  auto wanted =
-      std::max(slots * tuning::kPrivateReuse / tuning::kThreads, pass.steps);
-  copied.steps = steps_to_fill(
-      pass.items,
-      tuning::kPrivateGroups,
-      has_rows ? std::min<int64_t>(wanted, kSimdWidth) : wanted);
+  copied.threads = tuning::kThreads;
+  auto wanted = std::clamp<int64_t>(
+      slots * tuning::kPrivateReuse / tuning::kThreads,
+      pass.steps,
+      has_rows ? kSimdWidth : tuning::kPrivateSteps);
+  copied.steps = whole_batches(
+      steps_to_fill(pass.items, tuning::kPrivateGroups, wanted));
 
   auto groups = copied.launch().group_count();
   bool pays = pass.items >= groups * slots * tuning::kPrivateMinReuse;
@@ -67,7 +71,9 @@ bool try_rows(Pass& pass, int64_t per_word, bool is_forced) {
   if (needed > kSimdWidth && !is_forced) {
     return false;
   }
-  pass.steps = std::clamp<int64_t>(needed, pass.steps, kSimdWidth);
+  // A lane decodes a row at the start, so more steps use more of the lanes.
+  pass.steps = std::clamp<int64_t>(needed, 2 * pass.steps, kSimdWidth);
+  pass.threads /= 2;
   return true;
 }
 
@@ -80,25 +86,24 @@ choose_loop_and_table(Pass& pass, int64_t cells, StrategyRequest request) {
     combining.loop = Loop::Direct;
     return Strategy::Plain;
   }
-  if (request.forced == Strategy::Combined || cells > kMaxCachedSlots) {
+  // On the walk, a run of sorted indices may be spread over many threads.
+  bool has_runs = !request.is_forced() && pass.sites->layout.is_sorted &&
+      pass.kernel.addressing != Addressing::Walk;
+  if (request.forced == Strategy::Combined || has_runs ||
+      cells > kMaxCachedSlots) {
     combining.loop = Loop::Runs;
     return Strategy::Combined;
   }
   if (request.forced == Strategy::Cached) {
-    combining = {Loop::Private, TableKind::Cache, kCacheEntries, 1};
+    combining = {Loop::Private, TableKind::Cache, 0, 1};
     return Strategy::Cached;
-  }
-  // Sorted indices come in runs, but those can be combined only if neighboring
-  // updates fall in one SIMD group.
-  if (pass.sites->layout.is_sorted && pass.launch().neighbor != 0) {
-    combining.loop = Loop::Runs;
   }
   bool is_forced = request.forced == Strategy::Privatized;
   if (request.forced != Strategy::Sampled &&
       try_whole_copy(pass, cells, is_forced)) {
     return Strategy::Privatized;
   }
-  combining = {combining.loop, TableKind::Cache, kCacheEntries, 1};
+  combining = {Loop::Sampled, TableKind::Cache, 0, 1};
   return Strategy::Sampled;
 }
 
@@ -118,7 +123,8 @@ Strategy choose_strategy(
     int64_t per_word,
     StrategyRequest request) {
   bool is_forced = request.is_forced();
-  pass.steps = steps_to_fill(pass.items, tuning::kReducingGroups, kSimdWidth);
+  // Even the walk has a sample to pay for.
+  pass.load_in_batches();
   if (pass.kernel.addressing == Addressing::Rows) {
     if (request.allows(Strategy::Privatized) &&
         try_whole_copy(pass, cells, is_forced)) {
@@ -155,20 +161,15 @@ Table scratch_table(const Layout& layout, int64_t cells, int cell_words) {
   return {key_spaces << bits, cell_words, bits};
 }
 
-Table totals_table(
-    const Layout& layout,
-    int64_t slots,
-    int cell_words,
-    int64_t most_slots) {
+Table totals_table(const Layout& layout, int64_t slots, int cell_words) {
   auto last = Layout(layout).pop_dim();
   bool has_blocks = last.keeps_indices() && std::abs(last.slot_stride) == 1 &&
       last.size >= kSimdWidth;
   uint32_t block_bits = has_blocks ? uint32_t{kSimdBits} : 0;
-  auto blocks = most_slots;
+  auto blocks = layout.update_count();
   if (has_blocks) {
     auto span = last.size + (rows_begin_blocks(layout) ? 0 : kSimdWidth - 1);
-    blocks = tiles_to_cover(most_slots, last.size) *
-        tiles_to_cover(span, kSimdWidth);
+    blocks = blocks / last.size * tiles_to_cover(span, kSimdWidth);
   }
   auto key_spaces = tiles_to_cover(slots, kSlotsPerKeySpace << block_bits);
   uint32_t bits = bits_to_cover(2 * blocks);

@@ -55,9 +55,21 @@ void shape_tile(LayoutParams& params, Addressing addressing, int bits) {
   params.outer_bits = bits - middle_bits - params.inner_bits;
 }
 
+// The flat path gives a row just as many threads as it has slots.
+void flatten_tile(LayoutParams& params) {
+  auto& axis = params.axes[0];
+  auto width = params.neighbor = params.inner.size;
+  params.rows_per_step /= width;
+  params.per_column = tiles_to_cover(1 << kPerColumnBits, width);
+  params.index_pitch = axis.row_stride * params.row_pitch;
+  params.wrap = axis.index_is_signed ? axis.size : 0;
+  params.indices_are_slots = width == 1 && params.index_pitch == 1 &&
+      params.origin == 0 && params.middle.position_stride == 1;
+}
+
 } // namespace
 
-Launch tile(const Pass& pass, int threads) {
+Launch tile(const Pass& pass) {
   auto [layout, indices, combining] = *pass.sites;
   auto addressing = pass.kernel.addressing;
   // Threads step along the middle side, and only steps along an indexed
@@ -88,17 +100,24 @@ Launch tile(const Pass& pass, int threads) {
   params.row_pitch = layout.row_pitch;
   params.clip = layout.mode == Mode::Clip;
 
-  shape_tile(params, addressing, bits_to_cover(threads));
-  params.steps = std::min(
-      pass.steps, tiles_to_cover(params.middle.size, 1 << params.middle_bits));
-  params.combining = combining;
+  shape_tile(params, addressing, bits_to_cover(pass.threads));
+  int64_t tile_width = 1 << params.inner_bits;
+  params.rows_per_step = 1 << params.middle_bits;
   params.neighbor = neighbor_distance(params);
+  if (addressing == Addressing::Flat32 || addressing == Addressing::Flat64) {
+    tile_width = params.inner.size;
+    flatten_tile(params);
+  }
+  params.steps = std::min(
+      pass.steps, tiles_to_cover(params.middle.size, params.rows_per_step));
+  params.threads = pass.threads;
+  params.cache_bits = bits_to_cover(pass.threads * kEntriesPerThread);
+  params.combining = combining;
 
-  Launch launch{.arguments = {params, outer_dims}, .neighbor = params.neighbor};
+  Launch launch{.arguments = {params, outer_dims}};
   launch.grid = {
-      tiles_to_cover(params.inner.size, 1 << params.inner_bits),
-      tiles_to_cover(
-          params.middle.size, int64_t{params.steps} << params.middle_bits),
+      tiles_to_cover(params.inner.size, tile_width),
+      tiles_to_cover(params.middle.size, params.steps * params.rows_per_step),
       tiles_to_cover(params.outer_size, 1 << params.outer_bits)};
   // Metal needs every argument bound, so any bytes stand in for an unused
   // array.
