@@ -10,7 +10,8 @@
 template <uint N>
 inline void
 copy_pieces(device uint* to, const device uint* from, thread Items<uint>& at) {
-  for (; at.first + (N - 1u) * kSimdWidth < at.end; at.first += N * kSimdWidth) {
+  for (; at.first + (N - 1u) * kSimdWidth < at.end;
+       at.first += N * kSimdWidth) {
     Batch<uint4, N> pieces;
     SCATTER64_UNROLL
     for (uint i = 0; i < N; i++) {
@@ -64,7 +65,10 @@ inline void fill_pieces(device uint* to, uint4 piece, Items<Offset> at) {
     const constant uint& bytes [[buffer(3)]],
     GRID_ARGUMENTS) {
   ulong bits = load_element(element, 0, bytes);
-  uint low = uint(bits) * (bytes == 1u ? 0x01010101u : bytes == 2u ? 0x10001u : 1u);
+  uint low = uint(bits) *
+      (bytes == 1u       ? 0x01010101u
+           : bytes == 2u ? 0x10001u
+                         : 1u);
   uint high = bytes == 8u ? uint(bits >> 32) : low;
   Items<uint> pieces = items_of<uint>(GRID);
   if (pieces.first < count % kCopyPieceWords) {

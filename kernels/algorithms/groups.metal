@@ -86,26 +86,6 @@ inline void put(RowsToSort sink, uint, uint group, uint row) {
       GRID);
 }
 
-// Gives each entry the next bits of its row's key. A key is wider than an entry
-// has room for, so it takes several sorts, from its least significant bits up.
-[[kernel]] void next_sort_keys(
-    device ulong* entries [[buffer(0)]],
-    const constant uint& count [[buffer(1)]],
-    const device uchar* keys [[buffer(2)]],
-    const constant KeyPart& part [[buffer(3)]],
-    GRID_ARGUMENTS) {
-  Items<uint> items = items_of<uint>(GRID);
-  for (uint i = items.first; i < metal::min(items.end, uint(count));
-       i += kSimdWidth) {
-    uint row = low_word(entries[i]), bytes = part.column_bytes;
-    const device uchar* key = keys + size_t(row) * size_t(part.key_words) * 4u;
-    ulong ordered = load_element(key, part.column, bytes) ^
-        ulong(part.is_signed) << (8u * bytes - 1u);
-    entries[i] =
-        from_words(row, low_bits(uint(ordered >> part.shift), kSortedKeyBits));
-  }
-}
-
 // Does for the sorted entries what number_first_rows does for the bitmap.
 [[kernel]] void number_sorted_rows(
     device uint* first_rows [[buffer(0)]],
@@ -116,11 +96,11 @@ inline void put(RowsToSort sink, uint, uint group, uint row) {
     GRID_ARGUMENTS) {
   Numbering sink = {first_rows, numbers, list.size};
   Items<uint> groups = items_of<uint>(GRID);
-  for (uint group = groups.first; group < groups.end; group += kSimdWidth) {
-    if (group < count) {
-      put(sink, 0u, group, low_word(entries[group]));
-    } else if (group < list.size) {
-      first_rows[group] = list.padding;
-    }
+  uint group = groups.first;
+  for (; group < metal::min(groups.end, uint(count)); group += kSimdWidth) {
+    put(sink, 0u, group, low_word(entries[group]));
+  }
+  for (; group < metal::min(groups.end, uint(list.size)); group += kSimdWidth) {
+    first_rows[group] = list.padding;
   }
 }

@@ -26,7 +26,9 @@ struct Table {
   uint bits;
 };
 
-inline Table table_of(device uchar* memory, const constant TableParams& params) {
+inline Table table_of(
+    device uchar* memory,
+    const constant TableParams& params) {
   Table table = {memory, &params, params.bits};
   return table;
 }

@@ -39,7 +39,7 @@ template <typename T>
   if (!is_idle(grid)) {
     device uint* counts =
         bitmaps + grid.simd_group * params.words + params.bit_words;
-    uint total = sum_before_each(counts, 1u, params.tile_count, lane);
+    uint total = sum_before_each(counts, 0u, params.tile_count, lane);
     if (lane == 0u) {
       totals[grid.simd_group] = total;
     }

@@ -9,9 +9,10 @@ enum : uint32_t {
   kCopyPieceWords = 4,
   // The bits of a slot's number that fit in a key. See hash_table.metal.
   kKeyBits = 31,
-  // The bits of a group's key that one sort takes: whole digits, and too few to
-  // be mistaken for a dropped entry.
-  kSortedKeyBits = 30,
+  // The radix sort's digit, and the entries that one threadgroup takes.
+  kDigitBits = 8,
+  kDigitValues = 1u << kDigitBits,
+  kSortTileSize = 2048,
 };
 
 // See hash_table.metal.
@@ -30,20 +31,16 @@ struct KeyTableParams {
 };
 
 // One round of the radix sort.
-struct DigitParams {
-  // The entries that one SIMD group sorts.
-  uint32_t tile_size;
-  // The lowest bit of the digit.
-  uint32_t shift;
+struct RoundParams {
+  uint32_t round;
+  uint32_t rounds;
 };
 
-// The bits of a key that one sort takes.
-struct KeyPart {
+// A matrix of integers, with a key in each row. See sort_rows.metal.
+struct KeyColumnParams {
   uint32_t key_words;
-  uint32_t column_bytes;
+  uint32_t column_words;
   uint32_t is_signed;
-  uint32_t column;
-  uint32_t shift;
 };
 
 // A BitmapTiles of backend/common/bitmap.h.

@@ -8,6 +8,11 @@
 
 #include "kernels/shared/params.h"
 
+/** Waits for the whole threadgroup, and orders its own memory. */
+inline void group_barrier() {
+  metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+}
+
 /** Bit n of the result is the vote of lane n. */
 inline uint ballot(bool vote) {
   return uint(metal::simd_vote::vote_t(metal::simd_ballot(vote)));
@@ -29,6 +34,17 @@ inline T broadcast_lane(T value, uint lane) {
         metal::simd_broadcast(as_type<uint2>(value), ushort(lane)));
   } else {
     return metal::simd_broadcast(value, ushort(lane));
+  }
+}
+
+/** The value `distance` lanes down. The bottom lanes get their own values. */
+template <typename T>
+inline T shuffle_up(T value, uint distance) {
+  if constexpr (sizeof(T) == 8) {
+    return as_type<T>(
+        metal::simd_shuffle_up(as_type<uint2>(value), ushort(distance)));
+  } else {
+    return metal::simd_shuffle_up(value, ushort(distance));
   }
 }
 

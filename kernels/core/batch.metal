@@ -7,6 +7,8 @@
 
 template <typename T, uint N>
 struct Batch {
+  enum : uint { kCount = N };
+
   T items[N];
 };
 

@@ -76,7 +76,8 @@ inline void add_compensated(Word word, Residue residue, float term) {
     do {
       term = as_type<float>(held) + last.loss;
       is_large = metal::abs(term) > metal::abs(last.sum) * (1.0f / (1 << 21));
-    } while (!compare_exchange(kept, held, is_large ? 0u : as_type<uint>(term)));
+    } while (
+        !compare_exchange(kept, held, is_large ? 0u : as_type<uint>(term)));
     if (!is_large) {
       return;
     }

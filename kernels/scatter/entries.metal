@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/algorithms/entries.metal"
+#include "kernels/scatter/paths/flat.metal"
 #include "kernels/scatter/paths/walk.metal"
 
 template <typename Offset>
@@ -21,6 +22,22 @@ template <typename Path>
   }
 }
 
+template <typename T, typename Path>
+inline void seed_old_values(
+    Path path,
+    device ulong* entries,
+    device uchar* old_values,
+    const device uchar* seeds,
+    bool is_compare_and_swap) {
+  for (; has_sites(path); advance(path)) {
+    auto site = site_of(path);
+    entries[site.position] = entry_of(site);
+    auto at = is_compare_and_swap ? site.position : site.slot;
+    T seed = site.is_kept ? reinterpret_cast<const device T*>(seeds)[at] : 0u;
+    reinterpret_cast<device T*>(old_values)[site.position] = seed;
+  }
+}
+
 // Also seeds the old values, for engines/prefix.metal. Until the scan reaches
 // an update, its place there holds its slot's first value, or for a
 // compare-and-swap its expected one.
@@ -30,13 +47,12 @@ template <typename Path>
     device uchar* old_values [[buffer(1)]],
     const device uchar* seeds [[buffer(2)]],
     const constant uint& bytes [[buffer(3)]],
-    const constant uint& is_compare_and_swap [[buffer(4)]],
+    const constant uint& swaps [[buffer(4)]],
     CONTEXT_ARGUMENTS) {
-  for (Path path = Path::start(CONTEXT); has_sites(path); advance(path)) {
-    auto site = site_of(path);
-    entries[site.position] = entry_of(site);
-    auto at = is_compare_and_swap != 0u ? site.position : site.slot;
-    ulong seed = site.is_kept ? load_element(seeds, at, bytes) : 0u;
-    store_element(old_values, site.position, bytes, seed);
+  Path path = Path::start(CONTEXT);
+  if (bytes == 8u) {
+    seed_old_values<ulong>(path, entries, old_values, seeds, swaps != 0u);
+  } else {
+    seed_old_values<uint>(path, entries, old_values, seeds, swaps != 0u);
   }
 }

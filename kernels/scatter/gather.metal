@@ -20,7 +20,8 @@ inline void gather_batches(
     for (uint i = 0; i < N; i++) {
       auto site = sites.items[i];
       values.items[i] = reinterpret_cast<const device T*>(
-          site.is_kept ? operand : fills)[site.is_kept ? site.slot : site.update];
+          site.is_kept ? operand
+                       : fills)[site.is_kept ? site.slot : site.update];
     }
     SCATTER64_UNROLL
     for (uint i = 0; i < N; i++) {

@@ -39,6 +39,7 @@ template <typename Path>
     CONTEXT_ARGUMENTS) {
   for (Path path = Path::start(CONTEXT); has_sites(path); advance(path)) {
     auto site = site_of(path);
-    rows[site.position] = site.is_kept ? long(site.row) : out_of_range_index<long>();
+    rows[site.position] =
+        site.is_kept ? long(site.row) : out_of_range_index<long>();
   }
 }

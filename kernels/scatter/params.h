@@ -9,6 +9,9 @@
 // further index arrays in a pass of their own.
 enum : uint32_t { kMaxIndices = 4 };
 
+// In engines/prefix.metal, the entries of one thread and of one SIMD group.
+enum : uint32_t { kStretchSize = 16, kBlockBits = 9 };
+
 // The binary places of LayoutParams::per_column.
 enum : uint32_t { kPerColumnBits = 16 };
 
@@ -36,6 +39,9 @@ struct DimParams {
 struct AxisParams {
   int64_t size;
   int64_t row_stride;
+  // What an index that is out of range becomes: an end of the axis, or -1.
+  int64_t if_below;
+  int64_t if_above;
   uint32_t index_bytes;
   uint16_t index_is_signed;
   uint16_t is_mask;
@@ -54,6 +60,16 @@ struct MeanParams {
   int64_t slots_per_count;
   // Whether a slot's own value is one more term.
   uint32_t counts_operand;
+};
+
+// See engines/prefix.metal.
+struct AtomicParams {
+  uint64_t identity;
+  Reduction reduction;
+  uint32_t element_bytes;
+  uint32_t count;
+  // All ones, or 0 if one update serves every position.
+  uint32_t position_mask;
 };
 
 // See engines/ordered.metal.
@@ -107,7 +123,6 @@ struct LayoutParams {
   int64_t row_pitch;
   uint32_t outer_ndim;
   uint32_t axis_count;
-  uint32_t clip;
   // The base-2 logarithms of a tile's sides.
   uint32_t inner_bits;
   uint32_t middle_bits;
@@ -118,8 +133,8 @@ struct LayoutParams {
   uint32_t threads;
   // The cache has 2^cache_bits entries.
   uint32_t cache_bits;
-  // These four are for the flat path, whose tile is exactly as wide as the inner
-  // side. This is one over that width.
+  // These four are for the flat path, whose tile is exactly as wide as the
+  // inner side. This is one over that width.
   uint32_t per_column;
   // The distance between the slots of consecutive indices.
   uint32_t index_pitch;

@@ -2,9 +2,9 @@
 // could not keep accurate or repeatable. It adds floats as the wide integers of
 // shared/fixed_point.h.
 //
-// Each slot has a cell in scratch, which is a size and then an integer. A term's
-// *size* is a word from which its level follows, and which is cheaper to make.
-// The passes are FindLevel, AddFixedPoint and round_fixed_point.
+// Each slot has a cell in scratch, which is a size and then an integer. A
+// term's *size* is a word from which its level follows, and which is cheaper to
+// make. The passes are FindLevel, AddFixedPoint and round_fixed_point.
 //
 // Invariant: after the first pass, a cell's size is 0 if no update can change
 // its slot. Otherwise it is the greatest size of the operand and the updates.
@@ -78,7 +78,8 @@ struct Fixed32 {
   }
 
   template <typename Offset>
-  static void store(Encoding encoding, device uchar* slots, Offset slot, uint bits) {
+  static void
+  store(Encoding encoding, device uchar* slots, Offset slot, uint bits) {
     store_element(slots, slot, encoding == Encoding::Float32 ? 4u : 2u, bits);
   }
 
@@ -116,8 +117,10 @@ struct FindLevel {
     device metal::atomic_uint* greatest = find_cell<Format>(arrays.cells, slot);
     if (size > load_word(greatest)) {
       uint own = size_of(
-          Format::load(arrays.updates.operation->encoding, arrays.result, slot));
-      metal::atomic_fetch_max_explicit(greatest, metal::max(size, own), RELAXED);
+          Format::load(
+              arrays.updates.operation->encoding, arrays.result, slot));
+      metal::atomic_fetch_max_explicit(
+          greatest, metal::max(size, own), RELAXED);
     }
   }
 };
@@ -134,7 +137,8 @@ struct AddFixedPoint {
     // Nothing writes a size in this dispatch, so a plain read is safe.
     uint size = *reinterpret_cast<const device uint*>(
         find_cell<Format>(arrays.cells, site.slot));
-    // This is the level, but for those of infinities and NaN, which scale alike.
+    // This is the level, but for those of infinities and NaN, which scale
+    // alike.
     uint top = metal::max(size >> (32u - Format::kExponentBits), 1u);
     return Format::Scale::to_integer(as_term(arrays.updates, bits), top);
   }
@@ -171,7 +175,10 @@ inline void round_cells(
           mean.counts_operand;
     }
     Format::store(
-        operation.encoding, result, slot, Format::rounded(operation.encoding, sum, top, count));
+        operation.encoding,
+        result,
+        slot,
+        Format::rounded(operation.encoding, sum, top, count));
   }
 }
 
@@ -190,6 +197,7 @@ template <typename Format, typename Offset>
     Table plain = {memory, &params, 0u};
     round_cells<Format>(result, plain, operation, counts, mean, cells);
   } else {
-    round_cells<Format>(result, table_of(memory, params), operation, counts, mean, cells);
+    round_cells<Format>(
+        result, table_of(memory, params), operation, counts, mean, cells);
   }
 }

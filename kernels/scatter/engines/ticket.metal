@@ -186,6 +186,10 @@ template <typename Path>
     const constant uint& has_ticket_per_slot [[buffer(5)]],
     CONTEXT_ARGUMENTS) {
   StoreIfWinner visitor = {
-      result, table_of(tickets, params), updates, bytes, has_ticket_per_slot != 0u};
+      result,
+      table_of(tickets, params),
+      updates,
+      bytes,
+      has_ticket_per_slot != 0u};
   visit_all(Path::start(CONTEXT), Updates{}, visitor);
 }

@@ -13,6 +13,7 @@
 #pragma once
 
 #include "kernels/algorithms/hash_table.metal"
+#include "kernels/block/lanes.metal"
 #include "kernels/scatter/paths/visit.metal"
 
 /** The buffers of a pass that reduces. */
@@ -43,8 +44,8 @@ struct PrivateTable {
   uint replicas;
   uint replica;
   uint cache_bits;
-  // The hash's odd multiplier. It differs between threadgroups, so two hot slots
-  // collide in few of them.
+  // The hash's odd multiplier. It differs between threadgroups, so two hot
+  // slots collide in few of them.
   uint seed;
 };
 
@@ -64,10 +65,6 @@ inline PrivateTable private_table(
       layout.cache_bits,
       hash_key(context.group.y + context.group.z + 1u) | 1u};
   return table;
-}
-
-inline void group_barrier() {
-  metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
 }
 
 inline uint cache_entry(PrivateTable table, uint slot) {
@@ -185,7 +182,8 @@ struct EachUpdate {
 
 template <typename Action, typename Sink, typename Offset, typename Bits>
 inline void visit(EachUpdate<Action, Sink> each, Site<Offset> site, Bits bits) {
-  Sink::put(each.table, site.slot, Action::value(each.table.arrays, site, bits));
+  Sink::put(
+      each.table, site.slot, Action::value(each.table.arrays, site, bits));
 }
 
 template <typename Action, typename Sink, typename Path>

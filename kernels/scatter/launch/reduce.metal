@@ -58,7 +58,8 @@ reduce_with_hot_slot(Path path, PrivateTable table, uint hot_slot, uint lane) {
 }
 
 template <typename Action, typename Path>
-inline void reduce_privately(PrivateTable table, Sample sample, Context context) {
+inline void
+reduce_privately(PrivateTable table, Sample sample, Context context) {
   OpenTable open = open_table<Action>(table, sample, context);
   Path path = Path::start(context);
   // A step of the general path is so costly that it can afford to test the kind

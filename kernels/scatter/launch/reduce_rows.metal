@@ -51,7 +51,8 @@ inline void reduce_by_row(RowPath path, PrivateTable table, Context context) {
       while ((same ^= 1u << step) != 0u) {
         step = last_lane(same);
         total = Monoid::combine(
-            total, value_at<Action>(table.arrays, site_in_row(path, step, row)));
+            total,
+            value_at<Action>(table.arrays, site_in_row(path, step, row)));
       }
       Sink::put(table, site.slot, total);
     }
@@ -59,8 +60,7 @@ inline void reduce_by_row(RowPath path, PrivateTable table, Context context) {
 }
 
 template <typename Action>
-inline void
-reduce_sites(RowPath path, PrivateTable table, Context context) {
+inline void reduce_sites(RowPath path, PrivateTable table, Context context) {
   if (table.kind == TableKind::Copy) {
     clear_copy<Action>(table, context);
     reduce_by_row<Action, CopySink<Action>>(path, table, context);

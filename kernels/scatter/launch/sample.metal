@@ -104,7 +104,8 @@ inline bool has_runs(Sample sample, PrivateTable table, uint threads) {
 // The other loops commit at each end of a run, so they make no slot hot unless
 // the ends repeat. By chance alone, n ends make n^2 / 2 / entries pairs.
 inline bool needs_table(Sample sample, PrivateTable table) {
-  uint by_chance = run_ends(sample) * run_ends(sample) >> (table.cache_bits + 1u);
+  uint by_chance =
+      run_ends(sample) * run_ends(sample) >> (table.cache_bits + 1u);
   return sample.votes % kRunEnd > 4u + by_chance + by_chance / 2u;
 }
 
@@ -122,7 +123,8 @@ struct OpenTable {
 };
 
 template <typename Action>
-inline OpenTable open_table(PrivateTable table, Sample sample, Context context) {
+inline OpenTable
+open_table(PrivateTable table, Sample sample, Context context) {
   bool is_cache = table.kind == TableKind::Cache;
   uint entry = sample.entry;
   uint count = load_word(arrivals_at(table, entry)) % kHalf;

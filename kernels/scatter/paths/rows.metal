@@ -50,8 +50,7 @@ struct Rows {
     if (context.lane < row_count(context)) {
       int at = (top_row(context) + int(context.lane)) *
           int(layout.middle.index_strides[0]);
-      int index = decode_index(
-          context.indices[0], at, layout.axes[0], layout.clip != 0);
+      int index = decode_index(context.indices[0], at, layout.axes[0]);
       own_row = index < 0 ? -1 : index * int(layout.axes[0].row_stride);
     }
     return with_rows(context, own_row);

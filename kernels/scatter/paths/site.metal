@@ -108,7 +108,8 @@ inline Offset out_of_range_index() {
   return Offset(~ulong(0) >> (65u - 8u * sizeof(Offset)));
 }
 
-// An index that Offset cannot hold saturates, so that it cannot wrap into range.
+// An index that Offset cannot hold saturates, so that it cannot wrap into
+// range.
 template <typename Unsigned, typename Signed, typename Offset>
 inline Offset load_as(const device uchar* indices, Offset at, bool is_signed) {
   Unsigned bits = reinterpret_cast<const device Unsigned*>(indices)[at];
@@ -147,11 +148,10 @@ template <typename Offset>
 inline Offset decode_index(
     const device uchar* indices,
     Offset at,
-    const constant AxisParams& axis,
-    bool clips) {
+    const constant AxisParams& axis) {
   Offset index = load_index(indices, at, axis);
   Offset size = Offset(axis.size);
   index += index < 0 ? size : 0;
-  Offset too_large = clips ? size - 1 : -1;
-  return metal::max(index < size ? index : too_large, Offset(clips ? 0 : -1));
+  return metal::max(
+      index < size ? index : Offset(axis.if_above), Offset(axis.if_below));
 }

@@ -55,7 +55,8 @@ struct WalkPath {
     Offset outer = (Offset(group.z) << layout.outer_bits) +
         Offset(above_inner >> layout.middle_bits);
 
-    WalkPath path = {context, {0, Offset(layout.origin), 0, {0, 0, 0, 0}}, 0u, 0u};
+    WalkPath path = {
+        context, {0, Offset(layout.origin), 0, {0, 0, 0, 0}}, 0u, 0u};
     if (inner >= Offset(layout.inner.size) ||
         middle >= Offset(layout.middle.size) ||
         outer >= Offset(layout.outer_size)) {
@@ -91,46 +92,52 @@ inline void advance(thread WalkPath<Offset, D>& path, uint steps = 1u) {
 }
 
 template <typename Offset, Dealing D>
-inline Cursor<Offset> cursor_of(WalkPath<Offset, D> path) {
-  const constant LayoutParams& layout = *path.context.layout;
-  uint distance = path.step << WalkPath<Offset, D>::step_bits(layout);
-  move_along(path.first, layout.middle, Offset(distance));
-  return path.first;
+inline Offset moved(WalkPath<Offset, D> path, Offset first, long stride) {
+  uint bits = WalkPath<Offset, D>::step_bits(*path.context.layout);
+  return first + Offset(path.step << bits) * Offset(stride);
 }
 
 template <uint N, typename Offset, Dealing D>
 inline Offsets<Offset, N> updates_of(WalkPath<Offset, D> path, Next<N>) {
-  return just(cursor_of(path).update);
+  const constant DimParams& middle = path.context.layout->middle;
+  return just(moved(path, path.first.update, middle.update_stride));
 }
 
 template <uint N, typename Offset, Dealing D>
-inline Batch<Site<Offset>, N> sites_of(WalkPath<Offset, D> path, Next<N>) {
+inline Batch<Site<Offset>, N> sites_of(WalkPath<Offset, D> path, Next<N> next) {
   const constant LayoutParams& layout = *path.context.layout;
-  Cursor<Offset> at = cursor_of(path);
-  Site<Offset> site = {at.update, 0, 0, at.position, true, true};
-
+  const constant DimParams& middle = layout.middle;
+  Offset row = 0;
+  // It is negative if any index is dropped.
+  Offset dropped = 0;
   SCATTER64_UNROLL
   for (uint k = 0; k < kMaxIndices; k++) {
-    if (k >= layout.axis_count) {
-      break;
-    }
-    const constant AxisParams& axis = layout.axes[k];
-    const device uchar* indices = path.context.indices[k];
-    if (axis.is_mask != 0) {
-      site.is_kept = site.is_kept && indices[at.index[k]] != 0;
-    } else {
-      Offset index = decode_index(indices, at.index[k], axis, layout.clip != 0);
-      site.is_kept = site.is_kept && index >= 0;
-      site.row += (index < 0 ? 0 : index) * Offset(axis.row_stride);
+    if (k < layout.axis_count) {
+      const constant AxisParams& axis = layout.axes[k];
+      const device uchar* indices = path.context.indices[k];
+      Offset at = moved(path, path.first.index[k], middle.index_strides[k]);
+      Offset index = axis.is_mask != 0 ? -Offset(indices[at] == 0)
+                                       : decode_index(indices, at, axis);
+      dropped |= index;
+      row += metal::max(index, Offset(0)) * Offset(axis.row_stride);
     }
   }
-  site.slot = at.slot + site.row * Offset(layout.row_pitch);
+  Site<Offset> site = {
+      updates_of(path, next).first,
+      moved(path, path.first.slot, middle.slot_stride) +
+          row * Offset(layout.row_pitch),
+      row,
+      moved(path, path.first.position, middle.position_stride),
+      dropped >= 0,
+      true};
   Batch<Site<Offset>, 1> sites = {{site}};
   return sites;
 }
 
 template <typename Offset>
-inline uint slot_after(WalkPath<Offset, Dealing::InStretches> path, uint steps) {
+inline uint slot_after(
+    WalkPath<Offset, Dealing::InStretches> path,
+    uint steps) {
   advance(path, steps);
   if (!has_sites(path)) {
     return kNoSlot;
@@ -139,7 +146,8 @@ inline uint slot_after(WalkPath<Offset, Dealing::InStretches> path, uint steps) 
   return site.is_kept ? uint(site.slot) : uint(kNoSlot);
 }
 
-/** A run ends with the thread's stretch, as the next may be in no nearby lane. */
+/** A run ends with the thread's stretch, as the next may be in no nearby lane.
+ */
 template <typename Offset>
 inline Glimpse glimpse(WalkPath<Offset, Dealing::InStretches> path, uint step) {
   uint slot = slot_after(path, step);

@@ -92,9 +92,11 @@ void encode_pass(
     Bound& arrays,
     mx::Stream stream) {
   auto* pipeline = get_pipeline(pass.kernel, stream.device);
-  pass.threads = std::bit_floor(
-      std::min<size_t>(
-          pass.threads, pipeline->maxTotalThreadsPerThreadgroup()));
+  if (!pass.needs_all_threads) {
+    pass.threads = std::bit_floor(
+        std::min<size_t>(
+            pass.threads, pipeline->maxTotalThreadsPerThreadgroup()));
+  }
   auto launch = pass.launch();
 
   auto& encoder = compat::command_encoder(stream);

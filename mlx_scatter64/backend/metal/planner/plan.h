@@ -32,7 +32,8 @@ inline int64_t steps_to_fill(
 }
 
 inline int64_t whole_batches(double steps) {
-  return std::max<int64_t>(std::lround(steps / int{kBatchSize}), 1) * kBatchSize;
+  return std::max<int64_t>(std::lround(steps / int{kBatchSize}), 1) *
+      kBatchSize;
 }
 
 /** Names one of a call's arrays, which need not exist yet. */
@@ -115,6 +116,8 @@ struct Pass {
   int64_t threadgroup_bytes = 0;
   /** The size of a threadgroup, a power of two. */
   int threads = tuning::kThreads;
+  /** If not, it shrinks to what the pipeline allows. */
+  bool needs_all_threads = false;
 
   /** Gives each thread whole batches, in smaller threadgroups. */
   void load_in_batches();

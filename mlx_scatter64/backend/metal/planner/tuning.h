@@ -17,8 +17,8 @@ constexpr int kGroups = 512;
 constexpr int kSteps = 16;
 
 // A thread that loads in batches does less work for each site, so it takes more
-// sites sooner. Its steps grow as the square root of the call: 2^14 updates take
-// 4 steps, 2^18 take 12, and 2^20 take 16 in 512 threadgroups.
+// sites sooner. Its steps grow as the square root of the call: 2^14 updates
+// take 4 steps, 2^18 take 12, and 2^20 take 16 in 512 threadgroups.
 constexpr int kItemsPerSquaredStep = 2048;
 constexpr int kBatchedThreads = 128;
 
@@ -44,8 +44,8 @@ constexpr int kPrivateReuse = 32;
 constexpr int kPrivateMinReuse = 4;
 // A pass keeps at least this many threadgroups, even if that means less reuse.
 constexpr int kPrivateGroups = 64;
-// A thread may add all its updates in one float32, so its steps are limited. See
-// kMaxCompensatedUpdates.
+// A thread may add all its updates in one float32, so its steps are limited.
+// See kMaxCompensatedUpdates.
 constexpr int kPrivateSteps = 256;
 // A small copy has up to kReplicas cells for a slot, within kReplicatedCells.
 constexpr int kReplicas = 16;
@@ -58,11 +58,7 @@ constexpr int kSweepCellsPerUpdate = 8;
 constexpr int kHashedTotalsSaving = 2;
 
 // Up to this many entries are sorted in one pass, by comparing every pair.
-constexpr int kShortSort = 256;
-// A SIMD group sorts a tile of at least kSortTileSize entries. Their counts are
-// summed 32 at a time, so tiles grow once there are kSortTiles of them.
-constexpr int kSortTileSize = 256;
-constexpr int kSortTiles = 4096;
+constexpr int kShortSort = 1024;
 // A thread joins more updates in order only once there are this many
 // threadgroups.
 constexpr int kOrderedGroups = 128;

@@ -84,32 +84,14 @@ Buffer sort_first_rows(Plan& plan, const mx::array& keys, Buffer bitmap) {
   int64_t rows = keys.shape(0);
   BitmapTiles tiles(rows);
   auto count = output_buffer(kGroupCount);
-  auto entries = plan.add_scratch(rows * kEntryBytes);
-  auto spare = plan.add_scratch(rows * kEntryBytes);
+  SortedList list{
+      add_entries(plan, rows), add_entries(plan, rows), count, rows};
   plan.for_simd_groups(
       ListRowsToSort,
       tiles.count,
-      {written(entries), bitmap, params_of(tiles), list_of(tiles, 0, 0)});
-
-  KeyPart part{
-      uint32_t(key_bytes(keys) / kWordBytes),
-      keys.dtype().size(),
-      mx::issubdtype(keys.dtype(), mx::signedinteger)};
-  uint32_t width = 8 * keys.itemsize();
-  for (part.column = keys.shape(1); part.column-- > 0;) {
-    for (part.shift = 0; part.shift < width; part.shift += kSortedKeyBits) {
-      plan.for_items(
-          NextSortKeys, rows, {written(entries), count, kKeysBuffer, part});
-      plan_sort(
-          plan,
-          entries,
-          spare,
-          count,
-          rows,
-          std::min<int>(width - part.shift, kSortedKeyBits));
-    }
-  }
-  return entries;
+      {written(list.entries), bitmap, params_of(tiles), list_of(tiles, 0, 0)});
+  plan_sort_of_rows(plan, list, keys, kKeysBuffer);
+  return list.entries;
 }
 
 } // namespace
@@ -140,9 +122,10 @@ Plan Group::plan(const Arrays& inputs) const {
   if (sorts_) {
     auto entries = sort_first_rows(plan, keys, bitmap);
     plan.for_items(
-        NumberSortedRows,
-        std::max<int64_t>(rows, size_),
-        {first, entries, count, list, written(numbers)});
+            NumberSortedRows,
+            std::max<int64_t>(rows, size_),
+            {first, entries, count, list, written(numbers)})
+        .load_in_batches();
   } else {
     plan.for_simd_groups(
         NumberFirstRows,

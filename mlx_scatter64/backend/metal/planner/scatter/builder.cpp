@@ -141,6 +141,7 @@ void ScatterPlan::finish(KernelId id, const Table& table, Arguments more) {
       {written(kResultBuffer), written(table.buffer), table.params()});
   auto& pass = for_items(id, table.cells(), std::move(more));
   pass.kernel.is_wide |= is_wide || table.is_wide();
+  pass.load_in_batches();
 }
 
 } // namespace mlx_scatter64::metal

@@ -67,7 +67,8 @@ Plan plan_copy(const mx::array& input, Plan then) {
     plan.for_pieces(KernelId::CopyWords, words / kCopyPieceWords, arguments);
   } else if (is_words && is_aligned(input) && repeats_one_element(input)) {
     arguments.push_back(uint32_t(input.itemsize()));
-    plan.for_pieces(KernelId::RepeatElement, words / kCopyPieceWords, arguments);
+    plan.for_pieces(
+        KernelId::RepeatElement, words / kCopyPieceWords, arguments);
   } else {
     copy_strided(plan, input);
   }

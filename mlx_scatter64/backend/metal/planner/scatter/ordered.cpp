@@ -38,12 +38,31 @@ Buffer sorted(ScatterPlan& plan, Buffer entries) {
   for (auto index : plan.passes.back().sites->indices) {
     plan.release(index);
   }
-  auto spare = plan.add_scratch(count * kEntryBytes);
-  // Even a single key needs a round, to put the dropped entries last.
-  int bits = std::max(bits_to_cover(plan.sort_keys), 1);
-  plan_sort(plan, entries, spare, uint32_t(count), count, bits);
-  plan.release(spare);
-  return entries;
+  SortedList list{entries, add_entries(plan, count), uint32_t(count), count};
+  // The key of a dropped entry is all ones, and must be greater than any other.
+  plan_sort(plan, list, bits_to_cover(plan.sort_keys + 1));
+  plan.release(list.spare);
+  return list.entries;
+}
+
+// A buffer with an update for each position, and whether it has just one for
+// all.
+std::pair<Buffer, bool> dense_updates(ScatterPlan& plan, const Layout& layout) {
+  auto dims = position_dims(layout);
+  auto stride = dims[0].update_stride;
+  if (dims.size() == 1 && (stride == 0 || stride == 1)) {
+    return {kUpdatesBuffer, stride == 0};
+  }
+  Layout to_positions;
+  for (auto& dim : layout.dims) {
+    to_positions.dims.push_back(
+        {dim.size, dim.update_stride, dim.position_stride});
+  }
+  auto bytes = plan.operation.element_bytes;
+  auto copy = plan.add_scratch(layout.update_count() * bytes);
+  plan.for_sites(
+      CopyStrided, to_positions, {written(copy), kUpdatesBuffer, bytes});
+  return {copy, false};
 }
 
 // In the first pass a thread takes a whole group of entries, or fewer if that
@@ -62,7 +81,7 @@ void plan_in_order(ScatterPlan& plan, const Layout& whole, int64_t slots) {
   auto count = plan.numbered_positions = keys.update_count();
   auto column_bits = bits_to_cover(layout.update_count() / count);
   plan.sort_keys = by_slot ? slots : keys.row_count();
-  auto entries = plan.add_scratch(count * kEntryBytes);
+  auto entries = add_entries(plan, count);
   plan.for_sites(MakeEntries, keys, {written(entries)});
   entries = sorted(plan, entries);
 
@@ -109,7 +128,7 @@ void plan_old_values(
   auto count = plan.numbered_positions = layout.update_count();
   plan.sort_keys = slots;
   auto old_values = written(output_buffer(kOldValues));
-  auto entries = plan.add_scratch(count * kEntryBytes);
+  auto entries = add_entries(plan, count);
   plan.for_sites(
       MakeEntriesAndSeed,
       layout,
@@ -120,31 +139,35 @@ void plan_old_values(
        uint32_t{expected.has_value()}});
   entries = sorted(plan, entries);
 
-  auto add = [&](KernelId id, int64_t blocks, Argument a, Argument b) {
-    plan.for_threads(
-        id,
-        blocks,
-        {entries,
-         uint32_t(count),
-         kUpdatesBuffer,
-         position_dims(layout),
-         plan.operation,
-         a,
-         b});
+  auto& operation = plan.operation;
+  auto bytes = operation.element_bytes;
+  auto [updates, is_broadcast] = dense_updates(plan, layout);
+  AtomicParams params{
+      identity_bits(operation.reduction, operation.encoding, bytes),
+      operation.reduction,
+      bytes,
+      uint32_t(count),
+      is_broadcast ? 0 : UINT32_MAX};
+  auto add = [&](KernelId id, int64_t blocks, Arguments more) {
+    more.insert(more.begin(), {entries, updates, params});
+    plan.for_simd_groups(id, blocks, std::move(more)).threads =
+        tuning::kBatchedThreads;
   };
-  auto blocks = tiles_to_cover(count, kGroupSize);
-  if (!expected && blocks > 1) {
-    auto totals = plan.add_scratch(count / (kGroupSize - 1) * sizeof(uint64_t));
-    for (int bits = kGroupBits; bits < bits_to_cover(count);
-         bits += kGroupBits) {
-      add(TotalBlocks, count >> bits, written(totals), bits);
-    }
-    add(CarryIntoBlocks, blocks, old_values, totals);
+  auto blocks = tiles_to_cover(count, 1 << kBlockBits);
+  if (expected) {
+    return add(
+        CompareAndSwapRuns, blocks, {old_values, written(kResultBuffer)});
   }
-  add(expected ? CompareAndSwapRuns : ScanBlocks,
-      blocks,
-      old_values,
-      written(kResultBuffer));
+  // With none to read, any buffer stands in for the totals.
+  auto totals = entries;
+  if (blocks > 1 && operation.reduction != Reduction::Set) {
+    totals = plan.add_scratch(2 * blocks * sizeof(uint64_t));
+    for (int bits = kBlockBits; bits < bits_to_cover(count);
+         bits += kBlockBits) {
+      add(TotalBlocks, count >> bits, {written(totals), bits});
+    }
+  }
+  add(ScanBlocks, blocks, {old_values, written(kResultBuffer), totals});
 }
 
 } // namespace mlx_scatter64::metal

@@ -24,7 +24,8 @@ int64_t threadgroup_bytes(const Pass& pass) {
         ? int64_t{combining.slots} * combining.replicas
         : entries;
     // The sample borrows the cells: a word for each entry.
-    words += kCacheKeys + std::max(cells * private_words(pass.kernel.id), entries);
+    words +=
+        kCacheKeys + std::max(cells * private_words(pass.kernel.id), entries);
   }
   return words * kWordBytes;
 }
@@ -49,8 +50,8 @@ bool try_whole_copy(Pass& pass, int64_t slots, bool is_forced) {
       slots * tuning::kPrivateReuse / tuning::kThreads,
       pass.steps,
       has_rows ? kSimdWidth : tuning::kPrivateSteps);
-  copied.steps = whole_batches(
-      steps_to_fill(pass.items, tuning::kPrivateGroups, wanted));
+  copied.steps =
+      whole_batches(steps_to_fill(pass.items, tuning::kPrivateGroups, wanted));
 
   auto groups = copied.launch().group_count();
   bool pays = pass.items >= groups * slots * tuning::kPrivateMinReuse;

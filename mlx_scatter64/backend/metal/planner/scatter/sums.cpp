@@ -58,7 +58,8 @@ void plan_float_sum(
     Buffer counts,
     MeanParams mean) {
   auto& operation = plan.operation;
-  operation.sign_flip = operation.reduction == Reduction::Subtract ? kMinusZero : 0;
+  operation.sign_flip =
+      operation.reduction == Reduction::Subtract ? kMinusZero : 0;
   if (operation.encoding == Encoding::Complex64) {
     // The real and the imaginary parts are separate float32 sums.
     operation.encoding = operation.update_encoding = Encoding::Float32;

@@ -86,19 +86,21 @@ Launch tile(const Pass& pass) {
   params.outer_ndim = dims.size();
   std::vector<DimParams> outer_dims(std::max<size_t>(dims.size(), 1));
   std::ranges::transform(dims, outer_dims.begin(), dim_params);
+  bool clips = layout.mode == Mode::Clip;
   params.axis_count = layout.axes.size();
   for (size_t k = 0; k < layout.axes.size(); ++k) {
     auto& axis = layout.axes[k];
     params.axes[k] = {
         axis.size,
         axis.row_stride,
+        clips ? 0 : -1,
+        clips ? axis.size - 1 : -1,
         axis.dtype.size(),
         mx::issubdtype(axis.dtype, mx::signedinteger),
         axis.is_mask()};
   }
   params.origin = layout.origin;
   params.row_pitch = layout.row_pitch;
-  params.clip = layout.mode == Mode::Clip;
 
   shape_tile(params, addressing, bits_to_cover(pass.threads));
   int64_t tile_width = 1 << params.inner_bits;

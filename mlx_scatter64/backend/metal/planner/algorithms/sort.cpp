@@ -1,0 +1,72 @@
+#include "mlx_scatter64/backend/metal/planner/algorithms/sort.h"
+
+namespace mlx_scatter64::metal {
+
+using enum KernelId;
+
+Buffer add_entries(Plan& plan, int64_t most) {
+  auto unit = most <= tuning::kShortSort ? 1 : int{kSortTileSize};
+  return plan.add_scratch(tiles_to_cover(most, unit) * unit * sizeof(uint64_t));
+}
+
+void plan_sort(Plan& plan, SortedList& list, int bits) {
+  auto& [entries, spare, count, most] = list;
+  if (most <= tuning::kShortSort) {
+    plan.for_simd_groups(
+        SortByCounting, most, {written(spare), entries, count});
+    return std::swap(entries, spare);
+  }
+  auto tiles = tiles_to_cover(most, kSortTileSize);
+  auto counts =
+      plan.add_scratch((1 + (kDigitValues + 1) * (tiles + 1)) * kWordBytes);
+  auto for_tiles = [&](KernelId id, Arguments arguments) {
+    auto& pass = plan.for_threads(id, tiles * kDigitValues, arguments);
+    pass.threads = kDigitValues;
+    pass.needs_all_threads = true;
+  };
+  uint32_t rounds = tiles_to_cover(bits, kDigitBits);
+  for (RoundParams step{0, rounds}; step.round < rounds; ++step.round) {
+    for_tiles(
+        CountDigits, {written(counts), written(entries), spare, count, step});
+    plan.for_simd_groups(
+        SumDigitCounts,
+        kDigitValues + (step.round == 0),
+        {written(counts), count, step});
+    for_tiles(
+        MoveEntries, {counts, written(entries), written(spare), count, step});
+  }
+  if (rounds % 2 != 0) {
+    std::swap(entries, spare);
+  }
+  plan.release(counts);
+}
+
+void plan_sort_of_rows(
+    Plan& plan,
+    SortedList& list,
+    const mx::array& keys,
+    Buffer key_buffer) {
+  uint32_t column_words = keys.itemsize() / kWordBytes;
+  KeyColumnParams params{
+      column_words * keys.shape(1),
+      column_words,
+      mx::issubdtype(keys.dtype(), mx::signedinteger)};
+  auto& [entries, spare, count, most] = list;
+  if (most <= tuning::kShortSort) {
+    plan.for_simd_groups(
+        SortFewRows,
+        most,
+        {written(spare), entries, count, key_buffer, params});
+    return std::swap(entries, spare);
+  }
+  for (auto word = params.key_words; word-- > 0;) {
+    plan.for_items(
+            LoadSortKeys,
+            most,
+            {written(entries), count, key_buffer, params, word})
+        .load_in_batches();
+    plan_sort(plan, list, 8 * kWordBytes);
+  }
+}
+
+} // namespace mlx_scatter64::metal
