@@ -41,25 +41,30 @@
 // of the digit, with a count for each tile and then their total. One more row
 // has the bits in which each tile's keys differ from the first key.
 
-// Bit n says that round n sorts. Bit kCopies + n says that it only copies. One
-// round does that if the entries would otherwise end in the wrong list.
-enum : uint { kCopies = 16 };
+// A schedule has a byte of these flags for each round. One round only copies,
+// if the entries would otherwise end in the wrong list.
+enum : uint { kSorts = 1, kCopies = 2, kFromSecondList = 4 };
 
 inline uint schedule_for(uint differences, uint rounds) {
-  uint sorts = 0u;
+  uint skipped = 0u;
   for (uint round = 0; round < rounds; round++) {
-    uint digit = (differences >> round * kDigitBits) % kDigitValues;
-    sorts |= uint(digit != 0u) << round;
+    skipped += uint(digit_of(differences, round * kDigitBits) == 0u);
   }
-  bool is_odd = (rounds - metal::popcount(sorts)) % 2u != 0u;
-  uint first_skipped = ~sorts & (sorts + 1u);
-  return sorts | (is_odd ? first_skipped << kCopies : 0u);
+  uint schedule = 0u, list = 0u;
+  for (uint round = 0; round < rounds; round++) {
+    uint flags = kSorts;
+    if (digit_of(differences, round * kDigitBits) == 0u) {
+      flags = skipped % 2u != 0u ? uint(kCopies) : 0u;
+      skipped = 0u;
+    }
+    schedule |= (flags | list) << 8u * round;
+    list ^= flags != 0u ? uint(kFromSecondList) : 0u;
+  }
+  return schedule;
 }
 
-/** Whether the earlier rounds have left the entries in the second list. */
-inline bool is_swapped(uint schedule, uint round) {
-  uint moves = low_bits(schedule | schedule >> kCopies, round);
-  return metal::popcount(moves) % 2u != 0u;
+inline bool has_flag(uint schedule, uint round, uint flag) {
+  return (schedule & flag << 8u * round) != 0u;
 }
 
 inline uint tiles_of(uint count) {
@@ -110,9 +115,9 @@ inline uint differing_bits(TileWords keys, uint first, uint count, uint other) {
   threadgroup metal::atomic_uint* differences = tallies + kDigitValues;
   uint round = params.round, shift = round * kDigitBits;
   // The schedule comes from the first round's counts.
-  uint schedule = round == 0u ? 1u : uint(counts[0]);
+  uint schedule = round == 0u ? uint(kSorts) : uint(counts[0]);
   uint top = group.x * kSortTileSize;
-  if (top >= count || !has_lane(schedule, round)) {
+  if (top >= count || !has_flag(schedule, round, kSorts)) {
     return;
   }
   clear_words<kReplicas * kDigitValues>(tallies, thread_index);
@@ -127,8 +132,9 @@ inline uint differing_bits(TileWords keys, uint first, uint count, uint other) {
       }
     }
   }
-  TileWords keys =
-      load_keys(is_swapped(schedule, round) ? second_list : first_list, first);
+  TileWords keys = load_keys(
+      has_flag(schedule, round, kFromSecondList) ? second_list : first_list,
+      first);
   if (round == 0u) {
     uint bits = differing_bits(keys, first, count, high_word(first_list[0]));
     if (thread_index % kSimdWidth == 0u) {
@@ -164,7 +170,7 @@ inline uint differing_bits(TileWords keys, uint first, uint count, uint other) {
     GRID_ARGUMENTS) {
   Grid grid = GRID;
   if (is_idle(grid) ||
-      (params.round != 0u && !has_lane(counts[0], params.round))) {
+      (params.round != 0u && !has_flag(counts[0], params.round, kSorts))) {
     return;
   }
   uint row = row_of_counts(grid.simd_group, count);
@@ -212,19 +218,19 @@ copy_entries(device ulong* to, const device ulong* from, uint first) {
   if (top >= count) {
     return;
   }
-  bool swapped = is_swapped(schedule, round);
+  bool swapped = has_flag(schedule, round, kFromSecondList);
   const device ulong* from = swapped ? second_list : first_list;
   device ulong* to = swapped ? first_list : second_list;
   uint first = top + first_in_tile(thread_index);
-  if (!has_lane(schedule, round)) {
-    if (has_lane(schedule, kCopies + round)) {
+  if (!has_flag(schedule, round, kSorts)) {
+    if (has_flag(schedule, round, kCopies)) {
       copy_entries(to, from, first);
     }
     return;
   }
 
   uint row = row_of_counts(thread_index, count);
-  uint place =
+  distances[thread_index] =
       counts[row + group.x] +
       sum_over_earlier_threads<kSortSimdGroups>(
           counts[row + tiles_of(count)], sums + kSortSimdGroups, thread_index);
@@ -234,7 +240,7 @@ copy_entries(device ulong* to, const device ulong* from, uint first) {
       reinterpret_cast<threadgroup metal::atomic_uint*>(tile),
       sums,
       thread_index);
-  distances[thread_index] = place - order.start;
+  distances[thread_index] -= order.start;
   group_barrier();
   SCATTER64_UNROLL
   for (uint i = 0; i < kKeysPerThread; i++) {

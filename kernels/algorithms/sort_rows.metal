@@ -23,18 +23,24 @@ inline uint ordered_word(KeyColumns keys, uint row, uint word) {
       uint(has_sign) << 31;
 }
 
+// With no list, the rows are all of them, in order.
+inline uint row_at(const device ulong* entries, uint index, bool has_list) {
+  return has_list ? low_word(entries[index]) : index;
+}
+
 template <uint N>
 inline void load_words(
     device ulong* entries,
     KeyColumns keys,
     uint word,
+    bool has_list,
     thread Items<uint>& at) {
   for (; at.first + (N - 1u) * kSimdWidth < at.end;
        at.first += N * kSimdWidth) {
     Batch<ulong, N> keyed;
     SCATTER64_UNROLL
     for (uint i = 0; i < N; i++) {
-      uint row = low_word(entries[at.first + i * kSimdWidth]);
+      uint row = row_at(entries, at.first + i * kSimdWidth, has_list);
       keyed.items[i] = from_words(row, ordered_word(keys, row, word));
     }
     SCATTER64_UNROLL
@@ -51,13 +57,18 @@ inline void load_words(
     const constant uint& count [[buffer(1)]],
     const device uint* words [[buffer(2)]],
     const constant KeyColumnParams& params [[buffer(3)]],
-    const constant uint& word [[buffer(4)]],
+    const constant uint& has_list [[buffer(4)]],
+    const constant uint& word [[buffer(5)]],
     GRID_ARGUMENTS) {
   KeyColumns keys = {words, &params};
   Items<uint> items = items_of<uint>(GRID);
   items.end = metal::min(items.end, uint(count));
-  load_words<kBatchSize>(entries, keys, word, items);
-  load_words<1>(entries, keys, word, items);
+  if (has_list != 0u) {
+    load_words<kBatchSize>(entries, keys, word, true, items);
+  } else {
+    load_words<kBatchSize>(entries, keys, word, false, items);
+  }
+  load_words<1>(entries, keys, word, has_list != 0u, items);
 }
 
 inline bool goes_before(KeyColumns keys, uint row, uint other) {
@@ -78,15 +89,17 @@ inline bool goes_before(KeyColumns keys, uint row, uint other) {
     const constant uint& count [[buffer(2)]],
     const device uint* words [[buffer(3)]],
     const constant KeyColumnParams& params [[buffer(4)]],
+    const constant uint& has_list [[buffer(5)]],
     GRID_ARGUMENTS) {
   uint index = GRID.simd_group;
   if (index >= count) {
     return;
   }
   KeyColumns keys = {words, &params};
-  uint row = low_word(entries[index]), place = 0u;
+  uint row = row_at(entries, index, has_list != 0u), place = 0u;
   for (uint i = lane; i < count; i += kSimdWidth) {
-    place += goes_before(keys, low_word(entries[i]), row) ? 1u : 0u;
+    place +=
+        goes_before(keys, row_at(entries, i, has_list != 0u), row) ? 1u : 0u;
   }
   place = metal::simd_sum(place);
   if (lane == 0u) {

@@ -3,16 +3,20 @@
 //
 // An atomic add returns the old sum, so a thread can work out what its term
 // lost to rounding. A loss of at most 2^-16 of the term is dropped. A greater
-// one goes into a second word, the *residue*. Once that would exceed 2^-21 of
-// the sum, the thread takes it out and adds it to the sum as a new term.
+// one goes into a second word, the *residue*. Once that is large enough to
+// change the sum, the thread takes it out and adds it as a new term.
 //
-// Invariant: with S the sum of the terms' magnitudes, the residue is at most
-// 2^-21 S. So it need never be read, and each add to it is off by about 2^-44 S
-// at most, even if the GPU rounds toward zero. A term causes at most two such
-// adds, as a thread goes round again only by taking what another has left. The
-// dropped losses total at most 2^-16 S, as a loss is never greater than its
-// term, and is either dropped or passed on. For 2^27 terms, the error is thus
-// about 2^-15 S.
+// Invariant: a residue is too small to have changed a sum that the slot has
+// held. So it need never be read, and is at most 2^-23 S, where S is the sum of
+// the terms' magnitudes. The error then has three parts, even if the GPU rounds
+// toward zero:
+//
+// - The residue itself.
+// - The dropped losses, which total at most 2^-16 S. A loss is no greater than
+//   its term, and is either dropped or passed on.
+// - At most 2^-45 S for each add to the residue. A term causes at most two, as a
+//   loss alone cannot change its own sum: a thread goes round again only by
+//   taking what an earlier term left.
 
 #pragma once
 
@@ -75,7 +79,7 @@ inline void add_compensated(Word word, Residue residue, float term) {
     bool is_large;
     do {
       term = as_type<float>(held) + last.loss;
-      is_large = metal::abs(term) > metal::abs(last.sum) * (1.0f / (1 << 21));
+      is_large = last.sum + term != last.sum;
     } while (
         !compare_exchange(kept, held, is_large ? 0u : as_type<uint>(term)));
     if (!is_large) {

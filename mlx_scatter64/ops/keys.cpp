@@ -92,6 +92,20 @@ group(const mx::array& keys, int size, bool sort, mx::StreamOrDevice stream) {
   return {outputs[kIds], outputs[kFirstRows], outputs[kGroupCount]};
 }
 
+Arrays sort_keys(std::string_view op, const mx::array& keys, mx::Stream s) {
+  check_keys(op, keys);
+  int rows = keys.shape(0);
+  if (rows == 0) {
+    return Arrays(2, mx::zeros({0}, mx::int32, s));
+  }
+  return checked_node(
+      std::make_shared<SortKeys>(s, std::string(op)),
+      {keys},
+      {{rows}, {rows}},
+      {mx::int32, mx::int32},
+      [&] { return text_of("Sorting ", rows, " keys"); });
+}
+
 mx::array lookup(
     const mx::array& keys,
     const mx::array& queries,

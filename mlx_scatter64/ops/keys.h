@@ -26,6 +26,25 @@ class Group : public Planned {
   bool sorts_;
 };
 
+enum SortOutput : int { kOrder, kPlaces };
+
+/**
+ * A stable sort of a matrix with a key in each row. Returns the int32 rows in
+ * the order of their keys, and each row's place in that order.
+ */
+Arrays sort_keys(std::string_view op, const mx::array& keys, mx::Stream s);
+
+/** Only evaluated keys are sorted, so it has no rule for vmap. */
+class SortKeys : public Planned {
+ public:
+  using Planned::Planned;
+
+  SCATTER64_DEFINE_NAME("SortKeys")
+  void eval_cpu(const Arrays& inputs, Arrays& outputs) override;
+  metal::Plan plan(const Arrays& inputs) const override;
+  std::vector<double> cpu_scratch(const Arrays& inputs) const override;
+};
+
 class Lookup : public Planned {
  public:
   explicit Lookup(mx::Stream stream) : Planned(stream, "lookup") {}

@@ -22,6 +22,7 @@
 #include "mlx_scatter64/ops.h"
 #include "mlx_scatter64/ops/float64.h"
 #include "mlx_scatter64/ops/guard.h"
+#include "mlx_scatter64/ops/keys.h"
 #include "mlx_scatter64/ops/nonzero.h"
 #include "mlx_scatter64/ops/primitives.h"
 #include "mlx_scatter64/transforms/custom_derivatives.h"
@@ -184,6 +185,7 @@ void bind_ops(nb::module_& m) {
     auto [ids, first, count] = group(keys, size, sort, s);
     return Arrays{ids, first, count};
   });
+  m.def("sort_keys", &sort_keys);
   m.def("lookup", &lookup);
   m.def("mark_nonzero", &mark_nonzero);
   m.def(

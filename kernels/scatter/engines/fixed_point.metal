@@ -106,10 +106,10 @@ struct FindLevel {
 
   template <typename Offset, typename Bits>
   static uint value(Arrays arrays, Site<Offset>, Bits bits) {
+    const constant Operation& operation = *arrays.updates.operation;
     // In a mean even -0 changes its slot, as it adds to the count.
     return metal::max(
-        size_of(as_term(arrays.updates, bits)),
-        arrays.updates.operation->is_mean);
+        size_of(bits) ^ operation.sign_flip >> 31, operation.is_mean);
   }
 
   template <typename Offset>

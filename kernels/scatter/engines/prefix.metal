@@ -66,12 +66,9 @@ struct AnyAtomic {
     // keys.
     T worst = T(runs.params->identity);
     T best = (later ^ worst) > (earlier ^ worst) ? later : earlier;
-    T bitwise = reduction == Reduction::And ? earlier & later
-        : reduction == Reduction::Or        ? earlier | later
-                                            : earlier ^ later;
-    return reduction == Reduction::Set                    ? later
-        : traits_of(reduction).engine == Engine::Extremum ? best
-                                                          : bitwise;
+    return traits_of(reduction).engine == Engine::Extremum
+        ? best
+        : combine_integers(earlier, later, reduction);
   }
 
   static T combine_lanes(Runs runs, T value) {

@@ -92,7 +92,7 @@ inline void reduce_sites(Path, PrivateTable table, Context context) {
   if (table.kind != TableKind::None) {
     Sample sample = take_sample(stretch, table, context);
     takes_runs = has_runs(sample, table, context.layout->threads);
-    if (needs_table(sample, table) || loop == Loop::Private ||
+    if (needs_table(sample) || loop == Loop::Private ||
         (table.kind == TableKind::Copy && !takes_runs)) {
       return reduce_privately<Action, Path>(table, sample, context);
     }

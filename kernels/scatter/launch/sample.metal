@@ -16,18 +16,21 @@
 enum : uint {
   // The low half names a hot cache entry, and the high half counts its samples.
   kBusiestEntry,
-  // Three counts side by side, in the units below.
+  // The low half totals the samples' scores for repeats, and the high half counts
+  // the samples that are within a run.
   kVotes,
   // The slot of the busiest entry.
   kHotSlot,
 };
 enum : uint { kHalf = 1u << 16 };
 
-// A sample is at the end of a run or within one. A pair is two run ends whose
-// slots hash to the same cache entry.
-enum : uint { kPair = 1, kRunEnd = 1u << 12, kWithinRun = 1u << 22 };
-// A sample is counted in at most this many pairs, so that their count fits.
-enum : uint { kMostPairs = 15 };
+// The loops that have no table commit at each end of a run. So they make a slot
+// hot only if the ends repeat it, and each pair of ends that may do so scores. A
+// pair is certain if the cache entry of both holds their slot. Otherwise they
+// only hash alike, which gives a threadgroup about 8 points by chance.
+enum : uint { kPossiblePair = 1, kCertainPair = 16, kScoreForTable = 44 };
+// So that the total fits in half a word.
+enum : uint { kMostScore = 255 };
 // An entry with this many samples has a common slot among them.
 enum : uint { kCrowd = 4 };
 
@@ -46,7 +49,8 @@ inline threadgroup metal::atomic_uint* tally(PrivateTable table, uint which) {
 }
 
 // The cells are not in use yet, so they count the samples at each cache entry:
-// all of them in the low half of a word, and the ends of runs in the high half.
+// all of them in the low half of a word, and the ends of runs, by their scores,
+// in the high half.
 inline threadgroup metal::atomic_uint* arrivals_at(
     PrivateTable table,
     uint entry) {
@@ -72,14 +76,18 @@ inline Sample take_sample(Path path, PrivateTable table, Context context) {
   uint fraction = (table.seed + context.thread_index * kGoldenRatio) >> 16;
   Glimpse seen = glimpse(path, fraction * context.layout->steps >> 16);
   uint entry = cache_entry(table, seen.slot);
+  store_word(table.keys + entry, seen.slot);
   group_barrier();
 
   uint before = 0u, vote = 0u;
   if (seen.slot != kNoSlot) {
+    bool is_certain = load_word(table.keys + entry) == seen.slot;
+    uint score = is_certain ? kCertainPair * kHalf : kPossiblePair * kHalf;
     before = AddWords::fetch(
-        arrivals_at(table, entry), seen.ends_run ? kHalf + 1u : 1u);
-    uint pairs = metal::min(before / kHalf, uint(kMostPairs));
-    vote = seen.ends_run ? kRunEnd + pairs * kPair : uint(kWithinRun);
+        arrivals_at(table, entry), seen.ends_run ? score + 1u : 1u);
+    score = is_certain ? metal::min(before / kHalf, uint(kMostScore))
+                       : before / kHalf % kCertainPair;
+    vote = seen.ends_run ? score : uint(kHalf);
   }
   vote = metal::simd_sum(vote);
   if (context.lane == 0u) {
@@ -91,22 +99,14 @@ inline Sample take_sample(Path path, PrivateTable table, Context context) {
   return sample;
 }
 
-inline uint run_ends(Sample sample) {
-  return sample.votes % kWithinRun / kRunEnd;
-}
-
 // A copy takes updates cheaply, so it needs longer runs before they pay.
 inline bool has_runs(Sample sample, PrivateTable table, uint threads) {
-  return sample.votes / kWithinRun >
+  return sample.votes / kHalf >
       (table.kind == TableKind::Copy ? threads / 2u : threads / 64u);
 }
 
-// The other loops commit at each end of a run, so they make no slot hot unless
-// the ends repeat. By chance alone, n ends make n^2 / 2 / entries pairs.
-inline bool needs_table(Sample sample, PrivateTable table) {
-  uint by_chance =
-      run_ends(sample) * run_ends(sample) >> (table.cache_bits + 1u);
-  return sample.votes % kRunEnd > 4u + by_chance + by_chance / 2u;
+inline bool needs_table(Sample sample) {
+  return sample.votes % kHalf > kScoreForTable;
 }
 
 // Replicas make a hot slot cheap, unless it has nearly all of the updates.

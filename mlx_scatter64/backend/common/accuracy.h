@@ -21,10 +21,10 @@ constexpr int64_t kMaxPlainUpdates = 512;
  * The GPU's float32 atomics take this many updates of a slot, if it has a
  * residue (kernels/core/float_sum.metal). In units of 2^-23 of the sum of the
  * terms' magnitudes, the error is at most: 256 in a thread's registers, 31
- * across its SIMD group, 132 in threadgroup memory, 16 across replicas, and 300
+ * across its SIMD group, 130 in threadgroup memory, 16 across replicas, and 257
  * in device memory. The rule for floats allows 838.
  */
-constexpr int64_t kMaxCompensatedUpdates = int64_t{1} << 27;
+constexpr int64_t kMaxCompensatedUpdates = int64_t{1} << 28;
 
 constexpr bool is_half(Encoding encoding) {
   return encoding == Encoding::Float16 || encoding == Encoding::BFloat16;

@@ -71,15 +71,20 @@ def group(
     columns = as_key_vectors(keys, options)
     fills = _checked_fills(fill_value, columns, options)
     room = len(columns[0]) if size is None else checked_size(op, "size", size)
-    ids, first, count = _ext.group(
-        key_matrix(columns, options), room, checked_flag(op, "sort", sort), stream
-    )
+    sort = checked_flag(op, "sort", sort)
+    matrix = key_matrix(columns, options)
+    # With no size the groups are counted first, so the sort can be sized for them.
+    ids, first, count = _ext.group(matrix, room, sort and size is not None, stream)
     if size is None:
         need = "With no size, the size depends on the keys"
         evaluate(op, [count], columns, need, "pass size")
-        used = mx.as_strided(first, (int(count),), (1,), stream=stream)
-        # A copy, so that the buffer with a place for every row can be freed.
-        first = mx.contiguous(used, stream=stream)
+        first = mx.as_strided(first, (int(count),), (1,), stream=stream)
+        if sort:
+            order, places = _ext.sort_keys(op, gather(matrix, first, 0, options), stream)
+            ids, first = gather(places, ids, 0, options), gather(first, order, 0, options)
+        else:
+            # A copy, so that the buffer with a place for every row can be freed.
+            first = mx.contiguous(first, stream=stream)
         distinct = [gather(column, first, 0, options) for column in columns]
     else:
         distinct = _padded_keys(columns, first, fills, options)

@@ -1,6 +1,8 @@
-// Evaluates Group and Lookup on the CPU.
+// Evaluates Group, SortKeys and Lookup on the CPU.
 
 #include "mlx_scatter64/ops/keys.h"
+
+#include <numeric>
 
 #include "mlx_scatter64/backend/cpu/indexing/loop_nest.h"
 #include "mlx_scatter64/backend/cpu/keys/bitmap.h"
@@ -62,14 +64,14 @@ struct SortEntry {
   int32_t row;
 };
 
-// Sorts `count` rows, whose keys are distinct, by those keys.
+// Sorts `count` rows by their keys, and then by their numbers.
 void sort_rows(const KeyColumns& keys, int32_t* rows, int64_t count) {
   auto is_less = [&](SortEntry a, SortEntry b) {
     for (int64_t i = 1; a.key == b.key && i < keys.columns; ++i) {
       a.key = keys.key_of(a.row, i);
       b.key = keys.key_of(b.row, i);
     }
-    return a.key < b.key;
+    return a.key != b.key ? a.key < b.key : a.row < b.row;
   };
   Scratch<SortEntry> memory(count), spare_memory(count);
   auto *entries = memory.data(), *spare = spare_memory.data();
@@ -176,6 +178,10 @@ std::vector<double> Group::cpu_scratch(const Arrays& inputs) const {
       sorts_ ? 2 * rows * sizeof(cpu::SortEntry) : 0};
 }
 
+std::vector<double> SortKeys::cpu_scratch(const Arrays& inputs) const {
+  return {2.0 * inputs[kKeys].shape(0) * sizeof(cpu::SortEntry)};
+}
+
 std::vector<double> Lookup::cpu_scratch(const Arrays& inputs) const {
   auto &keys = inputs[kKeys], &queries = inputs[kQueries];
   return {cpu::KeyTable<cpu::KeyList<0>>::bytes_for(
@@ -191,6 +197,17 @@ void Group::eval_cpu(const Arrays& inputs, Arrays& outputs) {
       .size = size_,
       .count = allocate_output<int32_t>(outputs[kGroupCount])};
   cpu::dispatch(stream(), inputs, outputs[kIds], task);
+}
+
+void SortKeys::eval_cpu(const Arrays& inputs, Arrays& outputs) {
+  cpu::KeyColumns keys(cpu::row_contiguous(inputs[kKeys], stream()));
+  auto* order = allocate_output<int32_t>(outputs[kOrder]);
+  auto* places = allocate_output<int32_t>(outputs[kPlaces]);
+  cpu::dispatch(stream(), inputs, outputs[kOrder], [=] {
+    std::iota(order, order + keys.rows, 0);
+    cpu::sort_rows(keys, order, keys.rows);
+    cpu::parallel_each(keys.rows, 1, [=](int64_t i) { places[order[i]] = i; });
+  });
 }
 
 void Lookup::eval_cpu(const Arrays& inputs, Arrays& outputs) {

@@ -5,7 +5,6 @@
 namespace mlx_scatter64::metal {
 
 void Pass::load_in_batches() {
-  threads = tuning::kBatchedThreads;
   steps = std::min<int64_t>(
       whole_batches(std::sqrt(items / tuning::kItemsPerSquaredStep)),
       tuning::kSteps);
@@ -33,7 +32,6 @@ Pass& Plan::for_threads(KernelId id, int64_t count, Arguments arguments) {
 Pass& Plan::for_pieces(KernelId id, int64_t count, Arguments arguments) {
   auto& pass = for_items(id, count, std::move(arguments));
   pass.steps = tuning::kSteps;
-  pass.threads = tuning::kBatchedThreads;
   return pass;
 }
 

@@ -23,12 +23,10 @@ inline int64_t tiles_to_cover(int64_t size, int64_t tile) {
   return (size + tile - 1) / tile;
 }
 
-/** The most steps, up to `most`, that still leave `groups` threadgroups. */
-inline int64_t steps_to_fill(
-    int64_t items,
-    int64_t groups = tuning::kGroups,
-    int64_t most = tuning::kSteps) {
-  return std::clamp<int64_t>(items / (tuning::kThreads * groups), 1, most);
+/** The most steps that still leave enough threadgroups. */
+inline int64_t steps_to_fill(int64_t items) {
+  return std::clamp<int64_t>(
+      items / (tuning::kThreads * tuning::kGroups), 1, tuning::kSteps);
 }
 
 inline int64_t whole_batches(double steps) {
@@ -119,7 +117,7 @@ struct Pass {
   /** If not, it shrinks to what the pipeline allows. */
   bool needs_all_threads = false;
 
-  /** Gives each thread whole batches, in smaller threadgroups. */
+  /** Gives each thread whole batches of items. */
   void load_in_batches();
 
   Launch launch() const;

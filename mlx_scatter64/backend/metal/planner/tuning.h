@@ -9,7 +9,7 @@
 namespace mlx_scatter64::metal::tuning {
 
 // Threads in a threadgroup, unless the pipeline allows fewer.
-constexpr int kThreads = 256;
+constexpr int kThreads = 128;
 
 // Once there is work for kGroups threadgroups, a thread takes more sites, up to
 // kSteps, to spread the cost of starting.
@@ -20,7 +20,6 @@ constexpr int kSteps = 16;
 // sites sooner. Its steps grow as the square root of the call: 2^14 updates
 // take 4 steps, 2^18 take 12, and 2^20 take 16 in 512 threadgroups.
 constexpr int kItemsPerSquaredStep = 2048;
-constexpr int kBatchedThreads = 128;
 
 // Up to this many updates go straight to the device, with no sample.
 constexpr int kPlainUpdates = 32;
@@ -38,6 +37,8 @@ constexpr int kWalkedSize = 256;
 
 // A private copy takes at most half of the 32 KiB of threadgroup memory.
 constexpr int kPrivateBytes = 16 * 1024;
+// So that a core's memory holds enough threads, more of them share a copy.
+constexpr int kPrivateThreads = 256;
 // Updates that a threadgroup takes for each private cell: what it aims for, and
 // the least that repays clearing and flushing the cell.
 constexpr int kPrivateReuse = 32;
@@ -61,7 +62,7 @@ constexpr int kHashedTotalsSaving = 2;
 constexpr int kShortSort = 1024;
 // A thread joins more updates in order only once there are this many
 // threadgroups.
-constexpr int kOrderedGroups = 128;
+constexpr int kOrderedGroups = 256;
 
 // From this many rows on, a sample of the keys is inserted before the rest.
 constexpr int kSampledRows = 1024;

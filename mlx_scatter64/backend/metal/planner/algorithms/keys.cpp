@@ -90,7 +90,7 @@ Buffer sort_first_rows(Plan& plan, const mx::array& keys, Buffer bitmap) {
       ListRowsToSort,
       tiles.count,
       {written(list.entries), bitmap, params_of(tiles), list_of(tiles, 0, 0)});
-  plan_sort_of_rows(plan, list, keys, kKeysBuffer);
+  plan_sort_of_rows(plan, list, keys, kKeysBuffer, true);
   return list.entries;
 }
 
@@ -144,6 +144,23 @@ Plan Group::plan(const Arrays& inputs) const {
        numbers,
        numbers,
        Operation{.element_bytes = kWordBytes}});
+  return plan;
+}
+
+Plan SortKeys::plan(const Arrays& inputs) const {
+  uint32_t rows = inputs[kKeys].shape(0);
+  Plan plan;
+  SortedList list{add_entries(plan, rows), add_entries(plan, rows), rows, rows};
+  plan_sort_of_rows(plan, list, inputs[kKeys], kKeysBuffer, false);
+  plan.for_items(
+          NumberSortedRows,
+          rows,
+          {written(output_buffer(kOrder)),
+           list.entries,
+           rows,
+           ListParams{rows},
+           written(output_buffer(kPlaces))})
+      .load_in_batches();
   return plan;
 }
 

@@ -1,5 +1,7 @@
 #include "mlx_scatter64/backend/metal/planner/algorithms/sort.h"
 
+#include <utility>
+
 namespace mlx_scatter64::metal {
 
 using enum KernelId;
@@ -45,7 +47,8 @@ void plan_sort_of_rows(
     Plan& plan,
     SortedList& list,
     const mx::array& keys,
-    Buffer key_buffer) {
+    Buffer key_buffer,
+    bool has_list) {
   uint32_t column_words = keys.itemsize() / kWordBytes;
   KeyColumnParams params{
       column_words * keys.shape(1),
@@ -56,14 +59,24 @@ void plan_sort_of_rows(
     plan.for_simd_groups(
         SortFewRows,
         most,
-        {written(spare), entries, count, key_buffer, params});
+        {written(spare),
+         entries,
+         count,
+         key_buffer,
+         params,
+         uint32_t{has_list}});
     return std::swap(entries, spare);
   }
   for (auto word = params.key_words; word-- > 0;) {
     plan.for_items(
             LoadSortKeys,
             most,
-            {written(entries), count, key_buffer, params, word})
+            {written(entries),
+             count,
+             key_buffer,
+             params,
+             uint32_t{std::exchange(has_list, true)},
+             word})
         .load_in_batches();
     plan_sort(plan, list, 8 * kWordBytes);
   }

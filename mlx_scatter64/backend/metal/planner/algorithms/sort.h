@@ -22,11 +22,12 @@ struct SortedList {
 /** Adds the passes that sort entries by the low `bits` of their keys. */
 void plan_sort(Plan& plan, SortedList& list, int bits);
 
-/** The same, by the rows of `keys` that the entries name. */
+/** The same, for rows of `keys`: those that the entries name, or else all. */
 void plan_sort_of_rows(
     Plan& plan,
     SortedList& list,
     const mx::array& keys,
-    Buffer key_buffer);
+    Buffer key_buffer,
+    bool has_list);
 
 } // namespace mlx_scatter64::metal

@@ -150,8 +150,7 @@ void plan_old_values(
       is_broadcast ? 0 : UINT32_MAX};
   auto add = [&](KernelId id, int64_t blocks, Arguments more) {
     more.insert(more.begin(), {entries, updates, params});
-    plan.for_simd_groups(id, blocks, std::move(more)).threads =
-        tuning::kBatchedThreads;
+    plan.for_simd_groups(id, blocks, std::move(more));
   };
   auto blocks = tiles_to_cover(count, 1 << kBlockBits);
   if (expected) {

@@ -12,7 +12,8 @@ constexpr int64_t kSlotsPerKeySpace = int64_t{1} << kKeyBits;
 // A cache's key is 32 bits, and all ones means no slot.
 constexpr int64_t kMaxCachedSlots = UINT32_MAX;
 
-static_assert(tuning::kBatchedThreads * kEntriesPerThread <= kCacheKeys);
+// So that a thread clears no key past the last.
+static_assert(tuning::kThreads * kEntriesPerThread <= kCacheKeys);
 
 // The argument must be bound even if the kernel leaves it alone.
 int64_t threadgroup_bytes(const Pass& pass) {
@@ -45,13 +46,13 @@ bool try_whole_copy(Pass& pass, int64_t slots, bool is_forced) {
   auto replicas = has_rows ? 1 : tuning::kReplicatedCells / slots;
   combining.replicas =
       std::bit_floor(std::clamp<uint64_t>(replicas, 1, tuning::kReplicas));
-  copied.threads = tuning::kThreads;
+  copied.threads = tuning::kPrivateThreads;
   auto wanted = std::clamp<int64_t>(
-      slots * tuning::kPrivateReuse / tuning::kThreads,
+      slots * tuning::kPrivateReuse / copied.threads,
       pass.steps,
-      has_rows ? kSimdWidth : tuning::kPrivateSteps);
-  copied.steps =
-      whole_batches(steps_to_fill(pass.items, tuning::kPrivateGroups, wanted));
+      has_rows ? int{kSimdWidth} : tuning::kPrivateSteps);
+  auto filling = pass.items / (copied.threads * tuning::kPrivateGroups);
+  copied.steps = whole_batches(std::min(wanted, filling));
 
   auto groups = copied.launch().group_count();
   bool pays = pass.items >= groups * slots * tuning::kPrivateMinReuse;
