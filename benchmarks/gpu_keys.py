@@ -1,4 +1,4 @@
-"""Count the M1 instructions of `group`, `lookup` and `nonzero`, beside our radix sort.
+"""Count the M1 instructions of `group`, `lookup` and `nonzero`.
 
 Run with `python -m metalsim --m1`.
 """
@@ -42,13 +42,6 @@ def count_group(keys: Column, sort: bool = False) -> Counts:
     return counts
 
 
-def count_sort() -> Counts:
-    """If all keys differ, `sort=True` adds a radix sort of every row by its 64 bits."""
-    keys = np.random.default_rng(0).integers(-(2**63), 2**63, ROWS)
-    with_sort, without = count_group(keys, sort=True), count_group(keys)
-    return {name: with_sort[name] - without[name] for name in with_sort}
-
-
 def count_lookup(key_count: int) -> Counts:
     """Half of the queries have a match."""
     rng = np.random.default_rng(0)
@@ -85,7 +78,6 @@ def main() -> None:
         keys = random_keys(ROWS, distinct)
         name = f"`group`, {format_count(distinct)} values, `sort=True`"
         show(name, count_group(keys, sort=True))
-    show("Our radix sort of every row, by itself", count_sort())
     for distinct in DISTINCT[::2]:
         show(f"`lookup` in {format_count(distinct)} keys", count_lookup(distinct))
     for share in (0.001, 0.5):

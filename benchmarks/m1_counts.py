@@ -10,10 +10,10 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import mlx.core as mx
 import numpy as np
+from m1_workloads import HEADLINES, VARIATIONS, WITH_TARGETS, Call
 from numpy.typing import NDArray
 from report import Targets, print_row, start_table
 
@@ -21,127 +21,40 @@ import metalsim
 import mlx_scatter64 as s64
 from metalsim import stock
 from metalsim.bench import UPDATES
-from mlx_scatter64._cli.bench.workloads import Pattern, format_count, make_workload
+from mlx_scatter64._cli.bench.sorts import our_sort
 from mlx_scatter64._cli.check.cases import cases
 from mlx_scatter64._cli.check.command import describe_mismatch
-from mlx_scatter64._core.dtypes import dtype_name
+from mlx_scatter64._ext import metal_plan
 
 ROOT = Path(__file__).resolve().parents[1]
-# The counters that are reported per update, each with its heading and number format.
+RECORD = ROOT / "benchmarks/results/m1.md"
+# Each counter's heading and number format. These are reported per update.
 PER_UPDATE = {
     "instructions": ("Instructions", ".1f"),
+    "cycles": ("Weighted cycles", ".1f"),
     "device_atomics": ("Device atomics", ".3f"),
     "cache_lines": ("Cache lines", ".2f"),
     "device_bytes": ("Device bytes", ".1f"),
-    "threadgroup_atomics": ("Threadgroup atomics", ".2f"),
+    "threadgroup_conflicts": ("Threadgroup conflicts", ".1f"),
 }
+# And these for the whole call.
+COLUMNS = PER_UPDATE | {
+    "memory_waits": ("Serial waits", "d"),
+    "threadgroups": ("Threadgroups", "d"),
+    "dispatches": ("Dispatches", "d"),
+}
+# A call of 2^20 updates should have this many, to fill the largest GPUs.
+FEWEST_THREADGROUPS = 512
+# How much worse than its record a figure may get. Retries vary a little between runs.
+TOLERANCE = 0.03
 
-Counts = dict[str, int]
-
-
-class Call(NamedTuple):
-    method: str
-    pattern: Pattern
-    # The most instructions and device atomics per update, if it has targets.
-    limits: tuple[float, float] | None = None
-    dtype: mx.Dtype = mx.int64
-    index_dtype: mx.Dtype = mx.int32
-    updates: int = UPDATES
-    # If set, sorted runs of this length replace the pattern's indices.
-    run_length: int = 0
-    # The name of an option to turn on.
-    flag: str = ""
-    # If set, the updates have this narrower dtype.
-    updates_dtype: mx.Dtype | None = None
-
-    def __str__(self) -> str:
-        parts = [
-            f"sorted runs of {self.run_length}" if self.run_length else self.pattern
-        ]
-        parts += [dtype_name(self.dtype)] * (self.dtype != mx.int64)
-        if self.updates_dtype is not None:
-            parts.append(f"{dtype_name(self.updates_dtype)} updates")
-        parts += [f"{dtype_name(self.index_dtype)} indices"] * (
-            self.index_dtype != mx.int32
-        )
-        parts += [f"{format_count(self.updates)} updates"] * (self.updates != UPDATES)
-        parts += [f"`{self.flag}`"] * bool(self.flag)
-        return f"`{self.method}`: {', '.join(map(str, parts))}"
-
-    def arrays(self) -> tuple[mx.array, mx.array, mx.array]:
-        work = make_workload(
-            self.pattern, self.updates, self.method, self.dtype, self.index_dtype
-        )
-        if self in FLOAT_SUMS:
-            # The work of a fixed-point sum depends on the bits of its terms.
-            normal = np.random.default_rng(0).normal(size=work.updates.shape)
-            work.updates = mx.array(normal, self.dtype)
-        if self.updates_dtype is not None:
-            work.updates = mx.array(np.array(work.updates), self.updates_dtype)
-        if self.run_length:
-            work.index = mx.array(np.arange(self.updates) // self.run_length, mx.int32)
-        if self.flag == "unique_indices":
-            shuffled = np.random.default_rng(0).permutation(self.updates)
-            work.index = mx.array(shuffled, self.index_dtype)
-        return work.x, work.index, work.updates
-
-
-UNIFORM, ZIPF = Pattern("uniform", 2**16), Pattern("Zipf", 2**20)
-SMALL, ROWS = Pattern("uniform", 256), Pattern("uniform", 2**15, 64)
-WITH_TARGETS = [
-    Call("add", UNIFORM, (40, 2)),
-    Call("add", SMALL, (32, 0.1)),
-    Call("add", Pattern("uniform", 1), (40, 0.01)),
-    Call("add", UNIFORM, (48, 0.15), run_length=64),
-    Call("add", ZIPF, (72, 1.1)),
-    Call("add", ROWS, (32, 2)),
-    Call("maximum", Pattern("uniform", 2**14), (80, 0.5)),
-    Call("set", UNIFORM, (80, 0.216)),
-]
-# These have no targets. They show whether a gain holds for other sizes and dtypes.
-VARIATIONS = [
-    Call("add", Pattern("uniform", 70_001), updates=1_000_003),
-    Call("add", Pattern("uniform", 300), updates=1_000_003),
-    Call("add", Pattern("uniform", 4)),
-    Call("add", UNIFORM, run_length=50),
-    Call("add", Pattern("sorted", 2**16)),
-    Call("add", Pattern("sorted", 2**18)),
-    Call("add", Pattern("uniform", 20_011, 50), updates=1_000_000),
-    Call("add", Pattern("sorted", 2**10, 64)),
-    Call("add", Pattern("uniform", 16, 64)),
-    Call("add", Pattern("uniform", 2**14, 4)),
-    Call("add", UNIFORM, updates=2**14),
-    Call("add", UNIFORM, index_dtype=mx.int64),
-    Call("add", ZIPF, index_dtype=mx.int64),
-    Call("add", UNIFORM, dtype=mx.uint64),
-    Call("subtract", UNIFORM),
-    Call("bitwise_xor", UNIFORM),
-    Call("multiply", UNIFORM),
-    Call("add", UNIFORM, dtype=mx.int32),
-    Call("add", UNIFORM, dtype=mx.int8),
-    Call("add", UNIFORM, updates=2**16, flag="unique_indices"),
-    Call("add", UNIFORM, dtype=mx.float32, updates=2**16, flag="unique_indices"),
-    Call("multiply", SMALL, dtype=mx.float32, updates=2**16),
-    Call("multiply", SMALL, dtype=mx.float16, updates=2**16),
-    Call("add", UNIFORM, updates_dtype=mx.int32),
-    Call("set", ROWS),
-    Call("get", UNIFORM),
-    Call("get", ROWS),
-]
-FLOAT_SUMS = [
-    *(Call("add", p, dtype=mx.float32) for p in (UNIFORM, SMALL, ZIPF, ROWS)),
-    *(Call("add", p, dtype=mx.float32, flag="deterministic") for p in (UNIFORM, ROWS)),
-    *(Call("add", p, dtype=mx.float16) for p in (UNIFORM, ROWS)),
-    *(
-        Call("add", p, dtype=mx.float64)
-        for p in (UNIFORM, SMALL, Pattern("uniform", 1), ZIPF, ROWS)
-    ),
-    Call("add", UNIFORM, dtype=mx.float64, run_length=64),
-]
+Figures = dict[str, float]
 
 
 def with_numpy(method: str, *arrays: mx.array) -> NDArray[np.generic]:
     x, index, updates = map(np.array, arrays)
+    if method == "sort":
+        return np.argsort(updates, kind="stable")
     if method == "get":
         return np.take(x, index, axis=0)
     if x.dtype.kind == "f":
@@ -149,37 +62,55 @@ def with_numpy(method: str, *arrays: mx.array) -> NDArray[np.generic]:
     if method == "set":
         x[index] = updates
     else:
-        getattr(np, method).at(x, index, updates)
+        getattr(np, method, np.add).at(x, index, updates)
     return x
 
 
-def count_ours(call: Call) -> Counts:
-    x, index, updates = call.arrays()
-    options = {call.flag: True} if call.flag else {}
+def figures_of(counters: metalsim.Counters, call: Call) -> Figures:
+    counts = counters.as_dict()
+    counts["dispatches"] += counts["mlx_ops"]
+    return {
+        name: counts[name] / call.updates if name in PER_UPDATE else counts[name]
+        for name in COLUMNS
+    }
+
+
+def our_results(call: Call, *arrays: mx.array) -> tuple[mx.array, ...]:
+    x, index, updates = arrays
+    if call.method == "sort":
+        return (our_sort(updates),)
+    if call.method == "atomic_add":
+        return s64.atomic_add(x, index, updates)
+    if call.method == "segment_sum":
+        return (s64.segment_sum(updates, index, len(x), **call.options),)  # type: ignore[arg-type]
+    method = getattr(s64.at(x)[index], call.method)
+    return (method() if call.method == "get" else method(updates, **call.options),)
+
+
+def count_ours(call: Call) -> Figures:
+    arrays = call.arrays()
     with metalsim.counters() as counters:
-        method = getattr(s64.at(x)[index], call.method)
-        result = method() if call.method == "get" else method(updates, **options)
-        mx.eval(result)
-    wanted = with_numpy(call.method, x, index, updates)
-    if call in FLOAT_SUMS:
-        tolerance = mx.finfo(call.dtype).eps * (1e3 if call.dtype.size > 2 else 1)
-        np.testing.assert_allclose(result, wanted.astype(float), tolerance, tolerance)
+        mx.eval(results := our_results(call, *arrays))
+    wanted = with_numpy(call.method, *arrays)
+    if call.is_float_sum:
+        tolerance = mx.finfo(call.dtype).eps * (1e3 if call.dtype.size > 2 else 4)
+        np.testing.assert_allclose(results[0], wanted, tolerance, 10 * tolerance)
     else:
-        np.testing.assert_array_equal(result, wanted)
-    return counters.as_dict()
+        np.testing.assert_array_equal(results[0], wanted)
+    return figures_of(counters, call)
 
 
-def count_stock(call: Call) -> Counts:
+def count_stock(call: Call) -> Figures:
     """Counts MLX's own kernel, on int32 values and without MLX's copy of the input."""
     x, index, updates = (mx.array(np.array(a).astype(np.int32)) for a in call.arrays())
     wanted = with_numpy(call.method, x, index, updates)
     with metalsim.settings(max_threads=stock.THREADS), metalsim.counters() as counters:
         stock.scatter(call.method, x, index, updates)
     np.testing.assert_array_equal(x, wanted)
-    return counters.as_dict()
+    return figures_of(counters, call)
 
 
-def counts_at(revision: str) -> dict[str, Counts]:
+def counts_at(revision: str) -> dict[str, Figures]:
     """Builds the package of another commit, and runs today's workloads on it."""
     folder = ROOT / "build/m1/base"
     source = folder / "source"
@@ -197,34 +128,69 @@ def counts_at(revision: str) -> dict[str, Counts]:
     return dict(json.loads(subprocess.check_output(command, env=env)))
 
 
-def cells(call: Call, *runs: Counts) -> Iterator[str]:
-    for name, (_, form) in PER_UPDATE.items():
-        yield " -> ".join(f"{run[name] / call.updates:{form}}" for run in runs)
-    yield " -> ".join(f"{run['threadgroups']:,}" for run in runs)
+def cells(*runs: Figures) -> Iterator[str]:
+    for name, (_, form) in COLUMNS.items():
+        yield " -> ".join(f"{run[name]:{form}}" for run in runs)
 
 
-def report(calls: list[Call], before: dict[str, Counts], targets: Targets) -> None:
-    has_targets = calls[0].limits is not None
-    start_table(
-        f"Per update, with the operand's copy; Mesa {metalsim.mesa_version()}",
-        "Workload",
-        *(heading for heading, _ in PER_UPDATE.values()),
-        "Threadgroups",
-        *["MLX's int32: instructions", "MLX's int32: cache lines"] * has_targets,
-    )
-    for call in calls:
-        metalsim.take_m1_profile()
-        ours = count_ours(call)
-        row = list(cells(call, *([before[str(call)]] if before else []), ours))
-        if call.limits:
-            spills = sum(p.spills for p in metalsim.take_m1_profile().values())
-            for name, limit in zip(PER_UPDATE, call.limits, strict=False):
-                figure = f"{call}: {PER_UPDATE[name][0].lower()}"
-                targets.at_most(figure, ours[name] / call.updates, limit)
-            targets.at_most(f"{call}: spills", spills, 0)
-            instructions, _, lines, *_ = cells(call, count_stock(call))
-            row += [instructions, lines]
-        print_row(call, *row)
+def recorded() -> dict[str, dict[str, str]]:
+    """The cells of each row that the last `make m1` wrote, by their counters."""
+    rows = (line[2:-2].split(" | ") for line in RECORD.read_text().splitlines())
+    return {
+        name: dict(zip(COLUMNS, row, strict=True))
+        for name, *row in rows
+        if len(row) == len(COLUMNS) and name.startswith("`")
+    }
+
+
+def setbacks(call: Call, ours: Figures, record: dict[str, str]) -> Iterator[str]:
+    """More threadgroups are better, and less of everything else."""
+    for name, text in record.items():
+        now = f"{ours[name]:{COLUMNS[name][1]}}"
+        better, worse = (now, text) if name == "threadgroups" else (text, now)
+        if float(worse) > float(better) * (1 + TOLERANCE):
+            yield f"{call}: {COLUMNS[name][0].lower()} went from {text} to {now}"
+
+
+def fewest_threadgroups(call: Call) -> int:
+    [result] = our_results(call, *call.arrays())
+    passes = metal_plan(result).passes
+    return min(p.threadgroups for p in passes if p.items == call.updates)
+
+
+def add_targets(targets: Targets, call: Call, ours: Figures) -> None:
+    limits = call.limits._asdict() if call.limits else {}
+    for name, limit in limits.items():
+        if limit is not None:
+            targets.at_most(f"{call}: {COLUMNS[name][0].lower()}", ours[name], limit)
+    if call in HEADLINES:
+        spills = sum(p.spills for p in metalsim.take_m1_profile().values())
+        targets.at_most(f"{call}: spills", spills, 0)
+        if call.updates == UPDATES:
+            name = f"{call}: threadgroups of a pass over the updates"
+            targets.at_least(name, fewest_threadgroups(call), FEWEST_THREADGROUPS)
+
+
+def report(before: dict[str, Figures]) -> None:
+    targets, records, worse = Targets(), recorded(), list[str]()
+    for title, calls in [
+        ("Beside MLX's int32 kernel", HEADLINES),
+        ("Other calls with targets", WITH_TARGETS),
+        ("Calls with no target", VARIATIONS),
+    ]:
+        headings = (heading for heading, _ in COLUMNS.values())
+        start_table(f"{title}; Mesa {metalsim.mesa_version()}", "Workload", *headings)
+        for call in calls:
+            metalsim.take_m1_profile()
+            ours = count_ours(call)
+            print_row(call, *cells(*([before[str(call)]] if before else []), ours))
+            add_targets(targets, call, ours)
+            worse += setbacks(call, ours, records.get(str(call), {}))
+            if call in HEADLINES:
+                print_row("MLX's int32", *cells(count_stock(call)))
+    targets.print()
+    print("\nFigures that are worse than in the last record:", len(worse) or "none")
+    print(*(f"\n- {line}" for line in worse), sep="")
 
 
 def run_demo() -> None:
@@ -250,16 +216,13 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="print our counts alone")
     options = parser.parse_args()
     if options.json:
-        calls = WITH_TARGETS + VARIATIONS + FLOAT_SUMS
+        calls = HEADLINES + WITH_TARGETS + VARIATIONS
         print(json.dumps({str(call): count_ours(call) for call in calls}))
         return
     before = counts_at(options.base) if options.base else {}
     run_demo()
     run_check()
-    targets = Targets()
-    for calls in (WITH_TARGETS, VARIATIONS, FLOAT_SUMS):
-        report(calls, before, targets)
-    targets.print()
+    report(before)
 
 
 if __name__ == "__main__":

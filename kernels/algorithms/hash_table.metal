@@ -62,7 +62,7 @@ inline device metal::atomic_uint* cell_at(Table table, Offset cell) {
       size_t(keys);
 }
 
-// A hashed table is never more than half full, so the search ends.
+// A hashed table has at least two entries for each update, so the search ends.
 template <typename Cell, typename Offset>
 inline device metal::atomic_uint* find_cell(Table table, Offset slot) {
   uint bits = table.bits;

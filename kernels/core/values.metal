@@ -12,6 +12,12 @@ struct Updates {
   const constant Operation* operation;
 };
 
+/** Whether it can load more than one at a time. */
+template <typename Values>
+inline bool loads_batches(Values, Updates) {
+  return true;
+}
+
 template <typename Values, typename Offset>
 inline typename Values::Value load_one(Updates updates, Offset at) {
   return Values::load(updates, just(at)).items[0];
@@ -127,19 +133,22 @@ struct AsFloat64 {
   template <typename At>
   static Batch<ulong, At::kCount> load(Updates updates, At at) {
     const constant Operation& operation = *updates.operation;
-    if (operation.update_encoding == Encoding::Float64) {
-      return Stored<ulong>::load(updates, at);
+    if constexpr (At::kCount == 1u) {
+      if (operation.update_encoding != Encoding::Float64) {
+        ulong bits =
+            load_element(updates.data, at.first, operation.update_bytes);
+        Batch<ulong, 1> one = {{widened(bits, operation)}};
+        return one;
+      }
     }
-    Batch<ulong, At::kCount> batch;
-    SCATTER64_UNROLL
-    for (int i = 0; i < int(At::kCount); i++) {
-      ulong bits = load_element(
-          updates.data, at.first + i * at.stride, operation.update_bytes);
-      batch.items[i] = widened(bits, operation);
-    }
-    return batch;
+    return Stored<ulong>::load(updates, at);
   }
 };
+
+// The code to widen is too long to repeat.
+inline bool loads_batches(AsFloat64, Updates updates) {
+  return updates.operation->update_encoding == Encoding::Float64;
+}
 
 /** The bits of a float, negated if the call subtracts. */
 template <typename Bits>

@@ -102,14 +102,14 @@ template <typename Format, typename Source>
 struct FindLevel {
   typedef Source Values;
   typedef MaxMonoid Monoid;
-  enum : bool { kIsBatched = sizeof(typename Source::Value) == 4 };
+  enum : bool { kIsBatched = true };
 
   template <typename Offset, typename Bits>
   static uint value(Arrays arrays, Site<Offset>, Bits bits) {
-    const constant Operation& operation = *arrays.updates.operation;
     // In a mean even -0 changes its slot, as it adds to the count.
     return metal::max(
-        size_of(bits) ^ operation.sign_flip >> 31, operation.is_mean);
+        size_of(as_term(arrays.updates, bits)),
+        arrays.updates.operation->is_mean);
   }
 
   template <typename Offset>

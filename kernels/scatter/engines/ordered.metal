@@ -22,6 +22,33 @@
 #include "kernels/shared/fixed_order.h"
 #include "kernels/shared/soft_float.h"
 
+// The Number for half precision. Its values stay far from float64's limits, so
+// it leaves out the code that scales a subnormal or rounds into one.
+struct NormalBinary64 {
+  typedef ulong Bits;
+  // Beyond this power of two, any narrower format has overflowed or vanished.
+  enum : int { kMostPower = 512 };
+
+  static ulong multiply(ulong a, ulong b) {
+    return Binary64::multiply(a, b);
+  }
+
+  static ulong divide(ulong a, ulong b) {
+    return Binary64::divide(a, b);
+  }
+
+  static int exponent_of(ulong a) {
+    int field = Binary64::field_of(a);
+    return Binary64::is_normal_field(field) ? field - int(Binary64::kBias) : 0;
+  }
+
+  static ulong scaled(ulong a, int power) {
+    power = metal::clamp(power, -int(kMostPower), int(kMostPower));
+    bool is_normal = Binary64::is_normal_field(Binary64::field_of(a));
+    return a + from_words(0u, is_normal ? uint(power) << 20 : 0u);
+  }
+};
+
 struct OrderedArrays {
   device uchar* result;
   device ulong* totals;
@@ -158,16 +185,21 @@ struct InOrder {
         total = load_slot(arrays, site, at.key);
       }
       uint place = at.earlier % kGroupSize;
-      if (at.earlier < kGroupSize) {
+      bool is_running = at.earlier < kGroupSize;
+      if (is_running && Order::kRunsInSlot != 0u) {
         total = Order::with_update(total, update, divides);
-      } else if (place == 0u) {
-        total = Order::total_of(update);
       } else {
-        total = Scaled::join(total, Order::total_of(update), false);
+        // A running value that is not in its slot is joined as a group is.
+        // Lanes of both kinds then share the arithmetic.
+        Total part = Order::total_of(update);
+        if (is_running || place != 0u) {
+          part = Scaled::join(total, part, divides && is_running);
+        }
+        total = part;
       }
 
       SortedEntry next = next_sorted_entry(arrays.entries, at);
-      if (next.earlier % kGroupSize == 0u && at.earlier < kGroupSize) {
+      if (next.earlier % kGroupSize == 0u && is_running) {
         store_running(arrays, site, at, total, next.earlier == 0u);
       } else if (next.earlier % kGroupSize == 0u) {
         store_total(cell_at(arrays, site, at.index - place), total);

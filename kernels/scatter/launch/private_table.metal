@@ -113,7 +113,7 @@ inline typename Action::Monoid::Value read_cell(
 }
 
 // A sink is where a loop puts its value for a slot. There is one for each kind
-// of table, and AnySink tests the kind at run time.
+// of table.
 
 template <typename Action>
 struct DeviceSink {
@@ -146,18 +146,6 @@ struct CacheSink {
           table.arrays, private_cell<Action>(table, entry), value);
     } else {
       commit<Action>(table.arrays, slot, value);
-    }
-  }
-};
-
-template <typename Action>
-struct AnySink {
-  template <typename Offset, typename Value>
-  static void put(PrivateTable table, Offset slot, Value value) {
-    if (table.kind == TableKind::Copy) {
-      CopySink<Action>::put(table, slot, value);
-    } else {
-      CacheSink<Action>::put(table, slot, value);
     }
   }
 };
@@ -216,7 +204,10 @@ inline void flush_copy(PrivateTable table, Context context) {
     do {
       total = Monoid::combine(total, read_cell<Action>(table, entry));
     } while (++entry != end);
-    commit<Action>(table.arrays, Offset(slot), total);
+    // A hashed table has no room for the slots that got no update.
+    if (total != Monoid::identity()) {
+      Action::commit(table.arrays, Offset(slot), total);
+    }
   }
 }
 

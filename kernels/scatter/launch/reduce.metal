@@ -62,12 +62,7 @@ inline void
 reduce_privately(PrivateTable table, Sample sample, Context context) {
   OpenTable open = open_table<Action>(table, sample, context);
   Path path = Path::start(context);
-  // A step of the general path is so costly that it can afford to test the kind
-  // of table at each update. The flat path has a loop for each kind.
-  if constexpr (Path::kIsGeneral != 0u) {
-    reduce_with_hot_slot<Action, AnySink<Action>>(
-        path, table, open.hot_slot, context.lane);
-  } else if (table.kind == TableKind::Cache) {
+  if (table.kind == TableKind::Cache) {
     reduce_with_hot_slot<Action, CacheSink<Action>>(
         path, table, open.hot_slot, context.lane);
   } else if (open.hot_slot != kNoSlot) {

@@ -16,7 +16,8 @@
 enum : uint {
   // The low half names a hot cache entry, and the high half counts its samples.
   kBusiestEntry,
-  // The low half totals the samples' scores for repeats, and the high half counts
+  // The low half totals the samples' scores for repeats, and the high half
+  // counts
   // the samples that are within a run.
   kVotes,
   // The slot of the busiest entry.
@@ -25,8 +26,8 @@ enum : uint {
 enum : uint { kHalf = 1u << 16 };
 
 // The loops that have no table commit at each end of a run. So they make a slot
-// hot only if the ends repeat it, and each pair of ends that may do so scores. A
-// pair is certain if the cache entry of both holds their slot. Otherwise they
+// hot only if the ends repeat it, and each pair of ends that may do so scores.
+// A pair is certain if the cache entry of both holds their slot. Otherwise they
 // only hash alike, which gives a threadgroup about 8 points by chance.
 enum : uint { kPossiblePair = 1, kCertainPair = 16, kScoreForTable = 44 };
 // So that the total fits in half a word.

@@ -26,7 +26,7 @@ template <typename Index, Dealing D = Dealing::InTurn>
 struct FlatPath {
   typedef int Offset;
   typedef FlatPath<Index, Dealing::InStretches> InStretches;
-  enum : uint { kBatch = kBatchSize, kIsGeneral = 0 };
+  enum : uint { kBatch = kBatchSize };
 
   const device uchar* indices;
   const constant LayoutParams* layout;

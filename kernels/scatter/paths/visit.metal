@@ -28,7 +28,8 @@ template <bool IsBatched, typename Path, typename Visitor>
 inline void
 visit_batches(thread Path& path, Updates updates, thread Visitor& visitor) {
   if constexpr (IsBatched && Path::kBatch > 1u) {
-    if (has_batches(path)) {
+    if (has_batches(path) &&
+        loads_batches(typename Visitor::Values(), updates)) {
       visit_in_steps_of<Path::kBatch>(path, updates, visitor);
     }
   }

@@ -30,7 +30,7 @@ template <typename T, Dealing D = Dealing::InTurn>
 struct WalkPath {
   typedef T Offset;
   typedef WalkPath<T, Dealing::InStretches> InStretches;
-  enum : uint { kBatch = 1, kIsGeneral = 1 };
+  enum : uint { kBatch = 1 };
 
   Context context;
   Cursor<Offset> first;
@@ -103,6 +103,34 @@ inline Offsets<Offset, N> updates_of(WalkPath<Offset, D> path, Next<N>) {
   return just(moved(path, path.first.update, middle.update_stride));
 }
 
+// Indexing the array by a variable would move it out of registers.
+template <typename T>
+inline T one_of(T first, T second, T third, T fourth, uint k) {
+  return k == 0u ? first : k == 1u ? second : k == 2u ? third : fourth;
+}
+
+template <typename Offset, Dealing D>
+inline void take_axis(
+    WalkPath<Offset, D> path,
+    uint k,
+    thread Offset& row,
+    thread Offset& dropped) {
+  const constant LayoutParams& layout = *path.context.layout;
+  const constant AxisParams& axis = layout.axes[k];
+  Context c = path.context;
+  Cursor<Offset> first = path.first;
+  const device uchar* indices =
+      one_of(c.indices[0], c.indices[1], c.indices[2], c.indices[3], k);
+  Offset at = moved(
+      path,
+      one_of(first.index[0], first.index[1], first.index[2], first.index[3], k),
+      layout.middle.index_strides[k]);
+  Offset index = axis.is_mask != 0 ? -Offset(indices[at] == 0)
+                                   : decode_index(indices, at, axis);
+  dropped |= index;
+  row += metal::max(index, Offset(0)) * Offset(axis.row_stride);
+}
+
 template <uint N, typename Offset, Dealing D>
 inline Batch<Site<Offset>, N> sites_of(WalkPath<Offset, D> path, Next<N> next) {
   const constant LayoutParams& layout = *path.context.layout;
@@ -111,16 +139,15 @@ inline Batch<Site<Offset>, N> sites_of(WalkPath<Offset, D> path, Next<N> next) {
   // It is negative if any index is dropped.
   Offset dropped = 0;
   SCATTER64_UNROLL
-  for (uint k = 0; k < kMaxIndices; k++) {
+  for (uint k = 0; k < 2u; k++) {
     if (k < layout.axis_count) {
-      const constant AxisParams& axis = layout.axes[k];
-      const device uchar* indices = path.context.indices[k];
-      Offset at = moved(path, path.first.index[k], middle.index_strides[k]);
-      Offset index = axis.is_mask != 0 ? -Offset(indices[at] == 0)
-                                       : decode_index(indices, at, axis);
-      dropped |= index;
-      row += metal::max(index, Offset(0)) * Offset(axis.row_stride);
+      take_axis(path, k, row, dropped);
     }
+  }
+  // With these unrolled too, the strides would not fit in registers.
+#pragma clang loop unroll(disable)
+  for (uint k = 2; k < layout.axis_count; k++) {
+    take_axis(path, k, row, dropped);
   }
   Site<Offset> site = {
       updates_of(path, next).first,

@@ -80,8 +80,13 @@ def group(
         evaluate(op, [count], columns, need, "pass size")
         first = mx.as_strided(first, (int(count),), (1,), stream=stream)
         if sort:
-            order, places = _ext.sort_keys(op, gather(matrix, first, 0, options), stream)
-            ids, first = gather(places, ids, 0, options), gather(first, order, 0, options)
+            order, places = _ext.sort_keys(
+                op, gather(matrix, first, 0, options), stream
+            )
+            ids, first = (
+                gather(places, ids, 0, options),
+                gather(first, order, 0, options),
+            )
         else:
             # A copy, so that the buffer with a place for every row can be freed.
             first = mx.contiguous(first, stream=stream)

@@ -18,8 +18,8 @@ constexpr int kSteps = 16;
 
 // A thread that loads in batches does less work for each site, so it takes more
 // sites sooner. Its steps grow as the square root of the call: 2^14 updates
-// take 4 steps, 2^18 take 12, and 2^20 take 16 in 512 threadgroups.
-constexpr int kItemsPerSquaredStep = 2048;
+// take 4 steps, and 2^18 take 16.
+constexpr int kItemsPerSquaredStep = 1024;
 
 // Up to this many updates go straight to the device, with no sample.
 constexpr int kPlainUpdates = 32;

@@ -1,4 +1,4 @@
-"""The `bench` command, which times int64 add on this machine and prints a report."""
+"""The `bench` command, which times sums and a sort on this machine and prints a report."""
 
 import functools
 import json
@@ -10,7 +10,8 @@ import mlx.core as mx
 
 from ... import _ext
 from ..machine import describe_machine, print_machine
-from .contenders import OURS, on_mlx, our_call, ours, stock
+from .contenders import OURS, on_mlx, our_call, ours, stock, stock_name
+from .sorts import sort_contenders
 from .timing import Contender, WrongResult, milliseconds, time_together
 from .workloads import PATTERNS, Pattern, Workload, format_count, make_workload
 
@@ -20,6 +21,7 @@ _ROUNDS = 9
 # The output sizes on either side of the point where the GPU stops giving each
 # threadgroup a private copy of the output, and gives it a cache instead.
 _BORDERLINE_PATTERNS = (Pattern("uniform", 2**11), Pattern("uniform", 2**12))
+_FLOAT_PATTERNS = (Pattern("uniform", 2**16), Pattern("sorted", 2**16))
 # `--strategies` runs each pattern with the number of updates divided by each of these.
 _SIZE_DIVISORS = (256, 32, 1)
 
@@ -57,14 +59,37 @@ def _results(strategies: bool, updates: int) -> Iterator[dict[str, Any]]:
             pattern = pattern._replace(rows=rows)
             work = make_workload(pattern, count)
             others = _forced_strategies(work) if strategies else _baselines(work)
-            if strategies and pattern.kind == "sorted":
+            if pattern.kind == "sorted":
                 others.append(ours(work, "sorted hint", indices_are_sorted=True))
-            yield {
-                "workload": str(pattern),
-                "updates": work.updates.size,
-                "strategy": _strategy_name(work),
-                "contenders": measure([ours(work), *others]),
-            }
+            yield _result(str(pattern), work, others)
+    if not strategies:
+        yield from _other_results(updates)
+
+
+def _other_results(count: int) -> Iterator[dict[str, Any]]:
+    for pattern in _FLOAT_PATTERNS:
+        work = make_workload(pattern, count, dtype=mx.float32)
+        others = [
+            stock(stock_name(), work, mx.default_device().type),
+            ours(work, "ours, deterministic", deterministic=True),
+        ]
+        yield _result(f"float32, {pattern}", work, others)
+    keys = make_workload(Pattern("uniform", 1), count).updates
+    yield {
+        "workload": "a sort of int64 keys",
+        "updates": count,
+        "strategy": "none",
+        "contenders": measure(sort_contenders(keys)),
+    }
+
+
+def _result(name: str, work: Workload, others: list[Contender]) -> dict[str, Any]:
+    return {
+        "workload": name,
+        "updates": work.updates.size,
+        "strategy": _strategy_name(work),
+        "contenders": measure([ours(work), *others]),
+    }
 
 
 def _strategy_name(work: Workload) -> str:

@@ -34,6 +34,11 @@ def ours(work: Workload, name: str = OURS, **options: object) -> Contender:
     return on_mlx(name, work, lambda: our_call(work, **options))
 
 
+def stock_name() -> str:
+    """Names a contender that is MLX's own op, on the default device."""
+    return f"stock MLX, {mx.default_device().type.name.upper()}"
+
+
 def stock(name: str, work: Workload, device: mx.DeviceType) -> Contender:
     """The contender that uses MLX's own scatter."""
     return on_mlx(name, work, lambda: work.with_stock_mlx(device))

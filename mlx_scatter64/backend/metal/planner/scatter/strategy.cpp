@@ -46,7 +46,9 @@ bool try_whole_copy(Pass& pass, int64_t slots, bool is_forced) {
   auto replicas = has_rows ? 1 : tuning::kReplicatedCells / slots;
   combining.replicas =
       std::bit_floor(std::clamp<uint64_t>(replicas, 1, tuning::kReplicas));
-  copied.threads = tuning::kPrivateThreads;
+  if (slots * tuning::kPrivateReuse > pass.threads * pass.steps) {
+    copied.threads = tuning::kPrivateThreads;
+  }
   auto wanted = std::clamp<int64_t>(
       slots * tuning::kPrivateReuse / copied.threads,
       pass.steps,
@@ -125,7 +127,6 @@ Strategy choose_strategy(
     int64_t per_word,
     StrategyRequest request) {
   bool is_forced = request.is_forced();
-  // Even the walk has a sample to pay for.
   pass.load_in_batches();
   if (pass.kernel.addressing == Addressing::Rows) {
     if (request.allows(Strategy::Privatized) &&
@@ -137,6 +138,8 @@ Strategy choose_strategy(
     }
     pass.kernel.addressing = Addressing::Walk;
   }
+  // The walk costs more to start and to sample.
+  pass.steps *= pass.kernel.addressing == Addressing::Walk ? 2 : 1;
   auto strategy = choose_loop_and_table(pass, cells, request);
   return request.forced == Strategy::Walk ? Strategy::Walk : strategy;
 }

@@ -113,7 +113,8 @@ Launch tile(const Pass& pass) {
   params.steps = std::min(
       pass.steps, tiles_to_cover(params.middle.size, params.rows_per_step));
   params.threads = pass.threads;
-  params.cache_bits = bits_to_cover(std::min<int>(pass.threads * kEntriesPerThread, kCacheKeys));
+  params.cache_bits = bits_to_cover(
+      std::min<int>(pass.threads * kEntriesPerThread, kCacheKeys));
   params.combining = combining;
 
   Launch launch{.arguments = {params, outer_dims}};
