@@ -1,11 +1,10 @@
 // A table in scratch memory that gives a cell to each slot that is updated.
 //
-// If `bits` is 0, it is a plain array with a cell for every slot.
-// Otherwise it is a hash table with linear probing. Its entries are the cells
-// of a block of 2^block_bits adjacent slots, followed by a key. Blocks keep the
-// cells of a row together in memory. A key holds only kKeyBits bits of a
-// block's number, so each range of 2^kKeyBits blocks has 2^bits entries
-// of its own.
+// If `bits` is 0, it is a plain array with a cell for every slot. Otherwise it
+// is a hash table with linear probing. Its entries are the cells of a block of
+// 2^block_bits adjacent slots, followed by a key. Blocks keep the cells of a
+// row together in memory. A key holds only kKeyBits bits of a block's number,
+// so each range of 2^kKeyBits blocks has 2^bits entries of its own.
 //
 // Invariant: a key is 0 until one compare-exchange makes it name a block, and
 // then it never changes. So all threads that look for a slot find the same

@@ -9,9 +9,9 @@
 #include "kernels/block/digits.metal"
 #include "kernels/block/grid.metal"
 
-// Sorts a short list in one pass. The place of an entry is the number that have
-// a smaller key, or the same key and come earlier. A SIMD group finds one
-// place.
+// Sorts a short list in one pass, with a SIMD group for each entry. Its place
+// is the number of entries that have a smaller key, or the same key and come
+// earlier.
 [[kernel]] void sort_by_counting(
     device ulong* sorted [[buffer(0)]],
     const device ulong* entries [[buffer(1)]],
@@ -161,8 +161,8 @@ inline uint differing_bits(TileWords keys, uint first, uint count, uint other) {
 }
 
 // Replaces each count by the sum of that digit's counts in earlier tiles. A
-// SIMD group takes one row. In the first round, that of the last makes the
-// schedule.
+// SIMD group takes one row. In the first round one more takes the row of
+// differences, and makes the schedule.
 [[kernel]] void sum_digit_counts(
     device uint* counts [[buffer(0)]],
     const constant uint& count [[buffer(1)]],

@@ -14,9 +14,8 @@
 // - The residue itself.
 // - The dropped losses, which total at most 2^-16 S. A loss is no greater than
 //   its term, and is either dropped or passed on.
-// - At most 2^-45 S for each add to the residue. A term causes at most two, as
-// a
-//   loss alone cannot change its own sum: a thread goes round again only by
+// - At most 2^-45 S for each add to the residue. A term causes at most two. A
+//   loss alone cannot change its own sum, so a thread goes round again only by
 //   taking what an earlier term left.
 
 #pragma once

@@ -38,13 +38,22 @@ def test_each_workload_is_timed_beside_its_rivals(device, capsys):
     if device == mx.gpu:
         rivals |= {"stock MLX, GPU, int32", "ours, CPU"}
     found = results(capsys)
-    assert len(found) == len(PATTERNS)
+    stock = "stock MLX, GPU" if device == mx.gpu else "stock MLX, CPU"
+    others = {
+        "sorted, 2^16 slots": {*rivals, "sorted hint"},
+        "float32, uniform, 2^16 slots": {"ours", stock, "ours, deterministic"},
+        "float32, sorted, 2^16 slots": {"ours", stock, "ours, deterministic"},
+        "a sort of int64 keys": {"ours", stock},
+    }
+    assert len(found) == len(PATTERNS) + 3
     for result in found:
         table = result["contenders"]
-        assert rivals <= set(table) <= rivals | {n for n in table if "MPS" in n}
+        names = {name for name in table if "MPS" not in name}
+        assert names == others.pop(result["workload"], rivals)
         for figures in table.values():
             ratio = figures["median_ms"] / table["ours"]["median_ms"]
             assert figures["ratio"] == pytest.approx(ratio)
+    assert not others
 
 
 def test_every_strategy_is_forced(device, capsys):
@@ -98,7 +107,7 @@ def test_the_command_needs_only_mlx(tmp_path):
     arguments = ["-m", "mlx_scatter64", "bench", "--updates", str(FEWEST)]
     done = python(*["-m", "metalsim"] * is_simulated, *arguments, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("; 2^14 updates; ours is ") == len(PATTERNS)
+    assert done.stdout.count("; 2^14 updates; ours is ") == len(PATTERNS) + 3
     # A time in the simulator would say nothing about a GPU.
     assert ("median_ms" in done.stdout) != is_simulated
     assert ("device_atomics" in done.stdout) == is_simulated

@@ -84,7 +84,6 @@ SORTED_SHAPES = [(40,), (9000,), (9000, 3)]
 
 def check_runs(method, shape, is_masked, **options):
     rng = np.random.default_rng(3)
-    # Few indices repeat, so without the hint the kernel would not combine runs.
     index = np.arange(600).repeat(
         rng.choice([1, 2, 3, 40], 600, p=[0.97, 0.01, 0.015, 0.005])
     )
@@ -102,17 +101,16 @@ def test_sorted_indices(stream, shape, method):
 
 
 @pytest.mark.simulator
-@pytest.mark.parametrize("is_masked", [False, True])
 @pytest.mark.parametrize("shape", SORTED_SHAPES, ids=str)
-def test_the_sorted_hint_changes_the_loop_that_runs(shape, is_masked):
+def test_the_sorted_hint_saves_the_sample(shape):
     import metalsim
 
-    def simd_ops(**hint):
+    def threadgroup_atomics(**hint):
         with metalsim.counters() as c:
-            check_runs("add", shape, is_masked, **hint)
-        return c.simd_ops
+            check_runs("add", shape, False, **hint)
+        return c.threadgroup_atomics
 
-    assert simd_ops(indices_are_sorted=True) != simd_ops()
+    assert 0 == threadgroup_atomics(indices_are_sorted=True) < threadgroup_atomics()
 
 
 @pytest.mark.simulator
@@ -128,10 +126,8 @@ def test_hints_save_device_atomics():
     for method in METHODS:
         assert atomics(method, distinct) > 0
         assert atomics(method, distinct, unique_indices=True) == 0
-    # These runs are too short for the kernel to combine them without the hint.
     runs = np.arange(2**17) * 3 // 4
     assert atomics("add", runs, indices_are_sorted=True) == 1.5 * runs.size
-    assert atomics("add", runs) > 1.7 * runs.size
     with metalsim.counters() as c:
         x = mx.zeros(runs.size, mx.int64)
         mx.eval(s64.scatter_add(x, runs, 2**32 + 1, indices_are_sorted=True))

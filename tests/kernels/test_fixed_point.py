@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import mlx_scatter64 as s64
 from exact_sums import correctly_rounded, rounded, terms_by_slot
-from mlx_scatter64._ext import possible_strategies
+from mlx_scatter64._ext import Strategy, possible_strategies
 from reference import FLOATS, assert_same_bits, call, to_mlx, to_numpy
 from views import VIEWS
 
@@ -70,13 +70,13 @@ def test_float64_sums_are_correctly_rounded(each, method):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("each", [2, 3, 40])
-def test_narrower_statistics_are_correctly_rounded(each, dtype):
+def test_narrower_sums_are_correctly_rounded(each, dtype):
     rng = np.random.default_rng(each)
     spread = min(lossless_spread(dtype), 20 if dtype == "float16" else 99)
     terms = draw_terms(rng, dtype, 4000 // each, each, spread)
     ids, data = shuffled(rng, terms)
     wanted = correctly_rounded(np.zeros(len(terms), dtype), ids, data)
-    assert_same_bits(s64.segment_sum(data, ids, len(terms)), wanted)
+    assert_same_bits(s64.segment_sum(data, ids, len(terms), deterministic=True), wanted)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -85,7 +85,7 @@ def test_terms_of_any_size_stay_within_the_bound(dtype):
     terms = draw_terms(rng, dtype, 1500, 6, 2 * PLACES[dtype])
     terms = np.where(np.isfinite(terms), terms, 1).astype(dtype)
     ids, data = shuffled(rng, terms)
-    found = to_numpy(s64.segment_sum(data, ids, len(terms)))
+    found = to_numpy(s64.segment_sum(data, ids, len(terms), deterministic=True))
     x, inexact = np.zeros_like(found), 0
     for slot, values in terms_by_slot(x, ids, data).items():
         exact = [Fraction(float(value)) for value in values]
@@ -177,3 +177,9 @@ def test_a_batch_gives_the_bits_of_its_items():
     wanted = np.stack([correctly_rounded(np.zeros(4), *pair) for pair in pairs])
     for function in (mx.vmap(total), mx.compile(mx.vmap(total))):
         assert_same_bits(function(*to_mlx((index, updates))), wanted)
+
+
+def test_a_private_copy_of_more_slots_than_the_hashed_table_has_room_for():
+    x, index = np.zeros(1000), np.int32([5, 999, 5])
+    found = call("add", to_mlx(x), index, 0.1, Strategy.PRIVATIZED)
+    assert_same_bits(found, correctly_rounded(x, index, np.full(3, 0.1)))

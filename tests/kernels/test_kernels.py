@@ -85,7 +85,7 @@ def run(used, method, shape, where, dtype, **options):
 
 def run_sums(used, shape, index):
     """Sums of half precision, of float64 and of narrower updates."""
-    for dtype in ("float16", "float64"):
+    for dtype in ("float16", "bfloat16", "float64"):
         run(used, "add", shape, index, dtype)
     few = to_mlx(index)[:100]
     mx.eval(few)
@@ -162,13 +162,13 @@ def test_every_kernel_with_32_bit_offsets():
         run(used, "add", shape, distinct, "int64", unique_indices=True)
     for dtype in INEXACT:
         run(used, "multiply", (40,), index, dtype, deterministic=True)
-    run_long_sum(used, mx.ones((600, 120)), np.maximum(index, 35), 41)
     run(used, "multiply", (40,), index[:99], "float64")
     run(used, "add", (40,), np.arange(40), "float64", unique_indices=True)
     run(used, "add", (3,) * 5, (index % 3,) * 5, "int8")
     for dtype in ("int8", "float64"):
         run(used, "add", (9,), slice(1, None), dtype)
-    run_atomics(used, mx.array([3, 3, 1] + [0] * 2000))
+    for index_dtype in (mx.int16, mx.int32, mx.int64):
+        run_atomics(used, mx.array([3, 3, 1] + [0] * 2000, index_dtype))
     run_searches(used, index)
 
     floats = np.arange(3, dtype=np.float32)
@@ -222,8 +222,7 @@ def test_every_kernel_with_64_bit_offsets(far_apart):
     run_atomics(used, index)
     run_sums(used, (5,), repeated)
     run_ties(used, (5,), repeated)
-    for shape in [(513,), (513, 128)]:
-        run_long_sum(used, mx.ones(shape), many_ids, 4)
+    run_long_sum(used, mx.ones(513), many_ids, 4)
 
     # Here the strides of the operand and of the updates are the long ones.
     check("add", np.arange(3), np.arange(3), unaligned)

@@ -1,7 +1,7 @@
 """The GPU's kernels for common layouts, and each of their loops, against NumPy.
 
-One kernel is for a single index into a vector, and one for long rows. Any other layout
-takes the general kernel, `Strategy.WALK`.
+One kernel is for one index that names slots or short rows, and one for long rows. Any
+other layout takes the general kernel, `Strategy.WALK`.
 """
 
 import mlx.core as mx
@@ -37,10 +37,10 @@ def test_one_index_and_updates_of_any_stride():
 
 
 @pytest.mark.parametrize("method", [*ENGINES, "get"])
-@pytest.mark.parametrize("columns", [16, 31, 33, 64, 65, 130])
+@pytest.mark.parametrize("columns", [16, 31, 33, 48, 49, 64, 130])
 def test_rows_that_fill_no_whole_tile(columns, method):
     rng = np.random.default_rng(columns)
-    for count, rows in [(8, 3), (33, 400), (257, 40), (257, 400)]:
+    for count, rows in [(8, 3), (33, 400), (257, 40), (257, 400), (70, 9000)]:
         index = rng.integers(-rows - 2, rows + 2, count)
         check_random(method, rng, (rows, columns), index)
 
@@ -89,7 +89,7 @@ def test_every_loop_over_several_steps(slots, strategy):
     "strategy", [Strategy.PLAIN, Strategy.COMBINED, Strategy.CACHED]
 )
 @pytest.mark.races
-def test_each_forced_loop_over_two_steps(strategy):
+def test_each_forced_loop_over_several_steps(strategy):
     rng = np.random.default_rng(3)
     check_random("add", rng, (9000,), stretches(rng, 9000, 65_539), strategy=strategy)
 
@@ -102,7 +102,19 @@ def test_the_sampled_loops_of_other_reductions(dtype, method):
         check_random(method, rng, (slots,), stretches(rng, slots, 140_003), dtype)
 
 
-def test_more_runs_in_a_simd_group_than_it_has_lanes():
-    rng = np.random.default_rng(5)
-    index = np.arange(700_001, dtype=np.int32) // 20 % 2000
-    check_random("add", rng, (2000,), index)
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "uint32", "int64"])
+@pytest.mark.parametrize("size", [1, 8, 9, 11, 1028, 70_002])
+def test_every_word_of_the_result_is_filled(size, dtype):
+    values = to_mlx(full_range(np.random.default_rng(size), 8, "uint64").view(dtype))
+    unaligned = values.view(mx.uint8)[1:9].view(values.dtype)
+    for element in (values[1:2], unaligned[:1]):
+        check("add", mx.broadcast_to(element, (size,)), np.array([0, 0]), 1)
+
+
+@pytest.mark.parametrize("method", [*ENGINES, "get"])
+def test_short_rows_of_every_width(method):
+    rng = np.random.default_rng(6)
+    for columns in range(2, 16):
+        index = rng.integers(-302, 302, 2000 // columns, np.int32)
+        check_random(method, rng, (300, columns), index)
+        check_random(method, rng, (300, columns + 2), (index, np.s_[:1:-1]))

@@ -126,12 +126,12 @@ def test_any_call(stream, name, layout, count, dtype, masked, mode, view, seed):
 @pytest.mark.parametrize("name", STEPS)
 def test_runs_that_cross_blocks(stream, name, dtype):
     rng = np.random.default_rng(0)
-    lengths = [1, 31, 32, 33, 0, 927, 1024, 1100, 5, 40]
+    lengths = [1, 15, 16, 17, 0, 463, 1024, 1600, 5, 40]
     index = rng.permutation(np.repeat(np.arange(10), lengths))
     check(name, rng, (9,), index, dtype)
 
 
-@pytest.mark.parametrize("count", [32, 33, 64, 1024, 1025, 2**15, 2**15 + 33])
+@pytest.mark.parametrize("count", [16, 17, 512, 513, 1025, 2048, 2**18 + 513])
 @pytest.mark.parametrize("name", ["add", "xchg"])
 def test_one_slot_at_the_edge_of_each_size_of_block(stream, name, count):
     check(name, np.random.default_rng(0), (1,), np.zeros(count, int), "int64")

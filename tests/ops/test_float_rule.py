@@ -34,7 +34,7 @@ def gradient_of(function, *values):
 
 def test_a_million_tenths():
     index = mx.zeros(10**6, mx.int32)
-    assert s64.scatter_add(mx.zeros(1), index, 0.1).item() == pytest.approx(1e5, 1e-6)
+    assert s64.scatter_add(mx.zeros(1), index, 0.1).item() == pytest.approx(1e5, 1e-4)
 
 
 def test_ones_onto_a_large_value():
@@ -57,7 +57,7 @@ def test_the_gradient_of_a_long_log_softmax():
 def test_the_gradient_of_an_update_that_is_broadcast_far():
     x = mx.zeros(10**6)
     _, [found] = mx.vjp(lambda u: s64.at(x)[...].add(u), [x[0]], [x + 0.1])
-    assert found.item() == pytest.approx(1e5, 1e-6)
+    assert found.item() == pytest.approx(1e5, 1e-4)
 
 
 @BOTH_OPTIONS

@@ -77,11 +77,10 @@ def test_every_reduction_on_a_small_call(pattern, method):
         (65, 2**14),
         (2048, 2**19),
         (2049, 2**19),
-        # Each thread takes a second step, and then a fourth, as the call grows.
-        (2**16, 2**16 - 1),
-        (2**16, 2**16),
-        (2**16, 2**17 - 1),
-        (2**16, 2**17),
+        # Each thread takes more steps as the call grows.
+        (2**16, 36 * 2**10 - 1),
+        (2**16, 36 * 2**10),
+        (2**16, 100 * 2**10),
     ],
 )
 def test_either_side_of_each_threshold(slots, count, pattern):

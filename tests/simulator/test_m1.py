@@ -44,6 +44,36 @@ def test_an_access_counts_each_line_that_it_touches(stride, lines):
     assert (c.cache_lines, c.device_bytes) == (lines, 32 * 4)
 
 
+def counted(body):
+    with metalsim.counters() as c:
+        probe.run(body, [0] * 1100)
+    return c
+
+
+def test_a_multiply_or_a_shift_costs_four_cycles():
+    def extra_cycles(operator):
+        c = counted(f"words[tid] = words[tid] {operator} words[tid + 32];")
+        return (c.cycles - c.instructions) // 32
+
+    assert extra_cycles("*") == extra_cycles(">>") == extra_cycles("^") + 3
+
+
+def test_only_loads_that_depend_on_one_another_wait_in_turn():
+    together = counted("words[tid] = words[tid + 32] ^ words[tid + 64];")
+    chained = counted("words[tid] = words[words[words[tid + 32] + 64] + 96];")
+    assert (together.memory_waits, chained.memory_waits) == (1, 3)
+
+
+@pytest.mark.parametrize(("words", "turns"), [(32, 1), (8, 4), (2, 16)])
+def test_lanes_on_one_word_of_threadgroup_memory_conflict(words, turns):
+    c = counted(
+        "threadgroup metal::atomic_uint cells[32];"
+        f"words[tid] = metal::atomic_fetch_add_explicit(cells + tid % {words}, tid,"
+        " metal::memory_order_relaxed);"
+    )
+    assert c.threadgroup_conflicts == 32 * (turns - 1)
+
+
 @pytest.mark.parametrize("slots", [256, 2**16])
 def test_the_two_executors_count_alike(slots):
     rng = np.random.default_rng(0)

@@ -28,10 +28,16 @@ from mutations.graph import (
     VMAP_MUTATIONS,
 )
 from mutations.keys import CPU_KEY_MUTATIONS, GPU_KEY_MUTATIONS
-from mutations.paths import CONTENTION_MUTATIONS, PATH_MUTATIONS, TILING_MUTATIONS
+from mutations.paths import (
+    CONTENTION_MUTATIONS,
+    PATH_MUTATIONS,
+    RUN_MUTATIONS,
+    TILING_MUTATIONS,
+)
 from mutations.python import INPUT_MUTATIONS, OP_MUTATIONS
 from mutations.segments import SEGMENT_MUTATIONS
-from mutations.sums import CPU_SUM_MUTATIONS, GPU_SUM_MUTATIONS
+from mutations.sorts import SORT_MUTATIONS
+from mutations.sums import COMPENSATED_MUTATIONS, CPU_SUM_MUTATIONS, GPU_SUM_MUTATIONS
 
 FOLDER = ROOT / "build" / "mutants"
 PROGRESS = FOLDER / "progress.json"
@@ -81,11 +87,14 @@ SEGMENTS = """ops/segment_statistics ops/float_rule ops/torch_scatter ops/power
     patch/mlx/scopes"""
 GROUPS = [
     (PATH_MUTATIONS + TILING_MUTATIONS, Suite(f"kernels/paths {RESULTS}", ON_GPU)),
+    (RUN_MUTATIONS, Suite("kernels/runs kernels/paths", ON_GPU)),
     (CONTENTION_MUTATIONS, Suite("simulator/contention", ON_GPU)),
     (MUTATIONS, Suite(f"{RESULTS} {FLOATS}", ON_GPU)),
     (FLOAT_MUTATIONS, Suite(f"{FLOATS} {RESULTS}", ON_GPU)),
     (OLD_VALUE_MUTATIONS, Suite("ops/atomics ops/onnx", ON_GPU)),
     (GPU_SUM_MUTATIONS, Suite("kernels/fixed_point ops/sums ops/widening", ON_GPU)),
+    (COMPENSATED_MUTATIONS, Suite("kernels/float_sum ops/sums ops/dtypes", ON_GPU)),
+    (SORT_MUTATIONS, Suite("kernels/sort", ON_GPU)),
     (CPU_SUM_MUTATIONS, Suite("backend/cpu/threads ops/sums ops/float_rule", ON_CPU)),
     (GPU_KEY_MUTATIONS, Suite("simulator/key_counts ops/nonzero ops/keys", ON_GPU)),
     (CPU_KEY_MUTATIONS, Suite(CPU_KEYS, ON_CPU)),

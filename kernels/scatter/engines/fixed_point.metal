@@ -137,8 +137,7 @@ struct AddFixedPoint {
     // Nothing writes a size in this dispatch, so a plain read is safe.
     uint size = *reinterpret_cast<const device uint*>(
         find_cell<Format>(arrays.cells, site.slot));
-    // This is the level, but for those of infinities and NaN, which scale
-    // alike.
+    // This is the level, except that infinities and NaN share one.
     uint top = metal::max(size >> (32u - Format::kExponentBits), 1u);
     return Format::Scale::to_integer(as_term(arrays.updates, bits), top);
   }

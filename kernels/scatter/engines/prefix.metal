@@ -62,8 +62,7 @@ struct AnyAtomic {
 
   static T combine(Runs runs, T earlier, T later) {
     Reduction reduction = runs.params->reduction;
-    // For an extremum the identity is the worst value, so these are ordered
-    // keys.
+    // An extremum's identity is its worst value, so this gives ordered keys.
     T worst = T(runs.params->identity);
     T best = (later ^ worst) > (earlier ^ worst) ? later : earlier;
     return traits_of(reduction).engine == Engine::Extremum

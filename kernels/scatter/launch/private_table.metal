@@ -7,8 +7,7 @@
 // in. sample.metal fills in the keys before any update is applied.
 //
 // Invariant: no key changes between the first update and the last. So each
-// update goes either into its own slot's cell or straight to device
-// memory.
+// update goes either into its own slot's cell or straight to device memory.
 
 #pragma once
 

@@ -17,8 +17,7 @@ enum : uint {
   // The low half names a hot cache entry, and the high half counts its samples.
   kBusiestEntry,
   // The low half totals the samples' scores for repeats, and the high half
-  // counts
-  // the samples that are within a run.
+  // counts the samples that are within a run.
   kVotes,
   // The slot of the busiest entry.
   kHotSlot,

@@ -108,8 +108,7 @@ inline Offset out_of_range_index() {
   return Offset(~ulong(0) >> (65u - 8u * sizeof(Offset)));
 }
 
-// An index that Offset cannot hold saturates, so that it cannot wrap into
-// range.
+// An index that Offset cannot hold saturates, and so stays out of range.
 template <typename Unsigned, typename Signed, typename Offset>
 inline Offset load_as(const device uchar* indices, Offset at, bool is_signed) {
   Unsigned bits = reinterpret_cast<const device Unsigned*>(indices)[at];

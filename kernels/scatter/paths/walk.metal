@@ -173,8 +173,7 @@ inline uint slot_after(
   return site.is_kept ? uint(site.slot) : uint(kNoSlot);
 }
 
-/** A run ends with the thread's stretch, as the next may be in no nearby lane.
- */
+/** A run ends with its stretch, as the next may be in no nearby lane. */
 template <typename Offset>
 inline Glimpse glimpse(WalkPath<Offset, Dealing::InStretches> path, uint step) {
   uint slot = slot_after(path, step);

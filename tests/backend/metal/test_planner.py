@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mlx_scatter64 as s64
-from mlx_scatter64._ext import Addressing, metal_plan
+from mlx_scatter64._ext import Addressing, metal_plan, strategy_of
 from reference import (
     ENGINES,
     assert_same,
@@ -59,7 +59,8 @@ def test_narrow_elements_are_copied_in_the_widest_pieces(size, pieces):
         (999, mx.zeros(50, mx.int32), {}, Addressing.FLAT32),
         (999, mx.zeros((5, 10), mx.uint64), {}, Addressing.FLAT64),
         ((999, 64), mx.zeros(50, mx.int16), {"mode": "clip"}, Addressing.ROWS),
-        ((999, 3), mx.zeros(50, mx.int32), {}, Addressing.WALK),
+        ((999, 3), mx.zeros(50, mx.int32), {}, Addressing.FLAT32),
+        ((999, 3), mx.zeros(50, mx.int16), {}, Addressing.WALK),
         (999, mx.zeros(50, mx.int32), {"mode": "clip"}, Addressing.WALK),
         ((9, 9), (mx.zeros(50, mx.int32),) * 2, {}, Addressing.WALK),
     ],
@@ -69,6 +70,13 @@ def test_ordinary_layouts_take_their_fastest_path(method, shape, index, options,
     result = call(method, mx.zeros(shape, mx.int64), index, 1, stream=mx.cpu, **options)
     kernel = metal_plan(result).passes[-1].kernel
     assert (kernel.addressing, kernel.is_wide) == (path, False)
+
+
+@pytest.mark.parametrize("dtype", [mx.int8, mx.float16, mx.float32, mx.int64], ids=str)
+def test_a_segment_op_fills_its_result(dtype):
+    result = s64.segment_max(mx.ones(9, dtype), mx.arange(9), 1000, stream=mx.cpu)
+    strategy_of(result)
+    assert metal_plan(result).passes[0].kernel.name == "repeat_element"
 
 
 def test_rows_share_a_ticket():
@@ -100,13 +108,13 @@ def test_pipelines_that_allow_fewer_threads(method, max_threads):
     [
         (2**16, lambda rng, n: rng.integers(0, 2**16, n), 2.0, 64),
         (256, lambda rng, n: rng.integers(0, 256, n), 0.1, 256),
-        (1, lambda rng, n: np.zeros(n), 0.01, 1024),
-        (2**16, lambda rng, n: np.zeros(n), 0.01, 1024),
+        (1, lambda rng, n: np.zeros(n), 0.01, 2**20 / 512),
+        (2**16, lambda rng, n: np.zeros(n), 0.01, 2**20 / 512),
         (2**16, lambda rng, n: np.arange(n) // 64, 0.15, 8),
         (
             2**20,
             lambda rng, n: rng.permutation(n)[rng.zipf(1.2, n) % n],
-            1.0,
+            1.1,
             2**20 / 25,
         ),
     ],
@@ -157,7 +165,8 @@ def test_scratch_is_at_most_24_bytes_an_update_and_4_a_slot(row, arrays, count, 
     for where in (None, mx.ones(row, mx.bool_)):
         planned = ordered_plan(method, (2,) * arrays + (row,), index, where=where)
         scratch = sum(planned.scratch_bytes)
-        assert 0 < scratch <= (24 * count + 4 * 2**arrays) * row
+        # Each of a sort's two lists is rounded up to a whole tile.
+        assert 0 < scratch <= (24 * count + 4 * 2**arrays) * row + 2 * 2**14
 
 
 @pytest.mark.simulator

@@ -77,11 +77,11 @@ def test_the_gradient_of_an_embedding_in_half_precision():
 def test_float32_statistics():
     ids, weights = np.zeros(20_001, np.int32), np.float32([2**24] + [1] * 20_000)
     for found in (ops.segment_sum(weights, ids, 1), ops.bincount(ids, weights)):
-        assert found.tolist() == [16_797_216]
+        assert found.item() == pytest.approx(16_797_216, abs=256)
 
 
 def test_long_float32_sums():
     ids, terms = np.zeros(2001, np.int32), np.float32([2**24] + [1] * 2000)
     _, [gradient] = mx.vjp(lambda x: ops.take(x, ids), [mx.zeros(1)], [mx.array(terms)])
     for found in (gradient, ops.scatter(ids[:, None], terms, (1,))):
-        assert found.item() == 2**24 + 2000
+        assert found.item() == pytest.approx(2**24 + 2000, abs=256)

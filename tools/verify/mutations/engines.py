@@ -10,7 +10,6 @@ STRATEGY = "mlx_scatter64/backend/metal/planner/scatter/strategy.cpp"
 MOVE = "kernels/scatter/move.metal"
 ELEMENTS = "kernels/core/elements.metal"
 FLOAT_PRODUCT = "kernels/core/float_product.metal"
-MONOIDS = "kernels/core/monoids.metal"
 FIXED_ORDER = "kernels/shared/fixed_order.h"
 RANKING = "kernels/shared/ordered_key.h"
 ORDERED = "kernels/scatter/engines/ordered.metal"
@@ -19,9 +18,9 @@ PAIR_ACTIONS = "kernels/scatter/engines/pair.metal"
 PREFIX = "kernels/scatter/engines/prefix.metal"
 PRODUCT = "kernels/scatter/engines/product.metal"
 SOFT_FLOAT = "kernels/shared/soft_float.h"
-SORT = "kernels/algorithms/sort.metal"
 TABLE = "kernels/algorithms/hash_table.metal"
 TICKET = "kernels/scatter/engines/ticket.metal"
+UNIQUE = "kernels/scatter/engines/unique.metal"
 ARITHMETIC = "kernels/core/arithmetic.metal"
 WORD = "kernels/scatter/engines/word.metal"
 UPDATES = "kernels/core/values.metal"
@@ -83,11 +82,8 @@ MUTATIONS = [
     Mutation(
         "a two-store set",
         TICKET,
-        "if (ticket == uint(site.position) + 1u) {\n"
-        "        copy_element(result, site.slot, updates, site.update, bytes);",
-        "if (ticket != 0u) {\nulong bits = load_element(updates, site.update, bytes);"
-        "store_word(as_words(result) + 2 * site.slot, low_word(bits));"
-        "store_word(as_words(result) + 2 * site.slot + 1, high_word(bits));",
+        "if (ticket == uint(site.position) + 1u) {",
+        "if (ticket != 0u) {",
     ),
     Mutation(
         "the last claim to arrive wins",
@@ -122,7 +118,9 @@ MUTATIONS = [
         " odd != seen; seen = odd) {",
     ),
     Mutation("a short inverse", PRODUCT, "i < 3", "i < 2"),
-    Mutation("a dropped row merged into the last", MOVE, "out_of_range_index()", "-1"),
+    Mutation(
+        "a dropped row merged into the last", MOVE, "out_of_range_index<long>()", "-1"
+    ),
     Mutation(
         "no barrier between dispatches",
         ENCODER,
@@ -171,19 +169,13 @@ MUTATIONS = [
     Mutation("padding left unwritten", PLANNER, "loads_whole_words = true;", ""),
     Mutation("bfloat16 ties rounded up", ELEMENTS, "(bits >> 16 & 1u)", "1u"),
     Mutation(
-        "a sum of floats that starts at +0",
-        MONOIDS,
-        "return 0x80000000u;",
-        "return 0u;",
-    ),
-    Mutation(
         "a negative NaN that loses",
         RANKING,
         "~sign ^ top",
         "0u & top",
     ),
     Mutation("a product that overflows early", FLOAT_PRODUCT, "i < 2 &&", "i < 0 &&"),
-    Mutation("a mask that is ignored", WALK, "[at.index[k]] != 0", "[at.index[k]] < 2"),
+    Mutation("a mask that is ignored", WALK, "indices[at] == 0", "indices[at] == 2"),
     Mutation(
         "a ticket for a row that a mask splits",
         LAYOUT,
@@ -201,6 +193,18 @@ MUTATIONS = [
         PLANNER,
         ": KernelId::UpdateUnique;",
         ": KernelId::UpdateSlice;",
+    ),
+    Mutation(
+        "a unique subtraction that adds",
+        UNIQUE,
+        "operation.reduction != Reduction::Add",
+        "operation.reduction == Reduction::Set",
+    ),
+    Mutation(
+        "a unique complex sum of integers",
+        UNIQUE,
+        "!is_float(operation.encoding) && ",
+        "",
     ),
     Mutation(
         "a gather from a backwards operand",
@@ -238,27 +242,6 @@ FLOAT_MUTATIONS = [
     ),
     Mutation("a lost exponent", FIXED_ORDER, "+= a.exponent + (divides", "+= (divides"),
     Mutation(
-        "an unstable sort",
-        "kernels/block/digits.metal",
-        "low_bits(with_digit, lane)",
-        "with_digit >> lane >> 1",
-    ),
-    Mutation(
-        "counts that restart every 32 tiles",
-        "kernels/block/scan.metal",
-        "before += metal::simd_sum(count);",
-        "",
-    ),
-    Mutation(
-        "stale entries after the kept ones", SORT, "index >= kept &&", "index > kept &&"
-    ),
-    Mutation(
-        "an unsorted last digit",
-        "mlx_scatter64/backend/metal/planner/algorithms/sort.h",
-        "int(digit.shift) < bits;",
-        "int(digit.shift) < std::max(bits - 1, 1);",
-    ),
-    Mutation(
         "groups that are never join",
         ORDERED_PLANNER,
         "bits < bits_to_cover(count); bits += kGroupBits) {\n    reduce",
@@ -275,6 +258,21 @@ FLOAT_MUTATIONS = [
         ORDERED,
         "<< bits) + column;",
         "<< bits) + column / 2u;",
+    ),
+    Mutation(
+        "a half product whose exponent wraps",
+        ORDERED,
+        "kMostPower = 512",
+        "kMostPower = 51200",
+    ),
+    Mutation(
+        "a half product that scales zero",
+        ORDERED,
+        "is_normal ? uint(power) << 20 : 0u",
+        "uint(power) << 20",
+    ),
+    Mutation(
+        "a later group that divides twice", ORDERED, "divides && is_running", "divides"
     ),
     Mutation(
         "a tie that goes to the later update",
@@ -308,34 +306,52 @@ OLD_VALUE_MUTATIONS = [
         "? false",
     ),
     Mutation(
-        "totals join backwards",
+        "lanes that join backwards",
         PREFIX,
-        "combine_in_order(runs, part, total)",
-        "combine_in_order(runs, total, part)",
+        "shuffle_up(open, reach), open)",
+        "open, shuffle_up(open, reach))",
+    ),
+    Mutation(
+        "a carry that stops at the first lane",
+        PREFIX,
+        "joins && lane == 0u ?",
+        "joins && lane == 32u ?",
+    ),
+    Mutation(
+        "a scan into the run before",
+        PREFIX,
+        "joined &= joined << reach;",
+        "joined = reach < 16u ? joined : 0u;",
+    ),
+    Mutation(
+        "a stretch's total that spans two runs",
+        PREFIX,
+        "i > 0u && high_word(entry) == key",
+        "i > 0u",
     ),
     Mutation(
         "a total that takes in the run before",
         PREFIX,
-        "key_at(runs.entries, at - 1u) == key",
-        "key_at(runs.entries, at - 1u) <= key",
+        "lane < parts && high_word(entry) == key",
+        "lane < parts",
     ),
     Mutation(
         "a total that reaches before its block",
         PREFIX,
-        "totals, block << bits,",
-        "totals, 0u,",
+        "totals, begin, end, bits -",
+        "totals, 0u, end, bits -",
     ),
     Mutation(
         "sizes of block that share their totals",
         PREFIX,
         "below < bits;",
-        "below + kGroupBits < bits;",
+        "below + kBlockBits < bits;",
     ),
     Mutation(
         "a slot stored from the middle of its run",
         PREFIX,
-        "if (key_at(entries, index) != key) {",
-        "{",
+        "    if (high_word(entry) != key) {",
+        "    elements<T>(result)[key] = held;\n    if (high_word(entry) != key) {",
     ),
     Mutation(
         "a run that two threads swap",
@@ -352,8 +368,14 @@ OLD_VALUE_MUTATIONS = [
     Mutation(
         "a dropped update with an old value",
         "kernels/scatter/entries.metal",
-        "at, bytes) : 0u;",
-        "at, bytes) : 1u;",
+        "[at] : 0u;",
+        "[at] : 1u;",
+    ),
+    Mutation(
+        "strided updates scanned as contiguous",
+        ORDERED_PLANNER,
+        "stride == 0 || stride == 1",
+        "stride >= 0",
     ),
     Mutation(
         "no carry into a second block", ORDERED_PLANNER, "blocks > 1", "blocks > 2"

@@ -8,7 +8,6 @@ CPU_KEYS = "mlx_scatter64/backend/cpu/keys/key_list.h"
 CPU_MARKS = "mlx_scatter64/backend/cpu/keys/bitmap.h"
 CPU_TABLE = "mlx_scatter64/backend/cpu/keys/key_table.h"
 GRAPH = "mlx_scatter64/ops/keys.cpp"
-GROUPS = "kernels/algorithms/groups.metal"
 MARKS = "kernels/block/bitmap.metal"
 OPS = "python/mlx_scatter64/_ops/keys.py"
 PLANNER = "mlx_scatter64/backend/metal/planner/algorithms/keys.cpp"
@@ -74,13 +73,6 @@ GPU_KEY_MUTATIONS = [
     ),
     Mutation(
         "a tag left in a found row", TABLE, "~0u : seen ^ probe.tag", "~0u : seen"
-    ),
-    Mutation("negative keys sorted last", GROUPS, "ulong(part.is_signed)", "ulong(0)"),
-    Mutation(
-        "a key's top bits left unsorted",
-        PLANNER,
-        "shift < width;",
-        "shift < width - 4;",
     ),
     Mutation(
         "marks past the end",

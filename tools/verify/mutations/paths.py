@@ -4,7 +4,9 @@ from . import Mutation
 
 ADDRESSING = "mlx_scatter64/backend/metal/planner/scatter/builder.cpp"
 SITE = "kernels/scatter/paths/site.metal"
+BATCH = "kernels/core/batch.metal"
 COPY = "kernels/algorithms/copy.metal"
+COPY_PLANNER = "mlx_scatter64/backend/metal/planner/scatter/copy.cpp"
 FLAT = "kernels/scatter/paths/flat.metal"
 REDUCE = "kernels/scatter/launch/reduce.metal"
 REDUCE_ROWS = "kernels/scatter/launch/reduce_rows.metal"
@@ -15,13 +17,18 @@ TABLE = "kernels/scatter/launch/private_table.metal"
 TILING = "mlx_scatter64/backend/metal/planner/scatter/tiling.cpp"
 
 PATH_MUTATIONS = [
-    Mutation("no bounds check", SITE, "ulong(index) < ulong(axis.size)", "index >= 0"),
-    Mutation("a bound that is one too high", SITE, "ulong(index) <", "ulong(index) <="),
+    Mutation(
+        "no bounds check", SITE, "index < size ? index : Offset(axis.if_above)", "index"
+    ),
+    Mutation("a bound that is one too high", SITE, "index < size ?", "index <= size ?"),
     Mutation(
         "a huge uint64 index taken as negative",
         SITE,
-        "long(bits) < 0 ? out_of_range_index() : long(bits)",
-        "long(bits)",
+        "value < 0 && !is_signed ? most : fitted",
+        "fitted",
+    ),
+    Mutation(
+        "an index that wraps into 32 bits", SITE, "Offset(value) == value ?", "true ?"
     ),
     Mutation(
         "32-bit offsets for every size", ADDRESSING, "!fits_32_bits(layout)", "false"
@@ -32,17 +39,20 @@ PATH_MUTATIONS = [
     Mutation(
         "a flat path for a strided index",
         ADDRESSING,
-        "dim.index_strides[0] == 1 && ",
+        "layout.dims[0].index_strides[0] == 1 &&",
         "",
     ),
     Mutation(
         "a flat bound that is one too high",
         FLAT,
-        "slot < path.size",
-        "slot <= path.size",
+        "index < path.size,",
+        "index <= path.size,",
     ),
     Mutation(
-        "an unsigned index that wraps", FLAT, "!= 0 ? size : 0u", "!= 0 ? size : size"
+        "an unsigned index that wraps",
+        TILING,
+        "axis.index_is_signed ? axis.size : 0",
+        "axis.size",
     ),
     Mutation(
         "an int64 index cut to 32 bits",
@@ -50,37 +60,95 @@ PATH_MUTATIONS = [
         "index >> 32 == 0u ? uint(index) : ~0u",
         "uint(index)",
     ),
-    Mutation("flat updates taken as contiguous", FLAT, "at * path.update_stride", "at"),
     Mutation(
-        "an idle lane that repeats the first update",
+        "flat updates taken as contiguous",
         FLAT,
-        "site.is_kept && exists",
-        "site.is_kept",
+        " || path.layout->middle.update_stride == 1",
+        " || true",
     ),
     Mutation(
-        "a value read for a slot out of range",
+        "a batch that runs past the end",
         FLAT,
-        "  site.slot = site.is_kept ? site.slot : 0;\n",
+        "(count - 1u) * path.stride <",
+        "count / 2u * path.stride <",
+    ),
+    Mutation(
+        "a batch of indices taken for slots in a slice",
+        TILING,
+        "params.origin == 0 && ",
         "",
     ),
     Mutation(
-        "a copy without its last words",
-        COPY,
-        "< count % kCopyPieceWords",
-        "< count % 2u",
+        "a batch of 64-bit values in the wrong order",
+        BATCH,
+        "uint2(b.z, b.w)",
+        "uint2(b.x, b.y)",
     ),
     Mutation(
+        "spare threads that take a short row too",
+        FLAT,
+        "rank < layout.rows_per_step ? end : 0u",
+        "end",
+    ),
+    Mutation(
+        "a short row's number rounded down",
+        TILING,
+        "tiles_to_cover(1 << kPerColumnBits, width)",
+        "(1 << kPerColumnBits) / width",
+    ),
+    Mutation(
+        "a value read for a slot out of range",
+        "kernels/scatter/gather.metal",
+        "site.is_kept ? site.slot : site.update",
+        "site.slot",
+    ),
+    Mutation("a copy without its last words", COPY, "    to[word] = from[word];\n", ""),
+    Mutation(
+        "a copy of whole batches alone",
+        COPY,
+        "  copy_pieces<1>(to, from, pieces);\n",
+        "",
+    ),
+    Mutation(
+        "a fill of whole batches alone", COPY, "    pieces[at.first] = piece;\n", ""
+    ),
+    Mutation(
+        "a fill that repeats the low word",
+        COPY,
+        "uint4(low, high, low, high)",
+        "uint4(low, high, low, low)",
+    ),
+    Mutation(
+        "a fill whose last words are swapped",
+        COPY,
+        "word % 2u == 0u ? low",
+        "word % 2u != 0u ? low",
+    ),
+    Mutation("a fill of every other 16-bit element", COPY, "0x10001u", "1u"),
+    Mutation(
         "a copy of words that are not aligned",
-        "mlx_scatter64/backend/metal/planner/scatter/copy.cpp",
-        "(input.nbytes() | input.offset()) % kWordBytes",
-        "input.nbytes() % kWordBytes",
+        COPY_PLANNER,
+        "input.offset() % kWordBytes == 0 &&",
+        "",
     ),
     Mutation("a lane past the last column", ROWS, "exists ? 1u << 31 : 0u", "1u << 31"),
     Mutation(
         "a repeated row that is taken once",
         REDUCE_ROWS,
-        "(steps ^= 1u << step) != 0u",
+        "(same ^= 1u << step) != 0u",
         "false",
+    ),
+    Mutation(
+        "an odd number of rows that is folded", ROWS, " && path.steps % 2u == 0u", ""
+    ),
+    Mutation(
+        "a fold of too many columns",
+        ROWS,
+        "left <= kFoldedWidth",
+        "left <= kFoldedWidth + 1u",
+    ),
+    Mutation(
+        "a fold whose halves take the same rows", ROWS, "path.steps + step);", "step);"
     ),
     Mutation(
         "a dropped row that is combined",
@@ -92,8 +160,8 @@ PATH_MUTATIONS = [
     Mutation(
         "a hot slot that one lane keeps",
         REDUCE,
-        "    hot_value = Monoid::combine_lanes(hot_value);\n",
-        "",
+        "Monoid::combine_lanes(all.hot_value)",
+        "all.hot_value",
     ),
     Mutation(
         "a hot slot that every lane passes on",
@@ -102,49 +170,34 @@ PATH_MUTATIONS = [
         "if (lane < 32u)",
     ),
     Mutation(
-        "a last run that never ends", RUNS, "    park(parked, open, lane == 0u);\n", ""
-    ),
-    Mutation(
-        "two runs parked in one lane",
-        RUNS,
-        "lane == closed",
-        "lane == closed / 2u * 2u",
-    ),
-    Mutation(
-        "more runs parked than there are lanes",
-        RUNS,
-        "metal::min(step + kSimdWidth, steps)",
-        "steps",
-    ),
-    Mutation(
-        "a scan past the end of a run",
-        RUNS,
-        "goes_on &= goes_on >> reach;",
-        "goes_on = reach < 16u ? goes_on : 0u;",
-    ),
-    Mutation(
-        "a shuffle that only some lanes reach",
-        RUNS,
-        "if (waiting != 0u && neighbor != 0u)",
-        "if (own.slot >= 0 && neighbor != 0u)",
-    ),
-    Mutation(
         "a miss of the cache that is lost",
         TABLE,
         "entry), value);\n    } else {",
         "entry), value);\n    } else if (slot < 0) {",
     ),
     Mutation(
-        "a free entry used without a claim",
+        "a claimed cell that is not cleared",
         TABLE,
-        "(Claims && owner == kNoSlot);",
-        "owner == kNoSlot;",
+        "slot);\n  PrivateCell<Action>::reset(private_cell<Action>(table, entry));",
+        "slot);",
     ),
     Mutation(
-        "a claim given up at a spurious failure",
+        "a cache entry that two threads flush",
         TABLE,
-        "while (Claims &&",
-        "if (Claims &&",
+        "metal::atomic_exchange_explicit(\n      table.keys + entry, uint(kNoSlot), RELAXED)",
+        "load_word(table.keys + entry)",
+    ),
+    Mutation(
+        "a second cache entry that is never flushed",
+        SAMPLE,
+        "entry = second, sample.slot",
+        "second, sample.slot",
+    ),
+    Mutation(
+        "a sample's keys left in the cache",
+        SAMPLE,
+        "    fill_entries(table.keys, kNoSlot, context);\n",
+        "",
     ),
     Mutation(
         "a replica that is never flushed",
@@ -167,14 +220,14 @@ PATH_MUTATIONS = [
     Mutation(
         "votes read before all are in",
         SAMPLE,
-        "votes);\n  }\n  group_barrier();\n",
-        "votes);\n  }\n",
+        "vote);\n  }\n  group_barrier();\n",
+        "vote);\n  }\n",
     ),
     Mutation(
         "no room for the samples",
         "mlx_scatter64/backend/metal/planner/scatter/strategy.cpp",
-        "kCacheEntries + tuning::kThreads",
-        "kCacheEntries",
+        "private_words(pass.kernel.id), entries)",
+        "private_words(pass.kernel.id), cells)",
     ),
 ]
 
@@ -212,13 +265,64 @@ CONTENTION_MUTATIONS = [
     Mutation(
         "repeats that go unnoticed",
         SAMPLE,
-        "> threads / kSamplesPerRepeat",
-        "> threads / 2u",
+        "kScoreForTable = 44",
+        "kScoreForTable = 44000",
     ),
     Mutation(
         "a hot row that goes unnoticed",
         REDUCE_ROWS,
-        "if (!rows_repeat(path))",
-        "if (path.steps < 99u)",
+        "!rows_repeat(path, context.layout->steps)",
+        "path.steps < 99u",
+    ),
+]
+
+RUN_MUTATIONS = [
+    Mutation(
+        "a last run that never ends",
+        RUNS,
+        "neighbor == 0u || merge",
+        "neighbor != 0u && merge",
+    ),
+    Mutation(
+        "a run that forgets its earlier updates",
+        RUNS,
+        "    value = Monoid::combine(run.value, value);\n",
+        "",
+    ),
+    Mutation(
+        "a run committed to the next one's slot",
+        RUNS,
+        "(run.arrays, run.slot, run.value)",
+        "(run.arrays, site.slot, run.value)",
+    ),
+    Mutation(
+        "a scan past the end of a run",
+        RUNS,
+        "goes_on &= goes_on >> reach;",
+        "goes_on = reach < 16u ? goes_on : 0u;",
+    ),
+    Mutation(
+        "a run that goes on past the last lane",
+        RUNS,
+        " && lane + neighbor < kSimdWidth",
+        "",
+    ),
+    Mutation(
+        "runs of short rows merged with the wrong column",
+        RUNS,
+        "goes_on << neighbor",
+        "goes_on << 1",
+    ),
+    Mutation(
+        "one run that every lane commits",
+        RUNS,
+        "return lane == 0u;",
+        "return lane < 2u;",
+    ),
+    Mutation(
+        "stretches that overlap",
+        FLAT,
+        "in_turn ? top + tile_size : at + layout.steps",
+        "top + tile_size",
     ),
 ]

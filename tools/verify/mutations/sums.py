@@ -6,6 +6,7 @@ COUNTED = "mlx_scatter64/backend/cpu/sums/counted_sum.cpp"
 CPU_FIXED_POINT = "mlx_scatter64/backend/cpu/sums/fixed_point_sum.cpp"
 ENGINE = "kernels/scatter/engines/fixed_point.metal"
 FIXED_POINT = "kernels/shared/fixed_point.h"
+FLOAT_SUM = "kernels/core/float_sum.metal"
 PLANNER = "mlx_scatter64/backend/metal/planner/scatter/sums.cpp"
 SLOT_NUMBERS = "mlx_scatter64/backend/cpu/sums/slot_numbers.h"
 SPLIT = "mlx_scatter64/backend/cpu/indexing/split.cpp"
@@ -60,13 +61,13 @@ GPU_SUM_MUTATIONS = [
     Mutation(
         "a sum rounded with no sticky bit",
         FIXED_POINT,
-        "below >> 32 | uint32_t(rest != 0u)",
-        "below >> 32 | (rest & 0u)",
+        "low | uint32_t(rest != 0u)",
+        "low | (rest & 0u)",
     ),
     Mutation(
         "opposite infinities that cancel",
         FIXED_POINT,
-        "top == kPlusInfinity && is_zero",
+        "top == kPlusInfinity && quotient.is_zero",
         "top == kPlusInfinity",
     ),
     Mutation(
@@ -90,44 +91,41 @@ GPU_SUM_MUTATIONS = [
     Mutation(
         "a level without the operand's",
         ENGINE,
-        "metal::max(level, own), RELAXED",
-        "level + 0u * own, RELAXED",
+        "metal::max(size, own), RELAXED",
+        "size + 0u * own, RELAXED",
     ),
     Mutation(
         "a level stored without a maximum",
         ENGINE,
-        "metal::atomic_fetch_max_explicit(top,",
-        "metal::atomic_store_explicit(top,",
+        "metal::atomic_fetch_max_explicit(",
+        "metal::atomic_store_explicit(",
+    ),
+    Mutation(
+        "a size without the low word", ENGINE, " | uint(low_word(term) != 0u)", ""
+    ),
+    Mutation(
+        "a subnormal scaled as level 0",
+        ENGINE,
+        "Format::kExponentBits), 1u)",
+        "Format::kExponentBits), 0u)",
+    ),
+    Mutation(
+        "a mean that skips a slot of minus zeros",
+        ENGINE,
+        "arrays.updates.operation->is_mean)",
+        "0u)",
     ),
     Mutation(
         "a float64 subtraction that adds",
-        "kernels/core/values.metal",
-        "(negates ? ~(",
-        "(negates && sizeof(Bits) == 4 ? ~(",
+        UPDATES,
+        "<< (8u * sizeof(Bits) - 32u)",
+        "<< 0",
     ),
     Mutation(
         "a hashed block's slots in one cell",
         TABLE,
         "return found - cells_to_key * uint(Cell::kWords);",
         "return found - (cells_to_key | 1u) * uint(Cell::kWords);",
-    ),
-    Mutation(
-        "a heavy row given to both engines",
-        PLANNER,
-        "select(0, kMaxPlainUpdates)",
-        "select(0, UINT32_MAX)",
-    ),
-    Mutation(
-        "a row at the limit given to neither engine",
-        PLANNER,
-        "select(kMaxPlainUpdates + 1,",
-        "select(kMaxPlainUpdates + 2,",
-    ),
-    Mutation(
-        "half-precision totals that start at +0",
-        PLANNER,
-        "add_filled_table(kMinusZero,",
-        "add_filled_table(kMinusZero * 0,",
     ),
     Mutation(
         "a narrow integer without its sign",
@@ -194,5 +192,65 @@ CPU_SUM_MUTATIONS = [
         SPLIT,
         "fixed_pieces(std::max<int64_t>(copies, 1))",
         "fixed_pieces(std::clamp<int64_t>(copies, 1, thread_limit()))",
+    ),
+]
+
+COMPENSATED_MUTATIONS = [
+    Mutation(
+        "a sum of floats that starts at +0",
+        FLOAT_SUM,
+        "return 0x80000000u;",
+        "return 0u;",
+    ),
+    Mutation(
+        "half-precision totals that start at +0",
+        PLANNER,
+        "add_filled_table(kMinusZero,",
+        "add_filled_table(kMinusZero * 0,",
+    ),
+    Mutation(
+        "a long sum with no residues",
+        PLANNER,
+        "<= kMaxPlainUpdates",
+        "<= kMaxPlainUpdates << 9",
+    ),
+    Mutation(
+        "a large loss that is dropped",
+        FLOAT_SUM,
+        "(1.0f / (1 << 16))",
+        "(1.0f / (1 << 1))",
+    ),
+    Mutation(
+        "a loss with the wrong sign",
+        FLOAT_SUM,
+        "term - (sum - before)",
+        "(sum - before) - term",
+    ),
+    Mutation(
+        "a residue that is never passed on",
+        FLOAT_SUM,
+        "last.sum + term != last.sum",
+        "false",
+    ),
+    Mutation(
+        "a residue that is passed on and kept",
+        FLOAT_SUM,
+        "is_large ? 0u :",
+        "is_large ? held :",
+    ),
+    Mutation(
+        "a residue that forgets earlier losses",
+        FLOAT_SUM,
+        "as_type<float>(held) + last.loss",
+        "last.loss",
+    ),
+    Mutation(
+        "an overflow that becomes NaN", FLOAT_SUM, " && !metal::isinf(last.sum)", ""
+    ),
+    Mutation(
+        "a private residue that is not cleared",
+        FLOAT_SUM,
+        "    store_word(cell + 1, 0u);\n",
+        "",
     ),
 ]

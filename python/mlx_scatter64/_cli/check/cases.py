@@ -14,19 +14,18 @@ from .layouts import (
     HASHED_ROWS,
     INNER_LOOPS,
     KERNEL_PATHS,
-    LONG_SUMS,
     ONE_ROW,
-    SHORT_SUMS,
     SMALL_OUTPUT,
     SORTED,
     UNIQUE,
     UNIQUE_PATHS,
 )
 from .problem import COMBINE, Case
+from .sums import COUNT_CASES, CountCase
 from .transforms import CompositeCase
 from .values import EXACT_COMPLEX
 
-AnyCase = Case | SearchCase | CompositeCase
+AnyCase = Case | CountCase | SearchCase | CompositeCase
 
 # A method and two dtypes, which alternate over the layouts of KERNEL_PATHS. A 32-bit
 # element is updated with its own atomics, while smaller elements share a 32-bit word.
@@ -39,7 +38,7 @@ _NARROW_CASES = [
     ("bitwise_xor", mx.uint8, mx.int16),
     ("minimum", mx.int32, mx.uint32),
     ("maximum", mx.bfloat16, mx.float32),
-    ("add", mx.float16, mx.bfloat16),
+    ("add", mx.bfloat16, mx.float16),
     ("divide", mx.float32, mx.float32),
     ("set", mx.int8, mx.uint16),
 ]
@@ -60,17 +59,23 @@ def cases() -> Iterator[AnyCase]:
             yield Case(method, dtype, layout)
     tied = (mx.int64, mx.float32, mx.int8, mx.float64)
     yield from map(Case, itertools.repeat("ties"), tied, KERNEL_PATHS)
-    yield Case("atomic_add", mx.int64, SMALL_OUTPUT)
+    atomic = (mx.int64, mx.uint64, mx.int32)
+    yield from map(Case, itertools.repeat("atomic_add"), atomic, KERNEL_PATHS)
     yield Case("atomic_cas", mx.uint32, SMALL_OUTPUT)
     yield Case("divide", mx.float16, ONE_ROW)
     yield from (Case("minimum", mx.int64, layout) for layout in UNIQUE_PATHS)
+    yield from (Case("add", dtype, UNIQUE) for dtype in (mx.int64, mx.float32))
     for dtype, narrower in [(mx.int64, mx.int32), (mx.int32, mx.int8)]:
         for layout in KERNEL_PATHS:
             yield Case("add", dtype, layout, updates_dtype=narrower)
         yield Case("multiply", dtype, SMALL_OUTPUT, updates_dtype=narrower)
-    yield from (Case("add", mx.float32, layout) for layout in (*SHORT_SUMS, *LONG_SUMS))
-    yield from (Case("add", mx.float16, layout) for layout in SHORT_SUMS)
-    yield from (Case("add", mx.float64, layout) for layout in KERNEL_PATHS)
+    for layout in KERNEL_PATHS:
+        yield from (Case("add", t, layout) for t in (mx.float32, mx.float64))
+        yield Case("subtract", mx.float16, layout)
+        yield Case("add", mx.float32, layout, deterministic=True)
+    for layout in (FEW_COLLISIONS, SORTED):
+        yield Case("subtract", mx.float32, layout)
+    yield from COUNT_CASES
     yield from (Case("add", dtype, HASHED_ROWS) for dtype in (mx.float16, mx.float64))
     for method in ("add", "divide"):
         yield Case(method, mx.float64, SMALL_OUTPUT, updates_dtype=mx.float32)
@@ -86,7 +91,6 @@ def cases() -> Iterator[AnyCase]:
         yield Case(method, mx.complex64, SMALL_OUTPUT)
     for dtype in (mx.float16, mx.bfloat16, mx.float32):
         yield Case("divide", dtype, SMALL_OUTPUT, deterministic=True)
-    yield Case("add", mx.float32, SMALL_OUTPUT, deterministic=True)
     yield from SEARCH_CASES
     for composite in COMPOSITES:
         yield from composite.cases()

@@ -23,6 +23,7 @@ class KeyCase:
     # The keys are drawn from this many values.
     values: int = 9000
     sort: bool = False
+    rows: int = _ROWS
 
     def __str__(self) -> str:
         order = ", sorted" * self.sort
@@ -37,7 +38,7 @@ class KeyCase:
             rng.getrandbits(32) - 2**31 for _ in range(9999 if self.words == 1 else 99)
         ]
         values = [tuple(rng.choices(words, k=self.words)) for _ in range(self.values)]
-        rows = rng.choices(values, k=_ROWS)
+        rows = rng.choices(values, k=self.rows)
         keys, queries = _columns(rows), _columns(values)
         first: dict[tuple[int, ...], int] = {}
         for row, key in enumerate(rows):
@@ -77,7 +78,8 @@ SearchCase = KeyCase | NonzeroCase
 SEARCH_CASES: list[SearchCase] = [
     *(KeyCase(name, words) for name in ("group", "lookup") for words in (1, 2, 3)),
     KeyCase("group", 2, values=3),
-    KeyCase("group", 2, values=900, sort=True),
+    KeyCase("group", 2, sort=True),
+    KeyCase("group", 3, values=90, sort=True, rows=500),
     NonzeroCase(mx.bool_, (_ROWS,)),
     NonzeroCase(mx.int16, (_ROWS,)),
     NonzeroCase(mx.float32, (_ROWS,)),

@@ -57,33 +57,22 @@ class Layout:
 # A small output is copied into threadgroup memory, and a large one has a cache there.
 SMALL_OUTPUT = Layout("small output", (37,), index_dtype=mx.int64)
 _LARGE_OUTPUT = Layout("large output", (9001,))
-_SHORT_ROWS = Layout("short rows", (700,), row_length=8, updates=2**13)
+_SHORT_ROWS = Layout("short rows", (700,), row_length=7, updates=7 * 2**10)
+_NARROW_INDEX = replace(_SHORT_ROWS, name="int16 indices", index_dtype=mx.int16)
 _LONG_ROWS = Layout("long rows", (20,), row_length=260, updates=260 * 50)
 # Each of these takes a different path through the kernels.
-KERNEL_PATHS = (SMALL_OUTPUT, _LARGE_OUTPUT, _SHORT_ROWS, _LONG_ROWS)
+KERNEL_PATHS = (SMALL_OUTPUT, _LARGE_OUTPUT, _NARROW_INDEX, _LONG_ROWS)
 # Each of these reaches a different inner loop, and stays in it for several steps.
 INNER_LOOPS = (
     Layout("spread", (3 * 2**16,), updates=2**16, draw=_spread),
     Layout("padded", (9001,), updates=2**16, draw=_padded),
     Layout("padded, small output", (37,), updates=2**16, draw=_padded),
     Layout("long runs", (701,), updates=2**17, draw=_sorted),
-    Layout("spread rows", (3000,), row_length=20, updates=20 * 3000, draw=_spread),
+    Layout("short runs", (2**14,), updates=2**16, draw=_sorted),
+    _SHORT_ROWS,
+    replace(_SHORT_ROWS, name="runs of short rows", sides=(50,), draw=_sorted),
+    Layout("spread rows", (3000,), row_length=40, updates=40 * 1500, draw=_spread),
     Layout("few rows", (3,), row_length=40, updates=40 * 2000),
-)
-# A float sum has plain atomics up to 512 indices, and then the fixed-point engine. In a
-# large call with long rows, only the rows that get that many take the second.
-SHORT_SUMS = tuple(
-    replace(
-        path,
-        name=f"{path.name}, few indices",
-        updates=min(path.updates, 500 * path.row_length),
-    )
-    for path in KERNEL_PATHS
-)
-LONG_SUMS = (
-    *KERNEL_PATHS[:3],
-    Layout("many long rows", (20,), row_length=20, updates=20 * 600),
-    Layout("one heavy row", (99,), row_length=32, updates=2**16, draw=_padded),
 )
 # With far fewer updates than output elements, the scratch memory is a hash table.
 HASHED = Layout("hashed", (2**8, 2**8), updates=2**12)
@@ -95,7 +84,7 @@ UNIQUE = Layout(
 UNIQUE_PATHS = (
     UNIQUE,
     replace(UNIQUE, name="unique, int64 indices", index_dtype=mx.int64),
-    replace(UNIQUE, name="unique, short rows", sides=(999,), row_length=8),
+    replace(UNIQUE, name="unique, int16 indices", index_dtype=mx.int16),
     replace(UNIQUE, name="unique, long rows", sides=(99,), row_length=64),
 )
 SORTED = Layout("sorted", (5000,), draw=_sorted, promise="indices_are_sorted")

@@ -151,7 +151,10 @@ class Case:
             expected.append(old ^ should_fail)
             if slot is not None and not (is_cas and should_fail):
                 current[slot] = update if is_cas else old + update
-        values, comparands = self._array(updates, -1, 1), self._array(expected, -1, 1)
+        values, comparands = (
+            self._array(wrapped(a, self.dtype), -1, self.layout.row_length)
+            for a in (updates, expected)
+        )
         wanted = wrapped(old_values, self.dtype)
         if is_cas:
             return Problem(lambda: atomic_cas(x, index, comparands, values)[1], wanted)
@@ -163,7 +166,7 @@ class Case:
         if is_integer(dtype):
             return integers(rng, count, method, dtype)
         if dtype != mx.float64:
-            return exact_floats(rng, count, method, dtype)
+            return exact_floats(rng, count, method.replace("subtract", "add"), dtype)
         return (long_float64 if method == "add" else full_range_float64)(rng, count)
 
     def _array(self, values: list[Any], *shape: int) -> mx.array:

@@ -45,8 +45,7 @@ Buffer sorted(ScatterPlan& plan, Buffer entries) {
   return list.entries;
 }
 
-// A buffer with an update for each position, and whether it has just one for
-// all.
+// A buffer with an update for each position, or with one for all if `second`.
 std::pair<Buffer, bool> dense_updates(ScatterPlan& plan, const Layout& layout) {
   auto dims = position_dims(layout);
   auto stride = dims[0].update_stride;

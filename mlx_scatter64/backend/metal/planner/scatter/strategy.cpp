@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "mlx_scatter64/backend/metal/planner/scatter/builder.h"
 
