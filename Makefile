@@ -130,7 +130,8 @@ m1-setup: setup
 m1: m1-setup
 	$(BIN)/python -m pytest --m1 -k 'not cpu' \
 	  tests/simulator/test_m1.py tests/kernels/test_kernels.py \
-	  tests/kernels/test_paths.py tests/kernels/test_fixed_point.py
+	  tests/kernels/test_paths.py tests/kernels/test_fixed_point.py \
+	  tests/kernels/test_runs.py tests/kernels/test_float_sum.py tests/kernels/test_sort.py
 	$(if $(BASE),$(ON_GPU) --m1 benchmarks/m1_counts.py --base '$(BASE)', \
 	  $(RECORD) m1 m1_counts gpu_keys --python '$(ON_GPU) --m1')
 

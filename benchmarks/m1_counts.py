@@ -94,7 +94,9 @@ def count_ours(call: Call) -> Figures:
     wanted = with_numpy(call.method, *arrays)
     if call.is_float_sum:
         tolerance = mx.finfo(call.dtype).eps * (1e3 if call.dtype.size > 2 else 4)
-        np.testing.assert_allclose(results[0], wanted, tolerance, 10 * tolerance)
+        np.testing.assert_allclose(
+            results[0], wanted.astype(float), tolerance, 10 * tolerance
+        )
     else:
         np.testing.assert_array_equal(results[0], wanted)
     return figures_of(counters, call)

@@ -12,7 +12,7 @@ from mlx_scatter64._core.dtypes import dtype_name
 
 
 class Limits(NamedTuple):
-    """The most of each counter: per update, but for the dispatches of the whole call."""
+    """The most of each counter. Dispatches are per call, and the rest per update."""
 
     instructions: float
     device_atomics: float | None = None
@@ -29,7 +29,7 @@ class Call(NamedTuple):
     updates: int = UPDATES
     # If set, sorted runs of this length replace the pattern's indices.
     run_length: int = 0
-    # The name of an option to turn on. "sorted" sorts the indices, and promises nothing.
+    # An option to turn on, or "sorted", which sorts the indices and promises nothing.
     flag: str = ""
     # If set, the updates have this narrower dtype.
     updates_dtype: mx.Dtype | None = None

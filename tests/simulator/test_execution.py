@@ -135,6 +135,13 @@ VALID_KERNELS = {
         "if (tid == 3) words[group.x]++;",
         [7, 7, 0, 0],
     ),
+    "a SIMD group's barrier orders its atomics": (
+        "auto own = atomics + 2 * group.x + tid / 32;"
+        "atomic_fetch_add_explicit(own, 1u, RELAXED);"
+        "simdgroup_barrier(mem_flags::mem_device);"
+        "if (atomic_load_explicit(own, RELAXED) != 32) words[4] = 1;",
+        [32, 32, 32, 32],
+    ),
     "bytes of one word do not race": (
         "if (tid < 2) ((device uchar*)words)[2 * group.x + tid] = 1;",
         [0x01010101, 0, 0, 0],

@@ -45,5 +45,5 @@ def test_a_sort_moves_only_the_distinct_keys():
     extra = (
         count(keys, size=9, sort=True).device_bytes - count(keys, size=9).device_bytes
     )
-    # One round of the sort moves 24 bytes for each of its entries, and there are 13.
+    # One round of the sort moves 24 bytes for each of its entries, and there are 8.
     assert extra <= 4 * 24 * len(keys)

@@ -184,7 +184,8 @@ PATH_MUTATIONS = [
     Mutation(
         "a cache entry that two threads flush",
         TABLE,
-        "metal::atomic_exchange_explicit(\n      table.keys + entry, uint(kNoSlot), RELAXED)",
+        "metal::atomic_exchange_explicit(\n"
+        "      table.keys + entry, uint(kNoSlot), RELAXED)",
         "load_word(table.keys + entry)",
     ),
     Mutation(

@@ -1,4 +1,4 @@
-"""The `bench` command, which times sums and a sort on this machine and prints a report."""
+"""The `bench` command, which times sums and a sort on this machine."""
 
 import functools
 import json

@@ -28,7 +28,9 @@ FORBIDDEN_WORDS = {
         "is a reserved word"
     ),
     r"\b(main)\s*\(": "is a reserved word",
-    r"\b(kernel)\b(?!\s*(?:\]\]|,\s*max_total_|void\b|decltype\b))": "is a reserved word",
+    r"\b(kernel)\b(?!\s*(?:\]\]|,\s*max_total_|void\b|decltype\b))": (
+        "is a reserved word"
+    ),
     r"\b(half|bfloat)\s*=": "is a reserved word",
     rf"\b(?!const\b)\w+[\s*&]+({ADDRESS_SPACE})\s*[=;,)\[]": "is a reserved word",
     # These would bypass the simulator's library, and so its checks.
