@@ -73,20 +73,18 @@ def group(
     room = len(columns[0]) if size is None else checked_size(op, "size", size)
     sort = checked_flag(op, "sort", sort)
     matrix = key_matrix(columns, options)
-    # With no size the groups are counted first, so the sort can be sized for them.
-    ids, first, count = _ext.group(matrix, room, sort and size is not None, stream)
+    # The GPU can plan a much smaller sort once the groups are counted.
+    sorts_later = sort and size is None and stream.device.type == mx.gpu
+    ids, first, count = _ext.group(matrix, room, sort and not sorts_later, stream)
     if size is None:
         need = "With no size, the size depends on the keys"
         evaluate(op, [count], columns, need, "pass size")
         first = mx.as_strided(first, (int(count),), (1,), stream=stream)
-        if sort:
-            order, places = _ext.sort_keys(
-                op, gather(matrix, first, 0, options), stream
-            )
-            ids, first = (
-                gather(places, ids, 0, options),
-                gather(first, order, 0, options),
-            )
+        if sorts_later:
+            unsorted = gather(matrix, first, 0, options)
+            order, places = _ext.sort_keys(op, unsorted, stream)
+            ids = gather(places, ids, 0, options)
+            first = gather(first, order, 0, options)
         else:
             # A copy, so that the buffer with a place for every row can be freed.
             first = mx.contiguous(first, stream=stream)

@@ -10,7 +10,9 @@ from ..._core.dtypes import dtype_name
 from ..._ops.at import at
 from .problem import Problem
 
-_UPDATES = 2**16
+_USED_SLOTS = 100
+# Over 512, or the CPU would round as NumPy does. Even, so that float32 holds the sum.
+_COUNT = 600
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class CountCase:
 
     def problem(self) -> Problem:
         rng = random.Random(str(self))
-        # Twice each, so that float32 can hold the count exactly.
-        index = 2 * rng.choices(range(self.slots), k=_UPDATES // 2)
+        index = rng.choices(range(self.slots), k=_USED_SLOTS) * _COUNT
+        rng.shuffle(index)
         counts = Counter(index)
         x = mx.broadcast_to(mx.array(self.start, self.dtype), (self.slots,))
         mx.eval(x)
