@@ -127,6 +127,13 @@ def test_special_float64_sums(own, updates, wanted, size):
     assert_same_bits(found, np.where(np.arange(size) == 1, wanted, own))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_mean_counts_updates_of_minus_zero(dtype):
+    x, updates = np.array([6, 6], dtype), np.array([-0.0, -0.0], dtype)
+    found = s64.scatter_nd(x, [[1], [1]], updates, "mean")
+    assert_same_bits(found, np.array([6, 2], dtype))
+
+
 @pytest.mark.parametrize("shape", [(1,), (40,), (3000,), (10**5,), (50, 33)], ids=str)
 @pytest.mark.races
 def test_every_order_and_strategy_gives_the_bits_of_fsum(shape):

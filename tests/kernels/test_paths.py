@@ -36,6 +36,17 @@ def test_one_index_and_updates_of_any_stride():
     check("add", x, to_mlx(index)[::2], updates[:500])
 
 
+@pytest.mark.parametrize("strategy", [Strategy.PLAIN, Strategy.COMBINED])
+def test_batches_of_strided_updates_and_into_part_of_the_output(strategy):
+    rng = np.random.default_rng(1)
+    x, updates = full_range(rng, 300, "int64"), to_mlx(full_range(rng, 40_000, "int64"))
+    index = np.sort(rng.integers(0, 100, 20_000, np.int32))
+    for view in (updates[::2], updates[::-2], updates[5]):
+        check("add", x, index, view, strategy=strategy)
+    check_random("add", rng, (3, 100), (2, index), strategy=strategy)
+    check_random("add", rng, (100, 3), (index, 0), strategy=strategy)
+
+
 @pytest.mark.parametrize("method", [*ENGINES, "get"])
 @pytest.mark.parametrize("columns", [16, 31, 33, 48, 49, 64, 130])
 def test_rows_that_fill_no_whole_tile(columns, method):
@@ -52,6 +63,12 @@ def test_rows_that_are_a_slice_of_the_output(method):
     for columns in (np.s_[3:-2], np.s_[::-1], np.s_[1::2]):
         check_random(method, rng, (90, 71), (index, columns))
     check_random(method, rng, (90, 70), to_mlx(index)[::-2])
+
+
+def test_runs_of_rows_that_are_wider_than_a_simd_group():
+    rng = np.random.default_rng(2)
+    index = np.sort(rng.integers(0, 20, 300))
+    check_random("add", rng, (20, 40), index, strategy=Strategy.COMBINED)
 
 
 @pytest.mark.parametrize("words", [1, 3, 4, 5, 6, 7, 1023, 1025, 2**19 + 2])

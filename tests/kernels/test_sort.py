@@ -51,17 +51,22 @@ def test_one_key_that_differs_from_the_rest(place):
     check_sort(keys)
 
 
+def test_keys_that_differ_only_between_tiles():
+    check_sort(np.repeat(np.uint32([[2**20], [0]]), 2048, axis=0))
+
+
 def test_few_keys_of_several_columns():
     rng = np.random.default_rng(0)
     check_sort(rng.choice(full_range(rng, 3, "int64"), (200, 3)))
 
 
+@pytest.mark.parametrize("kept", [100, 600])
 @pytest.mark.parametrize("slots", [255, 256, 257])
-def test_dropped_updates_sort_after_the_last_slot(slots):
-    index = np.tile(np.int32([slots, slots - 1]), 600)
+def test_dropped_updates_sort_after_the_last_slot(slots, kept):
+    index = np.tile(np.int32([slots, slots - 1]), kept)
     counts, old = s64.atomic_add(mx.zeros(slots, mx.int64), index, 1)
-    assert counts[-1].item() == 600
-    assert_same(old, np.arange(1200) // 2 * (np.arange(1200) % 2))
+    assert counts[-1].item() == kept
+    assert_same(old, np.arange(2 * kept) // 2 * (index < slots))
 
 
 @pytest.mark.simulator

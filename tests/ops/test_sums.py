@@ -285,3 +285,10 @@ def test_add_on_the_cpu_keeps_the_bits_of_numpy(dtype, size):
 def heavy_only(index, updates, is_heavy):
     kept = is_heavy[index]
     return np.cumsum(is_heavy)[index[kept]] - 1, updates[kept]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_deterministic_sum_is_minus_zero_only_if_every_term_is(dtype):
+    x, updates = np.array([-0.0, -0.0, 0], dtype), np.array([-0.0, 0, -0.0], dtype)
+    found = s64.at(to_mlx(x))[[0, 1, 2]].add(updates, deterministic=True)
+    assert_same_bits(found, np.array([-0.0, 0, 0], dtype))

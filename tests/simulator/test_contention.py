@@ -101,6 +101,16 @@ def test_colliding_hot_indices_do_not_multiply_compare_exchange_retries(period):
         assert c.hottest_address <= index.size / 16
 
 
+def test_common_slots_that_hash_alike_are_both_cached():
+    """With one cache entry for each slot, this takes 0.105 atomics an update."""
+    rng = np.random.default_rng(0)
+    index = rng.choice(rng.integers(0, 2**16, 40), 2**16).astype(np.int32)
+    x = to_mlx(np.zeros(2**16, np.int64))
+    with metalsim.counters() as c:
+        assert_same(call("add", x, index, 1), np.bincount(index, minlength=x.size))
+    assert c.device_atomics <= 0.09 * index.size
+
+
 @pytest.mark.parametrize("pattern", ["period 1", "period 3", "padding at random"])
 @pytest.mark.parametrize("columns", [2, 3, 15, 16, 70])
 def test_rows(columns, pattern):

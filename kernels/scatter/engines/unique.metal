@@ -67,7 +67,7 @@ inline bool try_sum(Path path, device uchar* result, Updates updates) {
     visit_all(path, updates, floats);
     return true;
   }
-  if (!is_float(operation.encoding) && operation.element_bytes == 8u) {
+  if (operation.element_bytes == 8u) {
     CombineInPlace<Access, PairMonoid<AddWords>> pairs = {result};
     visit_all(path, updates, pairs);
     return true;
@@ -82,7 +82,7 @@ template <typename Access, typename Arithmetic, typename Path>
     const constant Operation& operation [[buffer(2)]],
     CONTEXT_ARGUMENTS) {
   Path path = Path::start(CONTEXT);
-  // Calls that need software arithmetic take the walk.
+  // Sums of 64-bit floats need software arithmetic, and so take the walk.
   if constexpr (Path::kBatch > 1u) {
     if (try_sum<Access>(path, result, Updates{updates, &operation})) {
       return;

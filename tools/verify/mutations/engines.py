@@ -201,10 +201,10 @@ MUTATIONS = [
         "operation.reduction == Reduction::Set",
     ),
     Mutation(
-        "a unique complex sum of integers",
+        "a unique int32 sum taken for a pair",
         UNIQUE,
-        "!is_float(operation.encoding) && ",
-        "",
+        "(operation.element_bytes == 8u) {",
+        "(operation.element_bytes >= 4u) {",
     ),
     Mutation(
         "a gather from a backwards operand",
@@ -268,8 +268,8 @@ FLOAT_MUTATIONS = [
     Mutation(
         "a half product that scales zero",
         ORDERED,
-        "is_normal ? uint(power) << 20 : 0u",
-        "uint(power) << 20",
+        "is_normal ? uint(power)",
+        "is_normal || a == 0u ? uint(power)",
     ),
     Mutation(
         "a later group that divides twice", ORDERED, "divides && is_running", "divides"
@@ -326,8 +326,8 @@ OLD_VALUE_MUTATIONS = [
     Mutation(
         "a stretch's total that spans two runs",
         PREFIX,
-        "i > 0u && high_word(entry) == key",
-        "i > 0u",
+        "high_word(entry) == key ? total",
+        "high_word(entry) >= key ? total",
     ),
     Mutation(
         "a total that takes in the run before",

@@ -102,7 +102,9 @@ PATH_MUTATIONS = [
         "site.is_kept ? site.slot : site.update",
         "site.slot",
     ),
-    Mutation("a copy without its last words", COPY, "    to[word] = from[word];\n", ""),
+    Mutation(
+        "a copy without its last words", COPY, "= from[word];", "= 0u * from[word];"
+    ),
     Mutation(
         "a copy of whole batches alone",
         COPY,
@@ -287,8 +289,8 @@ RUN_MUTATIONS = [
     Mutation(
         "a run that forgets its earlier updates",
         RUNS,
-        "    value = Monoid::combine(run.value, value);\n",
-        "",
+        "combine(run.value, value)",
+        "combine(Monoid::identity(), value)",
     ),
     Mutation(
         "a run committed to the next one's slot",

@@ -22,8 +22,8 @@ SORT_MUTATIONS = [
     Mutation(
         "the first lane's peers taken from a mask",
         DIGITS,
-        "  peers = is_as_first ? as_first : peers;\n",
-        "",
+        "is_as_first ? as_first : peers",
+        "is_as_first ? as_first & peers : peers",
     ),
     Mutation(
         "ranks that restart in each SIMD group",
@@ -61,7 +61,12 @@ SORT_MUTATIONS = [
         "skipped % 2u != 0u ?",
         "skipped > 4u ?",
     ),
-    Mutation("a copy in each skipped round", SORT, "      skipped = 0u;\n", ""),
+    Mutation(
+        "a copy that is not made",
+        SORT,
+        "copy_entries(to, from, first);",
+        "copy_entries(to, to, first);",
+    ),
     Mutation(
         "digits skipped by the first tile alone",
         SORT,

@@ -77,10 +77,10 @@ GPU_SUM_MUTATIONS = [
         "top - uint32_t(parts.exponent)",
     ),
     Mutation(
-        "minus zero taken for zero",
-        FIXED_POINT,
-        "term == Real::sign_bit() ? uint32_t(kMinusZero) : level",
-        "level",
+        "the sizes of the two zeros swapped",
+        ENGINE,
+        "term >> 31) ^ 1u;",
+        "term >> 31) ^ 0u;",
     ),
     Mutation(
         "a NaN taken for an infinity",
@@ -136,6 +136,12 @@ GPU_SUM_MUTATIONS = [
 ]
 
 CPU_SUM_MUTATIONS = [
+    Mutation(
+        "minus zero taken for zero",
+        FIXED_POINT,
+        "term == Real::sign_bit() ? uint32_t(kMinusZero) : level",
+        "level",
+    ),
     Mutation(
         "a long sum in plain float32",
         "mlx_scatter64/backend/cpu/scatter/task.cpp",
