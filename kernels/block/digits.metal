@@ -43,8 +43,9 @@ inline void simd_barrier() {
   metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
 }
 
-// A table has a count for each SIMD group and digit, then a mask for each, and
-// then a spare word for each thread.
+// The table of ranks has a count for each SIMD group and digit, and then a mask
+// of lanes for each. Last comes a spare word for each thread, which it uses in
+// place of a mask when it needs none. That saves a branch.
 enum : uint {
   kMasks = kSortSimdGroups * kDigitValues,
   kSpareWords = 2u * kMasks,
@@ -64,15 +65,15 @@ inline uint rank_in_simd_group(
   // Lanes that update one word take turns, and digits are often far from
   // random. So those with the first lane's digit find one another by a ballot
   // instead.
-  bool is_as_first = cell == broadcast_lane(cell, 0u);
-  uint as_first = ballot(is_as_first);
+  bool matches_first = cell == broadcast_lane(cell, 0u);
+  uint first_peers = ballot(matches_first);
   threadgroup metal::atomic_uint* count = table + cell;
   threadgroup metal::atomic_uint* mask =
-      table + kMasks + (is_as_first ? kMasks + thread_index : cell);
+      table + kMasks + (matches_first ? kMasks + thread_index : cell);
   OrWords::fetch(mask, 1u << lane);
   simd_barrier();
   uint peers = load_word(mask);
-  peers = is_as_first ? as_first : peers;
+  peers = matches_first ? first_peers : peers;
   uint before = load_word(count);
   simd_barrier();
   store_word(count, before + metal::popcount(peers));

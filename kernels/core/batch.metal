@@ -7,22 +7,20 @@
 
 template <typename T, uint N>
 struct Batch {
-  enum : uint { kCount = N };
-
   T items[N];
 };
 
-/** The offsets of a batch's elements. With `Adjoin`, the stride must be 1. */
-template <typename Offset, uint N, bool Adjoin = false>
+/** The offsets of a batch's elements. `IsContiguous` means a stride of 1. */
+template <typename Offset, uint N, bool IsContiguous = false>
 struct Offsets {
-  enum : uint { kCount = N, kAdjoin = Adjoin && N == kBatchSize };
+  enum : uint { kCount = N, kIsContiguous = IsContiguous && N == kBatchSize };
 
   Offset first;
   Offset stride;
 };
 
 template <typename Offset>
-inline Offsets<Offset, 1> just(Offset at) {
+inline Offsets<Offset, 1> one_offset(Offset at) {
   Offsets<Offset, 1> offsets = {at, 0};
   return offsets;
 }
@@ -51,7 +49,7 @@ inline Batch<T, kBatchSize> load_adjacent(const device Stored* from) {
 template <typename T, typename Stored, typename At>
 inline Batch<T, At::kCount> load_batch(const device uchar* data, At at) {
   const device Stored* from = reinterpret_cast<const device Stored*>(data);
-  if constexpr (At::kAdjoin && sizeof(Stored) >= 4) {
+  if constexpr (At::kIsContiguous && sizeof(Stored) >= 4) {
     return load_adjacent<T>(from + at.first);
   } else {
     Batch<T, At::kCount> batch;

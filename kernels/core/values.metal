@@ -20,7 +20,7 @@ inline bool loads_batches(Values, Updates) {
 
 template <typename Values, typename Offset>
 inline typename Values::Value load_one(Updates updates, Offset at) {
-  return Values::load(updates, just(at)).items[0];
+  return Values::load(updates, one_offset(at)).items[0];
 }
 
 /** For an action that needs only the place of each update. */

@@ -47,12 +47,14 @@ template <typename Path>
     device uchar* old_values [[buffer(1)]],
     const device uchar* seeds [[buffer(2)]],
     const constant uint& bytes [[buffer(3)]],
-    const constant uint& swaps [[buffer(4)]],
+    const constant uint& is_compare_and_swap [[buffer(4)]],
     CONTEXT_ARGUMENTS) {
   Path path = Path::start(CONTEXT);
   if (bytes == 8u) {
-    seed_old_values<ulong>(path, entries, old_values, seeds, swaps != 0u);
+    seed_old_values<ulong>(
+        path, entries, old_values, seeds, is_compare_and_swap != 0u);
   } else {
-    seed_old_values<uint>(path, entries, old_values, seeds, swaps != 0u);
+    seed_old_values<uint>(
+        path, entries, old_values, seeds, is_compare_and_swap != 0u);
   }
 }

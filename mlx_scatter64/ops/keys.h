@@ -34,7 +34,7 @@ enum SortOutput : int { kOrder, kPlaces };
  */
 Arrays sort_keys(std::string_view op, const mx::array& keys, mx::Stream s);
 
-/** Only evaluated keys are sorted, so it has no rule for vmap. */
+/** It has no rule for vmap, as `group` uses it only for unbatched keys. */
 class SortKeys : public Planned {
  public:
   using Planned::Planned;

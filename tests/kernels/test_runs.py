@@ -13,20 +13,20 @@ from reference import assert_same, call, check_random, full_range, to_mlx
 pytestmark = pytest.mark.usefixtures("stream")
 
 
-def in_runs(rng, ids, count):
+def in_runs(rng, ids):
     """Runs of one length, or of lengths that follow Zipf's law."""
     length = rng.choice([1, 2, 3, 4, 15, 16, 17, 60, 129, 700, 0])
-    lengths = length or np.minimum(rng.zipf(1.5, count), 2000)
-    return np.repeat(ids, lengths)[:count]
+    lengths = length or np.minimum(rng.zipf(1.5, ids.size), 2000)
+    return np.repeat(ids, lengths)[: ids.size]
 
 
-# Each makes `count` indices from as many random ones.
+# Each turns random indices into as many that have a pattern.
 PATTERNS = [
     lambda rng, spread: spread,
     lambda rng, spread: np.sort(spread),
-    lambda rng, spread: in_runs(rng, spread, spread.size),
-    lambda rng, spread: in_runs(rng, np.sort(spread), spread.size),
-    lambda rng, spread: in_runs(rng, spread % 3, spread.size),
+    lambda rng, spread: in_runs(rng, spread),
+    lambda rng, spread: in_runs(rng, np.sort(spread)),
+    lambda rng, spread: in_runs(rng, spread % 3),
     lambda rng, spread: np.where(rng.random(spread.size) < 0.5, spread[0], spread),
 ]
 

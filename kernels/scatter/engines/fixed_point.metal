@@ -2,13 +2,13 @@
 // could not keep accurate or repeatable. It adds floats as the wide integers of
 // shared/fixed_point.h.
 //
-// Each slot has a cell in scratch, which is a size and then an integer. A
-// term's *size* is a word from which its level follows, and which is cheaper to
-// make. The passes are FindLevel, AddFixedPoint and round_fixed_point.
+// A term's *level key* is a word that sorts as its level does, and is cheaper
+// to compute. Each slot has a cell in scratch, which is a level key and then an
+// integer. The passes are FindLevel, AddFixedPoint and round_fixed_point.
 //
-// Invariant: after the first pass, a cell's size is 0 if no update can change
-// its slot. Otherwise it is the greatest size of the operand and the updates.
-// It never changes again, so all threads scale a slot's terms alike.
+// Invariant: after the first pass, a cell's key is 0 if no update can change
+// its slot. Otherwise it is the greatest key of the operand and the updates. It
+// never changes again, so all threads scale a slot's terms alike.
 
 #pragma once
 
@@ -17,19 +17,20 @@
 #include "kernels/shared/fixed_point.h"
 
 // The top word of a float, with the sign moved to the bottom and inverted. So
-// sizes are in the order of levels, and that of -0 is 0.
-inline uint size_of(uint term) {
+// the exponent comes first, and the key of -0 is 0.
+inline uint level_key(uint term) {
   return (term << 1 | term >> 31) ^ 1u;
 }
 
-// The low word can only tell a NaN from an infinity, and a number from a zero.
-inline uint size_of(ulong term) {
-  return size_of(high_word(term) | uint(low_word(term) != 0u));
+// The low word matters only to tell a NaN from an infinity, or a subnormal from
+// a zero.
+inline uint level_key(ulong term) {
+  return level_key(high_word(term) | uint(low_word(term) != 0u));
 }
 
-/** The top word of a term with that size. */
-inline uint term_of(uint size) {
-  return size >> 1 | ~size << 31;
+/** The top word of a term with that key. */
+inline uint term_of(uint key) {
+  return key >> 1 | ~key << 31;
 }
 
 // A format says how a slot is read and written. To the hash table, it is the
@@ -40,8 +41,8 @@ struct Fixed64 {
   typedef WideSum<kFixed64Words> Sum;
   enum : uint { kWords = 1u + kFixed64Words, kExponentBits = 11 };
 
-  static uint level_of(uint size) {
-    return Scale::level_of(from_words(0u, term_of(size)));
+  static uint level_of(uint key) {
+    return Scale::level_of(from_words(0u, term_of(key)));
   }
 
   template <typename Offset>
@@ -65,8 +66,8 @@ struct Fixed32 {
   typedef WideSum<kFixed32Words> Sum;
   enum : uint { kWords = 1u + kFixed32Words, kExponentBits = 8 };
 
-  static uint level_of(uint size) {
-    return Scale::level_of(term_of(size));
+  static uint level_of(uint key) {
+    return Scale::level_of(term_of(key));
   }
 
   template <typename Offset>
@@ -108,19 +109,18 @@ struct FindLevel {
   static uint value(Arrays arrays, Site<Offset>, Bits bits) {
     // In a mean even -0 changes its slot, as it adds to the count.
     return metal::max(
-        size_of(as_term(arrays.updates, bits)),
+        level_key(as_term(arrays.updates, bits)),
         arrays.updates.operation->is_mean);
   }
 
   template <typename Offset>
-  static void commit(Arrays arrays, Offset slot, uint size) {
+  static void commit(Arrays arrays, Offset slot, uint key) {
     device metal::atomic_uint* greatest = find_cell<Format>(arrays.cells, slot);
-    if (size > load_word(greatest)) {
-      uint own = size_of(
+    if (key > load_word(greatest)) {
+      uint own = level_key(
           Format::load(
               arrays.updates.operation->encoding, arrays.result, slot));
-      metal::atomic_fetch_max_explicit(
-          greatest, metal::max(size, own), RELAXED);
+      metal::atomic_fetch_max_explicit(greatest, metal::max(key, own), RELAXED);
     }
   }
 };
@@ -134,11 +134,11 @@ struct AddFixedPoint {
 
   template <typename Offset, typename Bits>
   static Value value(Arrays arrays, Site<Offset> site, Bits bits) {
-    // Nothing writes a size in this dispatch, so a plain read is safe.
-    uint size = *reinterpret_cast<const device uint*>(
+    // Nothing writes a key in this dispatch, so a plain read is safe.
+    uint key = *reinterpret_cast<const device uint*>(
         find_cell<Format>(arrays.cells, site.slot));
     // This is the level, except that infinities and NaN share one.
-    uint top = metal::max(size >> (32u - Format::kExponentBits), 1u);
+    uint top = metal::max(key >> (32u - Format::kExponentBits), 1u);
     return Format::Scale::to_integer(as_term(arrays.updates, bits), top);
   }
 
@@ -159,11 +159,11 @@ inline void round_cells(
     Items<Offset> cells) {
   for (Offset i = cells.first; i < cells.end; i += kSimdWidth) {
     device metal::atomic_uint* cell = cell_at<Format>(table, i);
-    uint size = load_word(cell);
-    if (size == 0u) {
+    uint key = load_word(cell);
+    if (key == 0u) {
       continue;
     }
-    uint top = Format::level_of(size);
+    uint top = Format::level_of(key);
     Offset slot = slot_of_cell<Format>(table, i);
     auto own = Format::load(operation.encoding, result, slot);
     auto sum = Format::Sum::combine(

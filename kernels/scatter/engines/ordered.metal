@@ -22,8 +22,9 @@
 #include "kernels/shared/fixed_order.h"
 #include "kernels/shared/soft_float.h"
 
-// The Number for half precision. Its values stay far from float64's limits, so
-// it leaves out the code that scales a subnormal or rounds into one.
+// The float64 arithmetic that half precision is multiplied in, as a Number of
+// shared/fixed_order.h. Its values stay far from float64's limits, so it leaves
+// out the code that scales a subnormal or rounds into one.
 struct NormalBinary64 {
   typedef ulong Bits;
   // Beyond this power of two, any narrower format has overflowed or vanished.

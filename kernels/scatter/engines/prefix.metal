@@ -48,7 +48,7 @@ struct AtomicSum {
   typedef typename Monoid::Value Value;
 
   static Value combine(Runs, Value earlier, Value later) {
-    return earlier + later;
+    return Monoid::combine(earlier, later);
   }
 
   static Value combine_lanes(Runs, Value value) {
@@ -167,8 +167,10 @@ inline void total_block(Runs runs, device ulong* totals, uint bits, Grid grid) {
   }
 }
 
-// Gives each lane the total of the earlier updates in the run that reaches it.
-// `open` is its own part of its last run, which `joins` says began before it.
+// Returns the total of the updates that come before a lane's stretch, in the
+// run that the stretch begins with. `carry` is that total for lane 0. `open`
+// totals the stretch's part of its last run, and `joins` is whether that run
+// began in an earlier stretch.
 //
 // Invariant: `open` covers that run from `reach` lanes back, and `joined` has
 // the lanes whose run began earlier still.

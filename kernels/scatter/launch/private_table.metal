@@ -149,8 +149,8 @@ struct CacheSink {
   }
 };
 
-// The batches leave out the code for a hashed table, as the compiler then knows
-// that there is none.
+// Batches are used only if the cells are not hashed. The compiler can then
+// leave the code for probing out of their unrolled loop.
 template <bool IsBatched, typename Path, typename Visitor>
 inline void visit_updates(Path path, Arrays arrays, thread Visitor& visitor) {
   if (arrays.cells.bits == 0u) {

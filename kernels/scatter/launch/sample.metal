@@ -22,12 +22,14 @@ enum : uint {
   // The slot of the busiest entry.
   kHotSlot,
 };
-enum : uint { kHalf = 1u << 16 };
+// Each of those halves has 16 bits, so this adds one to the high half.
+enum : uint { kHighHalf = 1u << 16 };
 
-// The loops that have no table commit at each end of a run. So they make a slot
-// hot only if the ends repeat it, and each pair of ends that may do so scores.
-// A pair is certain if the cache entry of both holds their slot. Otherwise they
-// only hash alike, which gives a threadgroup about 8 points by chance.
+// Without a table, a thread commits to device memory wherever a run ends. So a
+// slot is hot only if many runs end at it, and the sample scores each pair of
+// sampled ends that share a cache entry. The pair is *certain* if both have the
+// slot that the entry holds. Otherwise it is *possible*: the two slots may only
+// hash alike. Such pairs give a threadgroup about 8 points by chance.
 enum : uint { kPossiblePair = 1, kCertainPair = 16, kScoreForTable = 44 };
 // So that the total fits in half a word.
 enum : uint { kMostScore = 255 };
@@ -40,7 +42,7 @@ struct Sample {
   uint entry;
   // How many samples reached that entry before this one.
   uint arrival;
-  // Those of the whole threadgroup.
+  // The whole threadgroup's kVotes.
   uint votes;
 };
 
@@ -74,7 +76,7 @@ inline Sample take_sample(Path path, PrivateTable table, Context context) {
 
   // Multiples of the golden ratio fall evenly between 0 and 1.
   uint fraction = (table.seed + context.thread_index * kGoldenRatio) >> 16;
-  Glimpse seen = glimpse(path, fraction * context.layout->steps >> 16);
+  SampledSite seen = sample_site(path, fraction * context.layout->steps >> 16);
   uint entry = cache_entry(table, seen.slot);
   store_word(table.keys + entry, seen.slot);
   group_barrier();
@@ -82,12 +84,13 @@ inline Sample take_sample(Path path, PrivateTable table, Context context) {
   uint before = 0u, vote = 0u;
   if (seen.slot != kNoSlot) {
     bool is_certain = load_word(table.keys + entry) == seen.slot;
-    uint score = is_certain ? kCertainPair * kHalf : kPossiblePair * kHalf;
+    uint score =
+        is_certain ? kCertainPair * kHighHalf : kPossiblePair * kHighHalf;
     before = AddWords::fetch(
         arrivals_at(table, entry), seen.ends_run ? score + 1u : 1u);
-    score = is_certain ? metal::min(before / kHalf, uint(kMostScore))
-                       : before / kHalf % kCertainPair;
-    vote = seen.ends_run ? score : uint(kHalf);
+    score = is_certain ? metal::min(before / kHighHalf, uint(kMostScore))
+                       : before / kHighHalf % kCertainPair;
+    vote = seen.ends_run ? score : uint(kHighHalf);
   }
   vote = metal::simd_sum(vote);
   if (context.lane == 0u) {
@@ -95,18 +98,18 @@ inline Sample take_sample(Path path, PrivateTable table, Context context) {
   }
   group_barrier();
   Sample sample = {
-      seen.slot, entry, before % kHalf, load_word(tally(table, kVotes))};
+      seen.slot, entry, before % kHighHalf, load_word(tally(table, kVotes))};
   return sample;
 }
 
 // A copy takes updates cheaply, so it needs longer runs before they pay.
 inline bool has_runs(Sample sample, PrivateTable table, uint threads) {
-  return sample.votes / kHalf >
+  return sample.votes / kHighHalf >
       (table.kind == TableKind::Copy ? threads / 2u : threads / 64u);
 }
 
 inline bool needs_table(Sample sample) {
-  return sample.votes % kHalf > kScoreForTable;
+  return sample.votes % kHighHalf > kScoreForTable;
 }
 
 // Replicas make a hot slot cheap, unless it has nearly all of the updates.
@@ -127,12 +130,12 @@ inline OpenTable
 open_table(PrivateTable table, Sample sample, Context context) {
   bool is_cache = table.kind == TableKind::Cache;
   uint entry = sample.entry;
-  uint count = load_word(arrivals_at(table, entry)) % kHalf;
+  uint count = load_word(arrivals_at(table, entry)) % kHighHalf;
   // Of the samples that hash to an entry, the one that arrived in the middle
   // gets it. That is most likely the commonest of their slots, whether the
   // rarer ones come first, last or at random.
   bool is_owner = sample.slot != kNoSlot && sample.arrival == count / 2u;
-  uint busyness = count * kHalf + entry;
+  uint busyness = count * kHighHalf + entry;
   store_word(tally(table, kHotSlot), kNoSlot);
   if (is_owner &&
       count >= samples_of_hot_slot(table, context.layout->threads)) {

@@ -22,17 +22,17 @@ inline uint wrapped(ulong index, uint wrap) {
 
 // Index is uint or ulong. Offsets are kept unsigned, as they may overflow past
 // the end of the path.
-template <typename Index, Dealing D = Dealing::InTurn>
+template <typename Index, Arrangement D = Arrangement::Interleaved>
 struct FlatPath {
   typedef int Offset;
-  typedef FlatPath<Index, Dealing::InStretches> InStretches;
+  typedef FlatPath<Index, Arrangement::InStretches> InStretches;
   enum : uint { kBatch = kBatchSize };
 
   const device uchar* indices;
   const constant LayoutParams* layout;
   uint size;
   uint wrap;
-  // Those of the thread's column in row 0.
+  // The slot and the position of the thread's column in row 0.
   uint first_slot;
   uint first_position;
   // Places in the array of indices.
@@ -47,10 +47,10 @@ struct FlatPath {
     uint column = context.thread_index - rank * uint(layout.inner.size);
     uint tile_size = layout.rows_per_step * layout.steps;
     uint top = context.group.y * tile_size;
-    bool in_turn = D == Dealing::InTurn;
-    uint at = top + (in_turn ? rank : rank * layout.steps);
+    bool is_interleaved = D == Arrangement::Interleaved;
+    uint at = top + (is_interleaved ? rank : rank * layout.steps);
     uint end = metal::min(
-        in_turn ? top + tile_size : at + layout.steps,
+        is_interleaved ? top + tile_size : at + layout.steps,
         uint(layout.middle.size));
     FlatPath path = {
         context.indices[0],
@@ -61,47 +61,47 @@ struct FlatPath {
         column * uint(layout.inner.position_stride),
         at,
         rank < layout.rows_per_step ? end : 0u,
-        in_turn ? uint(layout.rows_per_step) : 1u,
+        is_interleaved ? uint(layout.rows_per_step) : 1u,
         at * uint(layout.middle.update_stride) +
             column * uint(layout.inner.update_stride)};
     return path;
   }
 };
 
-template <typename Index, Dealing D>
+template <typename Index, Arrangement D>
 inline bool has_sites(FlatPath<Index, D> path, uint count = 1u) {
   return path.at + (count - 1u) * path.stride < path.end;
 }
 
-template <typename Index, Dealing D>
+template <typename Index, Arrangement D>
 inline void advance(thread FlatPath<Index, D>& path, uint steps = 1u) {
   path.at += steps * path.stride;
   path.update +=
       steps * (path.stride * uint(path.layout->middle.update_stride));
 }
 
-// A batch needs no multiplication for its slots, and a stretch of its own is
-// loaded as vectors.
-template <typename Index, Dealing D>
+// To save multiplications, a batch takes each index as its slot. A stretch is
+// loaded as vectors, so its updates must also be contiguous.
+template <typename Index, Arrangement D>
 inline bool has_batches(FlatPath<Index, D> path) {
   return path.layout->indices_are_slots != 0u &&
-      (D == Dealing::InTurn || path.layout->middle.update_stride == 1);
+      (D == Arrangement::Interleaved || path.layout->middle.update_stride == 1);
 }
 
-template <uint N, typename Index, Dealing D>
-inline Offsets<int, N, D == Dealing::InStretches> updates_of(
+template <uint N, typename Index, Arrangement D>
+inline Offsets<int, N, D == Arrangement::InStretches> updates_of(
     FlatPath<Index, D> path,
     Next<N>) {
-  Offsets<int, N, D == Dealing::InStretches> offsets = {
+  Offsets<int, N, D == Arrangement::InStretches> offsets = {
       int(path.update),
       int(path.stride * uint(path.layout->middle.update_stride))};
   return offsets;
 }
 
-template <uint N, typename Index, Dealing D>
+template <uint N, typename Index, Arrangement D>
 inline Batch<Site<int>, N> sites_of(FlatPath<Index, D> path, Next<N>) {
   const constant LayoutParams& layout = *path.layout;
-  Offsets<int, N, D == Dealing::InStretches> at = {
+  Offsets<int, N, D == Arrangement::InStretches> at = {
       int(path.at), int(path.stride)};
   Batch<Index, N> indices = load_batch<Index, Index>(path.indices, at);
 
@@ -116,6 +116,7 @@ inline Batch<Site<int>, N> sites_of(FlatPath<Index, D> path, Next<N>) {
         int(path.at),
         index < path.size,
         true};
+    // Only a single site can have a layout that has_batches() rules out.
     if constexpr (N == 1u) {
       site.slot = int(path.first_slot + index * layout.index_pitch);
       site.row = int(index * uint(layout.axes[0].row_stride));
@@ -129,7 +130,9 @@ inline Batch<Site<int>, N> sites_of(FlatPath<Index, D> path, Next<N>) {
 
 /** A run may go on in the next thread's stretch, as lanes merge their runs. */
 template <typename Index>
-inline Glimpse glimpse(FlatPath<Index, Dealing::InStretches> path, uint step) {
+inline SampledSite sample_site(
+    FlatPath<Index, Arrangement::InStretches> path,
+    uint step) {
   // The last site has no next one, so the one before stands in for it.
   uint at = metal::min(path.at + step, uint(path.layout->middle.size) - 2u);
   const device Index* indices =
@@ -137,7 +140,7 @@ inline Glimpse glimpse(FlatPath<Index, Dealing::InStretches> path, uint step) {
   Index own = indices[at], next = indices[at + 1u];
   uint index = wrapped(own, path.wrap);
   bool is_kept = index < path.size && has_sites(path, step + 1u);
-  Glimpse seen = {
+  SampledSite seen = {
       is_kept ? path.first_slot + index * path.layout->index_pitch
               : uint(kNoSlot),
       own != next};

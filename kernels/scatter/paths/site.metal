@@ -12,6 +12,11 @@
 //   sites_of(path, next)    the next few sites
 //   updates_of(path, next)  the offsets of their updates
 //   advance(path, steps)    moves past that many sites
+//
+// The flat path and the walk also provide, for launch/reduce.metal:
+//
+//   InStretches              the same kind of path, arranged in stretches
+//   sample_site(path, step)  what a sample needs to know of one of its sites
 
 #pragma once
 
@@ -64,22 +69,23 @@ struct Site {
 };
 
 /**
- * How the threads of a threadgroup share its sites. Taking them in turn makes
- * lanes read adjacent memory. A stretch of its own shows a thread the runs.
+ * How the threads of a threadgroup share its sites. If they are interleaved,
+ * adjacent lanes read adjacent memory. If each thread takes a *stretch* of
+ * consecutive sites, it can combine those that have the same slot.
  */
-enum class Dealing { InTurn, InStretches };
+enum class Arrangement { Interleaved, InStretches };
 
 enum : uint { kNoSlot = ~0u };
 
 /** What a sample sees of one site in a stretch. */
-struct Glimpse {
+struct SampledSite {
   // Or kNoSlot, if the site is not kept.
   uint slot;
   // Whether launch/runs.metal might commit after this site.
   bool ends_run;
 };
 
-/** How many sites to take. */
+/** Passes a number of sites as a constant, as in sites_of(path, Next<4>()). */
 template <uint N>
 struct Next {};
 

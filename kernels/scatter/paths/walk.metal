@@ -26,10 +26,10 @@ move_along(thread Cursor<Offset>& at, const constant DimParams& dim, Offset n) {
   }
 }
 
-template <typename T, Dealing D = Dealing::InTurn>
+template <typename T, Arrangement D = Arrangement::Interleaved>
 struct WalkPath {
   typedef T Offset;
-  typedef WalkPath<T, Dealing::InStretches> InStretches;
+  typedef WalkPath<T, Arrangement::InStretches> InStretches;
   enum : uint { kBatch = 1 };
 
   Context context;
@@ -39,7 +39,7 @@ struct WalkPath {
 
   // A step moves 2^step_bits along the middle side.
   static uint step_bits(const constant LayoutParams& layout) {
-    return D == Dealing::InTurn ? uint(layout.middle_bits) : 0u;
+    return D == Arrangement::Interleaved ? uint(layout.middle_bits) : 0u;
   }
 
   static WalkPath start(Context context) {
@@ -51,7 +51,7 @@ struct WalkPath {
     uint rank = low_bits(above_inner, layout.middle_bits);
     Offset middle =
         ((Offset(group.y) * Offset(layout.steps)) << layout.middle_bits) +
-        Offset(D == Dealing::InTurn ? rank : rank * layout.steps);
+        Offset(D == Arrangement::Interleaved ? rank : rank * layout.steps);
     Offset outer = (Offset(group.z) << layout.outer_bits) +
         Offset(above_inner >> layout.middle_bits);
 
@@ -81,26 +81,26 @@ struct WalkPath {
   }
 };
 
-template <typename Offset, Dealing D>
+template <typename Offset, Arrangement D>
 inline bool has_sites(WalkPath<Offset, D> path, uint count = 1u) {
   return path.step + count <= path.steps;
 }
 
-template <typename Offset, Dealing D>
+template <typename Offset, Arrangement D>
 inline void advance(thread WalkPath<Offset, D>& path, uint steps = 1u) {
   path.step += steps;
 }
 
-template <typename Offset, Dealing D>
+template <typename Offset, Arrangement D>
 inline Offset moved(WalkPath<Offset, D> path, Offset first, long stride) {
   uint bits = WalkPath<Offset, D>::step_bits(*path.context.layout);
   return first + Offset(path.step << bits) * Offset(stride);
 }
 
-template <uint N, typename Offset, Dealing D>
+template <uint N, typename Offset, Arrangement D>
 inline Offsets<Offset, N> updates_of(WalkPath<Offset, D> path, Next<N>) {
   const constant DimParams& middle = path.context.layout->middle;
-  return just(moved(path, path.first.update, middle.update_stride));
+  return one_offset(moved(path, path.first.update, middle.update_stride));
 }
 
 // Indexing the array by a variable would move it out of registers.
@@ -109,7 +109,7 @@ inline T one_of(T first, T second, T third, T fourth, uint k) {
   return k == 0u ? first : k == 1u ? second : k == 2u ? third : fourth;
 }
 
-template <typename Offset, Dealing D>
+template <typename Offset, Arrangement D>
 inline void take_axis(
     WalkPath<Offset, D> path,
     uint k,
@@ -131,7 +131,7 @@ inline void take_axis(
   row += metal::max(index, Offset(0)) * Offset(axis.row_stride);
 }
 
-template <uint N, typename Offset, Dealing D>
+template <uint N, typename Offset, Arrangement D>
 inline Batch<Site<Offset>, N> sites_of(WalkPath<Offset, D> path, Next<N> next) {
   const constant LayoutParams& layout = *path.context.layout;
   const constant DimParams& middle = layout.middle;
@@ -163,7 +163,7 @@ inline Batch<Site<Offset>, N> sites_of(WalkPath<Offset, D> path, Next<N> next) {
 
 template <typename Offset>
 inline uint slot_after(
-    WalkPath<Offset, Dealing::InStretches> path,
+    WalkPath<Offset, Arrangement::InStretches> path,
     uint steps) {
   advance(path, steps);
   if (!has_sites(path)) {
@@ -175,8 +175,10 @@ inline uint slot_after(
 
 /** A run ends with its stretch, as the next may be in no nearby lane. */
 template <typename Offset>
-inline Glimpse glimpse(WalkPath<Offset, Dealing::InStretches> path, uint step) {
+inline SampledSite sample_site(
+    WalkPath<Offset, Arrangement::InStretches> path,
+    uint step) {
   uint slot = slot_after(path, step);
-  Glimpse seen = {slot, slot != slot_after(path, step + 1u)};
+  SampledSite seen = {slot, slot != slot_after(path, step + 1u)};
   return seen;
 }

@@ -18,11 +18,13 @@ namespace mlx_scatter64 {
 constexpr int64_t kMaxPlainUpdates = 512;
 
 /**
- * The GPU's float32 atomics take this many updates of a slot, if it has a
- * residue (kernels/core/float_sum.metal). In units of 2^-23 of the sum of the
- * terms' magnitudes, the error is at most: 256 in a thread's registers, 31
- * across its SIMD group, 130 in threadgroup memory, 16 across replicas, and 257
- * in device memory. The rule for floats allows 838.
+ * The most updates of one slot for which the GPU's compensated float32 sum
+ * (kernels/core/float_sum.metal) is accurate enough.
+ *
+ * Take 2^-23 of the sum of the terms' magnitudes as the unit. The error is then
+ * at most 256 in a thread's registers, 31 across its SIMD group, 130 in
+ * threadgroup memory, 16 across replicas, and 257 in device memory. That is 690
+ * in all, and the documented bound of 1e-4 is 838.
  */
 constexpr int64_t kMaxCompensatedUpdates = int64_t{1} << 28;
 

@@ -87,7 +87,7 @@ void bind_arguments(
 }
 
 void encode_pass(
-    Pass pass,
+    Pass& pass,
     std::span<const Pass> later,
     Bound& arrays,
     mx::Stream stream) {
@@ -130,11 +130,7 @@ void build(const Kernel& kernel) {
   get_pipeline(kernel, mx::Device::gpu);
 }
 
-void encode(
-    const Plan& plan,
-    Arrays inputs,
-    Arrays outputs,
-    mx::Stream stream) {
+void encode(Plan plan, Arrays inputs, Arrays outputs, mx::Stream stream) {
   Bound arrays{std::move(inputs), std::move(outputs)};
   for (auto bytes : plan.scratch_bytes) {
     // MLX uses the shape only to decide when to commit its command buffer.

@@ -8,7 +8,7 @@
 namespace mlx_scatter64::metal {
 
 /** The outputs must have their buffers. This allocates the plan's scratch. */
-void encode(const Plan& plan, Arrays inputs, Arrays outputs, mx::Stream stream);
+void encode(Plan plan, Arrays inputs, Arrays outputs, mx::Stream stream);
 
 /** A row-contiguous, aligned copy that lives until the stream has used it. */
 mx::array contiguous_copy(const mx::array& input, mx::Stream stream);

@@ -23,7 +23,7 @@ void Planned::eval_gpu(const Arrays& inputs, Arrays& outputs) {
   for (auto& out : outputs) {
     allocate_output(out);
   }
-  metal::encode(planned, std::move(arrays), outputs, stream());
+  metal::encode(std::move(planned), std::move(arrays), outputs, stream());
 }
 
 void Updating::eval_gpu(const Arrays& inputs, Arrays& outputs) {
@@ -44,7 +44,7 @@ void Updating::eval_gpu(const Arrays& inputs, Arrays& outputs) {
   if (!is_donated) {
     planned = metal::plan_copy(arrays[kOperand], std::move(planned));
   }
-  metal::encode(planned, std::move(arrays), outputs, stream());
+  metal::encode(std::move(planned), std::move(arrays), outputs, stream());
 }
 
 void Gather::eval_gpu(const Arrays& inputs, Arrays& outputs) {

@@ -75,6 +75,7 @@ def test_ordinary_layouts_take_their_fastest_path(method, shape, index, options,
 @pytest.mark.parametrize("dtype", [mx.int8, mx.float16, mx.float32, mx.int64], ids=str)
 def test_a_segment_op_fills_its_result(dtype):
     result = s64.segment_max(mx.ones(9, dtype), mx.arange(9), 1000, stream=mx.cpu)
+    # This evaluates the inputs, so that the plan sees their real strides.
     strategy_of(result)
     assert metal_plan(result).passes[0].kernel.name == "repeat_element"
 

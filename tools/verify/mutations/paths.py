@@ -325,7 +325,7 @@ RUN_MUTATIONS = [
     Mutation(
         "stretches that overlap",
         FLAT,
-        "in_turn ? top + tile_size : at + layout.steps",
+        "is_interleaved ? top + tile_size : at + layout.steps",
         "top + tile_size",
     ),
 ]

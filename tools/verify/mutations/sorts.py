@@ -22,8 +22,8 @@ SORT_MUTATIONS = [
     Mutation(
         "the first lane's peers taken from a mask",
         DIGITS,
-        "is_as_first ? as_first : peers",
-        "is_as_first ? as_first & peers : peers",
+        "matches_first ? first_peers : peers",
+        "matches_first ? first_peers & peers : peers",
     ),
     Mutation(
         "ranks that restart in each SIMD group",

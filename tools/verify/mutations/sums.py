@@ -77,7 +77,7 @@ GPU_SUM_MUTATIONS = [
         "top - uint32_t(parts.exponent)",
     ),
     Mutation(
-        "the sizes of the two zeros swapped",
+        "the level keys of the two zeros swapped",
         ENGINE,
         "term >> 31) ^ 1u;",
         "term >> 31) ^ 0u;",
@@ -91,8 +91,8 @@ GPU_SUM_MUTATIONS = [
     Mutation(
         "a level without the operand's",
         ENGINE,
-        "metal::max(size, own), RELAXED",
-        "size + 0u * own, RELAXED",
+        "metal::max(key, own), RELAXED",
+        "key + 0u * own, RELAXED",
     ),
     Mutation(
         "a level stored without a maximum",
@@ -101,7 +101,7 @@ GPU_SUM_MUTATIONS = [
         "metal::atomic_store_explicit(",
     ),
     Mutation(
-        "a size without the low word", ENGINE, " | uint(low_word(term) != 0u)", ""
+        "a level key without the low word", ENGINE, " | uint(low_word(term) != 0u)", ""
     ),
     Mutation(
         "a subnormal scaled as level 0",

@@ -29,6 +29,7 @@ inline int64_t steps_to_fill(int64_t items) {
       items / (tuning::kThreads * tuning::kGroups), 1, tuning::kSteps);
 }
 
+/** Rounds a number of steps to the nearest positive multiple of a batch. */
 inline int64_t whole_batches(double steps) {
   return std::max<int64_t>(std::lround(steps / int{kBatchSize}), 1) *
       kBatchSize;
@@ -114,7 +115,7 @@ struct Pass {
   int64_t threadgroup_bytes = 0;
   /** The size of a threadgroup, a power of two. */
   int threads = tuning::kThreads;
-  /** If not, it shrinks to what the pipeline allows. */
+  /** Unless this is set, `threads` shrinks to what the pipeline allows. */
   bool needs_all_threads = false;
 
   /** Gives each thread whole batches of items. */

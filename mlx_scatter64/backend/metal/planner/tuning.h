@@ -37,7 +37,7 @@ constexpr int kWalkedSize = 256;
 
 // A private copy takes at most half of the 32 KiB of threadgroup memory.
 constexpr int kPrivateBytes = 16 * 1024;
-// So that a core's memory holds enough threads, more of them share a copy.
+// A large copy lets few threadgroups fit on a core, so each has more threads.
 constexpr int kPrivateThreads = 256;
 // Updates that a threadgroup takes for each private cell: what it aims for, and
 // the least that repays clearing and flushing the cell.

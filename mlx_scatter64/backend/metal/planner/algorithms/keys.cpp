@@ -84,8 +84,7 @@ Buffer sort_first_rows(Plan& plan, const mx::array& keys, Buffer bitmap) {
   int64_t rows = keys.shape(0);
   BitmapTiles tiles(rows);
   auto count = output_buffer(kGroupCount);
-  SortedList list{
-      add_entries(plan, rows), add_entries(plan, rows), count, rows};
+  EntryList list{add_entries(plan, rows), add_entries(plan, rows), count, rows};
   plan.for_simd_groups(
       ListRowsToSort,
       tiles.count,
@@ -150,7 +149,7 @@ Plan Group::plan(const Arrays& inputs) const {
 Plan SortKeys::plan(const Arrays& inputs) const {
   uint32_t rows = inputs[kKeys].shape(0);
   Plan plan;
-  SortedList list{add_entries(plan, rows), add_entries(plan, rows), rows, rows};
+  EntryList list{add_entries(plan, rows), add_entries(plan, rows), rows, rows};
   plan_sort_of_rows(plan, list, inputs[kKeys], kKeysBuffer, false);
   plan.for_items(
           NumberSortedRows,

@@ -11,7 +11,7 @@ Buffer add_entries(Plan& plan, int64_t most) {
   return plan.add_scratch(tiles_to_cover(most, unit) * unit * sizeof(uint64_t));
 }
 
-void plan_sort(Plan& plan, SortedList& list, int bits) {
+void plan_sort(Plan& plan, EntryList& list, int bits) {
   auto& [entries, spare, count, most] = list;
   if (most <= tuning::kShortSort) {
     plan.for_simd_groups(
@@ -45,7 +45,7 @@ void plan_sort(Plan& plan, SortedList& list, int bits) {
 
 void plan_sort_of_rows(
     Plan& plan,
-    SortedList& list,
+    EntryList& list,
     const mx::array& keys,
     Buffer key_buffer,
     bool has_list) {

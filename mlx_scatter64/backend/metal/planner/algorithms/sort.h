@@ -10,7 +10,7 @@ namespace mlx_scatter64::metal {
 Buffer add_entries(Plan& plan, int64_t most);
 
 /** A list of entries to sort. */
-struct SortedList {
+struct EntryList {
   /** A sort moves entries between these, and may leave the two swapped. */
   Buffer entries;
   Buffer spare;
@@ -20,12 +20,12 @@ struct SortedList {
 };
 
 /** Adds the passes that sort entries by the low `bits` of their keys. */
-void plan_sort(Plan& plan, SortedList& list, int bits);
+void plan_sort(Plan& plan, EntryList& list, int bits);
 
 /** The same, for rows of `keys`: those that the entries name, or else all. */
 void plan_sort_of_rows(
     Plan& plan,
-    SortedList& list,
+    EntryList& list,
     const mx::array& keys,
     Buffer key_buffer,
     bool has_list);

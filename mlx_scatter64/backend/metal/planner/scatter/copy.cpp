@@ -8,7 +8,7 @@ namespace mlx_scatter64::metal {
 
 namespace {
 
-// As the start of a segment op does.
+// True of a broadcast scalar, which is what a segment op starts from.
 bool repeats_one_element(const mx::array& input) {
   return std::ranges::none_of(
       copy_layout(input.shape(), input.strides()).dims, &Dim::update_stride);

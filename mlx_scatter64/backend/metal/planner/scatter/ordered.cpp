@@ -38,14 +38,15 @@ Buffer sorted(ScatterPlan& plan, Buffer entries) {
   for (auto index : plan.passes.back().sites->indices) {
     plan.release(index);
   }
-  SortedList list{entries, add_entries(plan, count), uint32_t(count), count};
+  EntryList list{entries, add_entries(plan, count), uint32_t(count), count};
   // The key of a dropped entry is all ones, and must be greater than any other.
   plan_sort(plan, list, bits_to_cover(plan.sort_keys + 1));
   plan.release(list.spare);
   return list.entries;
 }
 
-// A buffer with an update for each position, or with one for all if `second`.
+// Returns a buffer of contiguous updates, and whether it holds just one that
+// serves every position.
 std::pair<Buffer, bool> dense_updates(ScatterPlan& plan, const Layout& layout) {
   auto dims = position_dims(layout);
   auto stride = dims[0].update_stride;

@@ -37,7 +37,7 @@ void sum_in_fixed_point(
     MeanParams mean) {
   bool is_double = plan.operation.encoding == Encoding::Float64;
   auto add = is_double ? AddFixedPoint64 : AddFixedPoint32;
-  // A cell is a size and an integer.
+  // A cell is a level key and an integer.
   auto table = plan.add_filled_table(
       0, totals_table(layout, slots, 1 + private_words(add)));
   plan.reduce(is_double ? FindLevels64 : FindLevels32, layout, slots, table);
