@@ -62,7 +62,8 @@ def with_numpy(method: str, *arrays: mx.array) -> NDArray[np.generic]:
     if method == "set":
         x[index] = updates
     else:
-        getattr(np, method, np.add).at(x, index, updates)
+        is_sum = method in ("segment_sum", "atomic_add")
+        getattr(np, "add" if is_sum else method).at(x, index, updates)
     return x
 
 
@@ -93,9 +94,9 @@ def count_ours(call: Call) -> Figures:
         mx.eval(results := our_results(call, *arrays))
     wanted = with_numpy(call.method, *arrays)
     if call.is_float_sum:
-        tolerance = mx.finfo(call.dtype).eps * (1e3 if call.dtype.size > 2 else 4)
+        tolerance = mx.finfo(call.dtype).eps * (1e3 if call.dtype.size > 2 else 1)
         np.testing.assert_allclose(
-            results[0], wanted.astype(float), tolerance, 10 * tolerance
+            results[0], wanted.astype(float), tolerance, tolerance
         )
     else:
         np.testing.assert_array_equal(results[0], wanted)

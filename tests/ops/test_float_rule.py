@@ -32,9 +32,14 @@ def gradient_of(function, *values):
     return mx.grad(function)(mx.array(values, mx.float32)).tolist()
 
 
-def test_a_million_tenths():
+def tolerance_for_tenths(stream):
+    return 1e-6 if stream == mx.cpu else 1e-4
+
+
+def test_a_million_tenths(stream):
     index = mx.zeros(10**6, mx.int32)
-    assert s64.scatter_add(mx.zeros(1), index, 0.1).item() == pytest.approx(1e5, 1e-4)
+    found = s64.scatter_add(mx.zeros(1), index, 0.1)
+    assert found.item() == pytest.approx(1e5, tolerance_for_tenths(stream))
 
 
 def test_ones_onto_a_large_value():
@@ -54,10 +59,10 @@ def test_the_gradient_of_a_long_log_softmax():
     assert np.abs(to_numpy(found)).max() < 1e-7
 
 
-def test_the_gradient_of_an_update_that_is_broadcast_far():
+def test_the_gradient_of_an_update_that_is_broadcast_far(stream):
     x = mx.zeros(10**6)
     _, [found] = mx.vjp(lambda u: s64.at(x)[...].add(u), [x[0]], [x + 0.1])
-    assert found.item() == pytest.approx(1e5, 1e-4)
+    assert found.item() == pytest.approx(1e5, tolerance_for_tenths(stream))
 
 
 @BOTH_OPTIONS

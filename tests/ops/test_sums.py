@@ -72,13 +72,13 @@ def test_the_float16_gradient_of_6000_reads(shape):
 
 
 @SIZES
-def test_small_weights_after_a_large_one(size):
+def test_small_weights_after_a_large_one(size, stream):
     ids = np.insert(shuffled_ids(20_000, size), 0, 0)
     weights = np.ones(ids.size, np.float32)
     weights[0] = 2**24
     found = s64.bincount(ids, weights, size)
-    # A sum that stalled would be 20,000 short.
-    assert found[0].item() == pytest.approx(16_797_216, abs=256)
+    # The GPU's threads round their own parts. A sum that stalled would be 20,000 short.
+    assert abs(found[0].item() - 16_797_216) <= (0 if stream == mx.cpu else 256)
     assert_same(found[1:], np.bincount(ids, weights, size)[1:].astype(np.float32))
 
 

@@ -74,14 +74,19 @@ def test_the_gradient_of_an_embedding_in_half_precision():
     assert_same(mx.grad(loss)(mx.zeros((3, 1), mx.bfloat16))[:, 0], counts("bfloat16"))
 
 
-def test_float32_statistics():
+def rounding_allowed(stream):
+    """Near 2^24. The GPU's threads round their own parts of a sum."""
+    return 0 if stream == mx.cpu else 256
+
+
+def test_float32_statistics(stream):
     ids, weights = np.zeros(20_001, np.int32), np.float32([2**24] + [1] * 20_000)
     for found in (ops.segment_sum(weights, ids, 1), ops.bincount(ids, weights)):
-        assert found.item() == pytest.approx(16_797_216, abs=256)
+        assert abs(found.item() - 16_797_216) <= rounding_allowed(stream)
 
 
-def test_long_float32_sums():
+def test_long_float32_sums(stream):
     ids, terms = np.zeros(2001, np.int32), np.float32([2**24] + [1] * 2000)
     _, [gradient] = mx.vjp(lambda x: ops.take(x, ids), [mx.zeros(1)], [mx.array(terms)])
     for found in (gradient, ops.scatter(ids[:, None], terms, (1,))):
-        assert found.item() == pytest.approx(2**24 + 2000, abs=256)
+        assert abs(found.item() - (2**24 + 2000)) <= rounding_allowed(stream)
