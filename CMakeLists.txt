@@ -40,6 +40,8 @@ target_compile_features(mlx_scatter64 PUBLIC cxx_std_20)
 target_compile_options(mlx_scatter64 PRIVATE -Wall -ffp-contract=off)
 # Otherwise GCC vectorises no float loop with a condition. It changes no value.
 target_compile_options(mlx_scatter64 PRIVATE -fno-trapping-math)
+# No vector is passed between functions that are built for different processors.
+target_compile_options(mlx_scatter64 PRIVATE -Wno-psabi)
 # A reduction that some switch has no case for must stop the build.
 target_compile_options(mlx_scatter64 PRIVATE -Werror=switch)
 # MLX's wheels are release builds, and its classes change shape without this.

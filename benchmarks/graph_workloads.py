@@ -11,6 +11,17 @@ from mlx_scatter64._cli.bench.contenders import evaluated
 from mlx_scatter64._cli.bench.workloads import format_count
 
 
+def draw_targets(rng: Any, degrees: str, edges: int, nodes: int) -> Any:
+    """The node of each edge. In a power law, node k's share falls as 1 / k."""
+    if degrees == "uniform":
+        return rng.integers(nodes, size=edges)
+    if degrees == "power-law":
+        ranks = ((nodes + 1) ** rng.random(edges)).astype(int) - 1
+        return rng.permutation(nodes)[ranks]
+    spread = {"equal": nodes, "one segment": 1}[degrees]
+    return rng.permutation(edges) % spread
+
+
 class Library(NamedTuple):
     """The ops of a layer that libraries spell differently."""
 

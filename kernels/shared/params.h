@@ -15,7 +15,7 @@ enum : uint32_t {
   kBatchSize = 4,
   // A kernel numbers its own arguments from 0. Those that tell a thread which
   // work is its own begin at this [[buffer(n)]].
-  kLaunchBinding = 8,
+  kLaunchBinding = 16,
 };
 
 // The words in a cell of each kind of monoid.

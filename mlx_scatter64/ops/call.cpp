@@ -7,6 +7,7 @@
 #include "mlx_scatter64/ops/float64.h"
 #include "mlx_scatter64/ops/guard.h"
 #include "mlx_scatter64/ops/primitives.h"
+#include "mlx_scatter64/ops/segments.h"
 
 namespace mlx_scatter64 {
 
@@ -147,8 +148,12 @@ mx::array Call::filled(const mx::array& value, const mx::Shape& shape) const {
 
 mx::array Call::reduce_by_slot(Reduction reduction, const mx::array& values)
     const {
-  return reduce(
-      reduction, in_every_slot(identity_of(reduction, values.dtype())), values);
+  auto start = in_every_slot(identity_of(reduction, values.dtype()));
+  auto call = with(reduction, start, values);
+  auto sums = reduction == Reduction::Add
+      ? reduced_by_grouping(call, SegmentReduction::Sum)
+      : std::nullopt;
+  return sums ? *sums : Scatter::of(std::move(call));
 }
 
 double Indexing::work(const Arrays& inputs) const {

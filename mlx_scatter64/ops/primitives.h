@@ -157,18 +157,20 @@ class ArgExtremum : public Updating {
  * with 1 in place of 0. The second has the terms, with 0 in place of 1. Neither
  * has a derivative.
  *
- * With `normalizes`, the operand gives only a shape, and the op picks its own
- * shifts. The second output then has each term's share of its slot's sum.
+ * With `normalizes`, the operand is full of minus infinity, and the op picks its
+ * own shifts. The second output then has each term's share of its slot's sum,
+ * and the first is only scratch.
  */
 class Exponentials : public Indexing {
  public:
   Exponentials(mx::Stream stream, CallSpec spec, bool normalizes)
       : Indexing(stream, std::move(spec)), normalizes_(normalizes) {}
   static Arrays of(Call call, bool normalizes);
-  static bool use_fallback(const Call& call);
 
   SCATTER64_DEFINE_NAME("Exponentials")
   void eval_cpu(const Arrays& inputs, Arrays& outputs) override;
+  void eval_gpu(const Arrays& inputs, Arrays& outputs) override;
+  metal::Plan plan(const Arrays& inputs) const override;
 
   bool is_equivalent(const mx::Primitive&) const override {
     return false;

@@ -1,6 +1,7 @@
 // The softmax of each segment, and the exponentials that it is made of.
 
 #include "mlx/ops.h"
+#include "mlx_scatter64/backend/common/accuracy.h"
 #include "mlx_scatter64/core/compat.h"
 #include "mlx_scatter64/core/graph_memory.h"
 #include "mlx_scatter64/ops.h"
@@ -15,6 +16,14 @@ namespace mlx_scatter64 {
 namespace {
 
 using mx::array;
+
+bool use_fallback(const Call& call, const Selection& selection, bool normalizes) {
+  bool suits_gpu = normalizes && !call.spec.options.deterministic &&
+      !selection.is_empty() && call.inputs[kOperand].size() > 0 &&
+      element_count(selection.shape_of_rivals()) <= kMaxCompensatedUpdates;
+  return call.inputs[kUpdates].dtype() != mx::float32 ||
+      (call.s.device == mx::Device::gpu && !suits_gpu);
+}
 
 // The definition of Exponentials.
 Arrays by_simple_ops(const Call& call, bool normalizes) {
@@ -68,7 +77,7 @@ Arrays Exponentials::of(Call call, bool normalizes) {
   }
   auto& x = inputs[kUpdates] =
       mx::broadcast_to(inputs[kUpdates], selection.shape, s);
-  auto outputs = use_fallback(call)
+  auto outputs = use_fallback(call, selection, normalizes)
       ? by_simple_ops(call, normalizes)
       : call.add_node(
             std::make_shared<Exponentials>(s, spec, normalizes),
@@ -101,7 +110,7 @@ array segment_softmax(
         ", which this op cannot take on this stream. Cast it to float32.");
   }
   auto dtype = mx::promote_types(data.dtype(), mx::float32);
-  inputs[kOperand] = call.filled(array(0, dtype), shape);
+  inputs[kOperand] = call.filled(array(-INFINITY, dtype), shape);
   auto& x = inputs[kUpdates];
   x = mx::broadcast_to(
       mx::astype(guarded(x, s), dtype, s), call.checked("data").shape, s);

@@ -38,12 +38,14 @@ from ._ops.segments.functions import (
     segment_sum,
     segment_var,
 )
+from ._ops.segments.grouped import Segments
 from ._ops.threads import set_thread_limit
 from ._patch.mlx.install import patch, unpatch
 
 # Without the modules, which a star import would put in the place of other packages.
 __all__ = [
     "Groups",
+    "Segments",
     "at",
     "atomic_add",
     "atomic_and",

@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -25,6 +26,7 @@
 #include "mlx_scatter64/ops/keys.h"
 #include "mlx_scatter64/ops/nonzero.h"
 #include "mlx_scatter64/ops/primitives.h"
+#include "mlx_scatter64/ops/segments.h"
 #include "mlx_scatter64/transforms/custom_derivatives.h"
 #include "mlx_scatter64/transforms/tracing.h"
 
@@ -38,6 +40,7 @@ struct nb::detail::type_caster<mx::Shape> : list_caster<mx::Shape, int> {};
 void bind_distributed(nb::module_& m);
 void bind_inspection(nb::module_& m);
 void bind_lists(nb::module_& m);
+void bind_segments(nb::module_& m);
 
 namespace {
 
@@ -137,6 +140,17 @@ mx::array counted_mean(
   return FloatMean::of(call);
 }
 
+std::optional<mx::array> reduce_if_grouping_pays(
+    const mx::array& start,
+    Index index,
+    const mx::array& data,
+    SegmentReduction reduction,
+    Options options,
+    mx::StreamOrDevice s) {
+  return reduced_by_grouping(
+      Call::of("", start, index, data, Reduction::Add, options, s), reduction);
+}
+
 Arrays exponentials(
     const mx::array& shifts,
     Index index,
@@ -180,6 +194,8 @@ void bind_ops(nb::module_& m) {
   bind_op<segment_argmin, mx::Shape>(m, "segment_argmin");
   bind_op<segment_softmax, mx::Shape>(m, "segment_softmax");
   bind_op<exponentials, mx::array>(m, "exponentials");
+  bind_op<reduce_if_grouping_pays, mx::array, SegmentReduction>(
+      m, "reduce_if_grouping_pays");
   m.def("greatest", &greatest, "op"_a, "a"_a, "stream"_a.none());
   m.def("group", [](const mx::array& keys, int size, bool sort, mx::Stream s) {
     auto [ids, first, count] = group(keys, size, sort, s);
@@ -259,6 +275,7 @@ NB_MODULE(_ext, m) {
   bind_distributed(m);
   bind_inspection(m);
   bind_lists(m);
+  bind_segments(m);
   m.attr("MAX_PLAIN_UPDATES") = kMaxPlainUpdates;
   m.def("metal_header", [] {
     return metal::shader_file("kernels/core/pair_atomics.metal");

@@ -63,6 +63,15 @@ void Gather::eval_gpu(const Arrays& inputs, Arrays& outputs) {
   metal::encode(plan(arrays), arrays, outputs, stream());
 }
 
+void Exponentials::eval_gpu(const Arrays& inputs, Arrays& outputs) {
+  for (auto& out : outputs) {
+    allocate_output(out);
+  }
+  auto arrays = metal::aligned(inputs, kUpdates, stream());
+  auto planned = metal::plan_copy(arrays[kOperand], plan(arrays));
+  metal::encode(std::move(planned), std::move(arrays), outputs, stream());
+}
+
 void Guard::eval_gpu(const Arrays& inputs, mx::array& out) {
   if (!share_if_aligned(inputs[0], out)) {
     metal::encode(metal::plan_copy(inputs[0]), inputs, {out}, stream());

@@ -30,6 +30,7 @@ void metal::build(const Kernel&) {
 REJECT(Planned, Arrays)
 REJECT(Updating, Arrays)
 REJECT(Gather, Arrays)
+REJECT(Exponentials, Arrays)
 REJECT(Float64Bits, mx::array)
 REJECT(Guard, mx::array)
 

@@ -135,11 +135,6 @@ struct SoftmaxTask {
 } // namespace
 } // namespace cpu
 
-bool Exponentials::use_fallback(const Call& call) {
-  return call.s.device != mx::Device::cpu ||
-      call.inputs[kUpdates].dtype() != mx::float32;
-}
-
 void Exponentials::eval_cpu(const Arrays& inputs, Arrays& outputs) {
   auto& out = outputs[kResult];
   std::span sums(allocate_output<float>(out), out.size());

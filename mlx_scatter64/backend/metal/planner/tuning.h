@@ -69,6 +69,18 @@ constexpr int kSampledRows = 1024;
 // The most places of a list that one SIMD group pads.
 constexpr int kPaddedPlaces = 4096;
 
+// A call with plain ids groups them if its rows are this long, it has this many
+// elements, and it has at most so many segments for each row.
+constexpr int kGroupedRow = 24;
+constexpr int kGroupedElements = 1 << 17;
+constexpr int kGroupedTargets = 2;
+// A dot product takes more lanes while each keeps this many columns.
+constexpr int kDottedColumns = 16;
+// Up to this many tiles of offsets are cleaned in one pass.
+constexpr int kRereadOffsetTiles = 17;
+// A pass over segments numbers its threads in 32 bits.
+constexpr int kPassThreads = 1 << 30;
+
 // The largest offset that 32-bit kernels take. The margin covers the threads of
 // a last, partial tile, which work out a coordinate before they find it unused.
 constexpr int64_t kNarrowLimit =

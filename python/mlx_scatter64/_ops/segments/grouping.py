@@ -13,10 +13,24 @@ from ..._core.derivatives import with_derivatives
 from ..._core.options import Options
 from ..._core.reductions import identity
 from ..._dispatch.calls import gather, mean, scatter
-from ..._ext import PairedAxis, Reduction, segment_argmax, segment_argmin
+from ..._ext import (
+    PairedAxis,
+    Reduction,
+    SegmentReduction,
+    reduce_if_grouping_pays,
+    segment_argmax,
+    segment_argmin,
+)
 from ..._indexing.parser import WHOLE, Entry, ParsedIndex
+from .entries import Entries
 
 Rule: TypeAlias = Callable[..., mx.array]
+
+_ON_ENTRIES = {
+    Reduction.ADD: SegmentReduction.SUM,
+    Reduction.MAXIMUM: SegmentReduction.MAXIMUM,
+    Reduction.MINIMUM: SegmentReduction.MINIMUM,
+}
 
 
 class Grouping(NamedTuple):
@@ -35,6 +49,9 @@ class Grouping(NamedTuple):
     # Of a result.
     shape: tuple[int, ...]
     options: Options
+    # Set if the rows are grouped already, or fused with a read. If they are fused, the
+    # data is what is read from, and only `reduce`, `mean` and `is_nonempty` apply.
+    entries: Entries | None = None
 
     @property
     def row_shape(self) -> tuple[int, ...]:
@@ -61,16 +78,35 @@ class Grouping(NamedTuple):
         """Gives the reduction's identity for an empty segment."""
         dtype = dtype or data.dtype
         start = filled(self.shape, identity(reduction, dtype), dtype, self.options)
+        kind = _ON_ENTRIES.get(reduction)
+        if kind and (result := self._by_entries(kind, data, start)) is not None:
+            return result
         options = self.options._replace(include_self=False)
         return scatter(reduction, start, self.parsed_index, data, options)
+
+    def _by_entries(
+        self, reduction: SegmentReduction, data: mx.array, start: mx.array
+    ) -> mx.array | None:
+        """None if a scatter into `start` is the better way."""
+        if self.entries and self.entries.reduces(data.dtype, start.dtype):
+            return self.entries.reduce(reduction, data, start.dtype)
+        index, options = self.parsed_index, self.options
+        return reduce_if_grouping_pays(start, index, options, data, reduction)
 
     def maxima_without_gradient(self, data: mx.array) -> mx.array:
         """For an op that subtracts them only to keep its numbers small."""
         constant = mx.stop_gradient(data, stream=self.options.stream)
         return self.reduce(Reduction.MAXIMUM, constant)
 
-    def mean(self, data: mx.array, start: mx.array) -> mx.array:
-        """Adds each segment to `start`, and divides by its number of rows."""
+    def mean(
+        self, data: mx.array, dtype: mx.Dtype, start: mx.array | None = None
+    ) -> mx.array:
+        """Adds each segment to any `start`, and divides by its number of rows."""
+        if start is None:
+            start = filled(self.shape, 0, dtype, self.options)
+            result = self._by_entries(SegmentReduction.MEAN, data, start)
+            if result is not None:
+                return result
         options = self.options._replace(include_self=False)
         return mean(start, self.parsed_index, data, options)
 
@@ -93,6 +129,8 @@ class Grouping(NamedTuple):
 
     def is_nonempty(self) -> mx.array:
         """Whether each segment has a row. It broadcasts to a result."""
+        if self.entries and self.entries.is_fused:
+            return self.entries.is_nonempty()
         return mx.greater(self.counts(), 0, stream=self.options.stream)
 
     def is_kept(self) -> mx.array:
@@ -117,13 +155,16 @@ class Grouping(NamedTuple):
         def apply(
             rule: Rule, value: mx.array, data: mx.array, ids: mx.array, *rest: mx.array
         ) -> mx.array:
-            index = self.parsed_index.with_arrays([ids])
-            return rule(self._replace(ids=ids, parsed_index=index), value, data, *rest)
+            index, others = self.parsed_index.with_arrays([ids]), iter(rest)
+            entries = self.entries.with_target_arrays(others) if self.entries else None
+            own = self._replace(ids=ids, parsed_index=index, entries=entries)
+            return rule(own, value, data, *others)
 
+        grouped = self.entries.target_arrays() if self.entries else []
         return with_derivatives(
             value,
             [data],
-            [self.ids, *constants],
+            [self.ids, *grouped, *constants],
             partial(apply, jvp),
             lambda *arrays: [apply(vjp, *arrays)],
             self.options,

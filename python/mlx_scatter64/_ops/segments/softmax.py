@@ -68,6 +68,8 @@ def _equals(x: mx.array, value: float, stream: StreamOrDevice) -> mx.array:
 
 
 def _shares(x: mx.array, grouping: Grouping) -> mx.array:
+    if grouping.entries and x.dtype == mx.float32 and grouping.entries.takes(x.dtype):
+        return grouping.entries.softmax(x)
     return segment_softmax(x, grouping.parsed_index, grouping.options, grouping.shape)
 
 

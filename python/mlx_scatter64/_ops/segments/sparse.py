@@ -25,9 +25,10 @@ def skipping_empty(
     One row of each segment is picked as its leader, and that row's number serves as a
     compact id.
     """
-    ids, _, data_shape, axes, shape, options = grouping
+    ids, _, data_shape, axes, shape, options, entries = grouping
     stream, count, segments = options.stream, grouping.row_count, grouping.segment_count
-    if segments < _SPARSE_RATIO * count or math.prod(shape) < _SPARSE_SIZE:
+    is_sparse = segments >= _SPARSE_RATIO * count and math.prod(shape) >= _SPARSE_SIZE
+    if not is_sparse or (entries and entries.is_fused):
         return reduce(grouping)
     dtype = next(t for t in (mx.uint8, mx.uint16, mx.uint32) if count < 256**t.size)
     rows = mx.arange(count, dtype=dtype, stream=stream)

@@ -9,18 +9,16 @@ from typing import NamedTuple
 
 import mlx.core as mx
 
-from ..._core import compat
 from ..._core.arguments import as_array, as_integers, checked_axis, checked_size
-from ..._core.convert import filled
 from ..._core.memory import within_memory
 from ..._core.messages import describe
 from ..._core.options import Options, checked_options
 from ..._core.types import StreamOrDevice, Values
-from ..._dispatch.calls import scatter
-from ..._ext import Reduction, overwrite
+from ..._ext import overwrite
 from ..._indexing.bounds import as_unsigned
-from ..._indexing.parser import along_axis
 from ..bins import size_to_hold
+from ..segments.entries import Entries, ids_of
+from ..segments.grouped import Side, cleaned_offsets
 from ..segments.grouping import Grouping, group_by
 
 
@@ -89,11 +87,17 @@ def by_csr(
     axis = _last_axis("indptr", pointers, data, options)
     size = max(pointers.shape[-1] - 1, 0)
     _length_of_out(out, data, axis, options, wanted=size)
-    ids = _ids_of_rows(pointers, data.shape[axis], options)
+    length, batch = data.shape[axis], pointers.shape[:-1]
+    if batch not in (data.shape[:axis], (1,) * axis):
+        batch = data.shape[:axis]
+        shape = (*batch, pointers.shape[-1])
+        pointers = mx.broadcast_to(pointers, shape, stream=stream)
+    targets = Side(size, cleaned_offsets(pointers, options))
+    ids = ids_of(targets, (*batch, length), options)
+    grouping = _grouping(ids, 0, data.shape, axis, size, options)
+    entries = Entries(length, targets, Side(length), None, axis, grouping.shape, options)
     # Only in this form does torch_scatter ignore what `out` held.
-    return Call(
-        data, _grouping(ids, 0, data.shape, axis, size, options), None, out, indptr
-    )
+    return Call(data, grouping._replace(entries=entries), None, out, indptr)
 
 
 def gather_by_coo(
@@ -120,7 +124,8 @@ def gather_by_csr(
     length = _length_of_out(out, table, axis, options)
     if length is None:
         length = max(size_to_hold(pointers, "out", options) - 1, 0)
-    ids = _ids_of_rows(pointers, length, options)
+    targets = Side(count, cleaned_offsets(pointers, options))
+    ids = ids_of(targets, (*pointers.shape[:-1], length), options)
     return _gather_call(table, indptr, ids, out, options)
 
 
@@ -227,19 +232,3 @@ def _grouping(
     ids = mx.reshape(as_unsigned(ids, stream), lengths[span], stream=stream)
     ids = mx.broadcast_to(ids, shape[span], stream=stream)
     return group_by(ids, shape, range(axis, axis + 1), size, options, span.start)
-
-
-def _ids_of_rows(pointers: mx.array, length: int, options: Options) -> mx.array:
-    """A row's segment is one less than the number of pointers at or before the row.
-
-    A row in no segment gets an id that is out of range. The pointers serve only
-    as the indices of a scatter, which checks their bounds.
-    """
-    stream = options.stream
-    zeros = filled((*pointers.shape[:-1], length), 0, mx.int32, options)
-    if pointers.size == 0 or length == 0:
-        # MLX's scans on Metal do not check for an empty array.
-        return zeros
-    ascending = compat.scan(mx.cummax, mx.maximum(pointers, 0, stream=stream), stream)
-    starts = scatter(Reduction.ADD, zeros, along_axis(ascending, -1), 1, options)
-    return mx.subtract(compat.scan(mx.cumsum, starts, stream), 1, stream=stream)

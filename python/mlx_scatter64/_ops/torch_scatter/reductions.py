@@ -35,8 +35,7 @@ def combine(reduction: Reduction, call: Call) -> mx.array:
 def floored_mean(call: Call) -> mx.array:
     """`out` is added to the sum, but does not count as one of its terms."""
     src, grouping, start, *_ = call
-    zeros = filled(grouping.shape, 0, src.dtype, grouping.options)
-    return grouping.mean(src, zeros if start is None else start)
+    return grouping.mean(src, src.dtype, start)
 
 
 def truncated_mean(call: Call) -> mx.array:

@@ -67,6 +67,24 @@ class Planner : public ScatterPlan {
     return std::move(*this);
   }
 
+  // The first output starts as minus infinity.
+  Plan softmax() && {
+    int64_t slots = operand_.size();
+    operation.reduction = Reduction::Maximum;
+    reduce_into_result(KernelId::Extremum32);
+    auto totals = add_filled_table(0, {slots, kPairWords});
+    reduce(KernelId::AddExponentials, layout_, slots, totals);
+    for_sites(
+        KernelId::DivideExponentials,
+        numbered_layout(layout_),
+        {written(output_buffer(1)),
+         kResultBuffer,
+         totals.buffer,
+         kUpdatesBuffer,
+         operation});
+    return std::move(*this);
+  }
+
   // The operand may have no negative stride.
   Plan read(KernelId id) && {
     // An empty operand has no buffer, and every index into it is dropped.
@@ -270,6 +288,10 @@ Plan Atomic::plan(const Arrays& inputs) const {
       .atomic(
           inputs.size() > extra ? std::optional(input_buffer(extra))
                                 : std::nullopt);
+}
+
+Plan Exponentials::plan(const Arrays& inputs) const {
+  return Planner(inputs, spec_).softmax();
 }
 
 Plan Gather::plan(const Arrays& inputs) const {

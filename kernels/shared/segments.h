@@ -1,0 +1,47 @@
+// What both backends know of a call on grouped entries. ops/segments.h defines
+// the terms.
+
+#pragma once
+
+#include "kernels/shared/encoding.h"
+
+enum class SegmentReduction : uint32_t { Sum, Mean, Maximum, Minimum };
+
+// The arrays that such a call may have. Each has the batch as its first axis.
+// The two sides list theirs in the same order.
+enum SegmentInput : uint32_t {
+  kTargetOffsets,
+  kTargetOrder,
+  kTargetIds,
+  kTargetRows,
+  kTargetGate,
+  kSourceOffsets,
+  kSourceOrder,
+  kSourceIds,
+  kSourceRows,
+  kSourceGate,
+  kWeights,
+  kGateWeights,
+  kSegmentInputs,
+};
+
+struct SegmentLayout {
+  // The bytes from one item of the batch to the next, or 0 if all share one.
+  int64_t item_strides[kSegmentInputs];
+  // The size of each array's elements, or 0 if the call has no such array.
+  uint32_t element_bytes[kSegmentInputs];
+  uint32_t batch;
+  // These are for one item.
+  uint32_t entries;
+  uint32_t targets;
+  uint32_t sources;
+  uint32_t heads;
+  uint32_t channels;
+  // The elements of a row.
+  uint32_t width;
+  // The same, or 0 if one row stands for every source.
+  uint32_t source_pitch;
+  uint32_t is_transposed;
+  SegmentReduction reduction;
+  Encoding encoding;
+};

@@ -1,0 +1,214 @@
+// The ways to reduce the columns of a segment. Each provides:
+//
+//   Element, Total                       what is stored, and a running total
+//   kLanes                               the most totals in a vector
+//   start()                              the total of no entries
+//   with_entry<size>(totals, x, weight)  takes in `size` columns of one entry
+//   merged(a, b)                         joins two totals
+//   result(total, count)                 what to store
+
+#pragma once
+
+#include "kernels/shared/ordered_key.h"
+#include "kernels/shared/segments.h"
+#include "kernels/shared/wide_totals.h"
+#include "mlx_scatter64/backend/cpu/segments/lanes.h"
+
+namespace mlx_scatter64::cpu {
+
+// With totals of float32, a term meets at most kWindow roundings in its window,
+// and a few dozen after that.
+template <typename T, typename Wide, bool is_gated = false>
+struct FloatSum {
+  using Element = T;
+  using Total = Wide;
+  static constexpr int64_t kLanes = kVectorBytes / sizeof(Total);
+  static constexpr bool kIsGated = is_gated;
+  /** Whether a total is its own result. */
+  static constexpr bool kIsFinal = std::is_same_v<T, Total>;
+
+  explicit FloatSum(const SegmentLayout& layout)
+      : is_mean(layout.reduction == SegmentReduction::Mean) {}
+
+  static Total start() {
+    return 0;
+  }
+
+  template <int64_t size>
+  SCATTER64_INLINE auto with_entry(auto totals, auto x, Total weight) const {
+    return totals + converted<Total, size>(x) * weight;
+  }
+
+  static Total merged(Total a, Total b) {
+    return a + b;
+  }
+
+  Single<T> result(Total total, int64_t count) const {
+    total = is_mean ? total / std::max<int64_t>(count, 1) : total;
+    return kIsHalf<T> ? rounded_to_odd(total) : total;
+  }
+
+  bool is_mean;
+};
+
+struct Float64Mean {
+  using Element = double;
+  using Total = ScaledSum<double>;
+  static constexpr int64_t kLanes = 1;
+
+  explicit Float64Mean(const SegmentLayout&) {}
+
+  static Total start() {
+    return Total::zero();
+  }
+
+  template <int64_t>
+  Total with_entry(Total total, double x, double weight) const {
+    total = Total::with_room_for(x * weight, total);
+    return Total::with_scaled(x * weight * total.scale, total);
+  }
+
+  static constexpr auto merged = Total::merged;
+
+  double result(Total total, int64_t count) const {
+    return Total::scaled_quotient(total, std::max<int64_t>(count, 1)) /
+        total.scale;
+  }
+};
+
+// Its total is an ordered key, as in kernels/shared/ordered_key.h. Rounding
+// keeps the order, so the products of halves are compared as float32.
+template <typename T>
+struct FloatExtremum {
+  using Element = T;
+  using Total = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+  static constexpr int64_t kLanes = kVectorBytes / sizeof(Total);
+  static constexpr int kTopBit = 8 * sizeof(Total) - 1;
+  static constexpr Total kSign = Total{1} << kTopBit;
+  static constexpr Total kNans =
+      ~kSign ^ std::bit_cast<Total>(Single<T>(INFINITY));
+
+  explicit FloatExtremum(const SegmentLayout& layout)
+      : flip(layout.reduction == SegmentReduction::Maximum ? kSign : ~kSign) {}
+
+  static Total start() {
+    return 0;
+  }
+
+  SCATTER64_INLINE static auto flipped_if_negative(auto bits) {
+    return bits ^ (-(bits >> kTopBit) >> 1);
+  }
+
+  template <int64_t size>
+  SCATTER64_INLINE auto with_entry(auto totals, auto x, Single<T> weight) const {
+    auto bits = std::bit_cast<Lanes<Total, size>>(x * weight);
+    return merged(totals, (flipped_if_negative(bits) ^ flip) - kNans);
+  }
+
+  SCATTER64_INLINE static auto merged(auto a, auto b) {
+    return a > b ? a : b;
+  }
+
+  Single<T> result(Total total, int64_t) const {
+    return std::bit_cast<Single<T>>(flipped_if_negative((total + kNans) ^ flip));
+  }
+
+  Total flip;
+};
+
+// The rest take integers as unsigned.
+
+template <typename T>
+struct IntegerSum {
+  using Element = T;
+  using Total = T;
+  static constexpr int64_t kLanes = 1;
+  static constexpr bool kIsFinal = true;
+
+  explicit IntegerSum(const SegmentLayout&) {}
+
+  static T start() {
+    return 0;
+  }
+
+  template <int64_t>
+  T with_entry(T total, T x, T weight) const {
+    return total + 1u * x * weight;
+  }
+
+  static T merged(T a, T b) {
+    return a + b;
+  }
+
+  T result(T total, int64_t) const {
+    return total;
+  }
+};
+
+/** What maps integers to keys, of which the greater wins a minimum too. */
+template <typename T>
+T flip_for(const SegmentLayout& layout) {
+  return layout.reduction == SegmentReduction::Minimum
+      ? bits_of_greatest(layout.encoding, sizeof(T))
+      : bits_of_least(layout.encoding, sizeof(T));
+}
+
+template <typename T>
+struct IntegerExtremum {
+  using Element = T;
+  using Total = T;
+  static constexpr int64_t kLanes = 1;
+
+  explicit IntegerExtremum(const SegmentLayout& layout)
+      : flip(flip_for<T>(layout)) {}
+
+  static T start() {
+    return 0;
+  }
+
+  template <int64_t>
+  T with_entry(T total, T x, T weight) const {
+    return merged(total, (1u * x * weight) ^ flip);
+  }
+
+  static T merged(T a, T b) {
+    return std::max(a, b);
+  }
+
+  T result(T total, int64_t) const {
+    return total ^ flip;
+  }
+
+  T flip;
+};
+
+template <typename T>
+struct IntegerAverage {
+  using Element = T;
+  using Total = SplitSum;
+  static constexpr int64_t kLanes = 1;
+
+  explicit IntegerAverage(const SegmentLayout& layout)
+      : flip(flip_for<T>(layout)) {}
+
+  static Total start() {
+    return {};
+  }
+
+  template <int64_t>
+  Total with_entry(Total total, T x, T weight) const {
+    return total + split_sum_of(T((1u * x * weight) ^ flip));
+  }
+
+  static Total merged(Total a, Total b) {
+    return a + b;
+  }
+
+  T result(Total total, int64_t count) const {
+    return count > 0 ? mean_of(total, count) ^ flip : 0;
+  }
+
+  T flip;
+};
+
+} // namespace mlx_scatter64::cpu

@@ -1,0 +1,246 @@
+// Plans the kernels of kernels/segments/.
+
+#include "mlx_scatter64/ops/segments.h"
+#include "kernels/segments/params.h"
+#include "mlx_scatter64/backend/common/accuracy.h"
+#include "mlx_scatter64/backend/metal/planner/algorithms/sort.h"
+
+namespace mlx_scatter64 {
+
+using namespace metal;
+using enum KernelId;
+
+namespace {
+
+constexpr Buffer kResultBuffer = output_buffer(0);
+
+struct SegmentPlan : Plan {
+  explicit SegmentPlan(SegmentCall own)
+      : call(std::move(own)), layout(call.layout()) {}
+
+  /** Metal needs an argument bound even if the call has no such array. */
+  Argument input(SegmentInput role) const {
+    return call.has(role) ? Argument(input_buffer(call.position(role))) : 0u;
+  }
+
+  /** Adds the passes with `threads` threads for each of an item's `units`. */
+  void for_units(
+      KernelId id,
+      int64_t units,
+      int64_t threads,
+      Arguments arguments,
+      std::initializer_list<SegmentInput> inputs = {}) {
+    for (auto role : inputs) {
+      arguments.push_back(input(role));
+    }
+    arguments.push_back(layout);
+    int64_t count = units * layout.batch;
+    int64_t most = std::max<int64_t>(tuning::kPassThreads / threads, 1);
+    for (int64_t first = 0; first < count; first += most) {
+      for_threads(id, std::min(most, count - first) * threads, arguments)
+          .arguments.push_back(
+              UnitParams{uint32_t(first), uint32_t(units), uint32_t(threads)});
+    }
+  }
+
+  int64_t slots(uint32_t level) const {
+    return (layout.entries >> kPieceBits * level) + 1;
+  }
+
+  /** Adds the passes of pieces.metal. Each thread has `words` in a slot. */
+  void for_levels(
+      KernelId id,
+      int64_t last_units,
+      int64_t threads,
+      int64_t words,
+      std::initializer_list<SegmentInput> inputs) {
+    LevelParams params{};
+    uint32_t levels = 0;
+    while (layout.entries > int64_t{kPieceSize} << kPieceBits * levels) {
+      params.slots += slots(++levels);
+    }
+    auto scratch = add_scratch(
+        std::max<int64_t>(
+            int64_t{layout.batch} * params.slots * threads * words, 1) *
+        kWordBytes);
+    for (; params.levels <= levels; ++params.levels) {
+      params.is_last = params.levels == levels;
+      for_units(
+          id,
+          params.is_last ? last_units : slots(params.levels + 1),
+          threads,
+          {written(kResultBuffer), written(scratch), params},
+          inputs);
+    }
+  }
+
+  SegmentCall call;
+  SegmentLayout layout;
+};
+
+struct ReducingKernel {
+  KernelId by_one;
+  KernelId by_four;
+  int words;
+};
+
+ReducingKernel kernel_for(const SegmentLayout& layout) {
+  bool on_floats = is_float(layout.encoding);
+  ReducingKernel scaled{SumScaledFloats1, SumScaledFloats4, kScaledSumWords};
+  switch (layout.reduction) {
+    case SegmentReduction::Sum:
+      if (!on_floats) {
+        return {SumIntegers1, SumIntegers4, kPairWords};
+      } else if (layout.element_bytes[kTargetGate] > 0) {
+        return {SumGatedFloats1, SumGatedFloats4, kSingleWord};
+      } else if (is_half(layout.encoding)) {
+        return scaled;
+      }
+      return {SumFloats1, SumFloats4, kSingleWord};
+    case SegmentReduction::Mean:
+      if (on_floats) {
+        return scaled;
+      }
+      return {AverageIntegers1, AverageIntegers4, kIntegerMeanWords};
+    case SegmentReduction::Maximum:
+    case SegmentReduction::Minimum:
+      break;
+  }
+  if (on_floats) {
+    return {CompareFloats1, CompareFloats4, kSingleWord};
+  }
+  return {CompareIntegers1, CompareIntegers4, kPairWords};
+}
+
+} // namespace
+
+bool metal::grouping_pays(const SegmentLayout& layout) {
+  double row = double(layout.batch) * layout.width;
+  bool compares = layout.reduction == SegmentReduction::Maximum ||
+      layout.reduction == SegmentReduction::Minimum;
+  // The gradient of a grouped maximum would copy halves to float32.
+  return layout.width >= tuning::kGroupedRow &&
+      row * layout.entries >= tuning::kGroupedElements &&
+      layout.targets <= tuning::kGroupedTargets * double(layout.entries) &&
+      !(compares && is_half(layout.encoding));
+}
+
+Plan GroupEntries::plan(const Arrays& inputs) const {
+  SegmentPlan plan(call_of(inputs));
+  auto& layout = plan.layout;
+  int64_t count = int64_t{layout.batch} * layout.entries;
+  EntryList list{
+      add_entries(plan, count),
+      add_entries(plan, count),
+      uint32_t(count),
+      count};
+  plan.for_units(
+      MakeSegmentKeys,
+      layout.entries,
+      1,
+      {written(list.entries),
+       written(output_buffer(kTargetIds)),
+       uint32_t{plan.call.spec.wraps}},
+      {kTargetIds});
+  plan_sort(plan, list, bits_to_cover(layout.batch * (layout.targets + 1)));
+  plan.for_units(
+      ListSegments,
+      std::max(layout.entries, layout.targets + 1),
+      1,
+      {written(output_buffer(kTargetOffsets)),
+       written(output_buffer(kTargetOrder)),
+       list.entries});
+  return plan;
+}
+
+Plan CleanOffsets::plan(const Arrays& inputs) const {
+  auto& offsets = inputs[0];
+  OffsetParams params{
+      uint32_t(offsets.shape(1)),
+      uint32_t(tiles_to_cover(offsets.shape(1), kOffsetTileSize)),
+      uint32_t(offsets.itemsize()),
+      mx::issubdtype(offsets.dtype(), mx::signedinteger)};
+  int64_t tiles = int64_t{offsets.shape(0)} * params.tiles;
+  Plan plan;
+  uint32_t has_maxima = params.tiles > tuning::kRereadOffsetTiles;
+  Argument maxima = 0u;
+  if (has_maxima) {
+    maxima = plan.add_scratch(tiles * kWordBytes);
+    plan.for_simd_groups(
+        FindTileMaxima,
+        tiles,
+        {written(*maxima.buffer), input_buffer(0), params});
+  }
+  auto& pass = plan.for_threads(
+      CleanOffsetTiles,
+      tiles * kOffsetThreads,
+      {written(kResultBuffer), input_buffer(0), params, maxima, has_maxima});
+  pass.threads = kOffsetThreads;
+  pass.needs_all_threads = true;
+  return plan;
+}
+
+Plan ExpandOffsets::plan(const Arrays& inputs) const {
+  SegmentPlan plan(call_of(inputs));
+  plan.for_units(
+      FindSegments,
+      plan.layout.entries,
+      1,
+      {written(kResultBuffer)},
+      {kTargetOffsets});
+  return plan;
+}
+
+Plan ReduceEntries::plan(const Arrays& inputs) const {
+  SegmentPlan plan(call_of(inputs));
+  auto& layout = plan.layout;
+  auto kernel = kernel_for(layout);
+  int columns = layout.channels >= kBatchSize ? int{kBatchSize} : 1;
+  plan.for_levels(
+      columns > 1 ? kernel.by_four : kernel.by_one,
+      layout.targets,
+      layout.heads * tiles_to_cover(layout.channels, columns),
+      columns * kernel.words,
+      {kTargetOffsets,
+       kTargetOrder,
+       kSourceIds,
+       kSourceRows,
+       kWeights,
+       kTargetGate,
+       kSourceGate,
+       kGateWeights});
+  return plan;
+}
+
+Plan DotEntries::plan(const Arrays& inputs) const {
+  SegmentPlan plan(call_of(inputs));
+  auto& layout = plan.layout;
+  uint32_t lane_bits = std::min<uint32_t>(
+      std::bit_width(layout.channels / (2 * tuning::kDottedColumns)), kSimdBits);
+  plan.for_units(
+      DotRows,
+      layout.entries,
+      layout.heads << lane_bits,
+      {written(kResultBuffer), lane_bits},
+      {kTargetIds,
+       kSourceIds,
+       kTargetRows,
+       kSourceRows,
+       kTargetGate,
+       kSourceGate,
+       kGateWeights});
+  return plan;
+}
+
+Plan SoftmaxEntries::plan(const Arrays& inputs) const {
+  SegmentPlan plan(call_of(inputs));
+  plan.for_levels(
+      plan.call.has(kWeights) ? SoftmaxChanges : SoftmaxSegments,
+      plan.layout.targets + plan.slots(1),
+      plan.layout.width,
+      kSummaryWords,
+      {kTargetOffsets, kTargetOrder, kSourceRows, kWeights});
+  return plan;
+}
+
+} // namespace mlx_scatter64
