@@ -29,6 +29,8 @@ class Call(NamedTuple):
     is_fused: bool = False
     degrees: str = "uniform"
     dtype: str = "float32"
+    # Of the ids, the offsets and the indices.
+    integers: str = "int32"
     # The most instructions for each element, and the most dispatches.
     limits: tuple[int, int] | None = None
 
@@ -37,15 +39,15 @@ class Call(NamedTuple):
         return (
             f"`{self.op}`{', fused' * self.is_fused}, {self.dtype} {rows} by "
             f"{'offsets' if self.by_offsets else 'unsorted ids'}, {self.degrees}, "
-            f"{format_count(self.elements)}"
+            f"{format_count(self.elements)}{', int64 ids' * (self.integers == 'int64')}"
         )
 
 
 def on_rows(by_offsets: bool, is_fused: bool, limits: tuple[int, int]) -> list[Call]:
     return [
-        Call("sum", size, width, by_offsets, is_fused, limits=limits)
+        Call("sum", size, width, by_offsets, is_fused, integers=name, limits=limits)
         for size in SIZES
-        for width in WIDTHS
+        for width, name in [*((w, "int32") for w in WIDTHS), (WIDTHS[0], "int64")]
     ]
 
 
@@ -54,7 +56,11 @@ CALLS = [
     *on_rows(False, False, (14, 10)),
     *on_rows(True, True, (10, 3)),
     *on_rows(False, True, (16, 10)),
-    *(Call("softmax", size, 1, False, limits=(150, 6)) for size in SIZES),
+    *(
+        Call("softmax", size, 1, False, integers=name, limits=(150, 6))
+        for size in SIZES
+        for name in ("int32", "int64")
+    ),
     *(Call("softmax", n, 1, True, degrees="equal", limits=(115, 3)) for n in SIZES),
     *(
         Call(op, SIZES[1], width, True, op == "sum", degrees)
@@ -91,9 +97,9 @@ def count(call: Call) -> metalsim.Counters:
     if call.is_fused:
         indices, weights = rng.integers(segments, size=size), rng.integers(3, size=size)
         entries = entries[indices] * weights[:, None]
-        keywords["indices"] = mx.array(indices)
+        keywords["indices"] = mx.array(indices.astype(call.integers))
         keywords["weights"] = mx.array(weights.astype(call.dtype))
-    given = mx.array(offsets if call.by_offsets else ids)
+    given = mx.array((offsets if call.by_offsets else ids).astype(call.integers))
     with metalsim.counters() as counters:
         by = s64.Segments.from_offsets(given) if call.by_offsets else given
         result = getattr(s64, f"segment_{call.op}")(data, by, segments, **keywords)

@@ -51,7 +51,7 @@ metal::Plan metal_plan(const mx::array& result) {
   };
   if (primitive->work(inputs) > 0) {
     plan = primitive->plan(inputs);
-    plan = primitive_of<Updating>(node) || primitive_of<Exponentials>(node)
+    plan = primitive_of<Updating>(node)
         ? metal::plan_copy(inputs[kOperand], plan)
         : plan;
   }

@@ -34,6 +34,8 @@ struct KeyTableParams {
 struct RoundParams {
   uint32_t round;
   uint32_t rounds;
+  // Whether one thread sums a row of counts, and not a SIMD group.
+  uint32_t has_few_tiles;
 };
 
 // A matrix of integers, with a key in each row. See sort_rows.metal.

@@ -161,8 +161,8 @@ inline uint differing_bits(TileWords keys, uint first, uint count, uint other) {
 }
 
 // Replaces each count by the sum of that digit's counts in earlier tiles. A
-// SIMD group takes one row. In the first round one more takes the row of
-// differences, and makes the schedule.
+// SIMD group takes one row, or 32 short ones. In the first round one more takes
+// the row of differences, and makes the schedule.
 [[kernel]] void sum_digit_counts(
     device uint* counts [[buffer(0)]],
     const constant uint& count [[buffer(1)]],
@@ -173,8 +173,13 @@ inline uint differing_bits(TileWords keys, uint first, uint count, uint other) {
       (params.round != 0u && !has_flag(counts[0], params.round, kSorts))) {
     return;
   }
-  uint row = row_of_counts(grid.simd_group, count);
-  if (grid.simd_group < kDigitValues) {
+  bool are_short = params.has_few_tiles != 0u;
+  uint digit = are_short ? grid.simd_group * kSimdWidth : grid.simd_group;
+  uint row = row_of_counts(digit, count);
+  if (digit < kDigitValues && are_short) {
+    return sum_few_before_each(
+        counts, row_of_counts(digit + lane, count), tiles_of(count));
+  } else if (digit < kDigitValues) {
     sum_before_each(counts, row, tiles_of(count), lane);
     return;
   }

@@ -24,6 +24,24 @@ sum_before_each(device uint* counts, uint begin, uint size, uint lane) {
   return before;
 }
 
+/** The same for one thread, and up to kFewCounts counts. */
+inline void sum_few_before_each(device uint* counts, uint begin, uint size) {
+  // They are loaded first, so that the thread waits once.
+  uint own[kFewCounts];
+  SCATTER64_UNROLL
+  for (uint i = 0; i < kFewCounts; i++) {
+    own[i] = i < size ? uint(counts[begin + i]) : 0u;
+  }
+  uint before = 0u;
+  SCATTER64_UNROLL
+  for (uint i = 0; i <= kFewCounts; i++) {
+    if (i <= size) {
+      counts[begin + i] = before;
+    }
+    before += own[i % kFewCounts];
+  }
+}
+
 /** Every thread must call it. `sums` has an unused word for each SIMD group. */
 template <uint SimdGroups>
 inline uint sum_over_earlier_threads(

@@ -10,45 +10,56 @@
 [[kernel]] void make_segment_keys(
     device ulong* list [[buffer(0)]],
     device uint* checked_ids [[buffer(1)]],
-    const constant uint& wraps [[buffer(2)]],
-    const device uint* ids [[buffer(3)]],
-    const constant SegmentLayout& layout [[buffer(4)]],
-    const constant UnitParams& units [[buffer(5)]],
+    const device uint* ids [[buffer(2)]],
+    const constant GroupParams& params [[buffer(3)]],
     GRID_ARGUMENTS) {
-  Worker worker = worker_of(layout, units, GRID);
-  if (!worker.exists) {
-    return;
+  uint dropped = params.by_keys.divisor - 1u;
+  Items<int> items = items_of<int>(GRID);
+  for (uint at = items.first; int(at) < items.end; at += kSimdWidth) {
+    // An id of one word is read twice. Its high word is then its sign.
+    uint low = ids[at * params.id_words];
+    uint high = ids[(at + 1u) * params.id_words - 1u];
+    high = params.id_words == 2u ? high : 0u - (high >> 31);
+    uint id = high == 0u ? low : low + params.wrap;
+    // A negative id is in range if adding the wrap has carried.
+    bool is_kept = (high == 0u || (high == ~0u && id < low)) && id < dropped;
+    uint segment = is_kept ? id : dropped;
+    uint item = quotient(at, params.by_entries);
+    checked_ids[at] = segment;
+    list[at] = from_words(
+        at - item * params.by_entries.divisor,
+        item * params.by_keys.divisor + segment);
   }
-  uint at = worker.item * layout.entries + worker.unit;
-  long id = layout.element_bytes[kTargetIds] == 8u
-      ? reinterpret_cast<const device long*>(ids)[at]
-      : long(as_type<int>(ids[at]));
-  id += id < 0 && wraps != 0u ? layout.targets : 0u;
-  uint segment = ulong(id) < layout.targets ? uint(id) : layout.targets;
-  checked_ids[at] = segment;
-  list[at] =
-      from_words(worker.unit, worker.item * (layout.targets + 1u) + segment);
 }
 
-// Thread n of an item finds offset n, and copies entry n of the order.
+// The first `order_groups` SIMD groups copy the order. In the rest, a thread finds
+// one offset.
 [[kernel]] void list_segments(
     device uint* offsets [[buffer(0)]],
     device uint* order [[buffer(1)]],
     const device uint* sorted [[buffer(2)]],
-    const constant SegmentLayout& layout [[buffer(3)]],
-    const constant UnitParams& units [[buffer(4)]],
+    const constant GroupParams& params [[buffer(3)]],
     GRID_ARGUMENTS) {
-  Worker worker = worker_of(layout, units, GRID);
-  if (!worker.exists) {
+  Grid grid = GRID;
+  if (grid.simd_group < params.order_groups) {
+    uint first = grid.simd_group * kSimdWidth * kBatchSize + lane;
+    uint entries[kBatchSize];
+    SCATTER64_UNROLL
+    for (uint i = 0; i < kBatchSize; i++) {
+      entries[i] = sorted[2u * metal::min(first + i * kSimdWidth, params.entries - 1u)];
+    }
+    SCATTER64_UNROLL
+    for (uint i = 0; i < kBatchSize; i++) {
+      if (first + i * kSimdWidth < params.entries) {
+        order[first + i * kSimdWidth] = entries[i];
+      }
+    }
     return;
   }
-  uint first = worker.item * layout.entries;
-  if (worker.unit < layout.entries) {
-    order[first + worker.unit] = sorted[2u * (first + worker.unit)];
-  }
-  if (worker.unit <= layout.targets) {
-    uint key = worker.item * (layout.targets + 1u) + worker.unit;
-    uint low = first, high = first + layout.entries;
+  uint key = (grid.simd_group - params.order_groups) * kSimdWidth + lane;
+  if (key < params.keys) {
+    uint first = quotient(key, params.by_keys) * params.by_entries.divisor;
+    uint low = first, high = first + params.by_entries.divisor;
     while (low < high) {
       uint middle = (low + high) / 2u;
       bool is_before = sorted[2u * middle + 1u] < key;
@@ -65,9 +76,10 @@
     const constant SegmentLayout& layout [[buffer(2)]],
     const constant UnitParams& units [[buffer(3)]],
     GRID_ARGUMENTS) {
-  Worker worker = worker_of(layout, units, GRID);
+  Worker worker = worker_of(units, GRID);
   if (worker.exists) {
-    ids[worker.item * layout.entries + worker.unit] = segment_at(
-        worker.unit, own_item(worker, kTargetOffsets, offsets), layout.targets);
+    SegmentOffsets own = {offsets, start_of(worker, layout, kTargetOffsets)};
+    ids[worker.item * layout.entries + worker.unit] =
+        segment_at(worker.unit, own, layout.targets);
   }
 }

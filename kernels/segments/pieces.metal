@@ -22,30 +22,28 @@ struct Span {
 };
 
 /** It is within the entries, whatever the offsets hold. */
-inline Span span_of(Worker worker, uint segment, const device uint* offsets) {
-  uint end = metal::min(offsets[segment + 1u], worker.layout->entries);
-  Span span = {metal::min(offsets[segment], end), end};
+inline Span span_of(uint segment, SegmentOffsets offsets, Layout layout) {
+  uint end = metal::min(offset_of(segment + 1u, offsets), layout.entries);
+  Span span = {metal::min(offset_of(segment, offsets), end), end};
   return span;
 }
 
 struct Piece {
-  bool exists;
   uint segment;
+  // It is empty if there is no such piece.
   Span span;
 };
 
-/** The whole piece of that level with the slot `number`, if there is one. */
+/** The whole piece of that level with the slot `number`. */
 inline Piece
-piece_of(Worker worker, uint number, uint level, const device uint* offsets) {
+piece_of(uint number, uint level, SegmentOffsets offsets, Layout layout) {
   uint size = 1u << kPieceBits * level, place = number * size;
-  uint segment = segment_at(place, offsets, worker.layout->targets);
-  Piece piece = {false, segment, {0u, 0u}};
-  if (segment < worker.layout->targets) {
-    Span all = span_of(worker, segment, offsets);
-    piece.span.begin = place - (place - all.begin) % size;
-    piece.span.end = piece.span.begin + size;
-    piece.exists = all.begin <= place && piece.span.end <= all.end;
-  }
+  uint segment = metal::min(
+      segment_at(place, offsets, layout.targets), layout.targets - 1u);
+  Span all = span_of(segment, offsets, layout);
+  uint begin = place - ((place - all.begin) & (size - 1u));
+  bool exists = all.begin <= place && begin + size <= all.end;
+  Piece piece = {segment, {exists ? begin : 0u, exists ? begin + size : 0u}};
   return piece;
 }
 
@@ -66,42 +64,47 @@ inline Span slots_of(Span span, uint level, uint levels) {
 
 /** Where a thread's totals lie in scratch. */
 struct Slots {
-  device uint* memory;
+  uint first;
   uint pitch;
-  uint entries;
 };
 
 inline Slots slots_for(
     Worker worker,
-    device uint* scratch,
     uint words,
     const constant UnitParams& units,
     const constant LevelParams& params) {
-  uint pitch = units.threads * words;
-  Slots slots = {
-      scratch + (ulong(worker.item * params.slots) * pitch + worker.rank * words),
-      pitch,
-      worker.layout->entries};
+  uint pitch = units.by_threads.divisor * words;
+  Slots slots = {worker.item * params.slots * pitch + worker.rank * words, pitch};
   return slots;
 }
 
-inline device uint* slot_at(Slots slots, uint level, uint number) {
-  for (uint lower = 1u; lower < level; lower++) {
-    number += (slots.entries >> kPieceBits * lower) + 1u;
-  }
-  return slots.memory + ulong(number) * slots.pitch;
+inline uint word_of(
+    Slots slots,
+    uint level,
+    uint number,
+    const constant LevelParams& params) {
+  return slots.first + (params.slots_before[level] + number) * slots.pitch;
 }
 
-/** Merges into `total`, which is that of the tail, the pieces of `span`. */
-template <typename Reader, typename Total>
-inline Total
-with_pieces(Reader reader, Total total, Span span, Slots slots, uint levels) {
+/**
+ * Merges into `total`, which is that of the tail, the pieces of `span`. `Merge`
+ * has a function merged(total, words).
+ */
+template <typename Merge, typename Total>
+inline Total with_pieces(
+    Total total,
+    Span span,
+    const device uint* scratch,
+    Slots slots,
+    const constant LevelParams& params) {
   if (span.end - span.begin >= kPieceSize) {
-    for (uint level = 1u; level <= levels; level++) {
-      Span own = slots_of(span, level, levels);
-      const device uint* slot = slot_at(slots, level, own.begin);
-      for (; own.begin < own.end; own.begin++, slot += slots.pitch) {
-        total = merged(reader, total, slot);
+    SCATTER64_UNROLL
+    for (uint level = 1u; level <= kMostLevels; level++) {
+      Span own = slots_of(span, level, params.levels);
+      own.end = level <= params.levels ? own.end : 0u;
+      uint at = word_of(slots, level, own.begin, params);
+      for (; own.begin < own.end; own.begin++, at += slots.pitch) {
+        total = Merge::merged(total, scratch + at);
       }
     }
   }

@@ -6,148 +6,198 @@
 #include "kernels/segments/pieces.metal"
 #include "kernels/segments/totals.metal"
 
-template <typename Reduce, uint N>
-struct Reader {
-  typedef Batch<typename Reduce::Total, N> Totals;
-  typedef typename Reduce::Values Values;
-  typedef Batch<typename Values::Value, N> Row;
-
-  const constant SegmentLayout* layout;
-  const device uint* order;
-  const device uint* ids;
-  // These begin at the thread's own column or head.
-  const device uchar* rows;
-  const device uchar* weights;
-  const device uchar* source_gate;
-  const device uchar* gate_weights;
-  Row target_gate;
+/** An array, and where a thread's own item, head or column begins in it. */
+struct Input {
+  const device uchar* data;
+  uint start;
 };
 
-template <uint N>
-inline Offsets<ulong, N, true> columns_of(uint row, uint pitch) {
-  Offsets<ulong, N, true> offsets = {ulong(row) * pitch, 1u};
-  return offsets;
+struct Inputs {
+  Input order;
+  Input ids;
+  Input rows;
+  Input weights;
+  Input source_gate;
+  Input gate_weights;
+};
+
+inline uint word_at(Input words, uint number) {
+  return reinterpret_cast<const device uint*>(words.data)[words.start + number];
 }
 
-/** All 1 if the call has no such array. */
-template <typename Values, uint K>
-inline Batch<typename Values::Value, K> weights_of(
-    Batch<uint, K> entries,
-    const device uchar* weights,
-    SegmentInput input,
-    Shape layout) {
-  Batch<typename Values::Value, K> found;
-  SCATTER64_UNROLL
-  for (uint i = 0; i < K; i++) {
-    found.items[i] = 1;
-  }
-  if (layout.element_bytes[input] != 0u) {
-    SCATTER64_UNROLL
-    for (uint i = 0; i < K; i++) {
-      auto at = columns_of<1>(entries.items[i], layout.heads);
-      found.items[i] = Values::load(weights, at, layout).items[0];
-    }
-  }
-  return found;
+// A *form* says which arrays a call has. A float32 sum has a loop for each. Any
+// other reduction has one loop, which reads an absent array's first word and
+// ignores it. A branch in the loop would cost more, in registers above all.
+enum : uint { kHasOrder = 1, kHasWeights = 2, kHasIds = 4, kHasWideIds = 8 };
+enum : uint { kAnyForm = 16 };
+
+inline bool has_flag(Layout layout, uint flag) {
+  // The sizes of the ids, 4 and 8, are their flags.
+  return flag >= kHasIds
+      ? layout.element_bytes[kSourceIds] == flag
+      : has(layout, flag == kHasOrder ? kTargetOrder : kWeights);
 }
 
-template <uint K>
-inline Batch<uint, K>
-ids_of(Batch<uint, K> entries, const device uint* ids, uint bytes) {
-  if (bytes == 8u) {
-    SCATTER64_UNROLL
-    for (uint i = 0; i < K; i++) {
-      entries.items[i] = id_of(entries.items[i], ids, 8u);
-    }
-  } else if (bytes == 4u) {
-    SCATTER64_UNROLL
-    for (uint i = 0; i < K; i++) {
-      entries.items[i] = ids[entries.items[i]];
-    }
-  }
-  return entries;
+template <uint Form>
+inline uint entry_at(uint place, Input order, Layout layout) {
+  bool is_ordered = Form == kAnyForm ? has(layout, kTargetOrder) : (Form & kHasOrder) != 0u;
+  uint entry = word_at(order, place * uint(is_ordered));
+  return is_ordered ? metal::min(entry, layout.entries - 1u) : place;
 }
 
-/** Takes in the entries at K places, whose loads are all in flight together. */
-template <uint K, typename Reduce, uint N>
-inline void take_entries(
-    Reader<Reduce, N> reader,
-    uint place,
-    thread Batch<typename Reduce::Total, N>& totals) {
-  typedef typename Reduce::Values Values;
-  Shape layout = *reader.layout;
-  Batch<uint, K> entries;
-  SCATTER64_UNROLL
-  for (uint i = 0; i < K; i++) {
-    entries.items[i] = place + i;
+template <uint Form>
+inline uint source_of(uint entry, Input ids, Layout layout) {
+  if constexpr (Form == kAnyForm) {
+    uint words = layout.element_bytes[kSourceIds] / 4u;
+    Input own = {ids.data, (ids.start + entry) * words};
+    uint low = word_at(own, 0u), high = word_at(own, words / 2u);
+    return words == 0u ? entry : words == 2u && high != 0u ? ~0u : low;
+  } else if constexpr ((Form & kHasWideIds) != 0u) {
+    return wide_id(ids.data, ids.start + entry);
+  } else {
+    return (Form & kHasIds) != 0u ? word_at(ids, entry) : entry;
   }
-  if (layout.element_bytes[kTargetOrder] != 0u) {
-    Offsets<uint, K, true> at = {place, 1u};
-    entries = load_batch<uint, uint>(
-        reinterpret_cast<const device uchar*>(reader.order), at);
-    SCATTER64_UNROLL
-    for (uint i = 0; i < K; i++) {
-      entries.items[i] = metal::min(entries.items[i], layout.entries - 1u);
-    }
-  }
-  auto sources = ids_of(entries, reader.ids, layout.element_bytes[kSourceIds]);
-  auto weights = weights_of<Values>(entries, reader.weights, kWeights, layout);
-  Batch<typename Reader<Reduce, N>::Row, K> rows;
-  SCATTER64_UNROLL
-  for (uint i = 0; i < K; i++) {
-    uint source = metal::min(sources.items[i], layout.sources - 1u);
-    rows.items[i] = Values::load(
-        reader.rows, columns_of<N>(source, layout.source_pitch), layout);
-  }
-  SCATTER64_UNROLL
-  for (uint i = 0; i < K; i++) {
-    if (sources.items[i] >= layout.sources) {
-      continue;
-    }
-    Batch<bool, N> is_shut = {};
-    if constexpr (Reduce::kIsGated) {
-      Batch<uint, 1> entry = {{entries.items[i]}};
-      float weight =
-          weights_of<Values>(entry, reader.gate_weights, kGateWeights, layout)
-              .items[0];
-      auto gate = Values::load(
-          reader.source_gate,
-          columns_of<N>(sources.items[i], layout.width),
-          layout);
-      SCATTER64_UNROLL
-      for (uint c = 0; c < N; c++) {
-        float a = gate.items[c], b = reader.target_gate.items[c];
-        bool swaps = layout.is_transposed != 0u;
-        is_shut.items[c] =
-            !passes_gate(swaps ? b : a, weight, swaps ? a : b, layout);
-      }
-    }
-    SCATTER64_UNROLL
-    for (uint c = 0; c < N; c++) {
-      if (!is_shut.items[c]) {
-        totals.items[c] = Reduce::with_entry(
-            totals.items[c], rows.items[i].items[c], weights.items[i], layout);
-      }
-    }
-  }
+}
+
+template <typename Value, typename Stored>
+inline Value weight_of(uint entry, Input weights, bool exist, Layout layout) {
+  uint at = (weights.start + entry * layout.heads) * uint(exist);
+  Value weight = load_values<Value, Stored, 1>(weights.data, at, layout).items[0];
+  return exist ? weight : Value(1);
 }
 
 template <typename Reduce, uint N>
-inline Batch<typename Reduce::Total, N> merged(
-    Reader<Reduce, N>,
-    Batch<typename Reduce::Total, N> totals,
-    const device uint* slot) {
-  SCATTER64_UNROLL
-  for (uint c = 0; c < N; c++) {
-    typename Reduce::Total other;
+struct Columns {
+  typedef typename Reduce::Value Value;
+  typedef Batch<typename Reduce::Total, N> Totals;
+  typedef Batch<Value, N> Row;
+
+  static Totals merged(Totals totals, const device uint* words) {
     SCATTER64_UNROLL
-    for (uint word = 0; word < Reduce::kWords; word++) {
-      other.items[word] = slot[c * Reduce::kWords + word];
+    for (uint c = 0; c < N; c++) {
+      typename Reduce::Total other;
+      SCATTER64_UNROLL
+      for (uint word = 0; word < Reduce::kWords; word++) {
+        other.items[word] = words[c * Reduce::kWords + word];
+      }
+      totals.items[c] = Reduce::merged(totals.items[c], other);
     }
-    totals.items[c] = Reduce::merged(totals.items[c], other);
+    return totals;
   }
-  return totals;
-}
+
+  /** Takes in K places, whose loads are all in flight together. */
+  template <typename Stored, uint Form, uint K>
+  static Totals
+  with_places(Totals totals, uint first, Row best, Inputs in, Layout layout) {
+    bool has_weights =
+        Form == kAnyForm ? has(layout, kWeights) : (Form & kHasWeights) != 0u;
+    uint entries[K], sources[K];
+    Value weights[K];
+    Row rows[K];
+    SCATTER64_UNROLL
+    for (uint i = 0; i < K; i++) {
+      entries[i] = entry_at<Form>(first + i, in.order, layout);
+    }
+    SCATTER64_UNROLL
+    for (uint i = 0; i < K; i++) {
+      sources[i] = source_of<Form>(entries[i], in.ids, layout);
+      weights[i] =
+          weight_of<Value, Stored>(entries[i], in.weights, has_weights, layout);
+    }
+    bool may_drop = Form >= kHasIds;
+    SCATTER64_UNROLL
+    for (uint i = 0; i < K; i++) {
+      uint row = may_drop ? metal::min(sources[i], layout.sources - 1u) : sources[i];
+      rows[i] = load_values<Value, Stored, N>(
+          in.rows.data, in.rows.start + row * layout.source_pitch, layout);
+      if constexpr (Reduce::kIsGated) {
+        float factor = weight_of<float, uint>(
+            entries[i], in.gate_weights, has(layout, kGateWeights), layout);
+        Row gate = load_values<float, uint, N>(
+            in.source_gate.data, in.source_gate.start + row * layout.width, layout);
+        SCATTER64_UNROLL
+        for (uint c = 0; c < N; c++) {
+          bool is_open = passes_gate(gate.items[c], factor, best.items[c], layout);
+          rows[i].items[c] = is_open ? rows[i].items[c] * weights[i] : 0.0f;
+        }
+        weights[i] = 1;
+      }
+    }
+    SCATTER64_UNROLL
+    for (uint i = 0; i < K; i++) {
+      bool is_kept = !may_drop || sources[i] < layout.sources;
+      SCATTER64_UNROLL
+      for (uint c = 0; c < N; c++) {
+        auto all = Reduce::with_entry(
+            totals.items[c], rows[i].items[c], weights[i], layout);
+        SCATTER64_UNROLL
+        for (uint word = 0; word < Reduce::kWords; word++) {
+          totals.items[c].items[word] =
+              is_kept ? all.items[word] : totals.items[c].items[word];
+        }
+      }
+    }
+    return totals;
+  }
+
+  template <typename Stored, uint Form>
+  static Totals in_form(Span span, Row best, Inputs in, Layout layout) {
+    Totals totals;
+    SCATTER64_UNROLL
+    for (uint c = 0; c < N; c++) {
+      totals.items[c] = Reduce::start();
+    }
+    // As many places as there are registers for.
+    enum : uint {
+      kPlaces = Form < kHasIds ? 4 : Form < kAnyForm || Reduce::kBytes == 2 ? 2 : 1
+    };
+    if constexpr (kPlaces > 1) {
+      uint rest = span.end - (span.end - span.begin) % kPlaces;
+      for (uint first = span.begin; first < rest; first += kPlaces) {
+        totals = with_places<Stored, Form, kPlaces>(totals, first, best, in, layout);
+      }
+      span.begin = rest;
+    }
+    for (; span.begin < span.end; span.begin++) {
+      totals = with_places<Stored, Form, 1>(totals, span.begin, best, in, layout);
+    }
+    return totals;
+  }
+
+  /** `Known` has the flags of the call's form that are below `Next`. */
+  template <uint Known, uint Next>
+  static Totals in_own_form(Span span, Row best, Inputs in, Layout layout) {
+    if constexpr (Next == kAnyForm || (Known & kHasIds) != 0u) {
+      return in_form<uint, Known>(span, best, in, layout);
+    } else if (has_flag(layout, Next)) {
+      return in_own_form<Known | Next, 2u * Next>(span, best, in, layout);
+    } else {
+      return in_own_form<Known, 2u * Next>(span, best, in, layout);
+    }
+  }
+
+  static uint bytes(Layout layout) {
+    return Reduce::kBytes > 0u ? uint(Reduce::kBytes) : element_bytes(layout);
+  }
+
+  static Totals total_of(Span span, Row best, Inputs in, Layout layout) {
+    if constexpr (Reduce::kBytes == 4u && !Reduce::kIsGated) {
+      return in_own_form<0u, kHasOrder>(span, best, in, layout);
+    } else {
+      if constexpr (sizeof(Value) == 8) {
+        if (bytes(layout) == 8u) {
+          return in_form<ulong, kAnyForm>(span, best, in, layout);
+        } else if (bytes(layout) == 1u) {
+          return in_form<uchar, kAnyForm>(span, best, in, layout);
+        }
+      }
+      if (bytes(layout) == 2u) {
+        return in_form<ushort, kAnyForm>(span, best, in, layout);
+      }
+      return in_form<uint, kAnyForm>(span, best, in, layout);
+    }
+  }
+};
 
 template <typename Reduce, uint N>
 [[kernel]] void reduce_segments(
@@ -155,8 +205,8 @@ template <typename Reduce, uint N>
     device uint* scratch [[buffer(1)]],
     const constant LevelParams& params [[buffer(2)]],
     const device uint* offsets [[buffer(3)]],
-    const device uint* order [[buffer(4)]],
-    const device uint* ids [[buffer(5)]],
+    const device uchar* order [[buffer(4)]],
+    const device uchar* ids [[buffer(5)]],
     const device uchar* rows [[buffer(6)]],
     const device uchar* weights [[buffer(7)]],
     const device uchar* target_gate [[buffer(8)]],
@@ -165,86 +215,60 @@ template <typename Reduce, uint N>
     const constant SegmentLayout& layout [[buffer(11)]],
     const constant UnitParams& units [[buffer(12)]],
     GRID_ARGUMENTS) {
-  Worker worker = worker_of(layout, units, GRID);
+  typedef Columns<Reduce, N> Own;
+  Worker worker = worker_of(units, GRID);
+  // A head's last thread moves back to have N columns, and stores only its own.
+  uint head = quotient(worker.rank, units.by_head_threads);
+  uint channel = (worker.rank - head * units.by_head_threads.divisor) * N;
+  uint skipped = metal::max(channel + N, layout.channels) - layout.channels;
+  uint column = head * layout.channels + channel - skipped;
+  Inputs in = {
+      {order, start_of(worker, layout, kTargetOrder)},
+      {ids, start_of(worker, layout, kSourceIds)},
+      {rows, start_of(worker, layout, kSourceRows) + column},
+      {weights, start_of(worker, layout, kWeights) + head},
+      {source_gate, start_of(worker, layout, kSourceGate) + column},
+      {gate_weights, start_of(worker, layout, kGateWeights) + head}};
   if (!worker.exists) {
     return;
   }
-  if (layout.batch > 1u) {
-    offsets = own_item(worker, kTargetOffsets, offsets);
-    order = own_item(worker, kTargetOrder, order);
-    ids = own_item(worker, kSourceIds, ids);
-    rows = own_item(worker, kSourceRows, rows);
-    weights = own_item(worker, kWeights, weights);
-    target_gate = own_item(worker, kTargetGate, target_gate);
-    source_gate = own_item(worker, kSourceGate, source_gate);
-    gate_weights = own_item(worker, kGateWeights, gate_weights);
-  }
-  Piece piece = {true, worker.unit, {0u, 0u}};
+  SegmentOffsets starts = {offsets, start_of(worker, layout, kTargetOffsets)};
+  Piece piece = {worker.unit, {0u, 0u}};
   if (params.is_last != 0u) {
-    piece.span = span_of(worker, worker.unit, offsets);
+    piece.span = span_of(worker.unit, starts, layout);
   } else {
-    piece = piece_of(worker, worker.unit, params.levels + 1u, offsets);
+    piece = piece_of(worker.unit, params.levels + 1u, starts, layout);
   }
-  if (!piece.exists) {
-    return;
-  }
-
-  // A head's last thread moves back to have N columns, and stores only its own.
-  uint head = 0u, channel = worker.rank * N;
-  if (layout.heads > 1u) {
-    uint padded = (layout.channels + N - 1u) / N * N;
-    head = channel / padded;
-    channel -= head * padded;
-  }
-  uint skipped = metal::max(channel + N, layout.channels) - layout.channels;
-  uint column = head * layout.channels + channel - skipped;
-  uint bytes = element_bytes(layout);
-  Reader<Reduce, N> reader = {
-      &layout,
-      order,
-      ids,
-      rows + ulong(column) * bytes,
-      weights + ulong(head) * bytes,
-      source_gate + ulong(column) * bytes,
-      gate_weights + ulong(head) * bytes,
-      {}};
+  typename Own::Row best = {};
   if constexpr (Reduce::kIsGated) {
-    reader.target_gate = Reduce::Values::load(
-        target_gate + ulong(column) * bytes,
-        columns_of<N>(piece.segment, layout.width),
+    best = load_values<float, uint, N>(
+        target_gate,
+        start_of(worker, layout, kTargetGate) + column +
+            piece.segment * layout.width,
         layout);
   }
 
-  Batch<typename Reduce::Total, N> totals;
-  SCATTER64_UNROLL
-  for (uint c = 0; c < N; c++) {
-    totals.items[c] = Reduce::start(layout);
-  }
   Span tail = tail_of(piece.span, params.levels);
-  for (; tail.begin + kBatchSize <= tail.end; tail.begin += kBatchSize) {
-    take_entries<kBatchSize>(reader, tail.begin, totals);
-  }
-  for (; tail.begin < tail.end; tail.begin++) {
-    take_entries<1>(reader, tail.begin, totals);
-  }
-  Slots slots = slots_for(worker, scratch, N * Reduce::kWords, units, params);
-  totals = with_pieces(reader, totals, piece.span, slots, params.levels);
+  auto totals = Own::total_of(tail, best, in, layout);
+  Slots slots = slots_for(worker, N * Reduce::kWords, units, params);
+  totals = with_pieces<Own>(totals, piece.span, scratch, slots, params);
 
   if (params.is_last == 0u) {
-    device uint* slot = slot_at(slots, params.levels + 1u, worker.unit);
+    uint at = word_of(slots, params.levels + 1u, worker.unit, params);
     SCATTER64_UNROLL
     for (uint i = 0; i < N * Reduce::kWords; i++) {
-      slot[i] = totals.items[i / Reduce::kWords].items[i % Reduce::kWords];
+      scratch[at + i] = totals.items[i / Reduce::kWords].items[i % Reduce::kWords];
     }
     return;
   }
-  uint row = worker.item * layout.targets + piece.segment;
-  result += (ulong(row) * layout.width + column) * bytes;
+  uint at = (worker.item * layout.targets + worker.unit) * layout.width + column;
+  // A skipped column goes to the first of its own, which is then overwritten.
   SCATTER64_UNROLL
   for (uint c = 0; c < N; c++) {
-    if (c >= skipped) {
-      Reduce::Values::store(
-          result, c, Reduce::result(totals.items[c], layout), layout);
-    }
+    store_element(
+        result,
+        at + (c + 1u == N ? c : metal::max(c, skipped)),
+        Own::bytes(layout),
+        Reduce::result(totals.items[c], layout));
   }
 }

@@ -6,70 +6,95 @@
 
 #pragma once
 
+#include "kernels/core/batch.metal"
 #include "kernels/segments/pieces.metal"
 #include "kernels/shared/softmax.h"
 
-template <typename Rule>
+/** The arrays, each with where a thread's own column begins in it. */
 struct Column {
-  const constant SegmentLayout* layout;
   const device uint* order;
-  // These begin at the thread's own column.
+  uint order_start;
   const device float* values;
+  uint value_start;
   const device float* changes;
+  uint change_start;
   device float* results;
+  uint result_start;
+};
+
+/** The first few places of a span. Any past its end repeat the last. */
+struct Loaded {
+  uint offsets[kBatchSize];
+  float values[kBatchSize];
+  float changes[kBatchSize];
 };
 
 template <typename Rule>
-inline ulong offset_at(Column<Rule> column, uint place) {
-  if (column.layout->element_bytes[kTargetOrder] != 0u) {
-    place = metal::min(column.order[place], column.layout->entries - 1u);
+struct Rounds {
+  static Loaded load(Column column, Span span, Layout layout) {
+    Loaded batch = {};
+    SCATTER64_UNROLL
+    for (uint i = 0; i < kBatchSize; i++) {
+      batch.offsets[i] = metal::min(span.begin + i, span.end - 1u);
+    }
+    if (has(layout, kTargetOrder)) {
+      SCATTER64_UNROLL
+      for (uint i = 0; i < kBatchSize; i++) {
+        uint entry = column.order[column.order_start + batch.offsets[i]];
+        batch.offsets[i] = metal::min(entry, layout.entries - 1u);
+      }
+    }
+    SCATTER64_UNROLL
+    for (uint i = 0; i < kBatchSize; i++) {
+      uint at = batch.offsets[i] *= layout.width;
+      batch.values[i] = column.values[column.value_start + at];
+      if (Rule::kHasChanges) {
+        batch.changes[i] = column.changes[column.change_start + at];
+      }
+    }
+    return batch;
   }
-  return ulong(place) * column.layout->width;
-}
 
-template <typename Rule>
-inline float change_at(Column<Rule> column, ulong at) {
-  return Rule::kHasChanges ? column.changes[at] : 0.0f;
-}
+  template <bool IsFirst>
+  static Summary after(Summary all, Column column, Span span, Layout layout) {
+    for (; span.begin < span.end; span.begin += kBatchSize) {
+      Loaded batch = load(column, span, layout);
+      SCATTER64_UNROLL
+      for (uint i = 0; i < kBatchSize; i++) {
+        float value = batch.values[i], change = batch.changes[i];
+        if (span.begin + i >= span.end) {
+          continue;
+        } else if (IsFirst) {
+          all = Rule::after_first_round(all, value, change);
+        } else {
+          all = Rule::after_second_round(all, value, change);
+        }
+      }
+    }
+    return all;
+  }
 
-template <typename Rule>
-inline Summary merged(Column<Rule>, Summary all, const device uint* slot) {
-  Summary other = {
-      as_type<float>(slot[0]), as_type<float>(slot[1]), as_type<float>(slot[2])};
-  return Rule::merged(all, other);
-}
+  static Summary merged(Summary all, const device uint* words) {
+    Summary other = {
+        as_type<float>(words[0]),
+        as_type<float>(words[1]),
+        as_type<float>(words[2])};
+    return Rule::merged(all, other);
+  }
 
-template <typename Rule>
-inline Summary
-summary_of(Column<Rule> column, Span span, Slots slots, uint levels) {
-  Span tail = tail_of(span, levels);
-  Summary all = Rule::start();
-  for (uint place = tail.begin; place < tail.end; place++) {
-    ulong at = offset_at(column, place);
-    all = Rule::after_first_round(all, column.values[at], change_at(column, at));
+  /** With `drops`, each result is 0. */
+  static void
+  write(Summary all, bool drops, Column column, Span span, Layout layout) {
+    for (; span.begin < span.end; span.begin += kBatchSize) {
+      Loaded batch = load(column, span, layout);
+      SCATTER64_UNROLL
+      for (uint i = 0; i < kBatchSize; i++) {
+        column.results[column.result_start + batch.offsets[i]] =
+            drops ? 0.0f : Rule::result(all, batch.values[i], batch.changes[i]);
+      }
+    }
   }
-  all = Rule::between_rounds(all);
-  for (uint place = tail.begin; place < tail.end; place++) {
-    ulong at = offset_at(column, place);
-    all =
-        Rule::after_second_round(all, column.values[at], change_at(column, at));
-  }
-  return with_pieces(column, all, span, slots, levels);
-}
-
-/** Gives 0 to the dropped entries among kPieceSize places. */
-template <typename Rule>
-inline void
-clear_dropped(Column<Rule> column, uint first, const device uint* offsets) {
-  Span kept = {offsets[0], offsets[column.layout->targets]};
-  uint end = metal::min(first + kPieceSize, column.layout->entries);
-  for (uint place = first; place < metal::min(end, kept.begin); place++) {
-    column.results[offset_at(column, place)] = 0.0f;
-  }
-  for (uint place = metal::max(first, kept.end); place < end; place++) {
-    column.results[offset_at(column, place)] = 0.0f;
-  }
-}
+};
 
 template <typename Rule>
 [[kernel]] void softmax_segments(
@@ -83,56 +108,54 @@ template <typename Rule>
     const constant SegmentLayout& layout [[buffer(7)]],
     const constant UnitParams& units [[buffer(8)]],
     GRID_ARGUMENTS) {
-  Worker worker = worker_of(layout, units, GRID);
+  typedef Rounds<Rule> Own;
+  Worker worker = worker_of(units, GRID);
+  Column column = {
+      order,
+      start_of(worker, layout, kTargetOrder),
+      values,
+      start_of(worker, layout, kSourceRows) + worker.rank,
+      changes,
+      start_of(worker, layout, kWeights) + worker.rank,
+      result,
+      worker.item * layout.entries * layout.width + worker.rank};
   if (!worker.exists) {
     return;
   }
-  if (layout.batch > 1u) {
-    offsets = own_item(worker, kTargetOffsets, offsets);
-    order = own_item(worker, kTargetOrder, order);
-    values = own_item(worker, kSourceRows, values);
-    changes = own_item(worker, kWeights, changes);
-    result += ulong(worker.item * layout.entries) * layout.width;
-  }
-  uint own = worker.rank;
-  Column<Rule> column = {
-      &layout, order, values + own, changes + own, result + own};
-  bool is_last = params.is_last != 0u;
-  bool takes_piece = !is_last || worker.unit >= layout.targets;
-  Piece piece = {true, worker.unit, {0u, 0u}};
-  if (takes_piece) {
-    uint number = worker.unit - (is_last ? layout.targets : 0u);
-    piece =
-        piece_of(worker, number, is_last ? 1u : params.levels + 1u, offsets);
-    if (is_last) {
-      clear_dropped(column, number * kPieceSize, offsets);
-      piece.exists = piece.exists && params.levels > 0u;
+  SegmentOffsets starts = {offsets, start_of(worker, layout, kTargetOffsets)};
+  // The places to summarize, and those to write.
+  Span span = {0u, 0u}, written = {0u, 0u};
+  if (params.is_last == 0u) {
+    span = piece_of(worker.unit, params.levels + 1u, starts, layout).span;
+  } else if (worker.unit < layout.targets) {
+    span = span_of(worker.unit, starts, layout);
+    written = tail_of(span, params.levels);
+  } else {
+    // It also clears the dropped entries among the places of its slot.
+    uint slot = worker.unit - layout.targets, first = slot * kPieceSize;
+    uint end = metal::min(first + kPieceSize, layout.entries);
+    Span before = {first, metal::min(end, offset_of(0u, starts))};
+    Span after = {metal::max(first, offset_of(layout.targets, starts)), end};
+    Own::write(Rule::start(), true, column, before, layout);
+    Own::write(Rule::start(), true, column, after, layout);
+    Piece piece = piece_of(slot, 1u, starts, layout);
+    if (piece.span.end > 0u && params.levels > 0u) {
+      span = span_of(piece.segment, starts, layout);
+      written = piece.span;
     }
   }
-  if (!piece.exists) {
-    return;
-  }
 
-  Span span = piece.span;
-  if (is_last) {
-    span = span_of(worker, piece.segment, offsets);
-  }
-  Slots slots = slots_for(worker, scratch, kSummaryWords, units, params);
-  Summary all = summary_of(column, span, slots, params.levels);
-  if (!is_last) {
-    device uint* slot = slot_at(slots, params.levels + 1u, worker.unit);
-    slot[0] = as_type<uint>(all.center);
-    slot[1] = as_type<uint>(all.weight);
-    slot[2] = as_type<uint>(all.excess);
-    return;
-  }
-  all = Rule::completed(all);
   Span tail = tail_of(span, params.levels);
-  uint end = takes_piece ? piece.span.end : tail.end;
-  for (uint place = takes_piece ? piece.span.begin : tail.begin; place < end;
-       place++) {
-    ulong at = offset_at(column, place);
-    column.results[at] =
-        Rule::result(all, column.values[at], change_at(column, at));
+  Summary all = Own::template after<true>(Rule::start(), column, tail, layout);
+  all = Own::template after<false>(
+      Rule::between_rounds(all), column, tail, layout);
+  Slots slots = slots_for(worker, kSummaryWords, units, params);
+  all = with_pieces<Own>(all, span, scratch, slots, params);
+  if (params.is_last != 0u) {
+    return Own::write(Rule::completed(all), false, column, written, layout);
   }
+  scratch += word_of(slots, params.levels + 1u, worker.unit, params);
+  scratch[0] = as_type<uint>(all.center);
+  scratch[1] = as_type<uint>(all.weight);
+  scratch[2] = as_type<uint>(all.excess);
 }

@@ -1,4 +1,5 @@
-// How a thread finds its work, and its item's arrays.
+// How a thread finds its work. No array has more than 2^32 elements, so a thread
+// keeps 32-bit offsets, and leaves the pointers in uniform registers.
 
 #pragma once
 
@@ -6,8 +7,9 @@
 #include "kernels/core/elements.metal"
 #include "kernels/segments/params.h"
 
+typedef const constant SegmentLayout& Layout;
+
 struct Worker {
-  const constant SegmentLayout* layout;
   bool exists;
   uint item;
   uint unit;
@@ -15,54 +17,56 @@ struct Worker {
   uint rank;
 };
 
-inline Worker worker_of(
-    const constant SegmentLayout& layout,
-    const constant UnitParams& params,
-    Grid grid) {
+inline uint quotient(uint number, const constant Divisor& by) {
+  return uint(ulong(2u * number) * by.multiplier >> 32) >> by.shift;
+}
+
+inline Worker worker_of(const constant UnitParams& params, Grid grid) {
   uint index = grid.simd_group * kSimdWidth + grid.lane;
-  Worker worker = {&layout, index < uint(grid.params->items), 0u, index, 0u};
-  if (params.threads > 1u) {
-    worker.unit = index / params.threads;
-    worker.rank = index - worker.unit * params.threads;
-  }
-  worker.unit += params.first;
-  if (layout.batch > 1u) {
-    worker.item = worker.unit / params.units;
-    worker.unit -= worker.item * params.units;
-  }
+  uint own = quotient(index, params.by_threads), unit = params.first + own;
+  uint item = quotient(unit, params.by_units);
+  Worker worker = {
+      index < uint(grid.params->items),
+      item,
+      unit - item * params.by_units.divisor,
+      index - own * params.by_threads.divisor};
   return worker;
 }
 
-inline bool has(Worker worker, SegmentInput input) {
-  return worker.layout->element_bytes[input] != 0u;
+inline bool has(Layout layout, SegmentInput input) {
+  return layout.element_bytes[input] != 0u;
 }
 
-template <typename T>
-inline const device T*
-own_item(Worker worker, SegmentInput input, const device T* array) {
-  return reinterpret_cast<const device T*>(
-      reinterpret_cast<const device uchar*>(array) +
-      ulong(worker.item) * ulong(worker.layout->item_strides[input]));
+/** Where the worker's item begins in that array. */
+inline uint start_of(Worker worker, Layout layout, SegmentInput input) {
+  return worker.item * uint(layout.item_strides[input]);
 }
 
-/** An id past 32 bits stays out of range. With no ids, it is the entry. */
-inline uint id_of(uint entry, const device uint* ids, uint bytes) {
-  if (bytes == 8u) {
-    uint2 words = as_type<uint2>(reinterpret_cast<const device ulong*>(ids)[entry]);
-    return words.y == 0u ? words.x : ~0u;
-  }
-  return bytes == 4u ? ids[entry] : entry;
+/** An id past 32 bits stays out of range. */
+inline uint wide_id(const device uchar* ids, uint at) {
+  uint2 words = as_type<uint2>(reinterpret_cast<const device ulong*>(ids)[at]);
+  return words.y == 0u ? words.x : ~0u;
+}
+
+/** Those of one item. */
+struct SegmentOffsets {
+  const device uint* all;
+  uint start;
+};
+
+inline uint offset_of(uint segment, SegmentOffsets offsets) {
+  return offsets.all[offsets.start + segment];
 }
 
 /** The segment that holds `place`, or else the number of segments. */
 inline uint
-segment_at(uint place, const device uint* offsets, uint segment_count) {
+segment_at(uint place, SegmentOffsets offsets, uint segment_count) {
   uint low = 0u, high = segment_count;
   while (low < high) {
     uint middle = (low + high) / 2u;
-    bool ends_later = offsets[middle + 1u] > place;
+    bool ends_later = offset_of(middle + 1u, offsets) > place;
     low = ends_later ? low : middle + 1u;
     high = ends_later ? middle : high;
   }
-  return place < offsets[0] ? segment_count : low;
+  return place < offset_of(0u, offsets) ? segment_count : low;
 }

@@ -7,7 +7,7 @@
 #include "kernels/shared/float_math.h"
 
 // With x = n * ln 2 + r and |r| <= ln 2 / 2, exp(x) is 2^n * exp(r), and a few
-// terms of the Taylor series give exp(r). It is right from -104 to 64.
+// terms of the Taylor series give exp(r). It is right from -110 to 64.
 inline float exp_in_range(float x) {
   // Adding 1.5 * 2^23 rounds to an integer, which is then in the low bits.
   float rounder = 12582912.0f;
@@ -27,9 +27,6 @@ inline float exp_in_range(float x) {
 
 /** For any `x` up to 64, or a NaN. */
 inline float exp_of(float x) {
-  // With a mask, which vectorises where a conditional would not.
-  uint32_t keep = uint32_t(x < -104.0f) - 1u;
-  // `x` is masked too, as a CPU is slow on the subnormals that it could lead to.
-  float power = exp_in_range(float_of_bits(bits_of_float(x) & keep));
-  return float_of_bits(bits_of_float(power) & keep);
+  // From here down, the power of two has no bit set.
+  return exp_in_range(x < -110.0f ? -110.0f : x);
 }

@@ -13,6 +13,8 @@ enum : uint32_t {
   kSimdBits = 5,
   // The elements that a thread loads together. See core/batch.metal.
   kBatchSize = 4,
+  // The most counts that one thread sums. See block/scan.metal.
+  kFewCounts = 16,
   // A kernel numbers its own arguments from 0. Those that tell a thread which
   // work is its own begin at this [[buffer(n)]].
   kLaunchBinding = 16,
@@ -26,6 +28,8 @@ enum : uint32_t {
   // The integers of shared/fixed_point.h.
   kFixed32Words = 3,
   kFixed64Words = 5,
+  // See scatter/engines/softmax.metal.
+  kSoftmaxCellWords = 4,
 };
 
 // See block/grid.metal.

@@ -26,8 +26,12 @@ enum SegmentInput : uint32_t {
 };
 
 struct SegmentLayout {
-  // The bytes from one item of the batch to the next, or 0 if all share one.
+  // The elements from one item of the batch to the next, or 0 if all share one.
   int64_t item_strides[kSegmentInputs];
+  // An integer's *key* has its bits, with some flipped. Keys are unsigned, and
+  // the greater one wins a maximum or a minimum.
+  uint64_t element_bits;
+  uint64_t key_flip;
   // The size of each array's elements, or 0 if the call has no such array.
   uint32_t element_bytes[kSegmentInputs];
   uint32_t batch;

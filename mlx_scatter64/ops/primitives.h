@@ -157,7 +157,7 @@ class ArgExtremum : public Updating {
  * with 1 in place of 0. The second has the terms, with 0 in place of 1. Neither
  * has a derivative.
  *
- * With `normalizes`, the operand is full of minus infinity, and the op picks its
+ * With `normalizes`, the operand gives only a shape, and the op picks its
  * own shifts. The second output then has each term's share of its slot's sum,
  * and the first is only scratch.
  */

@@ -165,7 +165,7 @@ SegmentLayout SegmentCall::layout() const {
     if (auto& input = arrays[n]) {
       layout.element_bytes[n] = input->itemsize();
       layout.item_strides[n] =
-          input->shape(0) == 1 ? 0 : input->nbytes() / input->shape(0);
+          input->shape(0) == 1 ? 0 : input->size() / input->shape(0);
     }
   }
   if (auto& rows = arrays[kSourceRows]) {
@@ -174,6 +174,10 @@ SegmentLayout SegmentCall::layout() const {
     layout.width = layout.heads * layout.channels;
     layout.source_pitch = rows->shape(1) == 1 ? 0 : layout.width;
     layout.encoding = encoding_of(rows->dtype());
+    layout.element_bits = all_bits(rows->itemsize());
+    layout.key_flip = spec.reduction == SegmentReduction::Minimum
+        ? bits_of_greatest(layout.encoding, rows->itemsize())
+        : bits_of_least(layout.encoding, rows->itemsize());
   }
   return layout;
 }

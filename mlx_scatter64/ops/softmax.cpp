@@ -1,7 +1,6 @@
 // The softmax of each segment, and the exponentials that it is made of.
 
 #include "mlx/ops.h"
-#include "mlx_scatter64/backend/common/accuracy.h"
 #include "mlx_scatter64/core/compat.h"
 #include "mlx_scatter64/core/graph_memory.h"
 #include "mlx_scatter64/ops.h"
@@ -18,9 +17,9 @@ namespace {
 using mx::array;
 
 bool use_fallback(const Call& call, const Selection& selection, bool normalizes) {
-  bool suits_gpu = normalizes && !call.spec.options.deterministic &&
-      !selection.is_empty() && call.inputs[kOperand].size() > 0 &&
-      element_count(selection.shape_of_rivals()) <= kMaxCompensatedUpdates;
+  bool suits_gpu = normalizes && !selection.is_empty() &&
+      call.inputs[kOperand].size() > 0 &&
+      element_count(selection.shape_of_rivals()) <= UINT32_MAX;
   return call.inputs[kUpdates].dtype() != mx::float32 ||
       (call.s.device == mx::Device::gpu && !suits_gpu);
 }
@@ -110,7 +109,7 @@ array segment_softmax(
         ", which this op cannot take on this stream. Cast it to float32.");
   }
   auto dtype = mx::promote_types(data.dtype(), mx::float32);
-  inputs[kOperand] = call.filled(array(-INFINITY, dtype), shape);
+  inputs[kOperand] = call.filled(array(0, dtype), shape);
   auto& x = inputs[kUpdates];
   x = mx::broadcast_to(
       mx::astype(guarded(x, s), dtype, s), call.checked("data").shape, s);

@@ -68,8 +68,7 @@ void Exponentials::eval_gpu(const Arrays& inputs, Arrays& outputs) {
     allocate_output(out);
   }
   auto arrays = metal::aligned(inputs, kUpdates, stream());
-  auto planned = metal::plan_copy(arrays[kOperand], plan(arrays));
-  metal::encode(std::move(planned), std::move(arrays), outputs, stream());
+  metal::encode(plan(arrays), arrays, outputs, stream());
 }
 
 void Guard::eval_gpu(const Arrays& inputs, mx::array& out) {

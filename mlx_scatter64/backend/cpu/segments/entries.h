@@ -34,7 +34,7 @@ struct EntryArrays : SegmentLayout {
   EntryArrays item(int64_t number) const {
     auto own = *this;
     for (size_t n = 0; n < kSegmentInputs; ++n) {
-      own.starts[n] += number * item_strides[n];
+      own.starts[n] += number * item_strides[n] * element_bytes[n];
     }
     return own;
   }

@@ -145,14 +145,6 @@ struct IntegerSum {
   }
 };
 
-/** What maps integers to keys, of which the greater wins a minimum too. */
-template <typename T>
-T flip_for(const SegmentLayout& layout) {
-  return layout.reduction == SegmentReduction::Minimum
-      ? bits_of_greatest(layout.encoding, sizeof(T))
-      : bits_of_least(layout.encoding, sizeof(T));
-}
-
 template <typename T>
 struct IntegerExtremum {
   using Element = T;
@@ -160,7 +152,7 @@ struct IntegerExtremum {
   static constexpr int64_t kLanes = 1;
 
   explicit IntegerExtremum(const SegmentLayout& layout)
-      : flip(flip_for<T>(layout)) {}
+      : flip(layout.key_flip) {}
 
   static T start() {
     return 0;
@@ -189,7 +181,7 @@ struct IntegerAverage {
   static constexpr int64_t kLanes = 1;
 
   explicit IntegerAverage(const SegmentLayout& layout)
-      : flip(flip_for<T>(layout)) {}
+      : flip(layout.key_flip) {}
 
   static Total start() {
     return {};

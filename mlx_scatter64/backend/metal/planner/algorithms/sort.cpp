@@ -27,12 +27,13 @@ void plan_sort(Plan& plan, EntryList& list, int bits) {
     pass.needs_all_threads = true;
   };
   uint32_t rounds = tiles_to_cover(bits, kDigitBits);
-  for (RoundParams step{0, rounds}; step.round < rounds; ++step.round) {
+  RoundParams step{0, rounds, tiles <= kFewCounts};
+  for (; step.round < rounds; ++step.round) {
     for_tiles(
         CountDigits, {written(counts), written(entries), spare, count, step});
     plan.for_simd_groups(
         SumDigitCounts,
-        kDigitValues + (step.round == 0),
+        kDigitValues / (step.has_few_tiles ? kSimdWidth : 1) + (step.round == 0),
         {written(counts), count, step});
     for_tiles(
         MoveEntries, {counts, written(entries), written(spare), count, step});

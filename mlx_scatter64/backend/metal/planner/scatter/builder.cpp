@@ -109,12 +109,9 @@ void ScatterPlan::reduce(
        table.params(),
        kUpdatesBuffer,
        operation,
-       written(kResultBuffer),
+       written(result),
        position_dims(layout)});
-  if (table.is_wide()) {
-    pass.kernel.addressing = Addressing::Walk;
-    pass.kernel.is_wide = true;
-  }
+  table.widen_if_needed(pass);
   auto per_word = std::max<int64_t>(kWordBytes / operation.element_bytes, 1);
   strategy = apply_strategy(pass, slots, is_scratch ? 1 : per_word, request);
   request.check(strategy);

@@ -32,6 +32,14 @@ struct Table {
     return words() > UINT32_MAX;
   }
 
+  /** For a pass with sites. Only the walk has a wide form. */
+  void widen_if_needed(Pass& pass) const {
+    if (is_wide()) {
+      pass.kernel.addressing = Addressing::Walk;
+      pass.kernel.is_wide = true;
+    }
+  }
+
   TableParams params() const;
 };
 
@@ -45,6 +53,8 @@ struct ScatterPlan : Plan {
   Operation operation{};
   /** Whether the call's own layout needs 64-bit offsets. */
   bool is_wide = false;
+  /** The output that a reducing action may use besides its cells. */
+  Buffer result = kResultBuffer;
   /** Index arrays and masks. A pass gets one for each axis of its layout. */
   std::vector<Buffer> indices;
 

@@ -67,21 +67,18 @@ class Planner : public ScatterPlan {
     return std::move(*this);
   }
 
-  // The first output starts as minus infinity.
   Plan softmax() && {
+    result = output_buffer(1);
+    auto layout = numbered_layout(layout_);
     int64_t slots = operand_.size();
-    operation.reduction = Reduction::Maximum;
-    reduce_into_result(KernelId::Extremum32);
-    auto totals = add_filled_table(0, {slots, kPairWords});
-    reduce(KernelId::AddExponentials, layout_, slots, totals);
-    for_sites(
-        KernelId::DivideExponentials,
-        numbered_layout(layout_),
-        {written(output_buffer(1)),
-         kResultBuffer,
-         totals.buffer,
-         kUpdatesBuffer,
-         operation});
+    auto cells = add_filled_table(0, {slots, kSoftmaxCellWords});
+    for (uint32_t adds : {false, true}) {
+      reduce(adds ? KernelId::AddTerms : KernelId::FindMaxima, layout, slots, cells);
+      for_items(KernelId::FinishCells, slots, {written(cells.buffer), adds})
+          .kernel.is_wide |= is_wide || cells.is_wide();
+    }
+    cells.widen_if_needed(for_sites(
+        KernelId::DivideTerms, layout, {written(result), cells.buffer}));
     return std::move(*this);
   }
 

@@ -14,13 +14,22 @@ namespace {
 
 constexpr Buffer kResultBuffer = output_buffer(0);
 
+// The multiplier is 2^(31 + shift) / divisor, rounded up. It is too great by less
+// than 1, which adds less than 1 / divisor to the quotient of a 31-bit number.
+Divisor divisor_of(int64_t divisor) {
+  uint32_t shift = bits_to_cover(divisor);
+  auto multiplier = tiles_to_cover(int64_t{1} << (31 + shift), divisor);
+  return {uint32_t(divisor), uint32_t(multiplier), shift};
+}
+
 struct SegmentPlan : Plan {
   explicit SegmentPlan(SegmentCall own)
       : call(std::move(own)), layout(call.layout()) {}
 
   /** Metal needs an argument bound even if the call has no such array. */
   Argument input(SegmentInput role) const {
-    return call.has(role) ? Argument(input_buffer(call.position(role))) : 0u;
+    return call.has(role) ? Argument(input_buffer(call.position(role)))
+                          : uint64_t{0};
   }
 
   /** Adds the passes with `threads` threads for each of an item's `units`. */
@@ -36,10 +45,15 @@ struct SegmentPlan : Plan {
     arguments.push_back(layout);
     int64_t count = units * layout.batch;
     int64_t most = std::max<int64_t>(tuning::kPassThreads / threads, 1);
+    UnitParams params{
+        0,
+        divisor_of(units),
+        divisor_of(threads),
+        divisor_of(threads / std::max(layout.heads, 1u))};
     for (int64_t first = 0; first < count; first += most) {
+      params.first = first;
       for_threads(id, std::min(most, count - first) * threads, arguments)
-          .arguments.push_back(
-              UnitParams{uint32_t(first), uint32_t(units), uint32_t(threads)});
+          .arguments.push_back(params);
     }
   }
 
@@ -57,7 +71,8 @@ struct SegmentPlan : Plan {
     LevelParams params{};
     uint32_t levels = 0;
     while (layout.entries > int64_t{kPieceSize} << kPieceBits * levels) {
-      params.slots += slots(++levels);
+      params.slots_before[++levels] = params.slots;
+      params.slots += slots(levels);
     }
     auto scratch = add_scratch(
         std::max<int64_t>(
@@ -93,7 +108,10 @@ ReducingKernel kernel_for(const SegmentLayout& layout) {
         return {SumIntegers1, SumIntegers4, kPairWords};
       } else if (layout.element_bytes[kTargetGate] > 0) {
         return {SumGatedFloats1, SumGatedFloats4, kSingleWord};
-      } else if (is_half(layout.encoding)) {
+      } else if (layout.encoding == Encoding::Float16) {
+        return {SumHalves1, SumHalves4, kSingleWord};
+      } else if (layout.encoding == Encoding::BFloat16) {
+        // float32 totals would have no more range than it has.
         return scaled;
       }
       return {SumFloats1, SumFloats4, kSingleWord};
@@ -126,30 +144,36 @@ bool metal::grouping_pays(const SegmentLayout& layout) {
 }
 
 Plan GroupEntries::plan(const Arrays& inputs) const {
-  SegmentPlan plan(call_of(inputs));
-  auto& layout = plan.layout;
-  int64_t count = int64_t{layout.batch} * layout.entries;
+  uint32_t batch = inputs[0].shape(0), entries = inputs[0].shape(1);
+  uint32_t targets = bare_.spec.targets, count = batch * entries;
+  GroupParams params{
+      .by_entries = divisor_of(entries),
+      .by_keys = divisor_of(targets + 1),
+      .entries = count,
+      .keys = batch * (targets + 1),
+      .id_words = uint32_t(inputs[0].itemsize() / kWordBytes),
+      .wrap = bare_.spec.wraps ? targets : 0,
+      .order_groups =
+          uint32_t(tiles_to_cover(count, int{kSimdWidth} * kBatchSize))};
+  Plan plan;
   EntryList list{
-      add_entries(plan, count),
-      add_entries(plan, count),
-      uint32_t(count),
-      count};
-  plan.for_units(
-      MakeSegmentKeys,
-      layout.entries,
-      1,
-      {written(list.entries),
-       written(output_buffer(kTargetIds)),
-       uint32_t{plan.call.spec.wraps}},
-      {kTargetIds});
-  plan_sort(plan, list, bits_to_cover(layout.batch * (layout.targets + 1)));
-  plan.for_units(
+      add_entries(plan, count), add_entries(plan, count), count, count};
+  plan.for_items(
+          MakeSegmentKeys,
+          count,
+          {written(list.entries),
+           written(output_buffer(kTargetIds)),
+           input_buffer(0),
+           params})
+      .load_in_batches();
+  plan_sort(plan, list, bits_to_cover(params.keys));
+  plan.for_simd_groups(
       ListSegments,
-      std::max(layout.entries, layout.targets + 1),
-      1,
+      params.order_groups + tiles_to_cover(params.keys, kSimdWidth),
       {written(output_buffer(kTargetOffsets)),
        written(output_buffer(kTargetOrder)),
-       list.entries});
+       list.entries,
+       params});
   return plan;
 }
 
