@@ -47,7 +47,11 @@ class Product(NamedTuple):
 
 PRODUCTS = [
     Product(edges, width, degrees)
-    for edges, widths in [(2**15, (8, 50, 128)), (2**18, (8, 32, 100)), (2**21, (8, 24, 128))]
+    for edges, widths in [
+        (2**15, (8, 50, 128)),
+        (2**18, (8, 32, 100)),
+        (2**21, (8, 24, 128)),
+    ]
     for width in widths
     for degrees in ("uniform", "power-law")
 ]
@@ -75,29 +79,33 @@ def draw_graph(work: Product) -> Graph:
     return Graph(features, weights, cotangent, sources, targets, offsets)
 
 
-def ours(graph: Graph, with_gradient: bool) -> Callable[[], Any]:
+def ours(graph: Graph, with_gradient: bool) -> list[Callable[[], Any]]:
+    """As it is, and compiled."""
     h, w, cotangent, sources, _, offsets = map(mx.array, graph)
     by_target = s64.Segments.from_offsets(offsets)
     by_source = s64.Segments.from_ids(sources, len(h))
     mx.eval(by_target, by_source)
 
-    def product(h: mx.array, w: mx.array) -> mx.array:
-        return s64.segment_sum(h, by_target, indices=by_source, weights=w)
+    def run(h: mx.array, w: mx.array, *rest: Any) -> list[mx.array]:
+        def product(h: mx.array, w: mx.array) -> mx.array:
+            return s64.segment_sum(h, rest[0], indices=rest[1], weights=w)
 
-    def run() -> list[mx.array]:
         if not with_gradient:
             return [product(h, w)]
-        outputs, gradients = mx.vjp(product, [h, w], [cotangent])
+        outputs, gradients = mx.vjp(product, [h, w], [rest[2]])
         return [*outputs, *gradients]
 
-    return lambda: evaluated(run())
+    arrays, compiled = (h, w, by_target, by_source, cotangent), mx.compile(run)
+    return [lambda: evaluated(run(*arrays)), lambda: evaluated(compiled(*arrays))]
 
 
 def in_pytorch(graph: Graph, with_gradient: bool) -> Calls:
     h, w, cotangent, sources, _, offsets = map(torch.tensor, graph)
     h, w = (a.requires_grad_(with_gradient) for a in (h, w))
     long_sources, long_offsets = sources.long(), offsets.long()
-    matrix = torch.sparse_csr_tensor(offsets, sources, w.detach(), (len(h), len(h)))
+    # With int32, its gradient in the weights is wrong for the largest graphs.
+    structure = (long_offsets, long_sources) if with_gradient else (offsets, sources)
+    matrix = torch.sparse_csr_tensor(*structure, w.detach(), (len(h), len(h)))
     matrix.requires_grad_(with_gradient)
 
     def call(product: Callable[[], Any], weights: Any = w) -> list[Any]:
@@ -109,7 +117,12 @@ def in_pytorch(graph: Graph, with_gradient: bool) -> Calls:
 
     def bag() -> Any:
         return torch.nn.functional.embedding_bag(
-            sources, h, offsets, mode="sum", per_sample_weights=w, include_last_offset=True
+            sources,
+            h,
+            offsets,
+            mode="sum",
+            per_sample_weights=w,
+            include_last_offset=True,
         )
 
     def by_segments() -> Any:
@@ -141,7 +154,9 @@ def jitted(graph: Graph, with_gradient: bool) -> Callable[[], Any]:
     def run(h: Any, w: Any, cotangent: Any, sources: Any, targets: Any) -> Any:
         def product(h: Any, w: Any) -> Any:
             messages = h[sources] * w[:, None]
-            return jax.ops.segment_sum(messages, targets, len(h), indices_are_sorted=True)
+            return jax.ops.segment_sum(
+                messages, targets, len(h), indices_are_sorted=True
+            )
 
         if not with_gradient:
             return [product(h, w)]
@@ -153,7 +168,7 @@ def jitted(graph: Graph, with_gradient: bool) -> Callable[[], Any]:
 
 def compare(work: Product, with_gradient: bool) -> float:
     graph = draw_graph(work)
-    calls = {OURS: [ours(graph, with_gradient)], **in_pytorch(graph, with_gradient)}
+    calls = {OURS: ours(graph, with_gradient), **in_pytorch(graph, with_gradient)}
     calls |= {"SciPy": [in_scipy(graph, with_gradient)]}
     calls |= {"JAX": [jitted(graph, with_gradient)]}
     if work.edges * work.width > MOST_BUILT:

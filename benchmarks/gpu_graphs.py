@@ -1,9 +1,11 @@
 """Count the GPU's work in a softmax and a layer. Run with `python -m metalsim`."""
 
+import itertools
+
 import mlx.core as mx
 import numpy as np
 from graph_workloads import Layer, Softmax, in_mlx
-from report import print_row, start_table
+from report import Targets, print_row, start_table
 
 import metalsim
 
@@ -24,19 +26,24 @@ def main() -> None:
     for work in WORKLOADS:
         with mx.stream(mx.cpu):
             wanted = in_mlx(work, is_compiled=False)()
-        for is_compiled in (False, True):
-            call = in_mlx(work, is_compiled=is_compiled)
+        for is_grouped, is_compiled in itertools.product((False, True), repeat=2):
+            call = in_mlx(work, is_compiled=is_compiled, is_grouped=is_grouped)
             with metalsim.counters() as counters:
                 found = call()
             for ours, right in zip(found, map(np.array, wanted), strict=True):
                 np.testing.assert_allclose(ours, right, atol=1e-4 * abs(right).max())
             print_row(
-                f"{work}{', compiled' * is_compiled}",
+                f"{work}{', `Segments`' * is_grouped}{', compiled' * is_compiled}",
                 counters.dispatches,
                 f"{counters.device_bytes / work.edges:,.0f}",
                 counters.mlx_ops,
                 f"{counters.mlx_bytes / work.edges:,.0f}",
             )
+    targets, name = Targets(), "The compiled layer with `Segments`, MLX's ops included"
+    targets.at_most(f"{name}: dispatches", counters.dispatches + counters.mlx_ops, 24)
+    moved = (counters.device_bytes + counters.mlx_bytes) / work.edges
+    targets.at_most(f"{name}: bytes per edge", moved, 1100)
+    targets.print()
 
 
 if __name__ == "__main__":

@@ -28,16 +28,19 @@ class Library(NamedTuple):
     take: Callable[[Any, Any], Any]
     # These two take the data, the ids and the number of segments.
     softmax: Callable[[Any, Any, int], Any]
-    sum: Callable[[Any, Any, int], Any]
+    sum: Callable[..., Any]
     leaky_relu: Callable[[Any], Any]
+    # Whether `sum` takes indices and weights.
+    is_fused: bool = False
+
+
+def take(x: mx.array, ids: mx.array | s64.Segments) -> mx.array:
+    return s64.at(x)[ids.ids if isinstance(ids, s64.Segments) else ids].get()
 
 
 SLOPE = 0.2
 IN_MLX = Library(
-    take=lambda x, ids: s64.at(x)[ids].get(),
-    softmax=s64.segment_softmax,
-    sum=s64.segment_sum,
-    leaky_relu=lambda x: mx.maximum(x, SLOPE * x),
+    take, s64.segment_softmax, s64.segment_sum, lambda x: mx.maximum(x, SLOPE * x)
 )
 
 
@@ -92,19 +95,30 @@ class Layer(NamedTuple):
         scores = library.take((h * as_source).sum(-1), sources)
         scores = scores + library.take((h * as_target).sum(-1), targets)
         attention = library.softmax(library.leaky_relu(scores), targets, self.nodes)
-        messages = attention[..., None] * library.take(h, sources)
-        result = library.sum(messages, targets, self.nodes)
+        if library.is_fused:
+            result = library.sum(h, targets, indices=sources, weights=attention)
+        else:
+            messages = attention[..., None] * library.take(h, sources)
+            result = library.sum(messages, targets, self.nodes)
         return (result * result).sum()
 
 
-def in_mlx(work: Softmax | Layer, *, is_compiled: bool) -> Callable[[], list[mx.array]]:
-    """A call that returns the softmax, or the layer's gradients, evaluated."""
-    floats, integers = ([mx.array(a) for a in part] for part in work.arrays())
+def in_mlx(
+    work: Softmax | Layer, *, is_compiled: bool, is_grouped: bool = False
+) -> Callable[[], list[mx.array]]:
+    """A call that returns the softmax, or the layer's gradients, evaluated.
 
-    def function(floats: list[mx.array], integers: list[mx.array]) -> list[mx.array]:
+    With `is_grouped`, it is given `Segments` that are made in advance.
+    """
+    floats, ids = ([mx.array(a) for a in part] for part in work.arrays())
+    integers = [s64.Segments.from_ids(a, work.nodes) if is_grouped else a for a in ids]
+    mx.eval(integers)
+    library = IN_MLX._replace(is_fused=is_grouped)
+
+    def function(floats: list[mx.array], integers: list[Any]) -> list[mx.array]:
         if isinstance(work, Softmax):
-            return [work.run(IN_MLX, floats, integers)]
-        return list(mx.grad(lambda f: work.run(IN_MLX, f, integers))(floats))
+            return [work.run(library, floats, integers)]
+        return list(mx.grad(lambda f: work.run(library, f, integers))(floats))
 
     chosen = mx.compile(function) if is_compiled else function
     return lambda: evaluated(chosen(floats, integers))

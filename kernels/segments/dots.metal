@@ -20,11 +20,15 @@ inline float dot_of_columns(
     float gate_weight,
     uint first,
     Layout layout) {
-  auto a = load_values<float, Stored, N>(target.rows, target.start + first, layout);
-  auto b = load_values<float, Stored, N>(source.rows, source.start + first, layout);
+  auto a =
+      load_values<float, Stored, N>(target.rows, target.start + first, layout);
+  auto b =
+      load_values<float, Stored, N>(source.rows, source.start + first, layout);
   if constexpr (IsGated) {
-    auto x = load_values<float, uint, N>(source.gates, source.gate_start + first, layout);
-    auto y = load_values<float, uint, N>(target.gates, target.gate_start + first, layout);
+    auto x = load_values<float, uint, N>(
+        source.gates, source.gate_start + first, layout);
+    auto y = load_values<float, uint, N>(
+        target.gates, target.gate_start + first, layout);
     SCATTER64_UNROLL
     for (uint i = 0; i < N; i++) {
       bool is_open = passes_gate(x.items[i], gate_weight, y.items[i], layout);
@@ -52,23 +56,30 @@ inline float share_of_dot(
   ScaledSum<float> sum = {0.0f, 0.0f, 1.0f};
   for (; first + kBatchSize <= layout.channels; first += stride) {
     sum = ScaledSum<float>::with_scaled(
-        dot_of_columns<Stored, IsGated, kBatchSize>(a, b, gate_weight, first, layout),
+        dot_of_columns<Stored, IsGated, kBatchSize>(
+            a, b, gate_weight, first, layout),
         sum);
   }
   for (; first < layout.channels; first++) {
-    sum.high += dot_of_columns<Stored, IsGated, 1>(a, b, gate_weight, first, layout);
+    sum.high +=
+        dot_of_columns<Stored, IsGated, 1>(a, b, gate_weight, first, layout);
   }
   return metal::isinf(sum.high) ? sum.high : sum.high + sum.low;
 }
 
 /** With no such ids, it is the entry. */
-inline uint
-id_of(Worker worker, const device uchar* ids, SegmentInput input, Layout layout) {
+inline uint id_of(
+    Worker worker,
+    const device uchar* ids,
+    SegmentInput input,
+    Layout layout) {
   uint at = start_of(worker, layout, input) + worker.unit;
   if (layout.element_bytes[input] == 8u) {
     return wide_id(ids, at);
   }
-  return has(layout, input) ? uint(reinterpret_cast<const device uint*>(ids)[at]) : worker.unit;
+  return has(layout, input)
+      ? uint(reinterpret_cast<const device uint*>(ids)[at])
+      : worker.unit;
 }
 
 [[kernel]] void dot_entries(

@@ -1,6 +1,7 @@
 // Groups entries by their ids, with the sort of algorithms/sort.metal between
 // the first two kernels. One sort takes the whole batch. An entry's key counts
-// the segments of all earlier items, each with one more for its dropped entries.
+// the segments of all earlier items, each with one more for its dropped
+// entries.
 
 #pragma once
 
@@ -32,8 +33,8 @@
   }
 }
 
-// The first `order_groups` SIMD groups copy the order. In the rest, a thread finds
-// one offset.
+// The first `order_groups` SIMD groups copy the order. In the rest, a thread
+// finds one offset.
 [[kernel]] void list_segments(
     device uint* offsets [[buffer(0)]],
     device uint* order [[buffer(1)]],
@@ -46,7 +47,8 @@
     uint entries[kBatchSize];
     SCATTER64_UNROLL
     for (uint i = 0; i < kBatchSize; i++) {
-      entries[i] = sorted[2u * metal::min(first + i * kSimdWidth, params.entries - 1u)];
+      entries[i] =
+          sorted[2u * metal::min(first + i * kSimdWidth, params.entries - 1u)];
     }
     SCATTER64_UNROLL
     for (uint i = 0; i < kBatchSize; i++) {

@@ -96,7 +96,9 @@ clean_offsets(
   }
   group_barrier();
   before = metal::simd_max(
-      metal::max(earlier[lane % kGroups], lane < simd_group ? own[lane % kGroups] : 0u));
+      metal::max(
+          earlier[lane % kGroups],
+          lane < simd_group ? own[lane % kGroups] : 0u));
   most = shuffle_up(most, 1u);
   most = metal::max(before, lane > 0u ? most : 0u);
   for (uint at = first; at < end; at++) {

@@ -27,7 +27,8 @@ struct Divisor {
 };
 
 // Numbers the threads of a pass. Each item of the batch has some *units* of
-// work, such as segments. Each unit has some threads, equally many for each head.
+// work, such as segments. Each unit has some threads, equally many for each
+// head.
 struct UnitParams {
   // The pass's first unit, counted through the whole batch.
   uint32_t first;

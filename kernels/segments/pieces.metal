@@ -2,10 +2,10 @@
 //
 // A piece of level 1 is kPieceSize places, and one of level k is kPieceSize
 // pieces of level k - 1. They are counted from their segment's start, so the
-// order of a segment's arithmetic depends on nothing outside it. A pass for each
-// level finds the totals of its whole pieces. A last pass gives each segment a
-// thread, which takes the places after its last piece, and then the pieces of
-// each level that are in no larger one.
+// order of a segment's arithmetic depends on nothing outside it. A pass for
+// each level finds the totals of its whole pieces. A last pass gives each
+// segment a thread, which takes the places after its last piece, and then the
+// pieces of each level that are in no larger one.
 //
 // Invariant: the pieces of one level have the same size and do not overlap, so
 // each holds its own multiple of that size. That multiple numbers the *slot* of
@@ -53,7 +53,8 @@ inline Span tail_of(Span span, uint levels) {
   return span;
 }
 
-/** The slots of the pieces of one level, for the last pass or the next level. */
+/** The slots of the pieces of one level, for the last pass or the next level.
+ */
 inline Span slots_of(Span span, uint level, uint levels) {
   uint bits = kPieceBits * level;
   uint end = (span.end - span.begin) >> bits;
@@ -74,7 +75,8 @@ inline Slots slots_for(
     const constant UnitParams& units,
     const constant LevelParams& params) {
   uint pitch = units.by_threads.divisor * words;
-  Slots slots = {worker.item * params.slots * pitch + worker.rank * words, pitch};
+  Slots slots = {
+      worker.item * params.slots * pitch + worker.rank * words, pitch};
   return slots;
 }
 

@@ -1,5 +1,5 @@
-// Reduces the entries of each segment, with no atomics. A thread owns N adjacent
-// columns of one head of one segment, or of one piece of it.
+// Reduces the entries of each segment, with no atomics. A thread owns N
+// adjacent columns of one head of one segment, or of one piece of it.
 
 #pragma once
 
@@ -40,7 +40,8 @@ inline bool has_flag(Layout layout, uint flag) {
 
 template <uint Form>
 inline uint entry_at(uint place, Input order, Layout layout) {
-  bool is_ordered = Form == kAnyForm ? has(layout, kTargetOrder) : (Form & kHasOrder) != 0u;
+  bool is_ordered =
+      Form == kAnyForm ? has(layout, kTargetOrder) : (Form & kHasOrder) != 0u;
   uint entry = word_at(order, place * uint(is_ordered));
   return is_ordered ? metal::min(entry, layout.entries - 1u) : place;
 }
@@ -62,7 +63,8 @@ inline uint source_of(uint entry, Input ids, Layout layout) {
 template <typename Value, typename Stored>
 inline Value weight_of(uint entry, Input weights, bool exist, Layout layout) {
   uint at = (weights.start + entry * layout.heads) * uint(exist);
-  Value weight = load_values<Value, Stored, 1>(weights.data, at, layout).items[0];
+  Value weight =
+      load_values<Value, Stored, 1>(weights.data, at, layout).items[0];
   return exist ? weight : Value(1);
 }
 
@@ -107,17 +109,21 @@ struct Columns {
     bool may_drop = Form >= kHasIds;
     SCATTER64_UNROLL
     for (uint i = 0; i < K; i++) {
-      uint row = may_drop ? metal::min(sources[i], layout.sources - 1u) : sources[i];
+      uint row =
+          may_drop ? metal::min(sources[i], layout.sources - 1u) : sources[i];
       rows[i] = load_values<Value, Stored, N>(
           in.rows.data, in.rows.start + row * layout.source_pitch, layout);
       if constexpr (Reduce::kIsGated) {
         float factor = weight_of<float, uint>(
             entries[i], in.gate_weights, has(layout, kGateWeights), layout);
         Row gate = load_values<float, uint, N>(
-            in.source_gate.data, in.source_gate.start + row * layout.width, layout);
+            in.source_gate.data,
+            in.source_gate.start + row * layout.width,
+            layout);
         SCATTER64_UNROLL
         for (uint c = 0; c < N; c++) {
-          bool is_open = passes_gate(gate.items[c], factor, best.items[c], layout);
+          bool is_open =
+              passes_gate(gate.items[c], factor, best.items[c], layout);
           rows[i].items[c] = is_open ? rows[i].items[c] * weights[i] : 0.0f;
         }
         weights[i] = 1;
@@ -149,17 +155,21 @@ struct Columns {
     }
     // As many places as there are registers for.
     enum : uint {
-      kPlaces = Form < kHasIds ? 4 : Form < kAnyForm || Reduce::kBytes == 2 ? 2 : 1
+      kPlaces = Form < kHasIds                     ? 4
+          : Form < kAnyForm || Reduce::kBytes == 2 ? 2
+                                                   : 1
     };
     if constexpr (kPlaces > 1) {
       uint rest = span.end - (span.end - span.begin) % kPlaces;
       for (uint first = span.begin; first < rest; first += kPlaces) {
-        totals = with_places<Stored, Form, kPlaces>(totals, first, best, in, layout);
+        totals =
+            with_places<Stored, Form, kPlaces>(totals, first, best, in, layout);
       }
       span.begin = rest;
     }
     for (; span.begin < span.end; span.begin++) {
-      totals = with_places<Stored, Form, 1>(totals, span.begin, best, in, layout);
+      totals =
+          with_places<Stored, Form, 1>(totals, span.begin, best, in, layout);
     }
     return totals;
   }
@@ -257,11 +267,13 @@ template <typename Reduce, uint N>
     uint at = word_of(slots, params.levels + 1u, worker.unit, params);
     SCATTER64_UNROLL
     for (uint i = 0; i < N * Reduce::kWords; i++) {
-      scratch[at + i] = totals.items[i / Reduce::kWords].items[i % Reduce::kWords];
+      scratch[at + i] =
+          totals.items[i / Reduce::kWords].items[i % Reduce::kWords];
     }
     return;
   }
-  uint at = (worker.item * layout.targets + worker.unit) * layout.width + column;
+  uint at =
+      (worker.item * layout.targets + worker.unit) * layout.width + column;
   // A skipped column goes to the first of its own, which is then overwritten.
   SCATTER64_UNROLL
   for (uint c = 0; c < N; c++) {

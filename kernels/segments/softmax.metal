@@ -1,5 +1,5 @@
-// A softmax over grouped entries, or its derivative. A thread owns one column of
-// one segment, or of one piece of it.
+// A softmax over grouped entries, or its derivative. A thread owns one column
+// of one segment, or of one piece of it.
 //
 // The last pass has a thread for each segment, which writes the results of its
 // tail, and one for each slot of level 1, which writes those of that piece.
@@ -56,7 +56,8 @@ struct Rounds {
   }
 
   template <bool IsFirst>
-  static Summary after(Summary all, Column column, Span span, Layout layout) {
+  static Summary<float>
+  after(Summary<float> all, Column column, Span span, Layout layout) {
     for (; span.begin < span.end; span.begin += kBatchSize) {
       Loaded batch = load(column, span, layout);
       SCATTER64_UNROLL
@@ -67,15 +68,16 @@ struct Rounds {
         } else if (IsFirst) {
           all = Rule::after_first_round(all, value, change);
         } else {
-          all = Rule::after_second_round(all, value, change);
+          all = Rule::after_second_round(
+              all, Rule::term(all, value, change), value);
         }
       }
     }
     return all;
   }
 
-  static Summary merged(Summary all, const device uint* words) {
-    Summary other = {
+  static Summary<float> merged(Summary<float> all, const device uint* words) {
+    Summary<float> other = {
         as_type<float>(words[0]),
         as_type<float>(words[1]),
         as_type<float>(words[2])};
@@ -83,14 +85,19 @@ struct Rounds {
   }
 
   /** With `drops`, each result is 0. */
-  static void
-  write(Summary all, bool drops, Column column, Span span, Layout layout) {
+  static void write(
+      Summary<float> all,
+      bool drops,
+      Column column,
+      Span span,
+      Layout layout) {
     for (; span.begin < span.end; span.begin += kBatchSize) {
       Loaded batch = load(column, span, layout);
       SCATTER64_UNROLL
       for (uint i = 0; i < kBatchSize; i++) {
+        float term = Rule::term(all, batch.values[i], batch.changes[i]);
         column.results[column.result_start + batch.offsets[i]] =
-            drops ? 0.0f : Rule::result(all, batch.values[i], batch.changes[i]);
+            drops ? 0.0f : Rule::result(all, term, batch.values[i]);
       }
     }
   }
@@ -146,7 +153,8 @@ template <typename Rule>
   }
 
   Span tail = tail_of(span, params.levels);
-  Summary all = Own::template after<true>(Rule::start(), column, tail, layout);
+  Summary<float> all =
+      Own::template after<true>(Rule::start(), column, tail, layout);
   all = Own::template after<false>(
       Rule::between_rounds(all), column, tail, layout);
   Slots slots = slots_for(worker, kSummaryWords, units, params);

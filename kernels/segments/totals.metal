@@ -20,9 +20,11 @@ inline uint element_bytes(Layout layout) {
   return layout.element_bytes[kSourceRows];
 }
 
-/** N adjacent elements of the size of `Stored`. Integers are extended with zeros. */
+/** N adjacent elements of the size of `Stored`. Integers are extended with
+ * zeros. */
 template <typename Value, typename Stored, uint N>
-inline Batch<Value, N> load_values(const device uchar* from, uint first, Layout layout) {
+inline Batch<Value, N>
+load_values(const device uchar* from, uint first, Layout layout) {
   Offsets<uint, N, true> at = {first, 1u};
   if constexpr (sizeof(Value) == 8) {
     return load_batch<ulong, Stored>(from, at);
@@ -82,10 +84,12 @@ struct PlainSum {
 };
 
 /** Whether an entry gave its segment the maximum or minimum. */
-inline bool passes_gate(float source, float weight, float target, Layout layout) {
+inline bool
+passes_gate(float source, float weight, float target, Layout layout) {
   bool swaps = layout.is_transposed != 0u;
   return numbers_tie(
-      as_type<uint>(times(swaps ? target : source, weight, layout, kGateWeights)),
+      as_type<uint>(
+          times(swaps ? target : source, weight, layout, kGateWeights)),
       as_type<uint>(swaps ? source : target),
       tie_rule<uint>(Encoding::Float32, 4u));
 }

@@ -1,5 +1,5 @@
-// How a thread finds its work. No array has more than 2^32 elements, so a thread
-// keeps 32-bit offsets, and leaves the pointers in uniform registers.
+// How a thread finds its work. No array has more than 2^32 elements, so a
+// thread keeps 32-bit offsets, and leaves the pointers in uniform registers.
 
 #pragma once
 
@@ -59,8 +59,7 @@ inline uint offset_of(uint segment, SegmentOffsets offsets) {
 }
 
 /** The segment that holds `place`, or else the number of segments. */
-inline uint
-segment_at(uint place, SegmentOffsets offsets, uint segment_count) {
+inline uint segment_at(uint place, SegmentOffsets offsets, uint segment_count) {
   uint low = 0u, high = segment_count;
   while (low < high) {
     uint middle = (low + high) / 2u;

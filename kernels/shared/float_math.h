@@ -12,6 +12,12 @@
 #include <cmath>
 #define SCATTER64_MATH std
 #define SCATTER64_BIT_CAST std::bit_cast
+
+template <typename Vector>
+auto bits_of_float(Vector floats) {
+  typedef uint32_t Words __attribute__((vector_size(sizeof(Vector))));
+  return std::bit_cast<Words>(floats);
+}
 #endif
 
 inline uint32_t bits_of_float(float x) {

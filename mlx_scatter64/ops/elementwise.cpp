@@ -58,13 +58,19 @@ mx::array combine(
 
 // Slices do not qualify. MLX's slice_update keeps its old bounds under a
 // shapeless compile, and MLX's scatter checks no bounds at all.
-bool is_elementwise(const Arrays& inputs, const CallSpec& spec) {
+bool is_elementwise(const Arrays& inputs, const CallSpec& spec, mx::Stream s) {
   auto& operand = inputs[kOperand];
   auto is_whole = [](auto& item) { return item == Entry(entry::Slice{}); };
   auto fits = [&](auto& input) { return input.ndim() <= operand.ndim(); };
   if (spec.options.has_fixed_shapes ||
       !std::ranges::all_of(spec.index.entries, is_whole) ||
       !std::ranges::all_of(inputs, fits)) {
+    return false;
+  }
+  // On the CPU, MLX's `where` has one thread, and a branch for each element.
+  constexpr size_t kLargeSize = 1 << 14;
+  if (s.device == mx::Device::cpu && spec.mask_count > 0 &&
+      operand.size() >= kLargeSize) {
     return false;
   }
   auto encoding = encoding_of(spec.value_dtype(operand));

@@ -10,7 +10,7 @@
 namespace mlx_scatter64 {
 
 /** Takes the updates before their cast to the operand's dtype. */
-bool is_elementwise(const Arrays& inputs, const CallSpec& spec);
+bool is_elementwise(const Arrays& inputs, const CallSpec& spec, mx::Stream s);
 
 /** Takes the updates after that cast. */
 mx::array

@@ -17,7 +17,7 @@ Arrays build_scatter(Call& call) {
   if (operand.dtype() == mx::bool_) {
     spec.reduction = traits_of(spec.reduction).on_bools;
   }
-  bool uses_mlx_ops = is_elementwise(inputs, spec);
+  bool uses_mlx_ops = is_elementwise(inputs, spec, s);
   // Backends broadcast through strides, so the cast is the only other node.
   if (!widens_on_read(inputs, spec, s)) {
     call.cast_updates();

@@ -12,9 +12,11 @@ namespace {
 
 using mx::array;
 
-// The accuracy of the totals depends on this limit.
-constexpr int kMaxEntries = 1 << 30;
-constexpr int kMaxWidth = 1 << 30;
+// The accuracy of the totals depends on the first limit. The others keep a
+// GPU's offsets into its arrays and its scratch within 32 bits.
+constexpr double kMaxCount = 0x1p30;
+constexpr double kMaxElements = 0x1p32;
+constexpr double kMaxEntryElements = 0x1p36;
 
 // The kernels read integers of 32 and 64 bits. A negative one stays negative.
 array at_least_32_bits(const array& integers, mx::Stream s) {
@@ -23,7 +25,7 @@ array at_least_32_bits(const array& integers, mx::Stream s) {
       : integers;
 }
 
-// `call` with only those arrays.
+// `call` with only that array.
 SegmentCall only(const SegmentCall& call, SegmentInput input) {
   auto spec = SegmentSpec{
       .op = call.spec.op,
@@ -40,25 +42,32 @@ Arrays node_of(
     std::vector<mx::Shape> shapes,
     const array& fill,
     bool has_work) {
-  auto& [op, reduction, entries, targets, sources, _, __] = call.spec;
-  int batch = call.batch();
-  double width = 1;
+  int batch = call.batch(), entries = call.spec.entries;
+  int rows = std::max(call.spec.targets, call.spec.sources);
+  int64_t heads = 1, channels = 1;
   if (call.has(kSourceRows)) {
-    width = double(call[kSourceRows].shape(2)) * call[kSourceRows].shape(3);
+    heads = call[kSourceRows].shape(2);
+    channels = call[kSourceRows].shape(3);
   }
-  // Only their ids are needed for a scatter, which takes more entries.
-  double counted = std::is_same_v<Primitive, ExpandOffsets> ? entries / 2 : entries;
-  if (!SegmentCall::fits(batch, counted, std::max(targets, sources), width)) {
+  // These two also serve scatters, which take twice as many entries and rows.
+  bool serves_scatter = std::is_same_v<Primitive, ExpandOffsets> ||
+      std::is_same_v<Primitive, CleanOffsets>;
+  if (!SegmentCall::fits(
+          batch / (serves_scatter ? 2.0 : 1.0),
+          entries,
+          rows,
+          heads,
+          channels)) {
     fail(
-        op,
+        call.spec.op,
         "Cannot group ",
         int64_t{batch} * entries,
-        " entries of ",
-        int64_t(width),
-        " elements between ",
-        int64_t{batch} * std::max(targets, sources),
-        " rows. The limits in one call or batch are 2^30 entries, 2^30 "
-        "elements in a row, and fewer than 2^31 - 1 rows. Split the call.");
+        " entries among ",
+        int64_t{batch} * rows,
+        " rows of width ",
+        heads * channels,
+        ". One call or batch takes 2^30 of each, 2^32 elements in an array, "
+        "and 2^36 in all its entries. Split the call.");
   }
   Arrays inputs;
   for (auto& input : call.arrays) {
@@ -69,7 +78,7 @@ Arrays node_of(
   for (auto& shape : shapes) {
     shape.insert(shape.begin(), batch);
   }
-  if (has_work && batch > 0 && width > 0) {
+  if (has_work && batch > 0 && heads * channels > 0) {
     return checked_node(
         std::make_shared<Primitive>(call),
         inputs,
@@ -122,6 +131,18 @@ SegmentCall without_unless_traced(
   return with_word_ids(std::move(call));
 }
 
+// A scatter reads any view in place, where grouping would copy it.
+bool may_be_strided(const array& a) {
+  if (a.status() != array::unscheduled) {
+    return !a.flags().row_contiguous;
+  }
+  if (!a.has_primitive()) {
+    return false;
+  }
+  return is_named(a, {"Broadcast", "Transpose", "Slice", "AsStrided"}) ||
+      (is_named(a, {"Guard", "StopGradient"}) && may_be_strided(a.inputs()[0]));
+}
+
 SegmentCall with_target_ids(const SegmentCall& call) {
   return call.has(kTargetOffsets) && !call.has(kTargetIds)
       ? call.with(kTargetIds, expand_offsets(call))
@@ -134,9 +155,12 @@ bool SegmentCall::fits(
     double batch,
     double entries,
     double rows,
-    double width) {
-  return batch * entries <= kMaxEntries && batch * (rows + 1) <= INT32_MAX &&
-      width <= kMaxWidth;
+    double heads,
+    double channels) {
+  double width = heads * channels;
+  return std::max({batch * entries, batch * rows, width}) <= kMaxCount &&
+      batch * std::max(rows * width, entries * heads) < kMaxElements &&
+      batch * entries * width <= kMaxEntryElements;
 }
 
 bool SegmentCall::takes(mx::Dtype dtype, mx::Stream s) {
@@ -286,13 +310,10 @@ std::optional<array> reduced_by_grouping(
   double batch = element_count({shape.begin(), shape.begin() + axis});
   double width = element_count({shape.begin() + axis + 1, shape.end()});
   double count = element_count(ids.shape());
-  // A view that repeats its rows would be copied in full.
+  double rows = std::max<double>(shape[axis], count);
   if (given != selected || batch * count * width == 0 ||
-      (inputs[kUpdates].is_available()
-           ? !inputs[kUpdates].flags().row_contiguous
-           : inputs[kUpdates].has_primitive() &&
-               is_named(inputs[kUpdates], {"Broadcast"})) ||
-      !SegmentCall::fits(batch, count, std::max<double>(shape[axis], count), width)) {
+      may_be_strided(inputs[kUpdates]) ||
+      !SegmentCall::fits(batch, count, rows, 1, width)) {
     return std::nullopt;
   }
   SegmentCall grouped{

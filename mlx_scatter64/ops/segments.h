@@ -12,8 +12,8 @@
 //   rows     (B, N, heads, channels)
 //   weights  (B, E, heads)
 //
-// B is 1 for an array that the batch shares. A side may have offsets, or ids, or
-// both. If it has neither, entry e has row e.
+// B is 1 for an array that the batch shares. A side may have offsets, or ids,
+// or both. If it has neither, entry e has row e.
 //
 // The derivatives of a maximum or minimum use a *gate*. It leaves out a column
 // of an entry unless the source's gate, times the gate's weight, equals the
@@ -39,7 +39,8 @@ struct SegmentSpec {
   int targets = 0;
   int sources = 0;
   bool is_transposed = false;
-  /** Whether negative target ids count from the end. Only grouped() reads it. */
+  /** Whether negative target ids count from the end. Only grouped() reads it.
+   */
   bool wraps = false;
 
   bool operator==(const SegmentSpec&) const = default;
@@ -51,7 +52,12 @@ struct SegmentCall {
   std::array<std::optional<mx::array>, kSegmentInputs> arrays;
 
   /** Whether a batch of this size is within the limits of both backends. */
-  static bool fits(double batch, double entries, double rows, double width);
+  static bool fits(
+      double batch,
+      double entries,
+      double rows,
+      double heads,
+      double channels);
 
   static bool takes(mx::Dtype dtype, mx::Stream s);
 
@@ -97,8 +103,8 @@ struct SegmentCall {
 
   /**
    * For float32 source rows, one for each entry and with one head. If there are
-   * weights in the same shape, the rows are a softmax, and this gives its change
-   * for that change of its input.
+   * weights in the same shape, the rows are a softmax, and this gives its
+   * change for that change of its input.
    */
   mx::array softmax() const;
 };

@@ -16,7 +16,10 @@ namespace {
 
 using mx::array;
 
-bool use_fallback(const Call& call, const Selection& selection, bool normalizes) {
+bool use_fallback(
+    const Call& call,
+    const Selection& selection,
+    bool normalizes) {
   bool suits_gpu = normalizes && !selection.is_empty() &&
       call.inputs[kOperand].size() > 0 &&
       element_count(selection.shape_of_rivals()) <= UINT32_MAX;

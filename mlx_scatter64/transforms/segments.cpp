@@ -1,8 +1,9 @@
 // The vmap and derivative rules of the ops on grouped entries.
 //
 // Take the sum over all entries of weight * dot(target row, source row). It is
-// linear in each of those three, and reduced(), transposed().reduced() and dots()
-// are its three gradients. So each has the other two as its own derivatives.
+// linear in each of those three, and reduced(), transposed().reduced() and
+// dots() are its three gradients. So each has the other two as its own
+// derivatives.
 
 #include "mlx_scatter64/ops/segments.h"
 #include "mlx/ops.h"
@@ -19,7 +20,10 @@ namespace {
 using mx::array;
 
 // The transpose of sharing `primal` across the batch, and of casting it.
-array cotangent_for(const array& primal, array values, const SegmentCall& call) {
+array cotangent_for(
+    const array& primal,
+    array values,
+    const SegmentCall& call) {
   auto s = call.s;
   if (int batch = values.shape(0); batch != primal.shape(0)) {
     SegmentCall sum{{call.spec.op, SegmentReduction::Sum, batch, 1, batch}, s};
@@ -266,8 +270,8 @@ Arrays ReduceEntries::jvp(
                       .reduced())
             : std::nullopt;
       });
-  return {
-      mx::astype(linear ? linear->shared(total) : total, result.dtype(), call.s)};
+  return {mx::astype(
+      linear ? linear->shared(total) : total, result.dtype(), call.s)};
 }
 
 Arrays ReduceEntries::vjp(
@@ -310,13 +314,14 @@ Arrays DotEntries::vjp(
     const std::vector<int>& argnums,
     const Arrays& outputs) {
   auto call = call_of(primals);
-  auto sum =
-      call.with(kWeights, mx::astype(cotangents[0], outputs[0].dtype(), call.s));
+  auto sum = call.with(
+      kWeights, mx::astype(cotangents[0], outputs[0].dtype(), call.s));
   return cotangents_of(
       call, roles_, argnums, [&](auto input) { return gradient(sum, input); });
 }
 
-// The Jacobian of a softmax is symmetric, so one op is both its jvp and its vjp.
+// The Jacobian of a softmax is symmetric, so one op is both its jvp and its
+// vjp.
 
 Arrays SoftmaxEntries::jvp(
     const Arrays& primals,

@@ -49,7 +49,8 @@ void bind_segments(nb::module_& m) {
           "grouped",
           [](const SegmentCall& call) {
             auto own = call.grouped();
-            return Arrays{own[kTargetOffsets], own[kTargetOrder], own[kTargetIds]};
+            return Arrays{
+                own[kTargetOffsets], own[kTargetOrder], own[kTargetIds]};
           })
       .def(
           "target_ids",
@@ -62,7 +63,9 @@ void bind_segments(nb::module_& m) {
              const mx::array& rows,
              Optional weights) {
             call.spec.reduction = reduction;
-            return call.with(kSourceRows, rows).with(kWeights, weights).reduced();
+            return call.with(kSourceRows, rows)
+                .with(kWeights, weights)
+                .reduced();
           },
           "reduction"_a,
           "rows"_a,

@@ -55,7 +55,9 @@ def test_segments_with_two_levels_of_pieces(rng, reduction, dtype):
     check(Case(reduction, data, 0, 7, ids, offsets, indices, False, weights))
 
 
-@pytest.mark.parametrize("width", [*range(1, 18), 24, 31, 33, 48, 63, 64, 65, 100, 2100])
+@pytest.mark.parametrize(
+    "width", [*range(1, 18), 24, 31, 33, 48, 63, 64, 65, 100, 2100]
+)
 def test_rows_of_any_width(rng, width):
     ids = rng.permutation(np.repeat([0, 1, 3], [2, 9, 30]))
     for dtype, reduction in [("float32", "sum"), ("float16", "mean"), ("int8", "max")]:
@@ -78,7 +80,9 @@ def test_arrays_in_any_layout(rng, view):
 
 def test_lists_and_numpy_arrays():
     table = [[1, 2], [10, 2**40]]
-    found = s64.segment_sum(table, np.array([1, 1, 0]), indices=[0, 1, 1], weights=[2, 3, 1])
+    found = s64.segment_sum(
+        table, np.array([1, 1, 0]), indices=[0, 1, 1], weights=[2, 3, 1]
+    )
     assert found.tolist() == [[10, 2**40], [32, 3 * 2**40 + 4]]
 
 
@@ -86,7 +90,9 @@ def test_ids_with_several_axes():
     bags = [[0, 0], [1, -1]]
     table, indices = mx.array([[1.0, 2.0], [10.0, 20.0]]), [[0, 1], [1, 0]]
     for ids in (bags, s64.Segments.from_ids(bags, 2)):
-        found = s64.segment_sum(table, ids, 2, indices=indices, weights=[[1, 2], [3, 4]])
+        found = s64.segment_sum(
+            table, ids, 2, indices=indices, weights=[[1, 2], [3, 4]]
+        )
         assert found.tolist() == [[21, 42], [30, 60]]
 
 
@@ -97,7 +103,9 @@ def test_offsets_as_indices():
 
 
 def test_weights_may_end_in_axes_of_length_one():
-    found = s64.segment_sum(mx.ones((2, 3)), [0, 0], 1, weights=mx.array([[2.0], [3.0]]))
+    found = s64.segment_sum(
+        mx.ones((2, 3)), [0, 0], 1, weights=mx.array([[2.0], [3.0]])
+    )
     assert found.tolist() == [[5, 5, 5]]
 
 
@@ -114,7 +122,11 @@ def test_weights_may_end_in_axes_of_length_one():
 def test_the_dtype_of_a_weighted_sum(data, weights, dtype, wanted):
     value = 1 if data == mx.bool_ else 2**30 if dtype else 100
     found = s64.segment_sum(
-        mx.full(2, value, data), [0, 0], 1, weights=mx.full(2, value, weights), dtype=dtype
+        mx.full(2, value, data),
+        [0, 0],
+        1,
+        weights=mx.full(2, value, weights),
+        dtype=dtype,
     )
     assert (found.dtype, found.tolist()) == (wanted, [2 * value**2])
 

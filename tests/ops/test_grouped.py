@@ -68,7 +68,10 @@ def test_bad_offsets_become_the_greatest_so_far(dtype):
     wanted = np.maximum.accumulate([min(max(n, 0), 2**31 - 1) for n in given])
     segments = from_offsets(np.array(given, dtype))
     assert_same(segments.offsets, wanted.astype(np.int32))
-    assert s64.segment_sum([1] * 7, segments).tolist() == np.diff(wanted.clip(0, 7)).tolist()
+    assert (
+        s64.segment_sum([1] * 7, segments).tolist()
+        == np.diff(wanted.clip(0, 7)).tolist()
+    )
 
 
 @pytest.mark.races
@@ -120,7 +123,10 @@ def test_every_op_gives_the_values_and_derivatives_of_plain_ids(rng, name, is_so
 @pytest.mark.parametrize("name", ["sum", "prod", "max", "argmin"])
 def test_other_dtypes_give_what_plain_ids_give(rng, name, dtype):
     segments, ids = draw_segments(rng, 40, False)
-    data, op = to_mlx(rng.integers(3, size=(40, 2)).astype(dtype)), OPS[f"segment_{name}"]
+    data, op = (
+        to_mlx(rng.integers(3, size=(40, 2)).astype(dtype)),
+        OPS[f"segment_{name}"],
+    )
     assert_same(op(data, segments), to_numpy(op(data, ids, 6)))
 
 
@@ -141,7 +147,9 @@ def test_a_softmax_and_its_gradient_on_long_segments(rng, lengths, width):
     margin = 300 * (len(lengths) > 1)
     offsets = np.cumsum([margin, *lengths])
     shape = offsets[-1] + margin, width
-    x = (rng.standard_normal(shape) * 3 + np.arange(shape[0])[:, None] // 200 % 9).astype("f")
+    x = (
+        rng.standard_normal(shape) * 3 + np.arange(shape[0])[:, None] // 200 % 9
+    ).astype("f")
     change = (rng.standard_normal(shape) + 100).astype("f")
     [shares], [gradient] = mx.vjp(
         lambda x: s64.segment_softmax(x, from_offsets(offsets)),
@@ -220,7 +228,9 @@ def test_it_passes_through_eval_compile_and_vmap(make):
     assert mx.vmap(total)(mx.vmap(make)(batch)).tolist() == wanted
 
 
-@pytest.mark.parametrize("name", ["segment_softmax", "segment_std", "segment_logsumexp"])
+@pytest.mark.parametrize(
+    "name", ["segment_softmax", "segment_std", "segment_logsumexp"]
+)
 def test_gradients_under_a_vmap_of_the_ids(rng, name):
     x = mx.array(rng.standard_normal((2, 1200), np.float32))
     ids = mx.array(rng.integers(-1, 4, (2, 1200)))
@@ -228,7 +238,9 @@ def test_gradients_under_a_vmap_of_the_ids(rng, name):
     def loss(x, ids):
         return mx.sin(OPS[name](x, ids, 4)).sum()
 
-    found = mx.grad(lambda x: mx.vmap(lambda x, i: loss(x, from_ids(i, 4)))(x, ids).sum())(x)
+    found = mx.grad(
+        lambda x: mx.vmap(lambda x, i: loss(x, from_ids(i, 4)))(x, ids).sum()
+    )(x)
     wanted = np.stack([mx.grad(loss)(*pair) for pair in zip(x, ids, strict=True)])
     np.testing.assert_allclose(found, wanted, atol=1e-6)
 
@@ -245,7 +257,7 @@ ERRORS = {
     "ids has no axes": lambda: from_ids(1),
     "ids must hold integers": lambda: from_ids([0.5]),
     "Cannot use int -1 as num_segments": lambda: from_ids(PAIR, -1),
-    "The limits in one call or batch": lambda: from_ids(PAIR, 2**31 - 1),
+    "among 2147483647 rows": lambda: from_ids(PAIR, 2**31 - 1),
     "Cannot group 1073741825 entries": lambda: from_ids(
         mx.broadcast_to(0, [2**30 + 1]), 2
     ),
@@ -300,5 +312,7 @@ def test_bad_input(message):
 
 
 def test_only_four_ops_take_weights():
-    with pytest.raises(TypeError, match=r"segment_prod\(\) got an unexpected .* 'weights'"):
+    with pytest.raises(
+        TypeError, match=r"segment_prod\(\) got an unexpected .* 'weights'"
+    ):
         s64.segment_prod(ONES, PAIR, weights=PAIR)

@@ -97,7 +97,10 @@ def test_derivatives_equal_those_of_pytorch_and_of_unfused_calls(rng, reduction,
         if dtype == "float32":
             with mx.stream(mx.cpu):
                 wanted = derivatives(
-                    lambda *a, case=case: unfused(case, *a), primals, tangents, cotangent
+                    lambda *a, case=case: unfused(case, *a),
+                    primals,
+                    tangents,
+                    cotangent,
                 )
             assert_close(found, wanted)
 
@@ -138,9 +141,7 @@ def test_vmap_gives_what_a_loop_gives(rng, reduction, dtype):
         given = [case.data, case.weights, ids, case.indices]
         present = [n for n, a in enumerate(given) if a is not None]
         mapped = [n for n in present if rng.random() < 0.5] or present[:1]
-        items = [
-            [to_mlx(rng.permuted(given[n])) for n in mapped] for _ in range(3)
-        ]
+        items = [[to_mlx(rng.permuted(given[n])) for n in mapped] for _ in range(3)]
 
         def function(*arrays, case=case, given=given, mapped=mapped):
             own = dict(zip(mapped, arrays, strict=True))
@@ -154,7 +155,9 @@ def test_vmap_gives_what_a_loop_gives(rng, reduction, dtype):
 
 @pytest.mark.parametrize("reduction", REDUCTIONS)
 def test_gradients_inside_and_outside_a_vmap(rng, reduction):
-    table, weights = (mx.array(draw_values(rng, s, "float32")) for s in ((6, 2, 5), (20, 2)))
+    table, weights = (
+        mx.array(draw_values(rng, s, "float32")) for s in ((6, 2, 5), (20, 2))
+    )
     ids, indices = mx.array(rng.integers(-1, 6, (2, 3, 20)))
     op = getattr(s64, f"segment_{reduction}")
 
@@ -165,7 +168,9 @@ def test_gradients_inside_and_outside_a_vmap(rng, reduction):
         ).sum()
 
     gradient, axes = mx.grad(loss, (0, 1)), (None, None, 0, 0)
-    looped = [gradient(table, weights, *pair) for pair in zip(ids, indices, strict=True)]
+    looped = [
+        gradient(table, weights, *pair) for pair in zip(ids, indices, strict=True)
+    ]
     wanted = [mx.stack(each) for each in zip(*looped, strict=True)]
     assert_close(mx.vmap(gradient, axes)(table, weights, ids, indices), wanted)
     total = mx.grad(lambda *a: mx.vmap(loss, axes)(*a).sum(), (0, 1))
@@ -223,7 +228,9 @@ def test_the_gradient_of_a_read_of_long_rows(rng, mode, index_dtype):
     index = rng.integers(-45, 45, 1400).astype(index_dtype)
     cotangent = draw_values(rng, (1400, 97), "float32")
     found = mx.vjp(
-        lambda x: s64.at(x)[index].get(mode=mode), [mx.zeros((40, 97))], [mx.array(cotangent)]
+        lambda x: s64.at(x)[index].get(mode=mode),
+        [mx.zeros((40, 97))],
+        [mx.array(cotangent)],
     )[1][0]
     rows = index.astype(int) + 40 * (index < 0)
     rows = rows.clip(0, 39) if mode == "clip" else rows

@@ -3,9 +3,9 @@
 // The last divides the terms by their sums.
 //
 // No term exceeds 1, and no sum is less. So the sums are in fixed point, and
-// have the same bits in any order. A cell has the three words of a sum, in units
-// of 2^-63. Its last word holds in turn the ordered key of the maximum, the
-// maximum, and the reciprocal of the sum.
+// have the same bits in any order. A cell has the three words of a sum, in
+// units of 2^-63. Its last word holds in turn the ordered key of the maximum,
+// the maximum, and the reciprocal of the sum.
 
 #pragma once
 
@@ -70,8 +70,9 @@ template <typename Offset>
     float sum = float(cell[1]) * unit + 2 * float(cell[2]);
     // A maximum of infinity must give NaN to every term.
     cell[kFixed32Words] = as_type<uint>(
-        has_sums != 0u ? 1 / metal::fmax(sum, 1.0f)
-                       : metal::isinf(maximum) ? NAN : maximum);
+        has_sums != 0u              ? 1 / metal::fmax(sum, 1.0f)
+            : metal::isinf(maximum) ? NAN
+                                    : maximum);
   }
 }
 
@@ -89,8 +90,8 @@ struct AddTerms {
 
   template <typename Offset>
   static Monoid::Value value(Arrays arrays, Site<Offset> site, uint bits) {
-    float term =
-        exp_of(as_type<float>(bits) - last_word_of(arrays.cells.memory, site.slot));
+    float term = exp_of(
+        as_type<float>(bits) - last_word_of(arrays.cells.memory, site.slot));
     reinterpret_cast<device float*>(arrays.result)[site.position] = term;
     // Most terms need one word. What it has no room for is under 2^-16 of them.
     constexpr float unit = power_of_two<float>(31);
@@ -103,13 +104,16 @@ struct AddTerms {
 
   template <typename Offset>
   static void commit(Arrays arrays, Offset slot, Monoid::Value sum) {
-    Monoid::accumulate(as_words(arrays.cells.memory) + first_word_of(slot), sum);
+    Monoid::accumulate(
+        as_words(arrays.cells.memory) + first_word_of(slot), sum);
   }
 };
 
 template <uint N, typename Path>
-inline void
-divide_batches(thread Path& path, device float* terms, const device uchar* cells) {
+inline void divide_batches(
+    thread Path& path,
+    device float* terms,
+    const device uchar* cells) {
   for (; has_sites(path, N); advance(path, N)) {
     auto sites = sites_of(path, Next<N>());
     float shares[N];
@@ -122,7 +126,8 @@ divide_batches(thread Path& path, device float* terms, const device uchar* cells
     for (uint i = 0; i < N; i++) {
       auto site = sites.items[i];
       if (site.exists) {
-        terms[site.position] = site.is_kept ? terms[site.position] * shares[i] : 0.0f;
+        terms[site.position] =
+            site.is_kept ? terms[site.position] * shares[i] : 0.0f;
       }
     }
   }

@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include <cmath>
 #include <cstring>
 #include <functional>
 #include <stdexcept>
@@ -20,15 +19,6 @@ To same_bits(From from) {
   To to;
   std::memcpy(static_cast<void*>(&to), &from, sizeof(To));
   return to;
-}
-
-// An inexact result gets an odd last bit. It is then never taken for a tie when
-// it is rounded again, to half precision.
-inline float rounded_to_odd(double value) {
-  float nearest = value;
-  auto bits = same_bits<uint32_t>(nearest);
-  bits -= std::abs(double{nearest}) > std::abs(value);
-  return same_bits<float>(bits | (double{nearest} != value));
 }
 
 /** Gives the same bits as `Soft`, except in the sign and payload of a NaN. */

@@ -104,17 +104,18 @@ constexpr double kStepsPerKey = 4;
 constexpr double kStepsPerByte = double{kStepsPerThread} / kBytesPerThread;
 
 // Grouped entries are looked up a window at a time, and their rows prefetched
-// this many entries ahead. The totals of a window stay in the first-level cache.
+// this many entries ahead.
 constexpr int64_t kWindow = 512;
 constexpr int64_t kEntriesAhead = 16;
-constexpr int64_t kWindowTotalBytes = 16 << 10;
 // Threads share a segment that is longer than this.
 constexpr int64_t kSharedSegment = 8 * kWindow;
 // A call with plain ids groups them if its rows are this long, it has this many
 // elements, and it has at most so many segments for each row.
-constexpr int64_t kGroupedRow = 16;
-constexpr int64_t kGroupedElements = 1 << 17;
+constexpr int64_t kGroupedRow = 32;
+constexpr int64_t kGroupedElements = 1 << 19;
 constexpr int64_t kGroupedTargets = 2;
+// The same for a sum with wide totals, if those would miss the cache.
+constexpr int64_t kGroupedWideRow = 20;
 
 // Keys are first tried in a table of 4 MiB, which may get a quarter full.
 constexpr int kSmallTableBits = 20;

@@ -1,8 +1,9 @@
-// Evaluates DotEntries.
+// Evaluates DotEntries. As in reduce.cpp, a thread goes through a few entries
+// once for each tile of columns. Tiles are added up in float64, so a row may be
+// of any length.
 
-#include "mlx_scatter64/backend/cpu/indexing/prefetch.h"
-#include "mlx_scatter64/backend/cpu/segments/entries.h"
 #include "mlx_scatter64/backend/cpu/segments/lanes.h"
+#include "mlx_scatter64/backend/cpu/segments/window.h"
 
 namespace mlx_scatter64 {
 
@@ -22,80 +23,140 @@ SCATTER64_INLINE T sum_of_lanes(Lanes<T, size> lanes) {
   }
 }
 
-// The sum of `term(first, size)` over `count` columns.
-template <typename T, int64_t lanes>
-SCATTER64_INLINE T sum_of_columns(int64_t count, auto term) {
-  // A row may be of any length, so only this many terms are added as T.
-  constexpr int64_t kBlock = 256 * lanes;
-  int64_t whole = count & -lanes;
-  double sum = 0;
-  for (int64_t top = 0; top < whole; top += kBlock) {
-    Lanes<T, lanes> total{};
-    for (auto i = top; i < std::min(top + kBlock, whole); i += lanes) {
-      total += term(i, Constant<lanes>{});
-    }
-    sum += sum_of_lanes<T, lanes>(total);
-  }
-  for (auto i = whole; i < count; ++i) {
-    sum += term(i, Constant<int64_t{1}>{});
-  }
-  return sum;
-}
+// Few enough that their rows stay in the cache from one tile to the next.
+constexpr int64_t kPairs = 128;
 
-template <typename T, int64_t lanes, bool is_gated>
-void dot_span(const EntryArrays& call, Span entries, T* out) {
-  with_lanes<lanes>([call, entries, out] {
-    auto* targets = call.data<T>(kTargetRows);
-    auto* sources = call.data<T>(kSourceRows);
-    int64_t width = call.width, pitch = call.source_pitch;
-    auto ahead = std::min<int64_t>(width, tuning::kRowPrefetchBytes / sizeof(T));
-    for (auto entry = entries.begin; entry < entries.end; ++entry) {
-      auto later = std::min(entry + tuning::kEntriesAhead / 2, entries.end - 1);
-      prefetch_adjacent<T, false>(
-          targets, call.id(kTargetIds, later) * width, ahead);
-      prefetch_adjacent<T, false>(
-          sources, call.id(kSourceIds, later) * pitch, ahead);
-      int64_t target = call.id(kTargetIds, entry);
-      int64_t source = call.id(kSourceIds, entry);
-      bool is_kept = target < call.targets && source < call.sources;
-      for (int64_t head = 0; head < call.heads; ++head) {
-        int64_t place = entry * call.heads + head, first = head * call.channels;
-        auto term = [&](int64_t i, auto size) SCATTER64_INLINE_LAMBDA {
-          auto load = [&](const T* rows, int64_t start) SCATTER64_INLINE_LAMBDA {
-            return load_lanes<size>(rows + start + first + i);
-          };
-          auto product =
-              load(targets, target * width) * load(sources, source * pitch);
-          if constexpr (is_gated) {
-            auto* weights = call.data<T>(kGateWeights);
-            return gated(
-                product,
-                load(call.data<T>(kSourceGate), source * width),
-                weights ? weights[place] : 1,
-                load(call.data<T>(kTargetGate), target * width),
-                call.is_transposed);
-          } else {
-            return product;
-          }
-        };
-        out[place] =
-            T(sum_of_columns<Single<T>, lanes>(is_kept * call.channels, term));
+// The rows of some entries on one side.
+struct Side {
+  /** An entry that it drops gets row 0, and is cleared in `is_kept`. */
+  SCATTER64_INLINE void look_up(
+      const EntryArrays& call,
+      SegmentInput ids,
+      uint32_t count,
+      Span entries,
+      bool* is_kept) {
+    auto size = std::min<int64_t>(
+        entries.size() + kEntriesAhead, call.entries - entries.begin);
+    auto loop = [&](auto id_of) SCATTER64_INLINE_LAMBDA {
+      for (int64_t i = 0; i < size; ++i) {
+        auto id = id_of(entries.begin + i);
+        is_kept[i] &= id < count;
+        rows[i] = id < count ? id : 0;
       }
+    };
+    if (call.element_bytes[ids] == 8) {
+      loop([given = call.data<uint64_t>(ids)](int64_t e) { return given[e]; });
+    } else if (auto* given = call.data<uint32_t>(ids)) {
+      loop([=](int64_t entry) { return given[entry]; });
+    } else {
+      loop([](int64_t entry) { return uint32_t(entry); });
+    }
+    // The hardware follows rows that come in order.
+    prefetches = misses_cache(call, count) &&
+        rows[size - 1] - rows[0] > kPairs + kEntriesAhead;
+  }
+
+  bool prefetches;
+  uint32_t rows[kPairs + kEntriesAhead] = {};
+};
+
+struct Pairs {
+  Span entries;
+  Side targets;
+  Side sources;
+  bool is_kept[kPairs + kEntriesAhead];
+  double sums[kPairs];
+};
+
+// Adds to each pair's sum the products of `size` columns of one head.
+template <typename T, int64_t size, bool is_gated>
+void dot_tile(
+    const EntryArrays& call,
+    Pairs& pairs,
+    int64_t head,
+    int64_t column) {
+  constexpr int64_t kLanes =
+      std::min<int64_t>(size, kVectorBytes / sizeof(Single<T>));
+  with_lanes<kLanes>([&call, &pairs, head, column] {
+    auto* targets = call.data<T>(kTargetRows) + column;
+    auto* sources = call.data<T>(kSourceRows) + column;
+    int64_t width = call.width, pitch = call.source_pitch;
+    bool fetches_targets = pairs.targets.prefetches;
+    bool fetches_sources = pairs.sources.prefetches;
+    for (int64_t i = 0, count = pairs.entries.size(); i < count; ++i) {
+      if (fetches_targets) {
+        prefetch_row(
+            targets, pairs.targets.rows[i + kEntriesAhead] * width, size);
+      }
+      if (fetches_sources) {
+        prefetch_row(
+            sources, pairs.sources.rows[i + kEntriesAhead] * pitch, size);
+      }
+      int64_t target = pairs.targets.rows[i], source = pairs.sources.rows[i];
+      Lanes<Single<T>, kLanes> total;
+      SCATTER64_UNROLL
+      for (int64_t k = 0; k < size; k += kLanes) {
+        auto term = load_lanes<kLanes>(targets + target * width + k) *
+            load_lanes<kLanes>(sources + source * pitch + k);
+        if constexpr (is_gated) {
+          auto* weights = call.data<T>(kGateWeights);
+          term = gated(
+              term,
+              load_lanes<kLanes>(
+                  call.data<T>(kSourceGate) + source * width + column + k),
+              weights ? weights[(pairs.entries.begin + i) * call.heads + head]
+                      : 1,
+              load_lanes<kLanes>(
+                  call.data<T>(kTargetGate) + target * width + column + k),
+              call.is_transposed);
+        }
+        total = k == 0 ? term : total + term;
+      }
+      pairs.sums[i] += sum_of_lanes<Single<T>, kLanes>(total);
     }
   });
 }
 
-template <typename T>
-void dot_all(const EntryArrays& call, T* out) {
-  constexpr int64_t kLanes = kVectorBytes / sizeof(Single<T>);
-  auto loop = kHasVectors ? dot_span<T, kLanes, false> : dot_span<T, 1, false>;
-  if constexpr (!kIsHalf<T>) {
-    if (call.starts[kTargetGate]) {
-      loop = kHasVectors ? dot_span<T, kLanes, true> : dot_span<T, 1, true>;
+template <typename T, bool is_gated, int64_t... sizes>
+void dot_span(const EntryArrays& call, Span entries, T* out) {
+  Pairs pairs;
+  for (auto at = entries.begin; at < entries.end; at += kPairs) {
+    pairs.entries = {at, std::min(at + kPairs, entries.end)};
+    with_any_vectors([&] {
+      std::ranges::fill(pairs.is_kept, true);
+      pairs.targets.look_up(
+          call, kTargetIds, call.targets, pairs.entries, pairs.is_kept);
+      pairs.sources.look_up(
+          call, kSourceIds, call.sources, pairs.entries, pairs.is_kept);
+    });
+    for (int64_t head = 0, column = 0; head < call.heads; ++head) {
+      std::ranges::fill(pairs.sums, 0);
+      auto cover = [&, end = column + call.channels](auto size) {
+        for (; column + size <= end && (kHasVectors || size == 1);
+             column += size) {
+          dot_tile<T, size, is_gated>(call, pairs, head, column);
+        }
+      };
+      (cover(Constant<sizes>{}), ...);
+      for (int64_t i = 0; i < pairs.entries.size(); ++i) {
+        out[(at + i) * call.heads + head] =
+            T(Single<T>(pairs.is_kept[i] ? pairs.sums[i] : 0));
+      }
     }
   }
+}
+
+template <typename T>
+void dot_all(const EntryArrays& call, T* out) {
+  auto loop = dot_span<T, false, 64, 32, 16, 8, 4, 1>;
+  if constexpr (!kIsHalf<T>) {
+    loop = call.starts[kTargetGate] ? dot_span<T, true, 32, 8, 1> : loop;
+  }
   parallel_spans(
-      call.batch, call.entries, 2 * call.steps_each(), [&](auto item, Span own) {
+      call.batch,
+      call.entries,
+      2 * call.steps_each(),
+      [&](auto item, Span own) {
         loop(call.item(item), own, out + item * call.entries * call.heads);
       });
 }

@@ -61,14 +61,6 @@ struct EntryArrays : SegmentLayout {
     return order ? std::min(order[place], entries - 1) : place;
   }
 
-  /** An id past 32 bits stays out of range. With no ids, it is the entry. */
-  uint32_t id(SegmentInput ids, uint32_t entry) const {
-    if (element_bytes[ids] == 8) {
-      return std::min<uint64_t>(data<uint64_t>(ids)[entry], UINT32_MAX);
-    }
-    return starts[ids] ? data<uint32_t>(ids)[entry] : entry;
-  }
-
   /** The work of one entry or segment, for parallel_ranges(). */
   double steps_each() const {
     return 1 + tuning::kStepsPerByte * width * element_bytes[kSourceRows];
@@ -77,13 +69,20 @@ struct EntryArrays : SegmentLayout {
   std::array<const std::byte*, kSegmentInputs> starts{};
 };
 
-/** Calls `run(item, span)`, in parallel, to cover `length` numbers in each item. */
-void parallel_spans(int64_t batch, int64_t length, double steps_each, auto run) {
+/** Calls `run(item, span)`, in parallel, to cover `length` numbers in each
+ * item. */
+void parallel_spans(
+    int64_t batch,
+    int64_t length,
+    double steps_each,
+    auto run) {
   parallel_ranges(batch * length, steps_each, [&](int64_t begin, int64_t end) {
     for (auto item = begin / length; item * length < end; ++item) {
       auto first = item * length;
       run(item,
-          Span{std::max<int64_t>(begin - first, 0), std::min(end - first, length)});
+          Span{
+              std::max<int64_t>(begin - first, 0),
+              std::min(end - first, length)});
     }
   });
 }
@@ -132,14 +131,18 @@ std::vector<Part> for_each_share(const EntryArrays& call, auto run) {
     }
   };
   parallel_spans(
-      call.batch, int64_t{call.entries} + call.targets, call.steps_each(), share);
+      call.batch,
+      int64_t{call.entries} + call.targets,
+      call.steps_each(),
+      share);
   return parts;
 }
 
 /** Calls `run(number)` for each part, in parallel. */
 void for_each_part(const EntryArrays& call, std::span<Part> parts, auto run) {
   if (!parts.empty()) {
-    parallel_each(parts.size(), call.steps_each() * tuning::kSharedSegment, run);
+    parallel_each(
+        parts.size(), call.steps_each() * tuning::kSharedSegment, run);
   }
 }
 

@@ -24,7 +24,11 @@ struct Grouped {
 };
 
 template <typename Id>
-void group_item(const EntryArrays& call, bool wraps, int64_t chunks, Grouped out) {
+void group_item(
+    const EntryArrays& call,
+    bool wraps,
+    int64_t chunks,
+    Grouped out) {
   int64_t buckets = call.targets + 1;
   // The first chunk's counts are kept in the offsets.
   Scratch<uint32_t> scratch((chunks - 1) * buckets);
@@ -34,10 +38,13 @@ void group_item(const EntryArrays& call, bool wraps, int64_t chunks, Grouped out
   auto for_chunks = [&](auto run) {
     parallel_each(chunks, tuning::kStepsPerThread, [&](int64_t chunk) {
       run(counts_of(chunk),
-          Span{call.entries * chunk / chunks, call.entries * (chunk + 1) / chunks});
+          Span{
+              call.entries * chunk / chunks,
+              call.entries * (chunk + 1) / chunks});
     });
   };
-  for_chunks([=, given = call.data<Id>(kTargetIds)](uint32_t* counts, Span own) {
+  for_chunks([=, given = call.data<Id>(kTargetIds)](
+                 uint32_t* counts, Span own) {
     uint64_t dropped = buckets - 1;
     std::fill_n(counts, buckets, 0);
     for (auto entry = own.begin; entry < own.end; ++entry) {

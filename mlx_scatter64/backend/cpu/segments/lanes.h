@@ -34,10 +34,73 @@ template <typename To, int64_t size>
 SCATTER64_INLINE Lanes<To, size> converted(auto lanes) {
   if constexpr (size == 1) {
     return To(lanes);
+  } else if constexpr (size == 4 && std::is_same_v<To, double>) {
+    // GCC would convert each half of the vector by itself.
+    return Lanes<To, size>{lanes[0], lanes[1], lanes[2], lanes[3]};
   } else {
     return __builtin_convertvector(lanes, Lanes<To, size>);
   }
 }
+
+#ifdef __x86_64__
+
+// Compilers convert halves one at a time, or through memory. Each of these
+// takes 4 or 8 lanes.
+
+template <int64_t size, typename T>
+[[SCATTER64_VECTOR_TARGET]] inline void widen(const T* from, void* to) {
+  __m128i halves =
+      size == 8 ? _mm_loadu_si128((const __m128i*)from) : _mm_loadu_si64(from);
+  if constexpr (size == 8) {
+    _mm256_storeu_ps(
+        static_cast<float*>(to),
+        kNeedsF16C<T>
+            ? _mm256_cvtph_ps(halves)
+            : __m256(_mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16)));
+  } else {
+    _mm_storeu_ps(
+        static_cast<float*>(to),
+        kNeedsF16C<T> ? _mm_cvtph_ps(halves)
+                      : __m128(_mm_unpacklo_epi16(__m128i{}, halves)));
+  }
+}
+
+[[SCATTER64_VECTOR_TARGET]] inline float widen_one(mx::float16_t half) {
+  return _cvtsh_ss(std::bit_cast<uint16_t>(half));
+}
+
+template <int64_t size>
+[[SCATTER64_VECTOR_TARGET]] inline void narrow(
+    const void* from,
+    mx::float16_t* to) {
+  auto* floats = static_cast<const float*>(from);
+  __m128i halves = size == 8
+      ? _mm256_cvtps_ph(_mm256_loadu_ps(floats), _MM_FROUND_TO_NEAREST_INT)
+      : _mm_cvtps_ph(_mm_loadu_ps(floats), _MM_FROUND_TO_NEAREST_INT);
+  std::memcpy(static_cast<void*>(to), &halves, size * sizeof(*to));
+}
+
+#else
+
+inline float widen_one(mx::float16_t half) {
+  return half;
+}
+
+template <int64_t size, typename T>
+void widen(const T* from, void* to) {
+  for (int64_t i = 0; i < size; ++i) {
+    static_cast<float*>(to)[i] = float(from[i]);
+  }
+}
+
+template <int64_t size>
+void narrow(const void* from, mx::float16_t* to) {
+  for (int64_t i = 0; i < size; ++i) {
+    to[i] = mx::float16_t(static_cast<const float*>(from)[i]);
+  }
+}
+
+#endif
 
 template <int64_t size, typename T>
 SCATTER64_INLINE Lanes<Single<T>, size> load_lanes(const T* from) {
@@ -46,38 +109,36 @@ SCATTER64_INLINE Lanes<Single<T>, size> load_lanes(const T* from) {
     std::memcpy(&lanes, from, sizeof(lanes));
   } else if constexpr (size == 1) {
     lanes = float(*from);
-  } else if constexpr (kNeedsF16C<T>) {
-    std::memcpy(&lanes, Widened<T, size>(from).values, sizeof(lanes));
-  } else if constexpr (std::is_same_v<T, mx::bfloat16_t>) {
-    Lanes<uint16_t, size> bits;
-    std::memcpy(&bits, from, sizeof(bits));
-    lanes = std::bit_cast<decltype(lanes)>(converted<uint32_t, size>(bits) << 16);
   } else {
-    for (int64_t i = 0; i < size; ++i) {
-      lanes[i] = float(from[i]);
-    }
+    widen<size>(from, &lanes);
   }
   return lanes;
 }
 
-/** Sets out[i] to value(i), a float that is rounded if T is a half. */
+/** One number, in a loop over vectors of `size`. */
 template <int64_t size, typename T>
-SCATTER64_INLINE void store_lanes(T* out, auto value) {
-  if constexpr (kNeedsF16C<T> && size > 1) {
-    constexpr uint16_t kZeros[size] = {};
-    Widened<T, size> halves(kZeros);
-    for (int64_t i = 0; i < size; ++i) {
-      halves.values[i] = value(i);
-    }
-    halves.store(out);
+SCATTER64_INLINE Single<T> load_one(const T* from) {
+  if constexpr (std::is_same_v<T, mx::float16_t> && size > 1) {
+    return widen_one(*from);
   } else {
-    Single<T> values[size];
-    for (int64_t i = 0; i < size; ++i) {
-      values[i] = value(i);
-    }
-    for (int64_t i = 0; i < size; ++i) {
-      out[i] = T(values[i]);
-    }
+    return Single<T>(*from);
+  }
+}
+
+/** It rounds halves. A NaN must come from one, or from arithmetic. */
+template <int64_t size, typename T>
+SCATTER64_INLINE void store_lanes(T* to, Lanes<Single<T>, size> lanes) {
+  if constexpr (!kIsHalf<T>) {
+    std::memcpy(to, &lanes, sizeof(lanes));
+  } else if constexpr (size == 1) {
+    *to = T(lanes);
+  } else if constexpr (std::is_same_v<T, mx::float16_t>) {
+    narrow<size>(&lanes, to);
+  } else {
+    auto bits = std::bit_cast<Lanes<uint32_t, size>>(lanes);
+    auto halves =
+        converted<uint16_t, size>((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    std::memcpy(static_cast<void*>(to), &halves, sizeof(halves));
   }
 }
 

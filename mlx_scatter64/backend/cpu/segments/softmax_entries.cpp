@@ -1,159 +1,156 @@
 // Evaluates SoftmaxEntries, by the rules of kernels/shared/softmax.h.
 
 #include "kernels/shared/softmax.h"
-#include "mlx_scatter64/backend/cpu/indexing/prefetch.h"
-#include "mlx_scatter64/backend/cpu/segments/entries.h"
 #include "mlx_scatter64/backend/cpu/segments/lanes.h"
+#include "mlx_scatter64/backend/cpu/segments/window.h"
 
 namespace mlx_scatter64 {
 
 namespace cpu {
 namespace {
 
-// The summaries of adjacent columns, laid out for a loop over them to vectorise.
-template <int64_t size>
-struct Summaries {
-  Summary get(int64_t i) const {
-    return {centers[i], weights[i], excesses[i]};
-  }
-
-  /** Replaces each summary by `change(summary, column)`. */
-  SCATTER64_INLINE void update(auto change) {
-#pragma GCC unroll 1
-    for (int64_t i = 0; i < size; ++i) {
-      auto [center, weight, excess] = change(get(i), i);
-      centers[i] = center;
-      weights[i] = weight;
-      excesses[i] = excess;
-    }
-  }
-
-  float centers[size] = {};
-  float weights[size] = {};
-  float excesses[size] = {};
-};
-
 // `size` adjacent columns of one item of the batch.
-template <typename Rule, int64_t size>
-struct Columns {
-  Columns(const EntryArrays& all, int64_t item, int64_t first, float* results)
-      : call(all.item(item)),
-        values(call.data<float>(kSourceRows) + first),
-        changes(Rule::kHasChanges ? call.data<float>(kWeights) + first : values),
-        out(results + item * call.entries * call.width + first) {}
+template <template <typename> class RuleFor, int64_t size>
+class Columns {
+ public:
+  using F = Lanes<float, size>;
+  using Rule = RuleFor<F>;
+  using All = Summary<F>;
 
-  /** Calls `visit(values, changes, results)` for each place. */
-  SCATTER64_INLINE void for_each(Span places, bool is_first, auto visit) const {
-    for (auto place = places.begin; place < places.end; ++place) {
-      if (is_first && place + tuning::kEntriesAhead < call.entries) {
-        auto later = call.entry(place + tuning::kEntriesAhead) * width();
-        prefetch<float, false>(values, later);
-        prefetch<float, false>(changes, later);
-        prefetch<float, true>(out, later);
+  Columns(const EntryArrays& call, int64_t column, float* results)
+      : call_(call),
+        given_(call.data<float>(kSourceRows) + column),
+        changes_(
+            Rule::kHasChanges ? call.data<float>(kWeights) + column : given_),
+        out_(results + column) {}
+
+  SCATTER64_INLINE All summarize(Span places) {
+    All all = Rule::start();
+    for (auto at = places.begin; at < places.end; at += kWindow) {
+      auto count = load({at, std::min(at + kWindow, places.end)});
+      All own = Rule::start();
+      for (int64_t i = 0; i < count; ++i) {
+        own = Rule::after_first_round(own, values_[i], terms_[i]);
       }
-      auto at = call.entry(place) * width();
-      visit(values + at, changes + at, out + at);
-    }
-  }
-
-  SCATTER64_INLINE Summaries<size> summarize_window(Span places) const {
-    Summaries<size> all;
-    all.update([](Summary, int64_t) { return Rule::start(); });
-    for_each(places, true, [&](auto* x, auto* y, auto*) SCATTER64_INLINE_LAMBDA {
-      all.update([=](Summary own, int64_t i) {
-        return Rule::after_first_round(own, x[i], y[i]);
-      });
-    });
-    all.update([](Summary own, int64_t) { return Rule::between_rounds(own); });
-    for_each(places, false, [&](auto* x, auto* y, auto*) SCATTER64_INLINE_LAMBDA {
-      all.update([=](Summary own, int64_t i) {
-        return Rule::after_second_round(own, x[i], y[i]);
-      });
-    });
-    return all;
-  }
-
-  SCATTER64_INLINE static void merge(Summaries<size>& a, const Summaries<size> b) {
-    a.update([&](Summary own, int64_t i) { return Rule::merged(own, b.get(i)); });
-  }
-
-  SCATTER64_INLINE Summaries<size> summarize(Span places) const {
-    Summaries<size> all;
-    for (auto at = places.begin; at < places.end; at += tuning::kWindow) {
-      auto own =
-          summarize_window({at, std::min(at + tuning::kWindow, places.end)});
-      at == places.begin ? void(all = own) : merge(all, own);
+      make_terms(own = Rule::between_rounds(own), count);
+      for (int64_t i = 0; i < count; ++i) {
+        own = Rule::after_second_round(own, terms_[i], values_[i]);
+      }
+      all = at == places.begin ? own : Rule::merged(all, own);
     }
     return all;
   }
 
-  SCATTER64_INLINE void write(Span places, Summaries<size> all) const {
-    all.update([](Summary own, int64_t) { return Rule::completed(own); });
-    for_each(places, false, [&](auto* x, auto* y, auto* to) SCATTER64_INLINE_LAMBDA {
-      float results[size];
-#pragma GCC unroll 1
-      for (int64_t i = 0; i < size; ++i) {
-        results[i] = Rule::result(all.get(i), x[i], y[i]);
+  /** With `has_terms`, it follows summarize() of the same places. */
+  SCATTER64_INLINE void write(Span places, All all, bool has_terms) {
+    all = Rule::completed(all);
+    for (auto at = places.begin; at < places.end; at += kWindow) {
+      auto count = std::min(kWindow, places.end - at);
+      if (!has_terms || places.size() > kWindow) {
+        make_terms(all, load({at, at + count}));
       }
-      std::memcpy(to, results, sizeof(results));
-    });
+      for (int64_t i = 0; i < count; ++i) {
+        store_lanes<size>(
+            out_ + offsets_[i], Rule::result(all, terms_[i], values_[i]));
+      }
+    }
   }
 
-  int64_t width() const {
-    return call.width;
+ private:
+  SCATTER64_INLINE int64_t load(Span places) {
+    int64_t width = call_.width, last = call_.entries - 1;
+    for (int64_t i = 0; i < places.size(); ++i) {
+      auto later =
+          width * call_.entry(std::min(places.begin + i + kEntriesAhead, last));
+      prefetch<float, false>(given_, later);
+      prefetch<float, false>(changes_, later);
+      prefetch<float, true>(out_, later);
+      auto at = offsets_[i] = call_.entry(places.begin + i) * width;
+      values_[i] = load_lanes<size>(given_ + at);
+      terms_[i] = load_lanes<size>(changes_ + at);
+    }
+    return places.size();
   }
 
-  EntryArrays call;
-  const float* values;
-  const float* changes;
-  float* out;
+  // With one column, this loop vectorises by itself.
+  SCATTER64_INLINE void make_terms(const All all, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
+      terms_[i] = Rule::term(all, values_[i], terms_[i]);
+    }
+  }
+
+  const EntryArrays& call_;
+  const float* given_;
+  const float* changes_;
+  float* out_;
+  // For the places of one window. The terms take the place of the changes.
+  int64_t offsets_[kWindow];
+  F values_[kWindow];
+  F terms_[kWindow];
 };
 
-template <typename Rule, int64_t size>
+template <template <typename> class RuleFor, int64_t size>
 void run_softmax(const EntryArrays& call, float* out) {
-  using Tile = Columns<Rule, size>;
+  using Tile = Columns<RuleFor, size>;
   // The last tile may overlap the one before, which stores the same results.
   int64_t tiles = (call.width + size - 1) / size;
   auto for_tiles = [&](int64_t item, auto visit) {
-    for (int64_t n = 0; n < tiles; ++n) {
-      Tile tile(call, item, std::min(n * size, call.width - size), out);
-      with_lanes<size>([=] { visit(tile, n); });
-    }
+    auto own = call.item(item);
+    auto loop = [&, visit] {
+      for (int64_t n = 0; n < tiles; ++n) {
+        Tile tile(
+            own,
+            std::min(n * size, call.width - size),
+            out + item * call.entries * call.width);
+        visit(own, tile, n);
+      }
+    };
+    size > 1 ? with_vectors(loop) : with_any_vectors(loop);
   };
   auto parts = for_each_share(call, [&](int64_t item, Span segments) {
     // A few segments at a time, so that their rows stay in the cache.
     for (auto top = segments.begin; top < segments.end; top += tuning::kGroup) {
       auto end = std::min(top + tuning::kGroup, segments.end);
-      for_tiles(item, [=](const Tile& tile, int64_t) SCATTER64_INLINE_LAMBDA {
-        for (auto segment = top; segment < end; ++segment) {
-          auto places = tile.call.places(segment);
-          if (places.size() > 0 && places.size() <= tuning::kSharedSegment) {
-            tile.write(places, tile.summarize(places));
-          }
-        }
-      });
+      for_tiles(
+          item, [=](auto& own, Tile& tile, int64_t) SCATTER64_INLINE_LAMBDA {
+            for (auto segment = top; segment < end; ++segment) {
+              if (auto places = own.places(segment);
+                  places.size() <= tuning::kSharedSegment) {
+                tile.write(places, tile.summarize(places), true);
+              }
+            }
+          });
     }
   });
 
-  std::vector<Summaries<size>> all(parts.size() * tiles);
+  // As floats, since only the loops above know how vectors must be aligned.
+  using Stored = std::array<float, 3 * size>;
+  using All = typename Tile::All;
+  std::vector<Stored> all(parts.size() * tiles);
   for_each_part(call, parts, [&](int64_t part) {
-    for_tiles(parts[part].item, [&](const Tile& tile, int64_t n) SCATTER64_INLINE_LAMBDA {
-      all[part * tiles + n] = tile.summarize(parts[part].places);
-    });
+    for_tiles(
+        parts[part].item,
+        [&](auto&, Tile& tile, int64_t n) SCATTER64_INLINE_LAMBDA {
+          all[part * tiles + n] =
+              std::bit_cast<Stored>(tile.summarize(parts[part].places));
+        });
   });
   for (size_t part = 0; part < parts.size(); part = parts[part].siblings.end) {
     merge_in_pairs(parts[part].siblings, [&](int64_t a, int64_t b) {
       for (int64_t n = 0; n < tiles; ++n) {
-        Tile::merge(all[a * tiles + n], all[b * tiles + n]);
+        all[a * tiles + n] = std::bit_cast<Stored>(Tile::Rule::merged(
+            std::bit_cast<All>(all[a * tiles + n]),
+            std::bit_cast<All>(all[b * tiles + n])));
       }
     });
   }
   for_each_part(call, parts, [&](int64_t part) {
-    auto& [item, segment, places, siblings] = parts[part];
-    auto* totals = &all[siblings.begin * tiles];
-    for_tiles(item, [=, places = places](const Tile& tile, int64_t n) SCATTER64_INLINE_LAMBDA {
-      tile.write(places, totals[n]);
-    });
+    auto* totals = &all[parts[part].siblings.begin * tiles];
+    for_tiles(
+        parts[part].item,
+        [&](auto&, Tile& tile, int64_t n) SCATTER64_INLINE_LAMBDA {
+          tile.write(parts[part].places, std::bit_cast<All>(totals[n]), false);
+        });
   });
 }
 
@@ -171,7 +168,7 @@ void clear_dropped(const EntryArrays& call, float* out) {
   }
 }
 
-template <typename Rule>
+template <template <typename> class Rule>
 auto loop_for(int64_t width) {
   return !kHasVectors || width < 4 ? run_softmax<Rule, 1>
       : width < 8                  ? run_softmax<Rule, 4>

@@ -5,7 +5,7 @@
 //   start()                              the total of no entries
 //   with_entry<size>(totals, x, weight)  takes in `size` columns of one entry
 //   merged(a, b)                         joins two totals
-//   result(total, count)                 what to store
+//   result<size>(totals, count)          what to store
 
 #pragma once
 
@@ -24,8 +24,6 @@ struct FloatSum {
   using Total = Wide;
   static constexpr int64_t kLanes = kVectorBytes / sizeof(Total);
   static constexpr bool kIsGated = is_gated;
-  /** Whether a total is its own result. */
-  static constexpr bool kIsFinal = std::is_same_v<T, Total>;
 
   explicit FloatSum(const SegmentLayout& layout)
       : is_mean(layout.reduction == SegmentReduction::Mean) {}
@@ -43,9 +41,20 @@ struct FloatSum {
     return a + b;
   }
 
-  Single<T> result(Total total, int64_t count) const {
-    total = is_mean ? total / std::max<int64_t>(count, 1) : total;
-    return kIsHalf<T> ? rounded_to_odd(total) : total;
+  template <int64_t size>
+  SCATTER64_INLINE auto result(auto totals, int64_t count) const {
+    if (!std::is_same_v<T, Total> && is_mean) {
+      totals /= Total(std::max<int64_t>(count, 1));
+    }
+    if constexpr (kIsHalf<T>) {
+      // A total that float32 cannot hold gets an odd last bit there. It is then
+      // never taken for a tie when it is rounded again.
+      constexpr uint64_t kLost = (1 << 29) - 1;
+      auto bits = std::bit_cast<Lanes<uint64_t, size>>(totals);
+      totals = std::bit_cast<decltype(totals)>(
+          (bits | ((bits & kLost) + kLost)) & ~kLost);
+    }
+    return converted<Single<T>, size>(totals);
   }
 
   bool is_mean;
@@ -70,6 +79,7 @@ struct Float64Mean {
 
   static constexpr auto merged = Total::merged;
 
+  template <int64_t>
   double result(Total total, int64_t count) const {
     return Total::scaled_quotient(total, std::max<int64_t>(count, 1)) /
         total.scale;
@@ -100,7 +110,8 @@ struct FloatExtremum {
   }
 
   template <int64_t size>
-  SCATTER64_INLINE auto with_entry(auto totals, auto x, Single<T> weight) const {
+  SCATTER64_INLINE auto with_entry(auto totals, auto x, Single<T> weight)
+      const {
     auto bits = std::bit_cast<Lanes<Total, size>>(x * weight);
     return merged(totals, (flipped_if_negative(bits) ^ flip) - kNans);
   }
@@ -109,8 +120,10 @@ struct FloatExtremum {
     return a > b ? a : b;
   }
 
-  Single<T> result(Total total, int64_t) const {
-    return std::bit_cast<Single<T>>(flipped_if_negative((total + kNans) ^ flip));
+  template <int64_t size>
+  SCATTER64_INLINE auto result(auto totals, int64_t) const {
+    return std::bit_cast<Lanes<Single<T>, size>>(
+        flipped_if_negative((totals + kNans) ^ flip));
   }
 
   Total flip;
@@ -119,69 +132,83 @@ struct FloatExtremum {
 // The rest take integers as unsigned.
 
 template <typename T>
-struct IntegerSum {
+struct IntegerTerms {
   using Element = T;
-  using Total = T;
-  static constexpr int64_t kLanes = 1;
-  static constexpr bool kIsFinal = true;
 
-  explicit IntegerSum(const SegmentLayout&) {}
+  IntegerTerms(const SegmentLayout& layout)
+      : has_weights(layout.element_bytes[kWeights] > 0),
+        flip(layout.key_flip) {}
+
+  // Vectors have no quick 64-bit product.
+  template <typename V>
+  SCATTER64_INLINE V times(V x, T weight) const {
+    if constexpr (std::is_integral_v<V>) {
+      return 1u * x * weight;
+    } else {
+      return has_weights ? x * weight : x;
+    }
+  }
+
+  bool has_weights;
+  T flip;
+};
+
+template <typename T>
+struct IntegerSum : IntegerTerms<T> {
+  using IntegerTerms<T>::IntegerTerms;
+  using Total = T;
+  static constexpr int64_t kLanes = kVectorBytes / sizeof(T);
 
   static T start() {
     return 0;
   }
 
-  template <int64_t>
-  T with_entry(T total, T x, T weight) const {
-    return total + 1u * x * weight;
+  template <int64_t, typename V>
+  SCATTER64_INLINE V with_entry(V totals, V x, T weight) const {
+    return totals + this->times(x, weight);
   }
 
   static T merged(T a, T b) {
     return a + b;
   }
 
-  T result(T total, int64_t) const {
-    return total;
+  template <int64_t, typename V>
+  SCATTER64_INLINE V result(V totals, int64_t) const {
+    return totals;
   }
 };
 
 template <typename T>
-struct IntegerExtremum {
-  using Element = T;
+struct IntegerExtremum : IntegerTerms<T> {
+  using IntegerTerms<T>::IntegerTerms;
   using Total = T;
-  static constexpr int64_t kLanes = 1;
-
-  explicit IntegerExtremum(const SegmentLayout& layout)
-      : flip(layout.key_flip) {}
+  static constexpr int64_t kLanes = kVectorBytes / sizeof(T);
 
   static T start() {
     return 0;
   }
 
-  template <int64_t>
-  T with_entry(T total, T x, T weight) const {
-    return merged(total, (1u * x * weight) ^ flip);
+  template <int64_t, typename V>
+  SCATTER64_INLINE V with_entry(V totals, V x, T weight) const {
+    return merged<V>(totals, this->times(x, weight) ^ this->flip);
   }
 
-  static T merged(T a, T b) {
-    return std::max(a, b);
+  template <typename V>
+  SCATTER64_INLINE static V merged(V a, V b) {
+    return a > b ? a : b;
   }
 
-  T result(T total, int64_t) const {
-    return total ^ flip;
+  template <int64_t, typename V>
+  SCATTER64_INLINE V result(V totals, int64_t) const {
+    return totals ^ this->flip;
   }
-
-  T flip;
 };
 
 template <typename T>
-struct IntegerAverage {
-  using Element = T;
+struct IntegerAverage : IntegerTerms<T> {
+  using IntegerTerms<T>::IntegerTerms;
   using Total = SplitSum;
   static constexpr int64_t kLanes = 1;
-
-  explicit IntegerAverage(const SegmentLayout& layout)
-      : flip(layout.key_flip) {}
 
   static Total start() {
     return {};
@@ -189,18 +216,17 @@ struct IntegerAverage {
 
   template <int64_t>
   Total with_entry(Total total, T x, T weight) const {
-    return total + split_sum_of(T((1u * x * weight) ^ flip));
+    return total + split_sum_of(T(this->times(x, weight) ^ this->flip));
   }
 
   static Total merged(Total a, Total b) {
     return a + b;
   }
 
+  template <int64_t>
   T result(Total total, int64_t count) const {
-    return count > 0 ? mean_of(total, count) ^ flip : 0;
+    return count > 0 ? mean_of(total, count) ^ this->flip : 0;
   }
-
-  T flip;
 };
 
 } // namespace mlx_scatter64::cpu

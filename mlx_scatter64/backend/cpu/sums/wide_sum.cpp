@@ -11,6 +11,15 @@ namespace mlx_scatter64::cpu {
 
 namespace {
 
+// An inexact result gets an odd last bit. It is then never taken for a tie when
+// it is rounded again, to half precision.
+float rounded_to_odd(double value) {
+  float nearest = value;
+  auto bits = same_bits<uint32_t>(nearest);
+  bits -= std::abs(double{nearest}) > std::abs(value);
+  return same_bits<float>(bits | (double{nearest} != value));
+}
+
 // T is the type of the slots.
 template <typename T>
 struct Float64Totals {

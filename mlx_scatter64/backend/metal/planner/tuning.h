@@ -70,10 +70,10 @@ constexpr int kSampledRows = 1024;
 constexpr int kPaddedPlaces = 4096;
 
 // A call with plain ids groups them if its rows are this long, it has this many
-// elements, and it has at most so many segments for each row.
-constexpr int kGroupedRow = 24;
+// elements, and its segments have so many rows on average.
+constexpr int kGroupedRow = 16;
 constexpr int kGroupedElements = 1 << 17;
-constexpr int kGroupedTargets = 2;
+constexpr int kGroupedSegment = 2;
 // A dot product takes more lanes while each keeps this many columns.
 constexpr int kDottedColumns = 16;
 // Up to this many tiles of offsets are cleaned in one pass.

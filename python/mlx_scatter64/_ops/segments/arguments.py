@@ -94,50 +94,31 @@ def checked(
         return data, group_by(index, shape, axes, count, options.without_raise()), dtype
 
     if weights is not None:
+        data = cast(data, dtype, options)
         weights = _with_every_axis(cast(weights, dtype, options), shape, axes, options)
     entries = Entries(
         size,
         _side(targets, count, options),
         _sources(sources, data.shape[axis], options) if sources else Side(size),
-        weights,
+        None if weights is None else _by_head(weights, axes, options),
         axis,
         (*shape[:axis], count, *shape[axes.stop :]),
         options._replace(mode="drop"),
     )
-    return *_grouping(data, entries, shape, axes, dtype), dtype
-
-
-def _grouping(
-    data: mx.array,
-    entries: Entries,
-    shape: tuple[int, ...],
-    axes: range,
-    dtype: mx.Dtype,
-) -> tuple[mx.array, Grouping]:
-    """Also gives the data to reduce. `shape` is that of all the entries."""
-    options, weights = entries.options, entries.weights
-    entry_shape, count = shape[axes.start : axes.stop], entries.targets.rows
-    ids = ids_of(entries.targets, entry_shape, options)
+    ids, options = ids_of(entries.targets, entry_shape, options), entries.options
     # A result over a Segments repeats, even where a scatter helps to compute it.
     stream = checked_stream(options.op, options.stream)
-    if entries.targets.offsets is not None and may_vary(
-        Reduction.ADD, mx.float32, stream
-    ):
+    if targets.side and may_vary(Reduction.ADD, mx.float32, stream):
         options = options._replace(deterministic=True)
     if entries.is_fused and not entries.reduces(dtype, dtype):
-        data, ids = _built(cast(data, dtype, options), entries, ids)
-        return data, group_by(ids, shape, axes, count, options)
-    if weights is not None:
-        data = cast(data, dtype, options)
-        batch = math.prod(weights.shape[: axes.start])
-        heads = math.prod(weights.shape[axes.stop :])
-        weights = reshape(weights, (batch, entries.size, heads), options)
+        data, ids = _built(cast(data, dtype, options), weights, ids, entries)
+        return data, group_by(ids, shape, axes, count, options), dtype
     grouping = group_by(ids, shape, axes, count, options)
-    return data, grouping._replace(entries=entries._replace(weights=weights))
+    return data, grouping._replace(entries=entries), dtype
 
 
 def _built(
-    data: mx.array, entries: Entries, ids: mx.array
+    data: mx.array, weights: mx.array | None, ids: mx.array, entries: Entries
 ) -> tuple[mx.array, mx.array]:
     """The definition of fused entries. Returns all of them, and their ids."""
     options, stream = entries.options, entries.options.stream
@@ -155,8 +136,8 @@ def _built(
     trailing = (1,) * (len(entries.shape) - entries.axis - 1)
     where = mx.reshape(is_kept, (*ids.shape, *trailing), stream=stream)
     rows = gather(data, index, 0, options, where)
-    if entries.weights is not None:
-        rows = scatter(Reduction.MULTIPLY, rows, ..., entries.weights, options, where)
+    if weights is not None:
+        rows = scatter(Reduction.MULTIPLY, rows, ..., weights, options, where)
     return rows, compat.where(is_kept, ids, entries.targets.rows, stream)
 
 
@@ -268,3 +249,9 @@ def _with_every_axis(
             "or more axes."
         )
     return reshape(weights, lengths, options)
+
+
+def _by_head(weights: mx.array, axes: range, options: Options) -> mx.array:
+    """As (batch, entries, heads)."""
+    parts = slice(axes.start), slice(axes.start, axes.stop), slice(axes.stop, None)
+    return reshape(weights, tuple(math.prod(weights.shape[p]) for p in parts), options)

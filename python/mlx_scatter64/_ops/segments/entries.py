@@ -40,15 +40,18 @@ class Entries(NamedTuple):
         return math.prod(self.shape[: self.axis])
 
     @property
-    def width(self) -> int:
-        return math.prod(self.shape[self.axis + 1 :])
+    def row_shape(self) -> tuple[int, int]:
+        """The heads and the channels."""
+        heads = 1 if self.weights is None else self.weights.shape[2]
+        return heads, math.prod(self.shape[self.axis + 1 :]) // max(heads, 1)
 
     def takes(self, dtype: mx.Dtype) -> bool:
         """Whether the kernels can do these entries' arithmetic in `dtype`."""
+        stream = checked_stream(self.options.op, self.options.stream)
         rows = max(self.targets.rows, self.sources.rows)
-        return SegmentCall.takes(
-            dtype, checked_stream(self.options.op, self.options.stream)
-        ) and SegmentCall.fits(self.batch, self.size, rows, self.width)
+        return SegmentCall.takes(dtype, stream) and SegmentCall.fits(
+            self.batch, self.size, rows, *self.row_shape
+        )
 
     def reduces(self, data_dtype: mx.Dtype, dtype: mx.Dtype) -> bool:
         """Whether `reduce` suits this call, and not a scatter.
@@ -65,14 +68,13 @@ class Entries(NamedTuple):
     def reduce(
         self, reduction: SegmentReduction, data: mx.array, dtype: mx.Dtype
     ) -> mx.array:
-        heads = 1 if self.weights is None else self.weights.shape[2]
-        shape = self.batch, self.sources.rows, heads, self.width // max(heads, 1)
+        shape = self.batch, self.sources.rows, *self.row_shape
         rows = self._reshape(cast(data, dtype, self.options), shape)
         result = self._call().reduced(reduction, rows, self.weights)
         return self._reshape(result, self.shape)
 
     def softmax(self, data: mx.array) -> mx.array:
-        rows = self._reshape(data, (self.batch, self.size, 1, self.width))
+        rows = self._reshape(data, (self.batch, self.size, *self.row_shape))
         return self._reshape(self._call().softmax(rows), data.shape)
 
     def is_nonempty(self) -> mx.array:

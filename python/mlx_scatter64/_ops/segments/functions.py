@@ -9,7 +9,14 @@ from ..._core.dtypes import holds_every_value, is_integer
 from ..._core.float64 import cast
 from ..._ext import Reduction
 from .grouping import Grouping
-from .signatures import fused, fused_with_dtype, plain, segment_op, with_ddof, with_dtype
+from .signatures import (
+    fused,
+    fused_with_dtype,
+    plain,
+    segment_op,
+    with_ddof,
+    with_dtype,
+)
 from .softmax import log_softmax, logsumexp, softmax
 from .sparse import skipping_empty
 from .variance import variance

@@ -76,22 +76,15 @@ class Grouping(NamedTuple):
         self, reduction: Reduction, data: mx.array, dtype: mx.Dtype | None = None
     ) -> mx.array:
         """Gives the reduction's identity for an empty segment."""
-        dtype = dtype or data.dtype
+        dtype, kind = dtype or data.dtype, _ON_ENTRIES.get(reduction)
+        if kind and self.entries and self.entries.reduces(data.dtype, dtype):
+            return self.entries.reduce(kind, data, dtype)
         start = filled(self.shape, identity(reduction, dtype), dtype, self.options)
-        kind = _ON_ENTRIES.get(reduction)
-        if kind and (result := self._by_entries(kind, data, start)) is not None:
-            return result
-        options = self.options._replace(include_self=False)
-        return scatter(reduction, start, self.parsed_index, data, options)
-
-    def _by_entries(
-        self, reduction: SegmentReduction, data: mx.array, start: mx.array
-    ) -> mx.array | None:
-        """None if a scatter into `start` is the better way."""
-        if self.entries and self.entries.reduces(data.dtype, start.dtype):
-            return self.entries.reduce(reduction, data, start.dtype)
-        index, options = self.parsed_index, self.options
-        return reduce_if_grouping_pays(start, index, options, data, reduction)
+        index, options = self.parsed_index, self.options._replace(include_self=False)
+        result = kind and reduce_if_grouping_pays(start, index, options, data, kind)
+        if result is None:
+            return scatter(reduction, start, index, data, options)
+        return result
 
     def maxima_without_gradient(self, data: mx.array) -> mx.array:
         """For an op that subtracts them only to keep its numbers small."""
@@ -102,13 +95,15 @@ class Grouping(NamedTuple):
         self, data: mx.array, dtype: mx.Dtype, start: mx.array | None = None
     ) -> mx.array:
         """Adds each segment to any `start`, and divides by its number of rows."""
-        if start is None:
-            start = filled(self.shape, 0, dtype, self.options)
-            result = self._by_entries(SegmentReduction.MEAN, data, start)
-            if result is not None:
-                return result
-        options = self.options._replace(include_self=False)
-        return mean(start, self.parsed_index, data, options)
+        index, options = self.parsed_index, self.options._replace(include_self=False)
+        if start is not None:
+            return mean(start, index, data, options)
+        kind = SegmentReduction.MEAN
+        if self.entries and self.entries.reduces(data.dtype, dtype):
+            return self.entries.reduce(kind, data, dtype)
+        zeros = filled(self.shape, 0, dtype, options)
+        result = reduce_if_grouping_pays(zeros, index, options, data, kind)
+        return mean(zeros, index, data, options) if result is None else result
 
     def first_best(
         self, reduction: Reduction, data: mx.array, where: mx.array | None = None

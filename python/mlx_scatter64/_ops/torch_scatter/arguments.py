@@ -95,7 +95,9 @@ def by_csr(
     targets = Side(size, cleaned_offsets(pointers, options))
     ids = ids_of(targets, (*batch, length), options)
     grouping = _grouping(ids, 0, data.shape, axis, size, options)
-    entries = Entries(length, targets, Side(length), None, axis, grouping.shape, options)
+    entries = Entries(
+        length, targets, Side(length), None, axis, grouping.shape, options
+    )
     # Only in this form does torch_scatter ignore what `out` held.
     return Call(data, grouping._replace(entries=entries), None, out, indptr)
 

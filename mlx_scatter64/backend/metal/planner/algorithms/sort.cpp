@@ -33,7 +33,8 @@ void plan_sort(Plan& plan, EntryList& list, int bits) {
         CountDigits, {written(counts), written(entries), spare, count, step});
     plan.for_simd_groups(
         SumDigitCounts,
-        kDigitValues / (step.has_few_tiles ? kSimdWidth : 1) + (step.round == 0),
+        kDigitValues / (step.has_few_tiles ? kSimdWidth : 1) +
+            (step.round == 0),
         {written(counts), count, step});
     for_tiles(
         MoveEntries, {counts, written(entries), written(spare), count, step});

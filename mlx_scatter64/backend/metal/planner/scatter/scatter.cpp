@@ -73,7 +73,11 @@ class Planner : public ScatterPlan {
     int64_t slots = operand_.size();
     auto cells = add_filled_table(0, {slots, kSoftmaxCellWords});
     for (uint32_t adds : {false, true}) {
-      reduce(adds ? KernelId::AddTerms : KernelId::FindMaxima, layout, slots, cells);
+      reduce(
+          adds ? KernelId::AddTerms : KernelId::FindMaxima,
+          layout,
+          slots,
+          cells);
       for_items(KernelId::FinishCells, slots, {written(cells.buffer), adds})
           .kernel.is_wide |= is_wide || cells.is_wide();
     }

@@ -14,8 +14,9 @@ namespace {
 
 constexpr Buffer kResultBuffer = output_buffer(0);
 
-// The multiplier is 2^(31 + shift) / divisor, rounded up. It is too great by less
-// than 1, which adds less than 1 / divisor to the quotient of a 31-bit number.
+// The multiplier is 2^(31 + shift) / divisor, rounded up. It is too great by
+// less than 1, which adds less than 1 / divisor to the quotient of a 31-bit
+// number.
 Divisor divisor_of(int64_t divisor) {
   uint32_t shift = bits_to_cover(divisor);
   auto multiplier = tiles_to_cover(int64_t{1} << (31 + shift), divisor);
@@ -139,7 +140,7 @@ bool metal::grouping_pays(const SegmentLayout& layout) {
   // The gradient of a grouped maximum would copy halves to float32.
   return layout.width >= tuning::kGroupedRow &&
       row * layout.entries >= tuning::kGroupedElements &&
-      layout.targets <= tuning::kGroupedTargets * double(layout.entries) &&
+      layout.targets <= layout.entries / tuning::kGroupedSegment &&
       !(compares && is_half(layout.encoding));
 }
 
@@ -240,7 +241,8 @@ Plan DotEntries::plan(const Arrays& inputs) const {
   SegmentPlan plan(call_of(inputs));
   auto& layout = plan.layout;
   uint32_t lane_bits = std::min<uint32_t>(
-      std::bit_width(layout.channels / (2 * tuning::kDottedColumns)), kSimdBits);
+      std::bit_width(layout.channels / (2 * tuning::kDottedColumns)),
+      kSimdBits);
   plan.for_units(
       DotRows,
       layout.entries,
