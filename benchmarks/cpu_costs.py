@@ -1,11 +1,14 @@
 """Measure the CPU backend's overhead per call, scaling and memory."""
 
+from functools import partial
+
 import chains
 import mlx.core as mx
+import numpy as np
 from report import Targets, print_row, start_table
 
 import mlx_scatter64 as s64
-from mlx_scatter64._cli.bench.contenders import OURS, on_mlx, our_call, ours
+from mlx_scatter64._cli.bench.contenders import OURS, evaluated, on_mlx, our_call, ours
 from mlx_scatter64._cli.bench.timing import Contender, time_together
 from mlx_scatter64._cli.bench.workloads import (
     PATTERNS,
@@ -37,6 +40,26 @@ def chained_steps(targets: Targets) -> None:
         return [1000 * t.median_ms for t in time_together(pair, 101).values()]
 
     chains.compare_sizes(targets, "step", "us", microseconds)
+
+
+def masked_add(targets: Targets) -> None:
+    start_table(
+        "2^21 int64 elements, median in ms",
+        *("True elements", "`at(x)[mask].add(1)`", "`mx.where(mask, x, y)`"),
+    )
+    x, y = mx.arange(2**21, dtype=mx.int64), mx.arange(1, 2**21 + 1, dtype=mx.int64)
+    for share in (0.002, 0.5):
+        mask = mx.random.bernoulli(share, x.shape, key=mx.random.key(0))
+        is_right = partial(np.array_equal, np.array(x + mask))
+        calls = {
+            OURS: lambda mask=mask: evaluated(s64.at(x)[mask].add(1)),
+            "where": lambda mask=mask: evaluated(mx.where(mask, y, x)),
+        }
+        contenders = [Contender(name, run, is_right) for name, run in calls.items()]
+        added, chosen = (t.median_ms for t in time_together(contenders, 31).values())
+        print_row(f"{share:.1%}", f"{added:.2f}", f"{chosen:.2f}")
+        name = f"An add through a mask, {share:.1%} true: ours / `mx.where`"
+        targets.at_most(name, added / chosen, 1.25)
 
 
 def on_one_thread(work: Workload) -> Contender:
@@ -76,7 +99,7 @@ def growth_and_memory(targets: Targets) -> None:
 def main() -> None:
     mx.set_default_device(mx.cpu)
     targets = Targets()
-    for measure in (tiny_call, chained_steps, growth_and_memory):
+    for measure in (tiny_call, chained_steps, masked_add, growth_and_memory):
         measure(targets)
     targets.print()
 

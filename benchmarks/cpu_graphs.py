@@ -95,7 +95,7 @@ def is_close(wanted: list[Any], found: list[Any]) -> bool:
 
 
 def compare(title: str, work: Softmax | Layer, targets: Targets) -> None:
-    calls = {
+    calls: dict[str, list[Callable[[], Any]]] = {
         name: [
             in_mlx(work, is_compiled=flag, is_grouped=name != OURS)
             for flag in (False, True)

@@ -23,9 +23,10 @@ Layer = dict[str, mx.array]
 
 class Graph(NamedTuple):
     features: mx.array
-    # Edge k carries a message from node sources[k] to node targets[k].
-    sources: mx.array
-    targets: mx.array
+    # Edge k carries a message from node sources.ids[k] to node targets.ids[k]. They
+    # are grouped once, for every layer and step. The gradient needs them by source.
+    sources: s64.Segments
+    targets: s64.Segments
     communities: mx.array
 
 
@@ -41,8 +42,8 @@ def make_graph(rng: np.random.Generator) -> Graph:
     return Graph(
         features=mx.array(features / 3, mx.float32),
         # Each node also sends a message to itself.
-        sources=mx.array(np.concatenate([sources, nodes])),
-        targets=mx.array(np.concatenate([targets, nodes])),
+        sources=s64.Segments.from_ids(np.concatenate([sources, nodes]), NODES),
+        targets=s64.Segments.from_ids(np.concatenate([targets, nodes]), NODES),
         communities=mx.array(communities),
     )
 
@@ -64,12 +65,13 @@ def make_network(rng: np.random.Generator) -> list[Layer]:
 def attend(layer: Layer, x: mx.array, graph: Graph) -> mx.array:
     """Each node takes a weighted mean of its neighbors, with weights for each head."""
     h = (x @ layer["projection"]).reshape(NODES, *layer["as_source"].shape)
-    scores = s64.at((h * layer["as_source"]).sum(-1))[graph.sources].get()
-    scores += s64.at((h * layer["as_target"]).sum(-1))[graph.targets].get()
+    scores = s64.at((h * layer["as_source"]).sum(-1))[graph.sources.ids].get()
+    scores += s64.at((h * layer["as_target"]).sum(-1))[graph.targets.ids].get()
     leaky_relu = mx.maximum(scores, 0.2 * scores)
-    attention = s64.segment_softmax(leaky_relu, graph.targets, NODES)
-    messages = attention[..., None] * s64.at(h)[graph.sources].get()
-    return s64.segment_sum(messages, graph.targets, NODES).reshape(NODES, -1)
+    attention = s64.segment_softmax(leaky_relu, graph.targets)
+    # This reads, weights and adds the rows of h, and never holds a row for each edge.
+    sums = s64.segment_sum(h, graph.targets, indices=graph.sources, weights=attention)
+    return sums.reshape(NODES, -1)
 
 
 def predict(network: list[Layer], graph: Graph) -> mx.array:
@@ -98,7 +100,8 @@ def main() -> None:
     steps = parser.parse_args().steps
     rng = np.random.default_rng(0)
     graph, network = make_graph(rng), make_network(rng)
-    print(f"{NODES} nodes and {graph.sources.size} edges, on {mx.default_device()}")
+    edges = len(graph.sources.ids)
+    print(f"{NODES} nodes and {edges} edges, on {mx.default_device()}")
     for number in range(1, steps + 1):
         loss, network = step(network, graph)
         mx.eval(loss, network)

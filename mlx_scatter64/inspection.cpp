@@ -1,10 +1,14 @@
 #include "mlx_scatter64/inspection.h"
+
+#include <set>
+
 #include "mlx/transforms.h"
 #include "mlx_scatter64/backend/cpu/scatter/task.h"
 #include "mlx_scatter64/backend/metal/planner/planner.h"
 #include "mlx_scatter64/ops/float64.h"
 #include "mlx_scatter64/ops/nonzero.h"
 #include "mlx_scatter64/ops/primitives.h"
+#include "mlx_scatter64/ops/segments.h"
 
 namespace mlx_scatter64 {
 
@@ -15,6 +19,13 @@ const mx::array& behind_view(const mx::array& result) {
   bool is_view =
       primitive_of<Float64Bits>(result) && result.dtype() == mx::float64;
   return is_view ? result.inputs()[0] : result;
+}
+
+// The ops on grouped entries reshape their arrays.
+const mx::array& behind_reshapes(const mx::array& a) {
+  bool is_view = a.has_primitive() &&
+      is_named(a, {"Reshape", "Squeeze", "Guard", "StopGradient"});
+  return is_view ? behind_reshapes(a.inputs()[0]) : a;
 }
 
 // The node's op again, with that request.
@@ -37,7 +48,7 @@ bool can_force(const mx::array& node, Strategy strategy) {
 } // namespace
 
 metal::Plan metal_plan(const mx::array& result) {
-  auto& node = behind_view(result);
+  auto& node = behind_view(behind_reshapes(result));
   auto* primitive = primitive_of<Planned>(node);
   if (!primitive) {
     throw std::invalid_argument(
@@ -61,6 +72,13 @@ metal::Plan metal_plan(const mx::array& result) {
     prepend(metal::plan_widening(values.inputs()[0]));
   } else if (primitive_of<MarkNonzero>(values)) {
     prepend(metal_plan(values));
+  }
+  std::set<mx::Primitive*> earlier;
+  for (auto& input : inputs) {
+    auto* own = primitive_of<Segmented>(behind_reshapes(input));
+    if (own && earlier.insert(own).second) {
+      prepend(metal_plan(input));
+    }
   }
   return plan;
 }

@@ -52,7 +52,7 @@ array gradient(const SegmentCall& call, SegmentInput input) {
     if (auto ids = call.with_ids().arrays[kTargetIds];
         ids && ids->shape(0) == 1) {
       auto& rows = call[kTargetRows];
-      auto index = mx::squeeze(*ids, 0, call.s);
+      auto index = mx::stop_gradient(mx::squeeze(*ids, 0, call.s), call.s);
       auto as_unsigned = index.itemsize() == 8 ? mx::uint64 : mx::uint32;
       return gather(
           rows,

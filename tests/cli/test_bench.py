@@ -43,9 +43,10 @@ def test_each_workload_is_timed_beside_its_rivals(device, capsys):
         "sorted, 2^16 slots": {*rivals, "sorted hint"},
         "float32, uniform, 2^16 slots": {"ours", stock, "ours, deterministic"},
         "float32, sorted, 2^16 slots": {"ours", stock, "ours, deterministic"},
+        "a fused sum of float32 rows of 64": {"ours", "ours, from plain ids", stock},
         "a sort of int64 keys": {"ours", stock},
     }
-    assert len(found) == len(PATTERNS) + 3
+    assert len(found) == len(PATTERNS) + 4
     for result in found:
         table = result["contenders"]
         names = {name for name in table if "MPS" not in name}

@@ -32,7 +32,8 @@ def test_the_first_step_matches_pytorch():
     example = SimpleNamespace(**runpy.run_path(PATH))
     rng = np.random.default_rng(0)
     graph, network = example.make_graph(rng), example.make_network(rng)
-    x, sources, targets, communities = (torch.tensor(np.array(a)) for a in graph)
+    arrays = graph.features, graph.sources.ids, graph.targets.ids, graph.communities
+    x, sources, targets, communities = (torch.tensor(np.array(a)) for a in arrays)
     edges = np.zeros((example.NODES, example.NODES, 1), np.float32)
     np.add.at(edges, (targets, sources), 1)
     layers = [

@@ -13,9 +13,17 @@ import pytest
 from keys import check_groups, check_lookup, check_nonzero
 from mlx_scatter64 import atomic_add, atomic_cas, group, lookup, nonzero, segment_sum
 from mlx_scatter64._cli.check import cases as check_cases
+from mlx_scatter64._cli.check.command import describe_mismatch
+from mlx_scatter64._cli.check.segments import SEGMENT_CASES
 from mlx_scatter64._cli.check.transforms import CompositeCase
 from mlx_scatter64._core.options import Options
-from mlx_scatter64._ext import find_ties, metal_kernels, metal_plan, strategy_of
+from mlx_scatter64._ext import (
+    find_ties,
+    metal_kernels,
+    metal_plan,
+    segment_softmax,
+    strategy_of,
+)
 from mlx_scatter64._indexing.parser import ParsedIndex
 from pages import ROOT
 from reference import (
@@ -109,6 +117,23 @@ def run_long_sum(used, data, ids, size):
     assert (np.bincount(np.array(ids), minlength=size) == np.array(result).T).all()
 
 
+def run_softmax(used, ids):
+    """`ids` are from 0 to 39. All the values are equal."""
+    x = mx.ones(len(ids))
+    mx.eval(x)
+    shares = segment_softmax(x, ParsedIndex([ids]), Options("softmax"), (40,))
+    used |= planned(shares)
+    np.testing.assert_allclose(shares, 1 / np.bincount(ids)[np.array(ids)], 1e-6)
+
+
+def run_segments(used):
+    """tests/ops/test_fused_segments.py and test_grouped.py go into more detail."""
+    for case in SEGMENT_CASES:
+        problem = case.problem()
+        used |= planned(result := problem.scatter())
+        assert describe_mismatch(result, problem) is None
+
+
 def run_ties(used, shape, index):
     x = np.random.default_rng(0).integers(0, 2, shape)
     ties = find_ties(to_mlx(x), ParsedIndex([index]), Options("ties"), mx.array(1))
@@ -170,6 +195,7 @@ def test_every_kernel_with_32_bit_offsets():
     for index_dtype in (mx.int16, mx.int32, mx.int64):
         run_atomics(used, mx.array([3, 3, 1] + [0] * 2000, index_dtype))
     run_searches(used, index)
+    run_segments(used)
 
     floats = np.arange(3, dtype=np.float32)
     check("add", np.zeros(3), slice(3), floats)
@@ -223,6 +249,7 @@ def test_every_kernel_with_64_bit_offsets(far_apart):
     run_sums(used, (5,), repeated)
     run_ties(used, (5,), repeated)
     run_long_sum(used, mx.ones(513), many_ids, 4)
+    run_softmax(used, many_ids)
 
     # Here the strides of the operand and of the updates are the long ones.
     check("add", np.arange(3), np.arange(3), unaligned)

@@ -2,6 +2,7 @@
 
 import zlib
 
+import ml_dtypes
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -177,15 +178,13 @@ def test_special_floats(dtype):
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32", "float64"])
 def test_a_mean_neither_overflows_nor_underflows_nor_cancels(dtype):
-    import ml_dtypes
-
     limits = ml_dtypes.finfo(dtype)
     most, least = float(limits.max), float(limits.smallest_subnormal)
-    segments = [[most] * 600, [least * 3, least * 5], [2.0**30, 3, -(2.0**30)]]
-    segments += [[1] * 512 + [2.0**100] * 512]
+    segments = [[most] * 600, [least * -3, least * 11], [2.0**30, 3, -(2.0**30)]]
+    segments += [[1] * 512 + [2.0**100] * 512, [2.0**100] * 512 + [1] * 512]
     data = to_mlx(np.concatenate(segments).astype(dtype))
     offsets = s64.Segments.from_offsets(np.cumsum([0, *map(len, segments)]))
-    wanted = np.array([most, least * 4, 1, 2.0**99]).astype(dtype)
+    wanted = np.array([most, least * 4, 1, 2.0**99, 2.0**99]).astype(dtype)
     assert_same(s64.segment_mean(data, offsets), wanted)
 
 

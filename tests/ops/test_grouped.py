@@ -1,5 +1,6 @@
 """`Segments`: what it holds, and that every segment op takes one."""
 
+import itertools
 import zlib
 
 import mlx.core as mx
@@ -132,7 +133,7 @@ def test_other_dtypes_give_what_plain_ids_give(rng, name, dtype):
 
 def softmax_by_numpy(x, offsets):
     result = np.zeros(x.shape)
-    for first, end in zip(offsets, offsets[1:], strict=False):
+    for first, end in itertools.pairwise(offsets):
         terms = np.exp(x[first:end] - x[first:end].max(0, initial=-INF))
         result[first:end] = terms / terms.sum(0)
     return result
@@ -158,7 +159,7 @@ def test_a_softmax_and_its_gradient_on_long_segments(rng, lengths, width):
     )
     wanted = softmax_by_numpy(x.astype(float), offsets)
     np.testing.assert_allclose(shares, wanted, 1e-5)
-    for first, end in zip(offsets, offsets[1:], strict=False):
+    for first, end in itertools.pairwise(offsets):
         own = slice(first, end)
         distances = change[own] - (wanted[own] * change[own]).sum(0)
         error = np.abs(np.array(gradient)[own] - wanted[own] * distances)
@@ -166,11 +167,23 @@ def test_a_softmax_and_its_gradient_on_long_segments(rng, lengths, width):
     assert not np.array(gradient)[wanted == 0].any()
 
 
-def test_a_softmax_of_special_values():
+@pytest.mark.races
+def test_a_softmax_by_plain_ids_repeats_and_keeps_its_smallest_terms(rng):
+    x = np.concatenate([[0], np.full(30_000, -22.3), rng.standard_normal(999) * 4])
+    ids = np.repeat([0, 1], [30_001, 999])
+    first, second = (s64.segment_softmax(x.astype("f"), ids, 2) for _ in range(2))
+    assert_same_bits(first, to_numpy(second))
+    wanted = softmax_by_numpy(x.astype("f").astype(float), [0, 30_001, len(x)])
+    np.testing.assert_allclose(first, wanted, 2e-6)
+
+
+@pytest.mark.parametrize("is_grouped", [False, True])
+def test_a_softmax_of_special_values(is_grouped):
     x = [NAN, -INF, -INF, -INF, 3e38, 3e38, INF, 1, NAN, 1, -3e38, -3e38]
-    segments = from_offsets([1, 3, 6, 8, 10, 12])
+    offsets = np.array([1, 3, 6, 8, 10, 12])
+    ids = from_offsets(offsets) if is_grouped else ids_of_offsets(offsets, len(x))
     [shares], [gradient] = mx.vjp(
-        lambda x: s64.segment_softmax(x, segments),
+        lambda x: s64.segment_softmax(x, ids, 5),
         [mx.array(x)],
         [mx.array([NAN, INF, NAN, NAN, 1, 3, 0, 0, 0, 0, 4, 0])],
     )
@@ -214,6 +227,7 @@ def test_the_bits_of_a_segment_depend_on_it_alone(rng, name):
         assert_same_bits(result(3, 1), result(100, 1))
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("make", [lambda a: from_ids(a, 3), from_offsets])
 def test_it_passes_through_eval_compile_and_vmap(make):
     batch, data = mx.array([[0, 1, 1, 3], [0, 0, 2, 2]]), mx.array([1, 2, 4, 8])

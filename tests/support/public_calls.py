@@ -62,6 +62,21 @@ CALLS = {
         for name, function in by_name(s64, "segment_").items()
     },
     **{
+        f"fused {name}": lambda x, i, u, f=function: f(
+            x, i, x.size, indices=i, weights=u, fill_value=0
+        )
+        for name, function in by_name(
+            s64, ("segment_sum", "segment_mean", "segment_max")
+        ).items()
+    },
+    "from_ids": lambda x, i, u: s64.Segments.from_ids(i, x.size),
+    **{
+        f"{name} by offsets": lambda x, i, u, f=function: f(
+            u, s64.Segments.from_offsets(pointers(x))
+        )
+        for name, function in by_name(s64, ("segment_s", "segment_var")).items()
+    },
+    **{
         f"torch_scatter.{name}{', out' * has_out}": in_torch_scatter(
             name, function, has_out
         )

@@ -194,6 +194,16 @@ def test_a_dropped_entry_affects_no_derivative(reduction, deterministic):
     assert mx.jvp(function, primals, primals)[1][0].tolist() == [12, 0]
 
 
+def test_distinct_ids_may_read_one_row():
+    def total(table):
+        options = {"unique_indices": True, "deterministic": True}
+        return s64.segment_sum(
+            table, mx.arange(99), 99, indices=[0] * 99, **options
+        ).sum()
+
+    assert mx.grad(total)(mx.ones(1)).tolist() == [99]
+
+
 def test_a_nan_takes_the_gradient_of_its_maximum():
     pairs = s64.Segments.from_offsets([0, 3])
     found = mx.grad(lambda x: s64.segment_max(x, pairs).sum())(mx.array([NAN, 1, NAN]))

@@ -317,6 +317,10 @@ SEARCHES = {
     "group": flat_groups(3, True),
     "lookup": lambda keys: s64.lookup(keys, keys + 1),
     "nonzero": lambda x: s64.nonzero(x, 3),
+    "Segments": lambda ids: (
+        *s64.Segments.from_ids(ids, 3),
+        s64.segment_sum(ids, s64.Segments.from_offsets(ids), indices=ids, weights=ids),
+    ),
 }
 
 

@@ -21,6 +21,7 @@ from mutations import Mutation
 from mutations.cpu import CPU_MUTATIONS
 from mutations.distributed import RANK_MUTATIONS
 from mutations.engines import FLOAT_MUTATIONS, MUTATIONS, OLD_VALUE_MUTATIONS
+from mutations.entries import CPU_ENTRY_MUTATIONS, GPU_ENTRY_MUTATIONS
 from mutations.graph import (
     CHECK_MUTATIONS,
     DERIVATIVE_MUTATIONS,
@@ -85,6 +86,7 @@ OPS = """ops/segments ops/mean ops/bincount indexing/grammar patch/mlx/patch ops
     ops/segment_memory core/memory core/options ops/at_errors"""
 SEGMENTS = """ops/segment_statistics ops/float_rule ops/torch_scatter ops/power
     patch/mlx/scopes"""
+ENTRIES = "ops/fused_segments ops/grouped transforms/fused_transforms"
 GROUPS = [
     (PATH_MUTATIONS + TILING_MUTATIONS, Suite(f"kernels/paths {RESULTS}", ON_GPU)),
     (RUN_MUTATIONS, Suite("kernels/runs kernels/paths", ON_GPU)),
@@ -109,6 +111,8 @@ GROUPS = [
     (INPUT_MUTATIONS, Suite(INPUTS, ON_CPU)),
     (OP_MUTATIONS, Suite(OPS, ON_CPU)),
     (SEGMENT_MUTATIONS, Suite(SEGMENTS, ON_CPU)),
+    (GPU_ENTRY_MUTATIONS, Suite(ENTRIES, ON_GPU)),
+    (CPU_ENTRY_MUTATIONS, Suite(f"{ENTRIES} backend/cpu/grouped_loops", ON_CPU)),
     (RANK_MUTATIONS, Suite("distributed/ranks", "gpu-random-2")),
 ]
 SUITES = {mutation: suite for group, suite in GROUPS for mutation in group}

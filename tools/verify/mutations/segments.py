@@ -36,7 +36,10 @@ SEGMENT_MUTATIONS = [
         "== 0 ? 0.f",
     ),
     Mutation(
-        "a softmax whose exponential lacks a term", CPU_EXP, "1.f / 120 * r", "0 * r"
+        "a softmax whose exponential lacks a term",
+        "kernels/shared/exp.h",
+        "1.f / 120 * r",
+        "0 * r",
     ),
     Mutation(
         "a logsumexp that shifts by infinity",
@@ -91,9 +94,9 @@ SEGMENT_MUTATIONS = [
     ),
     Mutation(
         "pointers that descend, taken as sorted",
-        ARGUMENTS,
-        "compat.scan(mx.cummax, mx.maximum(pointers, 0, stream=stream), stream)",
-        "mx.maximum(pointers, 0, stream=stream)",
+        "mlx_scatter64/backend/cpu/segments/group.cpp",
+        "most = std::max(most, given[i]);",
+        "most = std::max<Offset>(0, given[i]);",
     ),
     Mutation(
         "a CSR sum that starts from out",

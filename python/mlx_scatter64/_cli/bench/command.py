@@ -1,4 +1,4 @@
-"""The `bench` command, which times sums and a sort on this machine."""
+"""The `bench` command, which times sums, a fused sum and a sort on this machine."""
 
 import functools
 import json
@@ -11,6 +11,7 @@ import mlx.core as mx
 from ... import _ext
 from ..machine import describe_machine, print_machine
 from .contenders import OURS, on_mlx, our_call, ours, stock, stock_name
+from .fused import WIDTH, fused_contenders
 from .sorts import sort_contenders
 from .timing import Contender, WrongResult, milliseconds, time_together
 from .workloads import PATTERNS, Pattern, Workload, format_count, make_workload
@@ -75,12 +76,16 @@ def _other_results(count: int) -> Iterator[dict[str, Any]]:
         ]
         yield _result(f"float32, {pattern}", work, others)
     keys = make_workload(Pattern("uniform", 1), count).updates
-    yield {
-        "workload": "a sort of int64 keys",
-        "updates": count,
-        "strategy": "none",
-        "contenders": measure(sort_contenders(keys)),
-    }
+    for name, contenders in [
+        (f"a fused sum of float32 rows of {WIDTH}", fused_contenders(count)),
+        ("a sort of int64 keys", sort_contenders(keys)),
+    ]:
+        yield {
+            "workload": name,
+            "updates": count,
+            "strategy": "none",
+            "contenders": measure(contenders),
+        }
 
 
 def _result(name: str, work: Workload, others: list[Contender]) -> dict[str, Any]:

@@ -21,11 +21,12 @@ from .layouts import (
     UNIQUE_PATHS,
 )
 from .problem import COMBINE, Case
+from .segments import SEGMENT_CASES, SegmentCase
 from .sums import COUNT_CASES, CountCase
 from .transforms import CompositeCase
 from .values import EXACT_COMPLEX
 
-AnyCase = Case | CountCase | SearchCase | CompositeCase
+AnyCase = Case | CountCase | SearchCase | SegmentCase | CompositeCase
 
 # A method and two dtypes, which alternate over the layouts of KERNEL_PATHS. A 32-bit
 # element is updated with its own atomics, while smaller elements share a 32-bit word.
@@ -92,5 +93,6 @@ def cases() -> Iterator[AnyCase]:
     for dtype in (mx.float16, mx.bfloat16, mx.float32):
         yield Case("divide", dtype, SMALL_OUTPUT, deterministic=True)
     yield from SEARCH_CASES
+    yield from SEGMENT_CASES
     for composite in COMPOSITES:
         yield from composite.cases()

@@ -19,6 +19,7 @@ from ..._ops.at import at
 from ..._ops.keys import group, lookup
 from ..._ops.onnx import scatter_nd
 from ..._ops.segments import functions as segments
+from ..._ops.segments.grouped import Segments
 from ..._ops.torch_scatter.functions import segment_mean_csr
 from .problem import COMBINE
 from .transforms import Composite, Vector
@@ -70,6 +71,22 @@ def _segment_op(
         (data, _IDS),
         **options,
     )
+
+
+def _fused(name: str, statistic: Callable[[Vector], Any]) -> Composite:
+    function = getattr(segments, f"segment_{name}")
+    indices = [1, 0, 0, 1, 1]
+
+    def call(x: mx.array, weights: mx.array, ids: mx.array) -> Any:
+        by_id = Segments.from_ids(ids, 2)
+        return function(x, by_id, indices=indices, weights=weights, fill_value=0)
+
+    def wanted(x: Vector, weights: Vector, ids: list[int]) -> Vector:
+        entries = [x[i] * w for i, w in zip(indices, weights, strict=True)]
+        return _per_segment(statistic)(entries, ids)
+
+    arguments = _POSITIVE, _FLOATS, _IDS
+    return Composite(f"fused {name}, float32", call, wanted, arguments, **_BOTH_DERIVED)
 
 
 def _update(
@@ -163,6 +180,8 @@ COMPOSITES = [
     _segment_op("softmax", _softmax, **_DERIVED),
     _segment_op("log_softmax", _log_softmax, **_DERIVED),
     _segment_op("softmax", _softmax, (mx.float64, _FLOATS[1]), tolerance=1e-14),
+    _fused("mean", statistics.mean),
+    _fused("max", max),
     _update("maximum", _POSITIVE, (mx.float32, [2, -2, 0.25, 3, 0.5]), **_BOTH_DERIVED),
     _update("divide", _COMPLEX_SLOTS, _COMPLEX, **_BOTH_DERIVED),
     _update("minimum", _COMPLEX_SLOTS, _COMPLEX, **_BOTH_DERIVED),

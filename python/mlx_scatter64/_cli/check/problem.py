@@ -8,7 +8,7 @@ import math
 import operator
 import random
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,7 +44,7 @@ class Problem:
     """A call that is ready to run, and the flattened result that it must give."""
 
     scatter: Callable[[], mx.array]
-    wanted: list[complex]
+    wanted: Sequence[complex]
     # The error allowed: absolute for a value up to 1, and relative for a larger one.
     tolerance: float = 0
     # Whether its threads contend, so that another run might give another result.

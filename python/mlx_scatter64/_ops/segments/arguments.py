@@ -103,7 +103,8 @@ def checked(
         None if weights is None else _by_head(weights, axes, options),
         axis,
         (*shape[:axis], count, *shape[axes.stop :]),
-        options._replace(mode="drop"),
+        # A promise about the ids does not hold for the indices.
+        options._replace(mode="drop", unique_indices=False, indices_are_sorted=False),
     )
     ids, options = ids_of(entries.targets, entry_shape, options), entries.options
     # A result over a Segments repeats, even where a scatter helps to compute it.
