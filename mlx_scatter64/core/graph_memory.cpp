@@ -7,6 +7,7 @@
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/core/capacity.h"
 #include "mlx_scatter64/ops/primitives.h"
+#include "mlx_scatter64/ops/segments.h"
 #include "mlx_scatter64/transforms/pass_through.h"
 
 namespace mlx_scatter64 {
@@ -148,12 +149,13 @@ class Estimate {
       storage_[output.id()] = Storage::Dense;
       bytes += element_count(output.shape()) * output.itemsize();
     }
-    if (is_scan || primitive_of<Exponentials>(node)) {
-      // These copy their values, if those are not dense.
-      auto& values = inputs[is_scan ? 0 : kUpdates];
-      bytes += storage_of(values) == Storage::Dense
-          ? 0
-          : element_count(values.shape()) * values.itemsize();
+    for (size_t n = 0; n < inputs.size(); ++n) {
+      // A copy of an input that is not dense may outlast the node.
+      bool needs_dense = (is_scan && n == 0) || primitive_of<Segmented>(node) ||
+          (primitive_of<Exponentials>(node) && n == kUpdates);
+      if (needs_dense && storage_of(inputs[n]) != Storage::Dense) {
+        bytes += element_count(inputs[n].shape()) * inputs[n].itemsize();
+      }
     }
     // Only a loop over dense or scalar inputs writes in place.
     bool is_in_place =

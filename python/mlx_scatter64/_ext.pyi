@@ -90,18 +90,17 @@ class SegmentReduction(enum.Enum):
     MAXIMUM = ...
     MINIMUM = ...
 
+def entries_fit(
+    batch: float, entries: float, rows: float, heads: float, channels: float, /
+) -> bool: ...
+def entries_take(dtype: Dtype, stream: Stream, /) -> bool: ...
+
 _Side: TypeAlias = tuple[int, array | None, array | None, array | None]
 
 class SegmentCall:
     def __init__(
         self, op: str, stream: Stream, entries: int, targets: _Side, sources: _Side, /
     ) -> None: ...
-    @staticmethod
-    def fits(
-        batch: float, entries: float, rows: float, heads: float, channels: float, /
-    ) -> bool: ...
-    @staticmethod
-    def takes(dtype: Dtype, stream: Stream, /) -> bool: ...
     def grouped(self) -> list[array]:
         """The targets' offsets, order and ids."""
 

@@ -41,10 +41,10 @@ void bind_segments(nb::module_& m) {
       .value("MEAN", SegmentReduction::Mean)
       .value("MAXIMUM", SegmentReduction::Maximum)
       .value("MINIMUM", SegmentReduction::Minimum);
+  m.def("entries_fit", &SegmentCall::fits);
+  m.def("entries_take", &SegmentCall::takes);
   nb::class_<SegmentCall>(m, "SegmentCall")
       .def("__init__", &construct)
-      .def_static("fits", &SegmentCall::fits)
-      .def_static("takes", &SegmentCall::takes)
       .def(
           "grouped",
           [](const SegmentCall& call) {

@@ -108,7 +108,7 @@ def test_the_command_needs_only_mlx(tmp_path):
     arguments = ["-m", "mlx_scatter64", "bench", "--updates", str(FEWEST)]
     done = python(*["-m", "metalsim"] * is_simulated, *arguments, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("; 2^14 updates; ours is ") == len(PATTERNS) + 3
+    assert done.stdout.count("; 2^14 updates; ours is ") == len(PATTERNS) + 4
     # A time in the simulator would say nothing about a GPU.
     assert ("median_ms" in done.stdout) != is_simulated
     assert ("device_atomics" in done.stdout) == is_simulated

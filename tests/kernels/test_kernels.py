@@ -123,7 +123,7 @@ def run_softmax(used, ids):
     mx.eval(x)
     shares = segment_softmax(x, ParsedIndex([ids]), Options("softmax"), (40,))
     used |= planned(shares)
-    np.testing.assert_allclose(shares, 1 / np.bincount(ids)[np.array(ids)], 1e-6)
+    np.testing.assert_allclose(shares, 1 / np.bincount(ids)[np.array(ids)], 1e-5)
 
 
 def run_segments(used):

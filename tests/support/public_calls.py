@@ -69,10 +69,12 @@ CALLS = {
             s64, ("segment_sum", "segment_mean", "segment_max")
         ).items()
     },
+    "from_offsets": lambda x, i, u: s64.Segments.from_offsets(i),
     "from_ids": lambda x, i, u: s64.Segments.from_ids(i, x.size),
+    # Without from_offsets, which would be a second call with a memory check of its own.
     **{
         f"{name} by offsets": lambda x, i, u, f=function: f(
-            u, s64.Segments.from_offsets(pointers(x))
+            u, s64.Segments(pointers(x), (), ())
         )
         for name, function in by_name(s64, ("segment_s", "segment_var")).items()
     },

@@ -121,14 +121,14 @@ def test_no_sum_with_totals_depends_on_the_threads(count, shape, strategy, dtype
     # These cancel, and how much of the rest survives them depends on the order.
     data[[0, -1]], ids[[0, -1]] = 2.0**50, 1
     data[-1] *= -1
-    arguments = *to_mlx((data, ids)), shape[0]
+    arguments = to_mlx((np.zeros(shape, dtype), ids, data))
     if dtype == "bfloat16":
-        assert strategy_of(s64.segment_sum(*arguments)) == strategy
-    first = to_numpy(s64.segment_sum(*arguments))
+        assert strategy_of(s64.scatter_add(*arguments)) == strategy
+    first = to_numpy(s64.scatter_add(*arguments))
     assert_accurate(first, np.zeros(shape, dtype), ids, data, 1e-4)
     for limit in (1, 2, 8):
         s64.set_thread_limit(limit)
-        assert_same_bits(s64.segment_sum(*arguments), first)
+        assert_same_bits(s64.scatter_add(*arguments), first)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])

@@ -10,7 +10,13 @@ from ..._core.convert import filled
 from ..._core.dtypes import is_inexact
 from ..._core.float64 import cast
 from ..._core.options import Options
-from ..._ext import SegmentCall, SegmentReduction, checked_stream
+from ..._ext import (
+    SegmentCall,
+    SegmentReduction,
+    checked_stream,
+    entries_fit,
+    entries_take,
+)
 from .grouped import Side, segment_call
 
 
@@ -49,7 +55,7 @@ class Entries(NamedTuple):
         """Whether the kernels can do these entries' arithmetic in `dtype`."""
         stream = checked_stream(self.options.op, self.options.stream)
         rows = max(self.targets.rows, self.sources.rows)
-        return SegmentCall.takes(dtype, stream) and SegmentCall.fits(
+        return entries_take(dtype, stream) and entries_fit(
             self.batch, self.size, rows, *self.row_shape
         )
 
