@@ -242,11 +242,7 @@ Arrays Updating::vjp(
     const Arrays&,
     const std::vector<int>& argnums,
     const Arrays&) {
-  Arrays zeros;
-  for (int arg : argnums) {
-    zeros.push_back(mx::zeros_like(primals[arg], stream()));
-  }
-  return zeros;
+  return zero_cotangents(primals, argnums, stream());
 }
 
 Arrays Gather::jvp(

@@ -19,6 +19,18 @@ namespace mlx_scatter64::derivatives {
 
 using mx::array;
 
+/** The vjp of an op on integers. */
+inline Arrays zero_cotangents(
+    const Arrays& primals,
+    const std::vector<int>& argnums,
+    mx::Stream s) {
+  Arrays zeros;
+  for (int arg : argnums) {
+    zeros.push_back(mx::zeros_like(primals[arg], s));
+  }
+  return zeros;
+}
+
 /** A call that is being differentiated. */
 struct Primal : Call {
   array operand;

@@ -12,6 +12,7 @@
 #include "mlx_scatter64/core/graph_memory.h"
 #include "mlx_scatter64/ops.h"
 #include "mlx_scatter64/transforms/batches.h"
+#include "mlx_scatter64/transforms/linear.h"
 
 namespace mlx_scatter64 {
 
@@ -237,11 +238,7 @@ Arrays Segmented::vjp(
     const Arrays&,
     const std::vector<int>& argnums,
     const Arrays&) {
-  Arrays zeros;
-  for (int arg : argnums) {
-    zeros.push_back(mx::zeros_like(primals[arg], stream()));
-  }
-  return zeros;
+  return derivatives::zero_cotangents(primals, argnums, stream());
 }
 
 Arrays ReduceEntries::jvp(

@@ -77,7 +77,7 @@ void dot_tile(
     int64_t column) {
   constexpr int64_t kLanes =
       std::min<int64_t>(size, kVectorBytes / sizeof(Single<T>));
-  with_lanes<kLanes>([&call, &pairs, head, column] {
+  with_lanes<kLanes>([=, &call, &pairs] {
     auto* targets = call.data<T>(kTargetRows) + column;
     auto* sources = call.data<T>(kSourceRows) + column;
     int64_t width = call.width, pitch = call.source_pitch;

@@ -45,21 +45,18 @@ void reduce_tile(
   auto columns_of = [&](SegmentInput input) {
     return call.starts[input] ? call.data<T>(input) + column : nullptr;
   };
-  with_lanes<kLanes>([&window,
-                      entries = window.entries,
-                      sources = window.sources,
-                      prefetches = misses_cache(call, call.sources),
-                      reduce = Reduce(call),
-                      rows = columns_of(kSourceRows),
-                      weights = weights_of(kWeights),
-                      source_gate = columns_of(kSourceGate),
-                      target_gate = columns_of(kTargetGate),
-                      gate_weights = weights_of(kGateWeights),
-                      is_transposed = call.is_transposed,
-                      pitch = int64_t{call.source_pitch},
-                      width = int64_t{call.width},
-                      column,
-                      to] {
+  with_lanes<kLanes>([=, &call, &window] {
+    // As locals, so the compiler knows that no store changes them.
+    const Reduce reduce(call);
+    auto *entries = window.entries, *sources = window.sources;
+    auto* rows = columns_of(kSourceRows);
+    auto* source_gate = columns_of(kSourceGate);
+    auto* target_gate = columns_of(kTargetGate);
+    auto weights = weights_of(kWeights),
+         gate_weights = weights_of(kGateWeights);
+    bool is_transposed = call.is_transposed;
+    bool prefetches = misses_cache(call, call.sources);
+    int64_t pitch = call.source_pitch, width = call.width;
     auto [first, end] = window.segments;
     for (int64_t n = 0, i = 0; n < end - first; ++n) {
       Lanes<Total, kLanes> totals[kVectors];
