@@ -13,6 +13,7 @@ enum : uint32_t {
   // The words of a total in totals.metal. Any other has kSingleWord.
   kScaledSumWords = 4,
   kIntegerMeanWords = 5,
+  kFirstBestWords = 3,
   kSummaryWords = 3,
   // A threadgroup of offsets.metal, and the offsets that it takes.
   kOffsetThreads = 256,

@@ -135,7 +135,7 @@ struct Columns {
       SCATTER64_UNROLL
       for (uint c = 0; c < N; c++) {
         auto all = Reduce::with_entry(
-            totals.items[c], rows[i].items[c], weights[i], layout);
+            totals.items[c], rows[i].items[c], weights[i], entries[i], layout);
         SCATTER64_UNROLL
         for (uint word = 0; word < Reduce::kWords; word++) {
           totals.items[c].items[word] =
@@ -280,7 +280,7 @@ template <typename Reduce, uint N>
     store_element(
         result,
         at + (c + 1u == N ? c : metal::max(c, skipped)),
-        Own::bytes(layout),
+        Reduce::kBytes > 0u ? uint(Reduce::kBytes) : uint(layout.result_bytes),
         Reduce::result(totals.items[c], layout));
   }
 }

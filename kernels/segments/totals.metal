@@ -4,7 +4,7 @@
 //   kBytes                        the size of an element, or 0 if it varies
 //   kIsGated                      whether it has the gate of ops/segments.h
 //   start()                       the total of no entries
-//   with_entry(total, x, weight)  takes in one entry
+//   with_entry(total, x, w, e)    takes in entry e, whose weight is w
 //   merged(a, b)                  joins two totals
 //   result(total)                 the bits of the element to store
 
@@ -68,7 +68,7 @@ struct PlainSum {
     return total_of(0.0f);
   }
 
-  static Total with_entry(Total total, float x, float weight, Layout) {
+  static Total with_entry(Total total, float x, float weight, uint, Layout) {
     return total_of(metal::fma(x, weight, as_type<float>(total.items[0])));
   }
 
@@ -129,7 +129,8 @@ struct ScaledFloatSum {
     return total_of(Sum::zero(), 0u);
   }
 
-  static Total with_entry(Total total, float x, float weight, Layout layout) {
+  static Total
+  with_entry(Total total, float x, float weight, uint, Layout layout) {
     x = times(x, weight, layout, kWeights);
     Sum sum = Sum::with_room_for(x, sum_of(total));
     uint magnitude = as_type<uint>(x) & 0x7fffffffu;
@@ -176,7 +177,8 @@ struct FloatExtremum {
     return total;
   }
 
-  static Total with_entry(Total total, float x, float weight, Layout layout) {
+  static Total
+  with_entry(Total total, float x, float weight, uint, Layout layout) {
     uint bits = as_type<uint>(times(x, weight, layout, kWeights));
     Total own = {{ordered_key(bits, ordering(layout))}};
     return merged(total, own);
@@ -212,7 +214,7 @@ struct IntegerSum {
     return words_of(0u);
   }
 
-  static Total with_entry(Total total, ulong x, ulong weight, Layout) {
+  static Total with_entry(Total total, ulong x, ulong weight, uint, Layout) {
     return words_of(value_of(total) + x * weight);
   }
 
@@ -239,7 +241,8 @@ struct IntegerExtremum {
     return words_of(0u);
   }
 
-  static Total with_entry(Total total, ulong x, ulong weight, Layout layout) {
+  static Total
+  with_entry(Total total, ulong x, ulong weight, uint, Layout layout) {
     return merged(total, words_of(integer_key(x * weight, layout)));
   }
 
@@ -277,7 +280,8 @@ struct IntegerMean {
     return total_of(split_sum_of(0u), 0u);
   }
 
-  static Total with_entry(Total total, ulong x, ulong weight, Layout layout) {
+  static Total
+  with_entry(Total total, ulong x, ulong weight, uint, Layout layout) {
     SplitSum term = split_sum_of(integer_key(x * weight, layout));
     return merged(total, total_of(term, 1u));
   }
@@ -290,5 +294,49 @@ struct IntegerMean {
     uint count = total.items[4];
     ulong mean = mean_of(sum_of(total), metal::max(count, 1u));
     return count > 0u ? integer_key(mean, layout) : 0u;
+  }
+};
+
+// Its total is an ordered key, and then the first entry that has it.
+template <typename T>
+struct FirstBest {
+  typedef T Value;
+  typedef Batch<uint, kFirstBestWords> Total;
+  enum : uint { kWords = kFirstBestWords, kBytes = 0, kIsGated = 0 };
+
+  static Total start() {
+    Total total = {{0u, 0u, ~0u}};
+    return total;
+  }
+
+  static Total with_entry(Total total, T x, T, uint entry, Layout layout) {
+    ulong key;
+    if constexpr (sizeof(T) == 8) {
+      key = integer_key(x, layout);
+    } else {
+      uint bits = as_type<uint>(x) << 1 == 0u ? 0u : as_type<uint>(x);
+      bool is_nan = bits << 1 > 0xff000000u;
+      bool skips = is_nan && layout.winner == Winner::EntryIgnoringNans;
+      uint own =
+          is_nan ? ~0u : ordered_key(bits, FloatExtremum::ordering(layout));
+      key = skips ? 0u : own;
+      entry = skips ? ~0u : entry;
+    }
+    Total one = {{low_word(key), high_word(key), entry}};
+    return merged(total, one);
+  }
+
+  static Total merged(Total a, Total b) {
+    bool takes_b = value_of(b) > value_of(a) ||
+        (value_of(b) == value_of(a) && b.items[2] < a.items[2]);
+    SCATTER64_UNROLL
+    for (uint word = 0; word < kWords; word++) {
+      a.items[word] = takes_b ? b.items[word] : a.items[word];
+    }
+    return a;
+  }
+
+  static ulong result(Total total, Layout) {
+    return ulong(long(as_type<int>(total.items[2])));
   }
 };

@@ -7,6 +7,10 @@
 
 enum class SegmentReduction : uint32_t { Sum, Mean, Maximum, Minimum };
 
+// What a maximum or minimum gives. An entry is the first one that holds it, as
+// int64, or -1 if there is none. Zeros of either sign are then equal.
+enum class Winner : uint32_t { Value, Entry, EntryIgnoringNans };
+
 // The arrays that such a call may have. Each has the batch as its first axis.
 // The two sides list theirs in the same order.
 enum SegmentInput : uint32_t {
@@ -46,6 +50,8 @@ struct SegmentLayout {
   // The same, or 0 if one row stands for every source.
   uint32_t source_pitch;
   uint32_t is_transposed;
+  uint32_t result_bytes;
   SegmentReduction reduction;
+  Winner winner;
   Encoding encoding;
 };

@@ -148,12 +148,15 @@ mx::array Call::filled(const mx::array& value, const mx::Shape& shape) const {
 
 mx::array Call::reduce_by_slot(Reduction reduction, const mx::array& values)
     const {
-  auto start = in_every_slot(identity_of(reduction, values.dtype()));
-  auto call = with(reduction, start, values);
-  auto sums = reduction == Reduction::Add
-      ? reduced_by_grouping(call, SegmentReduction::Sum)
-      : std::nullopt;
-  return sums ? *sums : Scatter::of(std::move(call));
+  if (reduction == Reduction::Add) {
+    auto call = with(reduction, values, values);
+    auto& shape = inputs[kOperand].shape();
+    if (auto sums = reduced_by_grouping(call, shape, SegmentReduction::Sum)) {
+      return *sums;
+    }
+  }
+  return reduce(
+      reduction, in_every_slot(identity_of(reduction, values.dtype())), values);
 }
 
 double Indexing::work(const Arrays& inputs) const {

@@ -184,7 +184,8 @@ SegmentLayout SegmentCall::layout() const {
       .targets = uint32_t(spec.targets),
       .sources = uint32_t(spec.sources),
       .is_transposed = spec.is_transposed,
-      .reduction = spec.reduction};
+      .reduction = spec.reduction,
+      .winner = spec.winner};
   for (size_t n = 0; n < arrays.size(); ++n) {
     if (auto& input = arrays[n]) {
       layout.element_bytes[n] = input->itemsize();
@@ -198,6 +199,7 @@ SegmentLayout SegmentCall::layout() const {
     layout.width = layout.heads * layout.channels;
     layout.source_pitch = rows->shape(1) == 1 ? 0 : layout.width;
     layout.encoding = encoding_of(rows->dtype());
+    layout.result_bytes = spec.winner == Winner::Value ? rows->itemsize() : 8;
     layout.element_bits = all_bits(rows->itemsize());
     layout.key_flip = spec.reduction == SegmentReduction::Minimum
         ? bits_of_greatest(layout.encoding, rows->itemsize())
@@ -258,12 +260,15 @@ array SegmentCall::reduced() const {
                                       : Reduction::Add,
       rows.dtype());
   auto call = with_target_ids(transposed()).transposed().grouped();
+  if (spec.winner != Winner::Value) {
+    call.arrays[kSourceRows] = mx::stop_gradient(rows, s);
+  }
   return node_of<ReduceEntries>(
       without_unless_traced(
           call.with(kTargetRows, {}),
           {kTargetIds, kSourceOffsets, kSourceOrder}),
       {{spec.targets, rows.shape(2), rows.shape(3)}},
-      identity,
+      spec.winner == Winner::Value ? identity : array(-1, mx::int64),
       spec.entries > 0 && spec.targets > 0 && spec.sources > 0)[0];
 }
 
@@ -288,10 +293,12 @@ array SegmentCall::softmax() const {
 
 std::optional<array> reduced_by_grouping(
     const Call& call,
-    SegmentReduction reduction) {
+    const mx::Shape& shape,
+    SegmentReduction reduction,
+    Winner winner) {
   auto& [spec, inputs, s] = call;
-  auto &shape = inputs[kOperand].shape(), &given = inputs[kUpdates].shape();
-  auto dtype = inputs[kOperand].dtype();
+  auto& given = inputs[kUpdates].shape();
+  auto dtype = inputs[kUpdates].dtype();
   auto& entries = spec.index.entries;
   size_t axis = spec.index.index_dim;
   // The index must be one array, with every other axis taken whole.
@@ -300,7 +307,7 @@ std::optional<array> reduced_by_grouping(
       spec.mask_count > 0 || spec.options.mode != Mode::Drop ||
       spec.options.unique_indices || spec.is_float64_bits ||
       (spec.options.deterministic && is_float(encoding_of(dtype))) ||
-      dtype != inputs[kUpdates].dtype() || !SegmentCall::takes(dtype, s)) {
+      !SegmentCall::takes(dtype, s)) {
     return std::nullopt;
   }
   auto& ids = inputs[kFirstIndex];
@@ -322,6 +329,7 @@ std::optional<array> reduced_by_grouping(
        .entries = int(count),
        .targets = shape[axis],
        .sources = int(count),
+       .winner = winner,
        .wraps = mx::issubdtype(ids.dtype(), mx::signedinteger)},
       s};
   grouped.arrays[kTargetIds] = mx::reshape(guarded(ids, s), {1, int(count)}, s);

@@ -38,6 +38,8 @@ struct SegmentSpec {
   int entries = 0;
   int targets = 0;
   int sources = 0;
+  /** A call that gives entries has no weights. */
+  Winner winner = Winner::Value;
   bool is_transposed = false;
   /** Whether negative target ids count from the end. Only grouped() reads it.
    */
@@ -110,12 +112,14 @@ struct SegmentCall {
 };
 
 /**
- * What a scatter of `call` into the reduction's identity would give, if the
- * backend finds that it pays to group the index first.
+ * Reduces the updates of `call` into slots of `shape`, if the backend finds
+ * that it pays to group the index first. It ignores the call's operand.
  */
 std::optional<mx::array> reduced_by_grouping(
     const Call& call,
-    SegmentReduction reduction);
+    const mx::Shape& shape,
+    SegmentReduction reduction,
+    Winner winner = Winner::Value);
 
 namespace cpu {
 bool grouping_pays(const SegmentLayout& layout);

@@ -68,7 +68,8 @@ array gradient(const SegmentCall& call, SegmentInput input) {
 
 bool is_factor(const SegmentCall& call, SegmentInput input) {
   return (input == kTargetRows || input == kSourceRows || input == kWeights) &&
-      mx::issubdtype(call[input].dtype(), mx::floating);
+      mx::issubdtype(call[input].dtype(), mx::floating) &&
+      call.spec.winner == Winner::Value;
 }
 
 // For small changes, any reduction is a sum, divided by some counts.

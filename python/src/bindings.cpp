@@ -141,14 +141,18 @@ mx::array counted_mean(
 }
 
 std::optional<mx::array> reduce_if_grouping_pays(
-    const mx::array& start,
-    Index index,
     const mx::array& data,
+    Index index,
+    const mx::Shape& shape,
     SegmentReduction reduction,
+    Winner winner,
     Options options,
     mx::StreamOrDevice s) {
   return reduced_by_grouping(
-      Call::of("", start, index, data, Reduction::Add, options, s), reduction);
+      Call::of("", data, index, data, Reduction::Add, options, s),
+      shape,
+      reduction,
+      winner);
 }
 
 Arrays exponentials(
@@ -194,7 +198,7 @@ void bind_ops(nb::module_& m) {
   bind_op<segment_argmin, mx::Shape>(m, "segment_argmin");
   bind_op<segment_softmax, mx::Shape>(m, "segment_softmax");
   bind_op<exponentials, mx::array>(m, "exponentials");
-  bind_op<reduce_if_grouping_pays, mx::array, SegmentReduction>(
+  bind_op<reduce_if_grouping_pays, mx::Shape, SegmentReduction, Winner>(
       m, "reduce_if_grouping_pays");
   m.def("greatest", &greatest, "op"_a, "a"_a, "stream"_a.none());
   m.def("group", [](const mx::array& keys, int size, bool sort, mx::Stream s) {

@@ -41,6 +41,10 @@ void bind_segments(nb::module_& m) {
       .value("MEAN", SegmentReduction::Mean)
       .value("MAXIMUM", SegmentReduction::Maximum)
       .value("MINIMUM", SegmentReduction::Minimum);
+  nb::enum_<Winner>(m, "Winner")
+      .value("VALUE", Winner::Value)
+      .value("ENTRY", Winner::Entry)
+      .value("ENTRY_IGNORING_NANS", Winner::EntryIgnoringNans);
   m.def("entries_fit", &SegmentCall::fits);
   m.def("entries_take", &SegmentCall::takes);
   nb::class_<SegmentCall>(m, "SegmentCall")
@@ -60,14 +64,17 @@ void bind_segments(nb::module_& m) {
           "reduced",
           [](SegmentCall call,
              SegmentReduction reduction,
+             Winner winner,
              const mx::array& rows,
              Optional weights) {
             call.spec.reduction = reduction;
+            call.spec.winner = winner;
             return call.with(kSourceRows, rows)
                 .with(kWeights, weights)
                 .reduced();
           },
           "reduction"_a,
+          "winner"_a,
           "rows"_a,
           "weights"_a.none())
       .def("softmax", [](SegmentCall& call, const mx::array& rows) {

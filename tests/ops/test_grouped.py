@@ -9,8 +9,16 @@ import pytest
 
 import mlx_scatter64 as s64
 from entry_cases import ids_of_offsets
+from mlx_scatter64.torch_scatter import segment_max_csr
 from public_calls import by_name
-from reference import INDEX_DTYPES, assert_same, assert_same_bits, to_mlx, to_numpy
+from reference import (
+    FLOATS,
+    INDEX_DTYPES,
+    assert_same,
+    assert_same_bits,
+    to_mlx,
+    to_numpy,
+)
 
 pytestmark = pytest.mark.usefixtures("stream")
 
@@ -129,6 +137,37 @@ def test_other_dtypes_give_what_plain_ids_give(rng, name, dtype):
         OPS[f"segment_{name}"],
     )
     assert_same(op(data, segments), to_numpy(op(data, ids, 6)))
+
+
+@pytest.mark.parametrize("dtype", [*INDEX_DTYPES, *FLOATS, "float64"])
+@pytest.mark.parametrize("name", ["argmax", "argmin"])
+def test_the_first_best_row_is_that_of_numpy(rng, name, dtype):
+    if np.dtype(dtype).kind in "iu":
+        values = np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, 0, 1], dtype)
+    else:
+        values = np.array([-0.0, 0.0, -INF, INF, 2.0**-20, -1, NAN, -NAN]).astype(dtype)
+    ids = rng.permutation(np.repeat([-1, 0, 1, 3, 4, 5], [9, 1, 2, 3, 300, 600]))
+    # Each column draws from its own few values.
+    data = np.stack([rng.choice(rng.choice(values, 2), len(ids)) for _ in range(13)], 1)
+    wanted = np.full((6, 13), -1)
+    for segment in set(ids) - {-1}:
+        own = np.flatnonzero(ids == segment)
+        exact = data[own] if data.dtype.kind in "iu" else data[own].astype(float)
+        wanted[segment] = own[getattr(exact, name)(0)]
+    assert_same(OPS[f"segment_{name}"](to_mlx(data), from_ids(ids, 6)), wanted)
+
+
+@pytest.mark.parametrize("rows", [2100, pytest.param(9000, marks=pytest.mark.long)])
+def test_the_first_best_of_long_rows_by_plain_ids(rng, rows):
+    ids, data = rng.integers(-1, 40, rows), rng.integers(9, size=(rows, 65)).astype("f")
+    members = (np.flatnonzero(ids == segment) for segment in range(40))
+    wanted = [own[data[own].argmin(0)] for own in members] + [np.full(65, -1)]
+    assert_same(s64.segment_argmin(data, ids, 41), np.stack(wanted))
+
+
+def test_a_csr_maximum_leaves_out_nans():
+    found = segment_max_csr(mx.array([NAN, -INF, NAN, NAN, 1]), mx.array([0, 3, 4, 5]))
+    assert [a.tolist() for a in found] == [[-INF, 0, 1], [1, 5, 4]]
 
 
 def softmax_by_numpy(x, offsets):

@@ -34,6 +34,8 @@ def gradient_of_get():
         lambda: ts.segment_sum_coo(ROWS, IDS, dim_size=50),
         lambda: ts.segment_sum_csr(ROWS[:, 0], OFFSETS),
         lambda: ts.segment_mean_csr(ROWS, OFFSETS),
+        lambda: ts.segment_max_csr(ROWS, OFFSETS),
+        lambda: ts.segment_min_coo(ROWS, IDS, dim_size=50),
         gradient_of_get,
     ],
 )

@@ -63,9 +63,9 @@ def test_a_segment_of_up_to_512_long_rows_keeps_the_bits_of_numpy():
 
 def test_a_long_sum_of_float64_rows_keeps_the_bits_of_numpy():
     data = np.random.default_rng(0).standard_normal((20_000, 40))
-    ids, wanted = np.arange(len(data)) % 3, np.zeros((3, 40))
+    ids, wanted = np.arange(len(data)) % 3, np.zeros((4000, 40))
     np.add.at(wanted, ids, data)
-    assert_same_bits(s64.segment_sum(data, ids, 3), wanted)
+    assert_same_bits(s64.segment_sum(data, ids, 4000), wanted)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])

@@ -84,7 +84,7 @@ GPU_ENTRY_MUTATIONS = [
         "an index that loses its high word in a mean",
         REDUCE,
         "words == 2u && high != 0u",
-        "false",
+        "words == 3u && high != 0u",
     ),
     Mutation(
         "heads that share one weight",
@@ -102,7 +102,7 @@ GPU_ENTRY_MUTATIONS = [
         "a gate that is always open",
         REDUCE,
         "is_open ? rows[i].items[c] * weights[i] : 0.0f",
-        "rows[i].items[c] * weights[i]",
+        "is_open || c < N ? rows[i].items[c] * weights[i] : 0.0f",
     ),
     Mutation(
         "a gate that is never transposed",
@@ -164,8 +164,8 @@ GPU_ENTRY_MUTATIONS = [
     Mutation(
         "a softmax that leaves its first dropped rows unwritten",
         SOFTMAX,
-        "Own::write(Rule::start(), true, column, before, layout);",
-        "",
+        "metal::min(end, offset_of(0u, starts))",
+        "first",
     ),
     Mutation(
         "a softmax that counts a segment's last row again",
@@ -189,8 +189,8 @@ GPU_ENTRY_MUTATIONS = [
     Mutation(
         "a softmax by ids that drops its small terms",
         BY_IDS,
-        "whole < 1u << 16 ? fraction : 0u",
-        "0u",
+        "whole < 1u << 16 ? fraction",
+        "whole > 1u << 31 ? fraction",
     ),
     Mutation("a softmax by ids whose sum wraps", BY_IDS, " + 2 * float(cell[2])", ""),
     Mutation(
@@ -239,9 +239,33 @@ GPU_ENTRY_MUTATIONS = [
         "0u",
     ),
     Mutation("few counts with no total", SCAN, "if (i <= size) {", "if (i < size) {"),
+    Mutation(
+        "a grouped argmax that keeps any tie",
+        TOTALS,
+        "b.items[2] < a.items[2]",
+        "a.items[2] == ~0u",
+    ),
+    Mutation(
+        "a grouped argmax that tells zeros apart",
+        TOTALS,
+        "<< 1 == 0u ? 0u",
+        "== 0u ? 0u",
+    ),
+    Mutation(
+        "a grouped argmax that never skips a NaN",
+        TOTALS,
+        "Winner::EntryIgnoringNans",
+        "Winner::Value",
+    ),
 ]
 
 CPU_ENTRY_MUTATIONS = [
+    Mutation(
+        "a grouped argmax that keeps the last tie",
+        CPU_TOTALS,
+        "b.entry < a.entry",
+        "b.entry + 1 > a.entry + 1",
+    ),
     Mutation(
         "a window that keeps its dropped entries",
         WINDOW,
@@ -299,7 +323,7 @@ CPU_ENTRY_MUTATIONS = [
     Mutation(
         "float64 sums that are grouped out of NumPy's order",
         CPU_REDUCE,
-        " || layout.encoding == Encoding::Float64",
+        "layout.encoding == Encoding::Float64 ||",
         "",
     ),
     Mutation(

@@ -17,6 +17,13 @@ namespace {
 template <typename Reduce>
 constexpr bool kIsGated = requires { requires Reduce::kIsGated; };
 
+template <typename Reduce>
+constexpr bool kFindsEntries = requires { requires Reduce::kFindsEntries; };
+
+template <typename Reduce>
+using Result = std::
+    conditional_t<kFindsEntries<Reduce>, int64_t, typename Reduce::Element>;
+
 // Where a window's first segment has its results, or else its totals.
 struct Destination {
   void* results;
@@ -77,7 +84,10 @@ void reduce_tile(
           }
         }
         int64_t entry = entries[i], source = sources[i];
-        auto weight = load_one<kLanes>(weights.first + entry * weights.second);
+        // A half is slow to convert.
+        Single<T> weight = kIsHalf<T> && weights.second == 0
+            ? 1
+            : load_one<kLanes>(weights.first + entry * weights.second);
         SCATTER64_UNROLL
         for (int64_t k = 0; k < kVectors; ++k) {
           auto x = load_lanes<kLanes>(rows + source * pitch + k * kLanes);
@@ -89,6 +99,9 @@ void reduce_tile(
                 load_lanes<kLanes>(
                     target_gate + (first + n) * width + k * kLanes),
                 is_transposed);
+          } else if constexpr (kFindsEntries<Reduce>) {
+            totals[k] = reduce.template with_entry<kLanes>(
+                totals[k], x, window.first_entry + entry);
           } else {
             totals[k] =
                 reduce.template with_entry<kLanes>(totals[k], x, weight);
@@ -104,7 +117,7 @@ void reduce_tile(
               static_cast<Total*>(to.totals) + at, &total, sizeof(total));
         } else {
           store_lanes<kLanes>(
-              static_cast<T*>(to.results) + at,
+              static_cast<Result<Reduce>*>(to.results) + at,
               reduce.template result<kLanes>(total, window.count(n)));
         }
       }
@@ -154,7 +167,7 @@ Loops loops_of() {
             Reduce reduce(call);
             for (int64_t i = 0; i < call.width; ++i) {
               store_lanes<1>(
-                  static_cast<typename Reduce::Element*>(out) + i,
+                  static_cast<Result<Reduce>*>(out) + i,
                   reduce.template result<1>(
                       static_cast<const Total*>(totals)[i], count));
             }
@@ -170,6 +183,13 @@ Loops loops_of() {
 template <typename T>
 Loops float_loops(const SegmentLayout& call) {
   constexpr int64_t kLanes = kVectorBytes / sizeof(Single<T>);
+  if (call.winner != Winner::Value) {
+    if constexpr (std::is_same_v<T, double>) {
+      return loops_of<FirstBest<T>, 4>();
+    } else {
+      return loops_of<FirstBestFloat<T>, 16, 4>();
+    }
+  }
   if (call.reduction == SegmentReduction::Maximum ||
       call.reduction == SegmentReduction::Minimum) {
     return loops_of<FloatExtremum<T>, 4 * kLanes, kLanes, 4>();
@@ -196,6 +216,9 @@ Loops float_loops(const SegmentLayout& call) {
 template <typename T>
 Loops integer_loops(const SegmentLayout& call) {
   constexpr int64_t kLanes = kVectorBytes / sizeof(T);
+  if (call.winner != Winner::Value) {
+    return loops_of<FirstBest<T>, 4>();
+  }
   if (call.reduction == SegmentReduction::Mean) {
     return loops_of<IntegerAverage<T>, 4>();
   }
@@ -270,8 +293,7 @@ class Reducing {
  private:
   std::byte* row_of(int64_t item, int64_t segment) const {
     return out_ +
-        (item * call_.targets + segment) * call_.width *
-        call_.element_bytes[kSourceRows];
+        (item * call_.targets + segment) * call_.width * call_.result_bytes;
   }
 
   void reduce_window(
@@ -350,18 +372,20 @@ class Reducing {
 bool grouping_pays(const SegmentLayout& layout) {
   using enum SegmentReduction;
   double row = double(layout.batch) * layout.width;
-  // Only a scatter of float sums has more to do than a grouped one. Of those, a
-  // long sum of float64 must keep NumPy's order.
-  if ((layout.reduction != Sum && layout.reduction != Mean) ||
-      !is_float(layout.encoding) || layout.encoding == Encoding::Float64 ||
+  // Only for these does a scatter have more to do than a grouped call. A long
+  // sum of float64 must keep NumPy's order.
+  bool adds = layout.reduction == Sum || layout.reduction == Mean;
+  if ((!adds && layout.winner == Winner::Value) || !is_float(layout.encoding) ||
+      layout.encoding == Encoding::Float64 ||
       row * layout.entries < tuning::kGroupedElements ||
       layout.targets > tuning::kGroupedTargets * double(layout.entries)) {
     return false;
   }
-  return layout.reduction == Sum && layout.encoding == Encoding::Float32
-      ? layout.width >= tuning::kGroupedRow
-      : layout.width >= tuning::kGroupedWideRow &&
-          row * layout.targets * sizeof(double) > tuning::kPrefetchBytes;
+  bool has_wide_totals = adds &&
+      (layout.reduction == Mean || layout.encoding != Encoding::Float32);
+  return has_wide_totals ? layout.width >= tuning::kGroupedWideRow &&
+          row * layout.targets * sizeof(double) > tuning::kPrefetchBytes
+                         : layout.width >= tuning::kGroupedRow;
 }
 
 } // namespace cpu

@@ -229,4 +229,95 @@ struct IntegerAverage : IntegerTerms<T> {
   }
 };
 
+// The next two give entries, and take an entry's number in place of its weight.
+
+// For floats of up to 32 bits. A total has an ordered key in its high word, and
+// below it the inverted entry. Only a NaN that is left out has a key of 0.
+template <typename T>
+struct FirstBestFloat {
+  using Element = T;
+  using Total = uint64_t;
+  using Keys = FloatExtremum<float>;
+  static constexpr int64_t kLanes = kVectorBytes / sizeof(Total);
+  static constexpr bool kFindsEntries = true;
+
+  explicit FirstBestFloat(const SegmentLayout& layout)
+      : flip(Keys(layout).flip),
+        nan_key(layout.winner == Winner::Entry ? UINT32_MAX : 0) {}
+
+  static Total start() {
+    return 0;
+  }
+
+  template <int64_t size>
+  SCATTER64_INLINE auto with_entry(auto totals, auto x, uint32_t entry) const {
+    // Adding 0 turns -0 into it.
+    auto bits = std::bit_cast<Lanes<uint32_t, size>>(x + 0.f);
+    auto keys =
+        x == x ? Keys::flipped_if_negative(bits) ^ flip : (bits & 0) + nan_key;
+    return merged(totals, converted<Total, size>(keys) << 32 | Total{~entry});
+  }
+
+  SCATTER64_INLINE static auto merged(auto a, auto b) {
+    return a > b ? a : b;
+  }
+
+  template <int64_t size>
+  SCATTER64_INLINE auto result(auto totals, int64_t) const {
+    return converted<int64_t, size>(
+        totals >> 32 == 0 ? totals | UINT64_MAX : ~totals & UINT32_MAX);
+  }
+
+  uint32_t flip;
+  uint32_t nan_key;
+};
+
+// For integers and float64.
+template <typename T>
+struct FirstBest {
+  using Element = T;
+  struct Total {
+    uint64_t key;
+    uint64_t entry;
+  };
+  using Keys = FloatExtremum<double>;
+  static constexpr int64_t kLanes = 1;
+  static constexpr bool kFindsEntries = true;
+
+  explicit FirstBest(const SegmentLayout& layout)
+      : flip(std::is_integral_v<T> ? layout.key_flip : Keys(layout).flip),
+        skips_nans(layout.winner == Winner::EntryIgnoringNans) {}
+
+  static Total start() {
+    return {0, UINT64_MAX};
+  }
+
+  template <int64_t>
+  Total with_entry(Total total, T x, uint32_t entry) const {
+    if constexpr (std::is_integral_v<T>) {
+      return merged(total, {x ^ flip, entry});
+    } else if (x == x) {
+      auto bits = std::bit_cast<uint64_t>(x + 0.0);
+      return merged(total, {Keys::flipped_if_negative(bits) ^ flip, entry});
+    } else {
+      return skips_nans ? total : merged(total, {UINT64_MAX, entry});
+    }
+  }
+
+  // With a mask, as a branch would often be mispredicted.
+  static Total merged(Total a, Total b) {
+    uint64_t takes_b =
+        -uint64_t((b.key > a.key) | ((b.key == a.key) & (b.entry < a.entry)));
+    return {std::max(a.key, b.key), a.entry ^ ((a.entry ^ b.entry) & takes_b)};
+  }
+
+  template <int64_t>
+  int64_t result(Total total, int64_t) const {
+    return total.entry;
+  }
+
+  uint64_t flip;
+  bool skips_nans;
+};
+
 } // namespace mlx_scatter64::cpu

@@ -138,6 +138,29 @@ class SoftmaxCase:
 
 
 @dataclass(frozen=True)
+class ArgmaxCase:
+    dtype: mx.Dtype
+    width: int
+
+    def __str__(self) -> str:
+        return f"argmax by Segments, {dtype_name(self.dtype)} by {self.width}"
+
+    def problem(self) -> Problem:
+        rng = random.Random(str(self))
+        ids = _draw_ids(rng)
+        rows = [rng.choices(range(-99, 99), k=self.width) for _ in ids]
+        wanted = [
+            -max([(rows[e][column], -e) for e in own], default=(0, 1))[1]
+            for own, column in itertools.product(_members(ids), range(self.width))
+        ]
+        x = mx.array(rows, self.dtype)
+        return Problem(
+            lambda: functions.segment_argmax(x, Segments.from_ids(ids, _SEGMENTS)),
+            wanted,
+        )
+
+
+@dataclass(frozen=True)
 class OffsetCase:
     length: int
 
@@ -152,7 +175,7 @@ class OffsetCase:
         return Problem(lambda: Segments.from_offsets(array).offsets, wanted)
 
 
-SegmentCase = FusedCase | SoftmaxCase | OffsetCase
+SegmentCase = FusedCase | SoftmaxCase | ArgmaxCase | OffsetCase
 
 SEGMENT_CASES: list[SegmentCase] = [
     *(
@@ -167,5 +190,6 @@ SEGMENT_CASES: list[SegmentCase] = [
     *(SoftmaxCase(dtype) for dtype in (mx.uint16, mx.int32, mx.int64)),
     SoftmaxCase(mx.int32, 16),
     *(SoftmaxCase(None, 3, is_gradient) for is_gradient in (False, True)),
+    *(ArgmaxCase(dtype, width) for dtype in (mx.float32, mx.int64) for width in (1, 6)),
     *(OffsetCase(length) for length in (9000, 70_000)),
 ]

@@ -13,6 +13,7 @@ from ..._core.options import Options
 from ..._ext import (
     SegmentCall,
     SegmentReduction,
+    Winner,
     checked_stream,
     entries_fit,
     entries_take,
@@ -72,21 +73,23 @@ class Entries(NamedTuple):
         )
 
     def reduce(
-        self, reduction: SegmentReduction, data: mx.array, dtype: mx.Dtype
+        self,
+        reduction: SegmentReduction,
+        data: mx.array,
+        dtype: mx.Dtype,
+        winner: Winner = Winner.VALUE,
     ) -> mx.array:
-        shape = self.batch, self.sources.rows, *self.row_shape
-        rows = self._reshape(cast(data, dtype, self.options), shape)
-        result = self._call().reduced(reduction, rows, self.weights)
+        rows = self._as_rows(cast(data, dtype, self.options))
+        result = self._call().reduced(reduction, winner, rows, self.weights)
         return self._reshape(result, self.shape)
 
     def softmax(self, data: mx.array) -> mx.array:
-        rows = self._reshape(data, (self.batch, self.size, *self.row_shape))
-        return self._reshape(self._call().softmax(rows), data.shape)
+        return self._reshape(self._call().softmax(self._as_rows(data)), data.shape)
 
     def is_nonempty(self) -> mx.array:
         """Whether each segment keeps an entry, for sides that the batch shares."""
         one = filled((1, 1, 1, 1), 1, mx.uint32, self.options)
-        counts = self._call().reduced(SegmentReduction.SUM, one, None)
+        counts = self._call().reduced(SegmentReduction.SUM, Winner.VALUE, one, None)
         shape = self.targets.rows, *[1] * (len(self.shape) - self.axis - 1)
         return mx.greater(self._reshape(counts, shape), 0, stream=self.options.stream)
 
@@ -100,6 +103,9 @@ class Entries(NamedTuple):
 
     def _call(self) -> SegmentCall:
         return segment_call(self.size, self.targets, self.sources, options=self.options)
+
+    def _as_rows(self, data: mx.array) -> mx.array:
+        return self._reshape(data, (self.batch, self.sources.rows, *self.row_shape))
 
     def _reshape(self, array: mx.array, shape: tuple[int, ...]) -> mx.array:
         return mx.reshape(array, shape, stream=self.options.stream)

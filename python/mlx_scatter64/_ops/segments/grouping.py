@@ -17,6 +17,7 @@ from ..._ext import (
     PairedAxis,
     Reduction,
     SegmentReduction,
+    Winner,
     reduce_if_grouping_pays,
     segment_argmax,
     segment_argmin,
@@ -76,15 +77,34 @@ class Grouping(NamedTuple):
         self, reduction: Reduction, data: mx.array, dtype: mx.Dtype | None = None
     ) -> mx.array:
         """Gives the reduction's identity for an empty segment."""
-        dtype, kind = dtype or data.dtype, _ON_ENTRIES.get(reduction)
-        if kind and self.entries and self.entries.reduces(data.dtype, dtype):
-            return self.entries.reduce(kind, data, dtype)
+        dtype = dtype or data.dtype
+        if reduction in _ON_ENTRIES:
+            result = self._if_grouped(_ON_ENTRIES[reduction], data, dtype)
+            if result is not None:
+                return result
         start = filled(self.shape, identity(reduction, dtype), dtype, self.options)
-        index, options = self.parsed_index, self.options._replace(include_self=False)
-        result = kind and reduce_if_grouping_pays(start, index, options, data, kind)
-        if result is None:
-            return scatter(reduction, start, index, data, options)
-        return result
+        options = self.options._replace(include_self=False)
+        return scatter(reduction, start, self.parsed_index, data, options)
+
+    def _if_grouped(
+        self,
+        reduction: SegmentReduction,
+        data: mx.array,
+        dtype: mx.Dtype,
+        winner: Winner = Winner.VALUE,
+    ) -> mx.array | None:
+        """None if a scatter is the better way."""
+        if self.entries:
+            suits = self.entries.reduces(data.dtype, dtype)
+            return (
+                self.entries.reduce(reduction, data, dtype, winner) if suits else None
+            )
+        if data.dtype != dtype:
+            return None
+        index, options = self.parsed_index, self.options
+        return reduce_if_grouping_pays(
+            data, index, options, self.shape, reduction, winner
+        )
 
     def maxima_without_gradient(self, data: mx.array) -> mx.array:
         """For an op that subtracts them only to keep its numbers small."""
@@ -95,22 +115,28 @@ class Grouping(NamedTuple):
         self, data: mx.array, dtype: mx.Dtype, start: mx.array | None = None
     ) -> mx.array:
         """Adds each segment to any `start`, and divides by its number of rows."""
-        index, options = self.parsed_index, self.options._replace(include_self=False)
-        if start is not None:
-            return mean(start, index, data, options)
-        kind = SegmentReduction.MEAN
-        if self.entries and self.entries.reduces(data.dtype, dtype):
-            return self.entries.reduce(kind, data, dtype)
-        zeros = filled(self.shape, 0, dtype, options)
-        result = reduce_if_grouping_pays(zeros, index, options, data, kind)
-        return mean(zeros, index, data, options) if result is None else result
+        if start is None:
+            result = self._if_grouped(SegmentReduction.MEAN, data, dtype)
+            if result is not None:
+                return result
+            start = filled(self.shape, 0, dtype, self.options)
+        options = self.options._replace(include_self=False)
+        return mean(start, self.parsed_index, data, options)
 
     def first_best(
-        self, reduction: Reduction, data: mx.array, where: mx.array | None = None
+        self, reduction: Reduction, data: mx.array, is_number: mx.array | None = None
     ) -> mx.array:
-        """The first row with each maximum or minimum, or -1. A NaN wins."""
+        """The first row with each maximum or minimum, or -1.
+
+        A NaN wins, unless `is_number` marks the other values.
+        """
+        winner = Winner.ENTRY if is_number is None else Winner.ENTRY_IGNORING_NANS
+        result = self._if_grouped(_ON_ENTRIES[reduction], data, data.dtype, winner)
+        if result is not None:
+            return result
         op = segment_argmax if reduction == Reduction.MAXIMUM else segment_argmin
-        index = replace(self.parsed_index, conditions=[] if where is None else [where])
+        conditions = [] if is_number is None else [is_number]
+        index = replace(self.parsed_index, conditions=conditions)
         return op(data, index, self.options, self.shape)
 
     def spread(self, by_segment: mx.array, if_dropped: complex | mx.array) -> mx.array:

@@ -28,7 +28,7 @@ def skipping_empty(
     ids, _, data_shape, axes, shape, options, entries = grouping
     stream, count, segments = options.stream, grouping.row_count, grouping.segment_count
     is_sparse = segments >= _SPARSE_RATIO * count and math.prod(shape) >= _SPARSE_SIZE
-    if not is_sparse or (entries and entries.is_fused):
+    if not is_sparse or entries:
         return reduce(grouping)
     dtype = next(t for t in (mx.uint8, mx.uint16, mx.uint32) if count < 256**t.size)
     rows = mx.arange(count, dtype=dtype, stream=stream)

@@ -125,7 +125,11 @@ ReducingKernel kernel_for(const SegmentLayout& layout) {
     case SegmentReduction::Minimum:
       break;
   }
-  if (on_floats) {
+  if (layout.winner != Winner::Value) {
+    return on_floats
+        ? ReducingKernel{FindBestFloats1, FindBestFloats4, kFirstBestWords}
+        : ReducingKernel{FindBestIntegers1, FindBestIntegers4, kFirstBestWords};
+  } else if (on_floats) {
     return {CompareFloats1, CompareFloats4, kSingleWord};
   }
   return {CompareIntegers1, CompareIntegers4, kPairWords};
@@ -141,7 +145,7 @@ bool metal::grouping_pays(const SegmentLayout& layout) {
   return layout.width >= tuning::kGroupedRow &&
       row * layout.entries >= tuning::kGroupedElements &&
       layout.targets <= layout.entries / tuning::kGroupedSegment &&
-      !(compares && is_half(layout.encoding));
+      !(compares && layout.winner == Winner::Value && is_half(layout.encoding));
 }
 
 Plan GroupEntries::plan(const Arrays& inputs) const {
