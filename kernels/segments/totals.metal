@@ -133,9 +133,10 @@ struct ScaledFloatSum {
   with_entry(Total total, float x, float weight, uint, Layout layout) {
     x = times(x, weight, layout, kWeights);
     Sum sum = Sum::with_room_for(x, sum_of(total));
-    uint magnitude = as_type<uint>(x) & 0x7fffffffu;
-    float term = magnitude < 1u << 23
-        ? metal::copysign(float(magnitude) * least(sum), x)
+    // A compiler turns a mask of all but the sign into abs(), which may flush.
+    uint bits = as_type<uint>(x);
+    float term = (bits & 0x7f800000u) == 0u
+        ? metal::copysign(float(bits & 0x007fffffu) * least(sum), x)
         : x * sum.scale;
     return total_of(Sum::with_scaled(term, sum), total.items[3] + 1u);
   }
@@ -314,7 +315,7 @@ struct FirstBest {
     if constexpr (sizeof(T) == 8) {
       key = integer_key(x, layout);
     } else {
-      uint bits = as_type<uint>(x) << 1 == 0u ? 0u : as_type<uint>(x);
+      uint bits = as_type<uint>(x) == 0x80000000u ? 0u : as_type<uint>(x);
       bool is_nan = bits << 1 > 0xff000000u;
       bool skips = is_nan && layout.winner == Winner::EntryIgnoringNans;
       uint own =

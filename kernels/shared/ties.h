@@ -28,7 +28,9 @@ inline bool numbers_tie(Bits a, Bits b, TieRule<Bits> rule) {
   Bits x = a & rule.magnitude;
   Bits y = b & rule.magnitude;
   Bits lesser = x < y ? x : y;
-  return int(a == b) | int(Bits(x | y) == 0u) | int(lesser > rule.infinity);
+  // Not x | y: a compiler may compute those with abs(), which may flush.
+  bool are_zeros = Bits((a | b) & rule.magnitude) == 0u;
+  return int(a == b) | int(are_zeros) | int(lesser > rule.infinity);
 }
 
 inline bool complex_numbers_tie(uint64_t a, uint64_t b) {

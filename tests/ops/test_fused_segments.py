@@ -188,6 +188,24 @@ def test_a_mean_neither_overflows_nor_underflows_nor_cancels(dtype):
     assert_same(s64.segment_mean(data, offsets), wanted)
 
 
+@pytest.mark.parametrize("width", [1, 8, 64])
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(("name", "best"), [("max", 2), ("min", 1)])
+def test_subnormals_are_told_apart(name, best, dtype, width):
+    least = float(ml_dtypes.finfo(dtype).smallest_subnormal)
+    column = np.array([0, -3, 11, 5, -0.0]) * least
+    data = np.repeat(column[:, None], width, axis=1).astype(dtype)
+    rows = s64.Segments.from_offsets([0, len(data)])
+    reduce = getattr(s64, f"segment_{name}")
+    [found], [gradient] = mx.vjp(
+        lambda x: reduce(x, rows), [to_mlx(data)], [to_mlx(np.ones_like(data[:1]))]
+    )
+    assert_same(found, data[best][None])
+    assert_same(gradient, (data == data[best]).astype(dtype))
+    positions = getattr(s64, f"segment_arg{name}")(to_mlx(data), rows)
+    assert positions.tolist() == [[best] * width]
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_a_long_sum_does_not_stall(dtype):
     count, term = 2**17, 2.0**-4 * (1 + 2**-7)

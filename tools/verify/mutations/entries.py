@@ -119,8 +119,8 @@ GPU_ENTRY_MUTATIONS = [
     Mutation(
         "a subnormal term with no sign",
         TOTALS,
-        "metal::copysign(float(magnitude) * least(sum), x)",
-        "float(magnitude) * least(sum)",
+        "metal::copysign(float(bits & 0x007fffffu) * least(sum), x)",
+        "float(bits & 0x007fffffu) * least(sum)",
     ),
     Mutation(
         "an integer product that does not wrap before it is compared",
@@ -248,7 +248,7 @@ GPU_ENTRY_MUTATIONS = [
     Mutation(
         "a grouped argmax that tells zeros apart",
         TOTALS,
-        "<< 1 == 0u ? 0u",
+        "== 0x80000000u ? 0u",
         "== 0u ? 0u",
     ),
     Mutation(
