@@ -22,6 +22,8 @@ LEFT_OUT = [
 DESELECTED = [
     # `mlx.launch` stops a rank with the help of `ps`, which hangs under the sanitizer.
     "distributed/test_ranks.py::test_the_launcher_stops_the_others",
+    # A child can inherit a held lock of the sanitizer's allocator, and hang.
+    "ops/test_thread_limit.py::test_a_forked_child_starts_its_own_threads",
     # These limit the address space, which the sanitizer reserves and is slow to free.
     "core/test_memory.py::test_a_request_past_the_limit",
     "core/test_memory.py::test_temporaries_of_mlx",
