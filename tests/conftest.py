@@ -14,6 +14,7 @@ import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -201,6 +202,12 @@ def stream(request):
             seed += request.config.getoption("--simulator-seed")
             stack.enter_context(metalsim.settings(seed=seed, schedule=schedule))
         yield device
+
+
+@pytest.fixture
+def rng(request):
+    """A generator that the test's name seeds."""
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
 
 
 @pytest.fixture

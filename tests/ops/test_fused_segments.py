@@ -1,7 +1,5 @@
 """The sum, mean, maximum and minimum with `Segments`, `indices` and `weights`."""
 
-import zlib
-
 import ml_dtypes
 import mlx.core as mx
 import numpy as np
@@ -15,11 +13,6 @@ from views import VIEWS
 pytestmark = pytest.mark.usefixtures("stream")
 
 INF, NAN = float("inf"), float("nan")
-
-
-@pytest.fixture
-def rng(request):
-    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
 
 
 def check(case, **options):

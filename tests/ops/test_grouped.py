@@ -1,7 +1,6 @@
 """`Segments`: what it holds, and that every segment op takes one."""
 
 import itertools
-import zlib
 
 import mlx.core as mx
 import numpy as np
@@ -25,11 +24,6 @@ pytestmark = pytest.mark.usefixtures("stream")
 OPS = by_name(s64, "segment_")
 INF, NAN = float("inf"), float("nan")
 from_ids, from_offsets = s64.Segments.from_ids, s64.Segments.from_offsets
-
-
-@pytest.fixture
-def rng(request):
-    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
 
 
 def grouped_by_numpy(ids, count):

@@ -1,7 +1,5 @@
 """Derivatives, `vmap` and `compile` of the ops on `Segments`, and of fused reads."""
 
-import zlib
-
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -15,11 +13,6 @@ torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.usefixtures("stream")
 
 INF, NAN = float("inf"), float("nan")
-
-
-@pytest.fixture
-def rng(request):
-    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
 
 
 def in_pytorch(case, data, weights=None):

@@ -6,7 +6,6 @@ what can go wrong here is in MLX's own ops, which our functions are partly made 
 
 import functools
 import itertools
-import zlib
 
 import mlx.core as mx
 import numpy as np
@@ -31,11 +30,6 @@ BATCH = 3
 LAYOUTS = list(VIEWS.values())
 # For a function that also gives its arguments to MLX's own ops.
 ALIGNED = [view for name, view in VIEWS.items() if name != "unaligned"]
-
-
-@pytest.fixture
-def rng(request):
-    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
 
 
 def subsets(count):
