@@ -149,6 +149,10 @@ SegmentCall with_target_ids(const SegmentCall& call) {
       : call;
 }
 
+SegmentCall with_source_ids(const SegmentCall& call) {
+  return with_target_ids(call.transposed()).transposed();
+}
+
 } // namespace
 
 bool SegmentCall::fits(
@@ -242,7 +246,7 @@ SegmentCall SegmentCall::grouped() const {
 }
 
 SegmentCall SegmentCall::with_ids() const {
-  return with_target_ids(with_target_ids(transposed()).transposed());
+  return with_target_ids(with_source_ids(*this));
 }
 
 array SegmentCall::cleaned_offsets() const {
@@ -259,7 +263,7 @@ array SegmentCall::reduced() const {
           : spec.reduction == Minimum ? Reduction::Minimum
                                       : Reduction::Add,
       rows.dtype());
-  auto call = with_target_ids(transposed()).transposed().grouped();
+  auto call = with_source_ids(*this).grouped();
   if (spec.winner != Winner::Value) {
     call.arrays[kSourceRows] = mx::stop_gradient(rows, s);
   }

@@ -36,6 +36,7 @@ array cotangent_for(
   return mx::astype(mx::reshape(values, primal.shape(), s), primal.dtype(), s);
 }
 
+// Whether entry e has source row e, so that no index is read.
 bool has_own_rows(const SegmentCall& call) {
   return !call.has(kSourceIds) && !call.has(kSourceOffsets);
 }
@@ -66,6 +67,7 @@ array gradient(const SegmentCall& call, SegmentInput input) {
   return call.transposed().reduced();
 }
 
+// Whether that array has a derivative, as one of the three factors above.
 bool is_factor(const SegmentCall& call, SegmentInput input) {
   return (input == kTargetRows || input == kSourceRows || input == kWeights) &&
       mx::issubdtype(call[input].dtype(), mx::floating) &&
@@ -125,7 +127,8 @@ array segment_totals(const SegmentCall& softmax, const array& values) {
   return gradient(sum.with(kTargetRows, sum.reduced()), kSourceRows);
 }
 
-// The derivative of share * (change - average), by the shares.
+// A softmax's derivative is share * (change - average change). This is the
+// derivative of that by the shares, which are the softmax's results.
 struct ChangeByShares {
   const SegmentCall& call;
   mx::Stream s = call.s;
@@ -153,24 +156,54 @@ struct ChangeByShares {
   }
 };
 
-// The sum of `term(role, tangent)` over the tangents that give one.
+// The Jacobian of a softmax is symmetric, so one op is both its jvp and its
+// vjp. If `call` is already such a derivative, it has the shares as its rows,
+// and only its derivative by those differs between the two.
+array softmax_derivative(
+    const SegmentCall& call,
+    const array& result,
+    SegmentInput input,
+    const array& vector,
+    bool is_jvp) {
+  auto values = mx::astype(vector, mx::float32, call.s);
+  if (!call.has(kWeights)) {
+    return call.with(kSourceRows, result).with(kWeights, values).softmax();
+  }
+  if (input == kWeights) {
+    return call.with(kWeights, values).softmax();
+  }
+  ChangeByShares rule{call};
+  return is_jvp ? rule.apply(values, rule.shares, rule.changes)
+                : rule.apply(values, rule.changes, rule.shares);
+}
+
+// The sum of `term(role, tangent)` over the arguments that are factors.
 array sum_of_terms(
+    const SegmentCall& call,
     const std::vector<SegmentInput>& roles,
     const Arrays& tangents,
     const std::vector<int>& argnums,
     const array& result,
     auto term) {
-  auto s = result.primitive().stream();
   std::optional<array> total;
   for (size_t i = 0; i < argnums.size(); ++i) {
-    if (std::optional<array> own = term(roles[argnums[i]], tangents[i])) {
-      total = total ? mx::add(*total, *own, s) : *own;
+    if (auto input = roles[argnums[i]]; is_factor(call, input)) {
+      auto own = term(input, tangents[i]);
+      total = total ? mx::add(*total, own, call.s) : own;
     }
   }
-  return total ? *total : mx::zeros_like(result, s);
+  return total ? *total : mx::zeros_like(result, call.s);
 }
 
-// For each argument, `cotangent(role)` if that gives one, or else zeros.
+// `call` with a tangent in the place of one of its arrays.
+SegmentCall with_tangent(
+    const SegmentCall& call,
+    SegmentInput input,
+    const array& tangent) {
+  return call.with(input, mx::astype(tangent, call[input].dtype(), call.s));
+}
+
+// For each argument, `cotangent(role)` if it is a factor, or else zeros.
 Arrays cotangents_of(
     const SegmentCall& call,
     const std::vector<SegmentInput>& roles,
@@ -257,17 +290,10 @@ Arrays ReduceEntries::jvp(
   if (call.spec.reduction != SegmentReduction::Mean) {
     as_sum = linear.emplace(call, result).sum;
   }
-  auto total = sum_of_terms(
-      roles_, tangents, argnums, result, [&](auto input, auto& tangent) {
-        return is_factor(call, input)
-            ? std::optional(
-                  as_sum
-                      .with(
-                          input,
-                          mx::astype(tangent, as_sum[input].dtype(), call.s))
-                      .reduced())
-            : std::nullopt;
-      });
+  auto term = [&](auto input, auto& tangent) {
+    return with_tangent(as_sum, input, tangent).reduced();
+  };
+  auto total = sum_of_terms(call, roles_, tangents, argnums, result, term);
   return {mx::astype(
       linear ? linear->shared(total) : total, result.dtype(), call.s)};
 }
@@ -294,16 +320,10 @@ Arrays DotEntries::jvp(
     const Arrays& tangents,
     const std::vector<int>& argnums) {
   auto call = call_of(primals);
-  return {sum_of_terms(
-      roles_, tangents, argnums, call.dots(), [&](auto input, auto& tangent) {
-        return is_factor(call, input)
-            ? std::optional(
-                  call.with(
-                          input,
-                          mx::astype(tangent, call[input].dtype(), call.s))
-                      .dots())
-            : std::nullopt;
-      })};
+  auto term = [&](auto input, auto& tangent) {
+    return with_tangent(call, input, tangent).dots();
+  };
+  return {sum_of_terms(call, roles_, tangents, argnums, call.dots(), term)};
 }
 
 Arrays DotEntries::vjp(
@@ -318,28 +338,16 @@ Arrays DotEntries::vjp(
       call, roles_, argnums, [&](auto input) { return gradient(sum, input); });
 }
 
-// The Jacobian of a softmax is symmetric, so one op is both its jvp and its
-// vjp.
-
 Arrays SoftmaxEntries::jvp(
     const Arrays& primals,
     const Arrays& tangents,
     const std::vector<int>& argnums) {
   auto call = call_of(primals);
   auto result = call.softmax();
-  auto shares = call.has(kWeights) ? call[kSourceRows] : result;
-  auto term = [&](auto input, auto& given) -> std::optional<array> {
-    if (!is_factor(call, input)) {
-      return std::nullopt;
-    }
-    auto tangent = mx::astype(given, mx::float32, call.s);
-    if (call.has(kWeights) && input == kSourceRows) {
-      ChangeByShares rule{call};
-      return rule.apply(tangent, shares, rule.changes);
-    }
-    return call.with(kSourceRows, shares).with(kWeights, tangent).softmax();
+  auto term = [&](auto input, auto& tangent) {
+    return softmax_derivative(call, result, input, tangent, /*is_jvp=*/true);
   };
-  return {sum_of_terms(roles_, tangents, argnums, result, term)};
+  return {sum_of_terms(call, roles_, tangents, argnums, result, term)};
 }
 
 Arrays SoftmaxEntries::vjp(
@@ -348,14 +356,9 @@ Arrays SoftmaxEntries::vjp(
     const std::vector<int>& argnums,
     const Arrays& outputs) {
   auto call = call_of(primals);
-  auto shares = call.has(kWeights) ? call[kSourceRows] : outputs[0];
-  auto cotangent = mx::astype(cotangents[0], mx::float32, call.s);
   return cotangents_of(call, roles_, argnums, [&](auto input) {
-    if (call.has(kWeights) && input == kSourceRows) {
-      ChangeByShares rule{call};
-      return rule.apply(cotangent, rule.changes, shares);
-    }
-    return call.with(kSourceRows, shares).with(kWeights, cotangent).softmax();
+    return softmax_derivative(
+        call, outputs[0], input, cotangents[0], /*is_jvp=*/false);
   });
 }
 

@@ -347,8 +347,8 @@ CPU_ENTRY_MUTATIONS = [
     Mutation(
         "a second derivative of a softmax with its factors swapped",
         DERIVATIVES,
-        "rule.apply(tangent, shares, rule.changes)",
-        "rule.apply(tangent, rule.changes, shares)",
+        "is_jvp ? rule.apply(values, rule.shares, rule.changes)",
+        "is_jvp ? rule.apply(values, rule.changes, rule.shares)",
     ),
     Mutation(
         "a built entry whose index is dropped, and which counts",

@@ -44,13 +44,7 @@ struct Side {
         rows[i] = id < count ? id : 0;
       }
     };
-    if (call.element_bytes[ids] == 8) {
-      loop([given = call.data<uint64_t>(ids)](int64_t e) { return given[e]; });
-    } else if (auto* given = call.data<uint32_t>(ids)) {
-      loop([=](int64_t entry) { return given[entry]; });
-    } else {
-      loop([](int64_t entry) { return uint32_t(entry); });
-    }
+    call.with_id_reader(ids, loop);
     // The hardware follows rows that come in order.
     prefetches = misses_cache(call, count) &&
         rows[size - 1] - rows[0] > kPairs + kEntriesAhead;

@@ -6,6 +6,7 @@
 
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/cpu/runtime/threads.h"
+#include "mlx_scatter64/backend/cpu/runtime/vectors.h"
 #include "mlx_scatter64/backend/cpu/scatter/task.h"
 #include "mlx_scatter64/ops/segments.h"
 
@@ -43,6 +44,20 @@ struct EntryArrays : SegmentLayout {
   template <typename T>
   const T* data(SegmentInput input) const {
     return reinterpret_cast<const T*>(starts[input]);
+  }
+
+  /**
+   * Calls `loop(id_of)`, where `id_of(entry)` reads one side's ids as unsigned.
+   * If the call has no such ids, it gives the entry itself.
+   */
+  SCATTER64_INLINE void with_id_reader(SegmentInput input, auto loop) const {
+    if (element_bytes[input] == 8) {
+      loop([ids = data<uint64_t>(input)](auto entry) { return ids[entry]; });
+    } else if (auto* ids = data<uint32_t>(input)) {
+      loop([=](auto entry) { return ids[entry]; });
+    } else {
+      loop([](auto entry) { return uint32_t(entry); });
+    }
   }
 
   // These are within the entries, whatever the arrays hold.
@@ -111,7 +126,11 @@ std::vector<Part> for_each_share(const EntryArrays& call, auto run) {
       int64_t low = 0, high = own.targets;
       while (low < high) {
         auto middle = (low + high) / 2;
-        own.offset(middle) + middle < steps ? low = middle + 1 : high = middle;
+        if (own.offset(middle) + middle < steps) {
+          low = middle + 1;
+        } else {
+          high = middle;
+        }
       }
       return low;
     };

@@ -5,6 +5,7 @@
 // registers. A segment that is longer than a window is cut up from its own
 // start, so its bits depend on nothing outside it, nor on the threads.
 
+#include "mlx_scatter64/backend/cpu/indexing/functors.h"
 #include "mlx_scatter64/backend/cpu/runtime/scratch.h"
 #include "mlx_scatter64/backend/cpu/segments/totals.h"
 #include "mlx_scatter64/backend/cpu/segments/window.h"
@@ -227,29 +228,26 @@ Loops integer_loops(const SegmentLayout& call) {
       : loops_of<IntegerExtremum<T>, 4 * kLanes, kLanes>();
 }
 
-Loops loops_for(const SegmentLayout& call) {
+Loops loops_for(const SegmentLayout& call, mx::Dtype dtype) {
+  Loops loops;
   if (is_float(call.encoding)) {
-    Loops loops;
     with_float_type(
         call.encoding, [&]<typename T>(T*) { loops = float_loops<T>(call); });
-    return loops;
+  } else {
+    with_bits(dtype, [&]<typename T>(T) { loops = integer_loops<T>(call); });
   }
-  auto bytes = call.element_bytes[kSourceRows];
-  return bytes == 1 ? integer_loops<uint8_t>(call)
-      : bytes == 2  ? integer_loops<uint16_t>(call)
-      : bytes == 4  ? integer_loops<uint32_t>(call)
-                    : integer_loops<uint64_t>(call);
+  return loops;
 }
 
 class Reducing {
  public:
-  Reducing(const EntryArrays& call, std::byte* out)
+  Reducing(const SegmentCall& call, std::byte* out)
       : call_(call),
-        loops_(loops_for(call)),
-        row_bytes_(call.width * loops_.total_bytes),
+        loops_(loops_for(call_, call[kSourceRows].dtype())),
+        row_bytes_(call_.width * loops_.total_bytes),
         out_(out) {
     // The last tile may overlap the one before, which stores the same totals.
-    for (int64_t first = 0, count = call.channels; first < count;) {
+    for (int64_t first = 0, count = call_.channels; first < count;) {
       auto tile = std::ranges::find_if(loops_.tiles, [&](auto& each) {
         return each.first <= count - first;
       });

@@ -86,24 +86,35 @@ struct Float64Mean {
   }
 };
 
+// For a reduction whose total is the greatest unsigned key so far.
+template <typename Key>
+struct GreatestKey {
+  using Total = Key;
+  static constexpr int64_t kLanes = kVectorBytes / sizeof(Key);
+
+  static Key start() {
+    return 0;
+  }
+
+  template <typename V>
+  SCATTER64_INLINE static V merged(V a, V b) {
+    return a > b ? a : b;
+  }
+};
+
 // Its total is an ordered key, as in kernels/shared/ordered_key.h. Rounding
 // keeps the order, so the products of halves are compared as float32.
-template <typename T>
-struct FloatExtremum {
+template <
+    typename T,
+    typename Key = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>>
+struct FloatExtremum : GreatestKey<Key> {
   using Element = T;
-  using Total = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
-  static constexpr int64_t kLanes = kVectorBytes / sizeof(Total);
-  static constexpr int kTopBit = 8 * sizeof(Total) - 1;
-  static constexpr Total kSign = Total{1} << kTopBit;
-  static constexpr Total kNans =
-      ~kSign ^ std::bit_cast<Total>(Single<T>(INFINITY));
+  static constexpr int kTopBit = 8 * sizeof(Key) - 1;
+  static constexpr Key kSign = Key{1} << kTopBit;
+  static constexpr Key kNans = ~kSign ^ std::bit_cast<Key>(Single<T>(INFINITY));
 
   explicit FloatExtremum(const SegmentLayout& layout)
       : flip(layout.reduction == SegmentReduction::Maximum ? kSign : ~kSign) {}
-
-  static Total start() {
-    return 0;
-  }
 
   SCATTER64_INLINE static auto flipped_if_negative(auto bits) {
     return bits ^ (-(bits >> kTopBit) >> 1);
@@ -112,12 +123,8 @@ struct FloatExtremum {
   template <int64_t size>
   SCATTER64_INLINE auto with_entry(auto totals, auto x, Single<T> weight)
       const {
-    auto bits = std::bit_cast<Lanes<Total, size>>(x * weight);
-    return merged(totals, (flipped_if_negative(bits) ^ flip) - kNans);
-  }
-
-  SCATTER64_INLINE static auto merged(auto a, auto b) {
-    return a > b ? a : b;
+    auto bits = std::bit_cast<Lanes<Key, size>>(x * weight);
+    return this->merged(totals, (flipped_if_negative(bits) ^ flip) - kNans);
   }
 
   template <int64_t size>
@@ -126,7 +133,7 @@ struct FloatExtremum {
         flipped_if_negative((totals + kNans) ^ flip));
   }
 
-  Total flip;
+  Key flip;
 };
 
 // The rest take integers as unsigned.
@@ -179,23 +186,12 @@ struct IntegerSum : IntegerTerms<T> {
 };
 
 template <typename T>
-struct IntegerExtremum : IntegerTerms<T> {
+struct IntegerExtremum : IntegerTerms<T>, GreatestKey<T> {
   using IntegerTerms<T>::IntegerTerms;
-  using Total = T;
-  static constexpr int64_t kLanes = kVectorBytes / sizeof(T);
-
-  static T start() {
-    return 0;
-  }
 
   template <int64_t, typename V>
   SCATTER64_INLINE V with_entry(V totals, V x, T weight) const {
-    return merged<V>(totals, this->times(x, weight) ^ this->flip);
-  }
-
-  template <typename V>
-  SCATTER64_INLINE static V merged(V a, V b) {
-    return a > b ? a : b;
+    return this->merged(totals, V(this->times(x, weight) ^ this->flip));
   }
 
   template <int64_t, typename V>
@@ -234,20 +230,14 @@ struct IntegerAverage : IntegerTerms<T> {
 // For floats of up to 32 bits. A total has an ordered key in its high word, and
 // below it the inverted entry. Only a NaN that is left out has a key of 0.
 template <typename T>
-struct FirstBestFloat {
+struct FirstBestFloat : GreatestKey<uint64_t> {
   using Element = T;
-  using Total = uint64_t;
   using Keys = FloatExtremum<float>;
-  static constexpr int64_t kLanes = kVectorBytes / sizeof(Total);
   static constexpr bool kFindsEntries = true;
 
   explicit FirstBestFloat(const SegmentLayout& layout)
       : flip(Keys(layout).flip),
         nan_key(layout.winner == Winner::Entry ? UINT32_MAX : 0) {}
-
-  static Total start() {
-    return 0;
-  }
 
   template <int64_t size>
   SCATTER64_INLINE auto with_entry(auto totals, auto x, uint32_t entry) const {
@@ -256,10 +246,6 @@ struct FirstBestFloat {
     auto keys =
         x == x ? Keys::flipped_if_negative(bits) ^ flip : (bits & 0) + nan_key;
     return merged(totals, converted<Total, size>(keys) << 32 | Total{~entry});
-  }
-
-  SCATTER64_INLINE static auto merged(auto a, auto b) {
-    return a > b ? a : b;
   }
 
   template <int64_t size>

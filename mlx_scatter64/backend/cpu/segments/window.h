@@ -95,18 +95,12 @@ class Window {
         if (weights) {
           prefetch<std::byte, false>(weights, own_entries_[i] * pitch);
         }
-        own_sources_[i] = source_of(own_entries_[i]);
+        // An id past 32 bits stays out of range.
+        auto source = source_of(own_entries_[i]);
+        own_sources_[i] = std::min<decltype(source)>(source, UINT32_MAX);
       }
     };
-    if (call.element_bytes[kSourceIds] == 8) {
-      loop([ids = call.data<uint64_t>(kSourceIds)](uint32_t entry) {
-        return std::min<uint64_t>(ids[entry], UINT32_MAX);
-      });
-    } else if (auto* ids = call.data<uint32_t>(kSourceIds)) {
-      loop([=](uint32_t entry) { return ids[entry]; });
-    } else {
-      loop(std::identity{});
-    }
+    call.with_id_reader(kSourceIds, loop);
   }
 
   void leave_out_dropped(uint32_t limit) {

@@ -39,7 +39,8 @@ _MORE = {
 }
 
 
-# These functions are only signatures.
+# These functions are never called. Each spells out one public signature in full, so
+# that type checkers and `help` can read it.
 
 
 def plain(
@@ -159,20 +160,27 @@ def segment_op(
                 raise TypeError(
                     f"{op}() got an unexpected keyword argument {min(unknown)!r}"
                 )
-            take = keywords.pop
             given = Arguments(
-                *(data, segment_ids, num_segments, take("axis", 0)),
-                *(take("dtype", None), take("indices", None), take("weights", None)),
+                data,
+                segment_ids,
+                num_segments,
+                axis=keywords.pop("axis", 0),
+                dtype=keywords.pop("dtype", None),
+                indices=keywords.pop("indices", None),
+                weights=keywords.pop("weights", None),
             )
-            fill_value, ddof = take("fill_value", None), take("ddof", 0)
+            fill_value, ddof = keywords.pop("fill_value", None), keywords.pop("ddof", 0)
+            stream = keywords.pop("stream", None)
             options = checked_options(
-                op, stream=take("stream", None), has_fixed_shapes=True, **keywords
+                op, stream=stream, has_fixed_shapes=True, **keywords
             )
-            last: list[object] = []
+            extra: dict[str, object] = {}
             if "ddof" in names:
-                last = [checked_int32(op, "ddof", ddof)]
+                extra["ddof"] = checked_int32(op, "ddof", ddof)
             rows, grouping, dtype = checked(given, options, floats_as, widens)
-            result = body(rows, grouping, *([dtype] if "dtype" in names else last))
+            if "dtype" in names:
+                extra["dtype"] = dtype
+            result = body(rows, grouping, **extra)
             if fill_value is not None:
                 where = has_value(grouping)
                 result = gather(result, ..., fill_value, grouping.options, where)
