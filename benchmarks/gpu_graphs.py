@@ -39,6 +39,7 @@ def main() -> None:
                 counters.mlx_ops,
                 f"{counters.mlx_bytes / work.edges:,.0f}",
             )
+    # The targets are for the last row.
     targets, name = Targets(), "The compiled layer with `Segments`, MLX's ops included"
     targets.at_most(f"{name}: dispatches", counters.dispatches + counters.mlx_ops, 24)
     moved = (counters.device_bytes + counters.mlx_bytes) / work.edges

@@ -8,14 +8,15 @@
 // pieces of each level that are in no larger one.
 //
 // Invariant: the pieces of one level have the same size and do not overlap, so
-// each holds its own multiple of that size. That multiple numbers the *slot* of
-// its total in scratch, and one thread writes each slot.
+// each contains exactly one place that is a multiple of that size. That place,
+// divided by the size, numbers the piece's *slot*, which here means the room
+// for its total in scratch. So one thread writes each slot.
 
 #pragma once
 
 #include "kernels/segments/units.metal"
 
-/** A stretch of places. */
+/** A range of places, as defined in mlx_scatter64/ops/segments.h. */
 struct Span {
   uint begin;
   uint end;
@@ -47,14 +48,13 @@ piece_of(uint number, uint level, SegmentOffsets offsets, Layout layout) {
   return piece;
 }
 
-/** The places of `span` that are in no piece. */
+/** The *tail* of `span` is its last places, which are in no piece. */
 inline Span tail_of(Span span, uint levels) {
   span.begin += levels > 0u ? (span.end - span.begin) & -kPieceSize : 0u;
   return span;
 }
 
-/** The slots of the pieces of one level, for the last pass or the next level.
- */
+/** The slots of the pieces of `span` at `level` that are in no larger one. */
 inline Span slots_of(Span span, uint level, uint levels) {
   uint bits = kPieceBits * level;
   uint end = (span.end - span.begin) >> bits;

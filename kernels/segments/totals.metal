@@ -20,8 +20,7 @@ inline uint element_bytes(Layout layout) {
   return layout.element_bytes[kSourceRows];
 }
 
-/** N adjacent elements of the size of `Stored`. Integers are extended with
- * zeros. */
+/** N adjacent elements, each the size of `Stored`. Integers zero-extend. */
 template <typename Value, typename Stored, uint N>
 inline Batch<Value, N>
 load_values(const device uchar* from, uint first, Layout layout) {

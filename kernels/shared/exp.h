@@ -1,7 +1,7 @@
 // An exponential with no branch and no call. On the CPU it takes a vector of
-// floats too, and a loop of single ones vectorises. On the GPU it is half as
-// long as Mesa's, and does not depend on how the shader's compiler treats
-// exp().
+// floats too, and a loop of single ones vectorises. On the GPU it takes half
+// the instructions of Mesa's exp(), and does not depend on how the shader's
+// compiler treats that function.
 
 #pragma once
 
@@ -11,7 +11,7 @@
 // terms of the Taylor series give exp(r). `x` is at most 64, or a NaN.
 template <typename F>
 inline F exp_of(F x) {
-  // From here down, the power of two below has no bit set.
+  // At -110 the `power` below is exactly 0, and under it would wrap around.
   x = x < -110.0f ? F() - 110.0f : x;
   // Adding 1.5 * 2^23 rounds to an integer, which is then in the low bits.
   float rounder = 12582912.0f;

@@ -7,8 +7,9 @@
 
 enum class SegmentReduction : uint32_t { Sum, Mean, Maximum, Minimum };
 
-// What a maximum or minimum gives. An entry is the first one that holds it, as
-// int64, or -1 if there is none. Zeros of either sign are then equal.
+// Whether a maximum or minimum gives its value, or is an argmax or an argmin.
+// Those give the number of the first entry with that value, as int64, or -1 if
+// there is none. To them, zeros of either sign are equal.
 enum class Winner : uint32_t { Value, Entry, EntryIgnoringNans };
 
 // The arrays that such a call may have. Each has the batch as its first axis.

@@ -68,7 +68,10 @@ struct Softmax {
   }
 };
 
-// Its values are shares. It gives share * (change - the sum of share * change).
+// The derivative. Its values are the softmax's results, or *shares*, and each
+// has a *change*, which is a tangent or a cotangent. It gives
+// share * (change - the sum of share * change).
+//
 // If one share is nearly 1, that cancels. So the center is only the rounded
 // average of the changes, a term is change - center, and the excess, which is
 // the sum of share * term, recovers the rest. The weight is the sum of the

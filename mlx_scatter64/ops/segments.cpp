@@ -119,7 +119,8 @@ SegmentCall with_word_ids(SegmentCall call) {
   return call;
 }
 
-// MLX evaluates every input, and only a derivative reads these.
+// Only a derivative reads `inputs`, but MLX would evaluate them anyway. So they
+// are left out unless a transform is tracing.
 SegmentCall without_unless_traced(
     SegmentCall call,
     std::initializer_list<SegmentInput> inputs) {

@@ -5,8 +5,9 @@
 // elements each, and an entry has a weight for each head. With B items in the
 // batch, E entries, and N rows on one side, the arrays have these shapes:
 //
-//   offsets  (B, N + 1)  int32. Row n's entries are at *places* from offset n
-//   order    (B, E)      int32. The entry at each place, or else the place
+//   order    (B, E)      int32. The entries, sorted by row. A position in that
+//                        list is a *place*. With no order, place e has entry e
+//   offsets  (B, N + 1)  int32. The place at which each row's entries start
 //   ids      (B, E)      Each entry's row. It is dropped if, as unsigned, that
 //                        is N or more
 //   rows     (B, N, heads, channels)
@@ -15,9 +16,11 @@
 // B is 1 for an array that the batch shares. A side may have offsets, or ids,
 // or both. If it has neither, entry e has row e.
 //
-// The derivatives of a maximum or minimum use a *gate*. It leaves out a column
-// of an entry unless the source's gate, times the gate's weight, equals the
-// target's gate. A transposed call has those two gates the other way round.
+// The derivative of a maximum or minimum is a sum over only the entries that
+// gave it. A *gate* picks those. It has three arrays from the original call:
+// its data as the source gate, its weights as the gate weights, and its result
+// as the target gate. A column of an entry counts only if data times weight
+// equals the result. A transposed call has the data on the target side.
 
 #pragma once
 
@@ -38,11 +41,10 @@ struct SegmentSpec {
   int entries = 0;
   int targets = 0;
   int sources = 0;
-  /** A call that gives entries has no weights. */
+  /** An argmax or an argmin has no weights. */
   Winner winner = Winner::Value;
   bool is_transposed = false;
-  /** Whether negative target ids count from the end. Only grouped() reads it.
-   */
+  /** Whether grouped() counts negative target ids from the end. */
   bool wraps = false;
 
   bool operator==(const SegmentSpec&) const = default;
@@ -61,6 +63,7 @@ struct SegmentCall {
       double heads,
       double channels);
 
+  /** Whether the kernels for that stream support the dtype. */
   static bool takes(mx::Dtype dtype, mx::Stream s);
 
   const mx::array& operator[](SegmentInput input) const {
@@ -104,9 +107,9 @@ struct SegmentCall {
   mx::array dots() const;
 
   /**
-   * For float32 source rows, one for each entry and with one head. If there are
-   * weights in the same shape, the rows are a softmax, and this gives its
-   * change for that change of its input.
+   * The softmax within each segment. It takes float32 source rows, one for each
+   * entry and with one head. With weights of the same shape it gives the jvp
+   * instead. The rows are then the softmax's result, and the weights a tangent.
    */
   mx::array softmax() const;
 };
@@ -146,7 +149,7 @@ class Segmented : public Planned {
  protected:
   SegmentCall call_of(const Arrays& inputs) const;
 
-  /** It has no arrays. */
+  /** The call without its arrays, which are the node's inputs. */
   SegmentCall bare_;
   /** Which array each input is. */
   std::vector<SegmentInput> roles_;

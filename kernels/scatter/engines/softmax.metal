@@ -14,6 +14,7 @@
 #include "kernels/shared/exp.h"
 #include "kernels/shared/ordered_key.h"
 
+// The updates are always float32, so this saves the branches of AsFloat32.
 struct Words {
   typedef uint Value;
 
@@ -93,7 +94,8 @@ struct AddTerms {
     float term = exp_of(
         as_type<float>(bits) - last_word_of(arrays.cells.memory, site.slot));
     reinterpret_cast<device float*>(arrays.result)[site.position] = term;
-    // Most terms need one word. What it has no room for is under 2^-16 of them.
+    // Most terms need only `whole`: if that is 2^16 or more, the fraction is
+    // under 2^-16 of the term, and is left out.
     constexpr float unit = power_of_two<float>(31);
     float units = metal::fmax(term, 0.0f) * unit;
     uint whole = uint(units);

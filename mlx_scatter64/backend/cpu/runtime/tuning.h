@@ -109,12 +109,13 @@ constexpr int64_t kWindow = 512;
 constexpr int64_t kEntriesAhead = 16;
 // Threads share a segment that is longer than this.
 constexpr int64_t kSharedSegment = 8 * kWindow;
-// A call with plain ids groups them if its rows are this long, it has this many
-// elements, and it has at most so many segments for each row.
+// A call with plain ids groups them if it has rows of at least kGroupedRow, at
+// least kGroupedElements in all, and at most kGroupedTargets segments per row.
 constexpr int64_t kGroupedRow = 32;
 constexpr int64_t kGroupedElements = 1 << 19;
 constexpr int64_t kGroupedTargets = 2;
-// The same for a sum with wide totals, if those would miss the cache.
+// Replaces kGroupedRow for a mean or a half-precision sum. Those are grouped
+// only if a scatter's float64 totals would miss the cache.
 constexpr int64_t kGroupedWideRow = 20;
 
 // Keys are first tried in a table of 4 MiB, which may get a quarter full.

@@ -12,7 +12,7 @@
 
 namespace mlx_scatter64::cpu {
 
-/** A stretch of places, or of segments. */
+/** A range of places, as defined in ops/segments.h, or of segments. */
 struct Span {
   int64_t begin;
   int64_t end;
@@ -84,8 +84,10 @@ struct EntryArrays : SegmentLayout {
   std::array<const std::byte*, kSegmentInputs> starts{};
 };
 
-/** Calls `run(item, span)`, in parallel, to cover `length` numbers in each
- * item. */
+/**
+ * Divides the numbers from 0 to `length`, for each item of the batch, among the
+ * threads. It calls `run(item, span)` for each range of them.
+ */
 void parallel_spans(
     int64_t batch,
     int64_t length,
@@ -165,7 +167,7 @@ void for_each_part(const EntryArrays& call, std::span<Part> parts, auto run) {
   }
 }
 
-/** Calls `merge(a, b)`, which changes a, until the first has all. */
+/** A pairwise reduction into the first number. `merge(a, b)` adds b to a. */
 void merge_in_pairs(Span numbers, auto merge) {
   for (int64_t step = 1; step < numbers.size(); step *= 2) {
     for (auto n = numbers.begin; n + step < numbers.end; n += 2 * step) {

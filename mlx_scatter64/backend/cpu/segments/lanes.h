@@ -44,8 +44,8 @@ SCATTER64_INLINE Lanes<To, size> converted(auto lanes) {
 
 #ifdef __x86_64__
 
-// Compilers convert halves one at a time, or through memory. Each of these
-// takes 4 or 8 lanes.
+// Compilers convert half-precision floats one at a time, or through memory.
+// widen() and narrow() convert 4 or 8 lanes at once.
 
 template <int64_t size, typename T>
 [[SCATTER64_VECTOR_TARGET]] inline void widen(const T* from, void* to) {
@@ -125,7 +125,10 @@ SCATTER64_INLINE Single<T> load_one(const T* from) {
   }
 }
 
-/** It rounds halves. A NaN must come from one, or from arithmetic. */
+/**
+ * Rounds to T. For bfloat16, a NaN must have come from a bfloat16 or from
+ * arithmetic, as rounding any other payload could turn it into a number.
+ */
 template <int64_t size, typename T>
 SCATTER64_INLINE void store_lanes(T* to, Lanes<Single<T>, size> lanes) {
   if constexpr (!kIsHalf<T>) {

@@ -225,7 +225,8 @@ struct IntegerAverage : IntegerTerms<T> {
   }
 };
 
-// The next two give entries, and take an entry's number in place of its weight.
+// The next two are for an argmax or an argmin. They take an entry's number in
+// place of its weight.
 
 // For floats of up to 32 bits. A total has an ordered key in its high word, and
 // below it the inverted entry. Only a NaN that is left out has a key of 0.
@@ -241,7 +242,7 @@ struct FirstBestFloat : GreatestKey<uint64_t> {
 
   template <int64_t size>
   SCATTER64_INLINE auto with_entry(auto totals, auto x, uint32_t entry) const {
-    // Adding 0 turns -0 into it.
+    // Adding 0 turns -0 into +0, so that zeros tie.
     auto bits = std::bit_cast<Lanes<uint32_t, size>>(x + 0.f);
     auto keys =
         x == x ? Keys::flipped_if_negative(bits) ^ flip : (bits & 0) + nan_key;

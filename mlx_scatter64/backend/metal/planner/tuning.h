@@ -69,8 +69,8 @@ constexpr int kSampledRows = 1024;
 // The most places of a list that one SIMD group pads.
 constexpr int kPaddedPlaces = 4096;
 
-// A call with plain ids groups them if its rows are this long, it has this many
-// elements, and its segments have so many rows on average.
+// A call with plain ids groups them if it has rows of at least kGroupedRow, at
+// least kGroupedElements in all, and kGroupedSegment rows or more per segment.
 constexpr int kGroupedRow = 16;
 constexpr int kGroupedElements = 1 << 17;
 constexpr int kGroupedSegment = 2;

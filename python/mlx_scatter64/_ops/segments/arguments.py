@@ -107,7 +107,8 @@ def checked(
         options._replace(mode="drop", unique_indices=False, indices_are_sorted=False),
     )
     ids, options = ids_of(entries.targets, entry_shape, options), entries.options
-    # A result over a Segments repeats, even where a scatter helps to compute it.
+    # A result over a Segments must have the same bits on every run, even where a
+    # scatter helps to compute it.
     stream = checked_stream(options.op, options.stream)
     if targets.side and may_vary(Reduction.ADD, mx.float32, stream):
         options = options._replace(deterministic=True)
@@ -121,7 +122,10 @@ def checked(
 def _built(
     data: mx.array, weights: mx.array | None, ids: mx.array, entries: Entries
 ) -> tuple[mx.array, mx.array]:
-    """The definition of fused entries. Returns all of them, and their ids."""
+    """Gathers and weights every entry, for a call that the fused kernels do not take.
+
+    Returns the entries and their ids, which are out of range for a dropped entry.
+    """
     options, stream = entries.options, entries.options.stream
 
     def is_in_range(each: mx.array, side: Side) -> mx.array:

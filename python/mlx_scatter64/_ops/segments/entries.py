@@ -48,7 +48,7 @@ class Entries(NamedTuple):
 
     @property
     def row_shape(self) -> tuple[int, int]:
-        """The heads and the channels."""
+        """A row as (heads, channels), where a head is the part that shares a weight."""
         heads = 1 if self.weights is None else self.weights.shape[2]
         return heads, math.prod(self.shape[self.axis + 1 :]) // max(heads, 1)
 

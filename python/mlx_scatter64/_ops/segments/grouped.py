@@ -114,7 +114,10 @@ def as_batch(array: mx.array, options: Options) -> mx.array:
 
 
 def cleaned_offsets(offsets: mx.array, options: Options) -> mx.array:
-    """A matrix, with a row for each vector of `offsets`. None at all stand for [0]."""
+    """Each vector of `offsets`, made to ascend from 0 or more, as a row of a matrix.
+
+    An empty vector becomes [0], which has no segments.
+    """
     *batch, length = offsets.shape
     if length == 0:
         return mx.zeros((math.prod(batch), 1), mx.int32, stream=options.stream)

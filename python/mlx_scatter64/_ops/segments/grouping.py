@@ -93,7 +93,7 @@ class Grouping(NamedTuple):
         dtype: mx.Dtype,
         winner: Winner = Winner.VALUE,
     ) -> mx.array | None:
-        """None if a scatter is the better way."""
+        """The result by the kernels for grouped entries, or None to use a scatter."""
         if self.entries:
             suits = self.entries.reduces(data.dtype, dtype)
             return (
