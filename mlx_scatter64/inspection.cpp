@@ -6,6 +6,7 @@
 #include "mlx_scatter64/backend/cpu/scatter/task.h"
 #include "mlx_scatter64/backend/metal/planner/planner.h"
 #include "mlx_scatter64/ops/float64.h"
+#include "mlx_scatter64/ops/in_place.h"
 #include "mlx_scatter64/ops/nonzero.h"
 #include "mlx_scatter64/ops/primitives.h"
 #include "mlx_scatter64/ops/segments.h"
@@ -14,10 +15,11 @@ namespace mlx_scatter64 {
 
 namespace {
 
-// A float64 result of the GPU is a view of the node that computes it.
+// A float64 result of the GPU, or an atomic's, is a view of the node that
+// computes it.
 const mx::array& behind_view(const mx::array& result) {
-  bool is_view =
-      primitive_of<Float64Bits>(result) && result.dtype() == mx::float64;
+  bool is_view = primitive_of<InPlaceResult>(result) ||
+      (primitive_of<Float64Bits>(result) && result.dtype() == mx::float64);
   return is_view ? result.inputs()[0] : result;
 }
 

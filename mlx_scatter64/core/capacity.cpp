@@ -3,6 +3,7 @@
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/backend/metal/metal.h"
 #include "mlx_scatter64/backend/metal/planner/plan.h"
+#include "mlx_scatter64/ops/in_place.h"
 #include "mlx_scatter64/ops/primitives.h"
 
 namespace mlx_scatter64 {
@@ -63,7 +64,7 @@ std::vector<mx::Shape> Planned::output_shapes(const Arrays&) {
 // An earlier scatter has already checked room for its result.
 bool may_be_donated(const mx::array& operand) {
   return (operand.is_available() && operand.data_size() >= operand.size()) ||
-      primitive_of<Updating>(operand);
+      primitive_of<Updating>(operand) || primitive_of<InPlaceResult>(operand);
 }
 
 std::vector<double> scratch_of(Planned& primitive, const Arrays& inputs) {

@@ -78,6 +78,17 @@ inline mx::allocator::Buffer buffer_of(const Allocation& allocation) {
 }
 #endif
 
+/** An array on the buffer of `a`, which calls `deleter` and frees nothing. */
+inline mx::array with_deleter(
+    const mx::array& a,
+    std::function<void(mx::allocator::Buffer)> deleter) {
+#if MLX_VERSION_NUMERIC >= 32004
+  return mx::array(Allocation(a.buffer(), deleter), a.shape(), a.dtype());
+#else
+  return mx::array(a.buffer(), a.shape(), a.dtype(), deleter);
+#endif
+}
+
 #ifdef SCATTER64_ENCODES_METAL
 
 inline mx::metal::CommandEncoder& command_encoder(mx::Stream s) {
@@ -99,8 +110,8 @@ inline void add_temporary(const mx::array& a, mx::Stream s) {
 
 /**
  * Makes a later dispatch that writes `a` wait for the next one, which reads it.
- * Before 0.32.0, MLX makes a dispatch wait only for earlier writes. It suits
- * every release, so all run the same code.
+ * MLX makes a dispatch wait only for earlier writes, except that from 0.32.0 it
+ * also waits for reads by the same encoder.
  */
 inline void guard_read(mx::metal::CommandEncoder& encoder, const mx::array& a) {
   encoder.register_output_array(a);

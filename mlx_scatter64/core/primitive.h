@@ -68,6 +68,14 @@ class Planned : public mx::Primitive {
     return true;
   }
 
+  /**
+   * The inputs of which it reads only a part. A program may update one of them
+   * next, so they get stand-ins. See backend/common/stand_ins.h.
+   */
+  virtual std::vector<int> sparse_inputs(const Arrays&) const {
+    return {};
+  }
+
   /** Gives the outputs their buffers, and runs plan(). */
   void eval_gpu(const Arrays& inputs, Arrays& outputs) override;
 

@@ -1,6 +1,7 @@
 #include "mlx/ops.h"
 #include "mlx_scatter64/ops.h"
 #include "mlx_scatter64/ops/guard.h"
+#include "mlx_scatter64/ops/in_place.h"
 #include "mlx_scatter64/ops/primitives.h"
 
 namespace mlx_scatter64 {
@@ -32,11 +33,12 @@ Arrays build_atomic(Call& call) {
   if (operand.size() > 0 && !selection.is_empty() &&
       element_count(selection.index_shape) > 1 &&
       !spec.options.promises_distinct_slots()) {
-    return call.add_node(
+    auto outputs = call.add_node(
         std::make_shared<Atomic>(s, spec),
         selection,
         {operand.shape(), selection.shape},
         {dtype, dtype});
+    return {InPlaceResult::of(outputs[kResult]), outputs[kOldValues]};
   }
   // No two updates share a slot, so the old values are just the operand's.
   auto old_values = call.read(operand);
@@ -44,6 +46,8 @@ Arrays build_atomic(Call& call) {
     // The expected values become one more mask.
     inputs.back() = mx::equal(old_values, inputs.back(), s);
     ++spec.mask_count;
+  } else {
+    inputs[kUpdates] = AfterRead::of(inputs[kUpdates], old_values, s);
   }
   return {Scatter::of(call), old_values};
 }

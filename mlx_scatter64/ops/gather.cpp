@@ -16,6 +16,14 @@ mx::array Gather::of(Call call) {
   })[0];
 }
 
+std::vector<int> Gather::sparse_inputs(const Arrays& inputs) const {
+  // Otherwise a copy of the operand costs no more than this read does.
+  if (element_count(Selection(inputs, spec_).shape) < inputs[kOperand].size()) {
+    return {kOperand};
+  }
+  return {};
+}
+
 mx::array Ties::of(Call call) {
   return std::move(call).build([](Call& call) {
     auto selection = call.checked();

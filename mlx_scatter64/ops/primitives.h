@@ -63,6 +63,7 @@ class Gather : public Indexing {
   void eval_cpu(const Arrays& inputs, Arrays& outputs) override;
   void eval_gpu(const Arrays& inputs, Arrays& outputs) override;
   metal::Plan plan(const Arrays& inputs) const override;
+  std::vector<int> sparse_inputs(const Arrays& inputs) const override;
 };
 
 /**
@@ -107,7 +108,10 @@ class Scatter : public Updating {
   metal::Plan plan(const Arrays& inputs) const override;
 };
 
-/** A compare-and-swap has the expected values as its last input. */
+/**
+ * A compare-and-swap has the expected values as its last input. An
+ * InPlaceResult follows its first output.
+ */
 class Atomic : public Updating {
  public:
   static Arrays of(Call call);

@@ -377,6 +377,13 @@ bool Segmented::is_equivalent(const mx::Primitive& other) const {
   return bare_.spec == same_op.bare_.spec && roles_ == same_op.roles_;
 }
 
+std::vector<int> ReduceEntries::sparse_inputs(const Arrays& inputs) const {
+  if (bare_.spec.entries < bare_.spec.sources) {
+    return {call_of(inputs).position(kSourceRows)};
+  }
+  return {};
+}
+
 Arrays GroupEntries::rebuilt(const SegmentCall& call) const {
   return group_entries(call);
 }

@@ -188,6 +188,7 @@ class ReduceEntries : public Segmented {
  public:
   SCATTER64_DEFINE_SEGMENTED("ReduceEntries")
   SCATTER64_DEFINE_GRADS()
+  std::vector<int> sparse_inputs(const Arrays& inputs) const override;
 };
 
 class DotEntries : public Segmented {

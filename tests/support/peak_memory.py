@@ -1,6 +1,14 @@
-"""How much of MLX's memory a call takes."""
+"""How much of MLX's memory a call takes, and whether it reuses a buffer."""
 
 import mlx.core as mx
+import numpy as np
+
+
+def address_of(a):
+    """Evaluates `a`, and waits until MLX has let go of it."""
+    mx.eval(a)
+    mx.synchronize()
+    return np.array(a, copy=False).ctypes.data
 
 
 def peak_bytes(function, *arguments):

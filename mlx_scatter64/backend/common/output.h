@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include "mlx/backend/common/utils.h"
 #include "mlx_scatter64/backend/common/memory.h"
+#include "mlx_scatter64/backend/common/stand_ins.h"
 #include "mlx_scatter64/core/selection.h"
 
 namespace mlx_scatter64 {
@@ -36,19 +36,20 @@ inline bool share_if_unchanged(
 }
 
 /**
- * Gives `out` a row-contiguous buffer that begins and ends on a multiple of
- * `unit` bytes. Returns true if that is the operand's own, and false if the
- * operand has yet to be copied into it.
+ * Gives output `n` a row-contiguous buffer that begins and ends on a multiple
+ * of `unit` bytes. Returns true if that is the buffer of input `n`, and false
+ * if that input has yet to be copied into it.
  */
 inline bool
-donate_or_allocate(const mx::array& operand, mx::array& out, size_t unit) {
-  size_t padding = -out.nbytes() % unit;
-  if (operand.flags().row_contiguous && operand.offset() % unit == 0 &&
-      padding == 0 && mx::is_donatable(operand, out)) {
-    out.copy_shared_buffer(operand);
+donate_or_allocate(const Arrays& inputs, Arrays& outputs, int n, size_t unit) {
+  auto& in = inputs[n];
+  size_t padding = -outputs[n].nbytes() % unit;
+  if (in.flags().row_contiguous && in.offset() % unit == 0 && padding == 0 &&
+      is_donatable(inputs, outputs, n)) {
+    outputs[n].copy_shared_buffer(in);
     return true;
   }
-  allocate_output(out, padding);
+  allocate_output(outputs[n], padding);
   return false;
 }
 

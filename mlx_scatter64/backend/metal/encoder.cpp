@@ -37,6 +37,7 @@ MTL::ComputePipelineState* get_pipeline(const Kernel& kernel, mx::Device gpu) {
 struct Bound {
   Arrays inputs;
   Arrays outputs;
+  std::vector<int> reused_inputs;
   Arrays scratch;
 
   mx::array& operator[](Buffer buffer) {
@@ -51,8 +52,13 @@ struct Bound {
     return scratch[buffer.number];
   }
 
-  // By address, as an input may have donated its memory to an output.
+  // Whether one of those passes, or a later call, may write it. Buffers are
+  // compared by address, as an input may have donated its memory to an output.
   bool is_written(Buffer buffer, std::span<const Pass> passes) {
+    if (buffer.role == Buffer::Role::Input &&
+        std::ranges::count(reused_inputs, buffer.number) > 0) {
+      return true;
+    }
     auto writes_it = [&](const Argument& other) {
       return other.is_written &&
           (*this)[*other.buffer].buffer().ptr() ==
@@ -131,7 +137,7 @@ void build(const Kernel& kernel) {
 }
 
 void encode(Plan plan, Arrays inputs, Arrays outputs, mx::Stream stream) {
-  Bound arrays{std::move(inputs), std::move(outputs)};
+  Bound arrays{std::move(inputs), std::move(outputs), plan.reused_inputs};
   for (auto bytes : plan.scratch_bytes) {
     // MLX uses the shape only to decide when to commit its command buffer.
     int size = std::min<int64_t>(bytes, INT32_MAX);

@@ -11,6 +11,26 @@
 
 namespace mlx_scatter64 {
 
+namespace {
+
+// Encodes an op that writes no input. `arrays` are its inputs, or their copies.
+void encode_read(
+    Planned& op,
+    metal::Plan plan,
+    const Arrays& arrays,
+    Arrays& outputs) {
+  auto& inputs = outputs[0].inputs();
+  auto reused = op.sparse_inputs(inputs);
+  // Nothing makes a later write wait for the pass that made a copy.
+  std::erase_if(
+      reused, [&](int n) { return arrays[n].id() != inputs[n].id(); });
+  plan.reused_inputs = reused;
+  metal::encode(std::move(plan), arrays, outputs, op.stream());
+  stand_in_for_inputs(outputs, reused);
+}
+
+} // namespace
+
 void Planned::eval_gpu(const Arrays& inputs, Arrays& outputs) {
   auto planned = plan(inputs);
   auto arrays = inputs;
@@ -23,7 +43,7 @@ void Planned::eval_gpu(const Arrays& inputs, Arrays& outputs) {
   for (auto& out : outputs) {
     allocate_output(out);
   }
-  metal::encode(std::move(planned), std::move(arrays), outputs, stream());
+  encode_read(*this, std::move(planned), arrays, outputs);
 }
 
 void Updating::eval_gpu(const Arrays& inputs, Arrays& outputs) {
@@ -34,7 +54,7 @@ void Updating::eval_gpu(const Arrays& inputs, Arrays& outputs) {
   }
   // This comes first, because copying the operand's handle prevents donation.
   auto unit = metal::output_unit(out.dtype(), spec_.reduction);
-  bool is_donated = donate_or_allocate(inputs[kOperand], out, unit);
+  bool is_donated = donate_or_allocate(inputs, outputs, kOperand, unit);
   for (auto& other : std::span(outputs).subspan(1)) {
     allocate_output(other);
   }
@@ -45,6 +65,9 @@ void Updating::eval_gpu(const Arrays& inputs, Arrays& outputs) {
     planned = metal::plan_copy(arrays[kOperand], std::move(planned));
   }
   metal::encode(std::move(planned), std::move(arrays), outputs, stream());
+  if (outputs.size() > 1) {
+    stand_in_for_output(outputs, kResult);
+  }
 }
 
 void Gather::eval_gpu(const Arrays& inputs, Arrays& outputs) {
@@ -60,7 +83,7 @@ void Gather::eval_gpu(const Arrays& inputs, Arrays& outputs) {
       std::ranges::any_of(operand.strides(), [](auto s) { return s < 0; })) {
     operand = metal::contiguous_copy(operand, stream());
   }
-  metal::encode(plan(arrays), arrays, outputs, stream());
+  encode_read(*this, plan(arrays), arrays, outputs);
 }
 
 void Exponentials::eval_gpu(const Arrays& inputs, Arrays& outputs) {

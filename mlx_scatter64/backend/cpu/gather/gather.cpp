@@ -1,6 +1,7 @@
 // Evaluates a gather, or a search for ties, on the CPU.
 
 #include "kernels/shared/ties.h"
+#include "mlx_scatter64/backend/common/stand_ins.h"
 #include "mlx_scatter64/backend/cpu/gather/gather_loops.h"
 #include "mlx_scatter64/backend/cpu/indexing/split.h"
 #include "mlx_scatter64/backend/cpu/runtime/scratch.h"
@@ -145,6 +146,7 @@ void Gather::eval_cpu(const Arrays& inputs, Arrays& outputs) {
           auto& piece, const std::byte* operand, auto* fills, T) {
         cpu::gather(piece, operand, fills, static_cast<T*>(result));
       });
+  stand_in_for_inputs(outputs, sparse_inputs(inputs));
 }
 
 void Ties::eval_cpu(const Arrays& inputs, Arrays& outputs) {

@@ -149,7 +149,7 @@ void Updating::eval_cpu(const Arrays& inputs, Arrays& outputs) {
   if (share_if_unchanged(inputs, selection, out)) {
     return;
   }
-  if (!donate_or_allocate(inputs[kOperand], out, out.itemsize())) {
+  if (!donate_or_allocate(inputs, outputs, kOperand, out.itemsize())) {
     cpu::copy_into(inputs[kOperand], out, stream());
   }
   auto task = cpu_task(inputs, scatter_layout(inputs, spec_, selection));
@@ -159,6 +159,9 @@ void Updating::eval_cpu(const Arrays& inputs, Arrays& outputs) {
     task.old_values = allocate_output(outputs[kOldValues]);
   }
   cpu::dispatch(stream(), inputs, out, std::move(task));
+  if (outputs.size() > 1) {
+    stand_in_for_output(outputs, kResult);
+  }
 }
 
 std::vector<double> Updating::cpu_scratch(const Arrays& inputs) const {

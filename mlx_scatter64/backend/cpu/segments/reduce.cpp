@@ -5,6 +5,7 @@
 // registers. A segment that is longer than a window is cut up from its own
 // start, so its bits depend on nothing outside it, nor on the threads.
 
+#include "mlx_scatter64/backend/common/stand_ins.h"
 #include "mlx_scatter64/backend/cpu/indexing/functors.h"
 #include "mlx_scatter64/backend/cpu/runtime/scratch.h"
 #include "mlx_scatter64/backend/cpu/segments/totals.h"
@@ -391,6 +392,7 @@ bool grouping_pays(const SegmentLayout& layout) {
 void ReduceEntries::eval_cpu(const Arrays& inputs, Arrays& outputs) {
   cpu::Reducing task(call_of(inputs), allocate_output(outputs[0]));
   cpu::dispatch(stream(), inputs, outputs[0], std::move(task));
+  stand_in_for_inputs(outputs, sparse_inputs(inputs));
 }
 
 } // namespace mlx_scatter64

@@ -136,6 +136,8 @@ struct Plan {
   bool loads_whole_words = false;
   /** An input must begin on a multiple of this, as well as of its item size. */
   size_t input_alignment = 1;
+  /** The inputs that a later call may write while this one is in flight. */
+  std::vector<int> reused_inputs;
   /** These must fit in 32 bits. core/capacity.cpp has their limits. */
   int64_t numbered_positions = 0;
   int64_t sort_keys = 0;
