@@ -20,7 +20,7 @@ struct IsFirstRow {
 };
 
 inline bool holds(IsFirstRow test, uint row) {
-  uint first = low_bits(test.table[test.links[row]], test.table_bits);
+  uint first = low_bits(~test.table[test.links[row]], test.table_bits);
   test.links[row] = first;
   return first == row;
 }

@@ -13,6 +13,8 @@ enum : uint32_t {
   kDigitBits = 8,
   kDigitValues = 1u << kDigitBits,
   kSortTileSize = 2048,
+  // The -1 of a key that is not found, or of an unused place in a list of rows.
+  kNoRow = ~0u,
 };
 
 // See hash_table.metal.
@@ -26,7 +28,8 @@ struct TableParams {
 struct KeyTableParams {
   // The table has 2^bits entries. A row's number takes as many bits.
   uint32_t bits;
-  uint32_t seed;
+  // Of the keys that its entries refer to.
+  uint32_t rows;
   uint32_t key_words;
 };
 

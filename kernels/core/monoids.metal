@@ -11,6 +11,7 @@
 
 #include "kernels/core/elements.metal"
 #include "kernels/core/pair_atomics.metal"
+#include "kernels/shared/hash.h"
 
 using namespace scatter64::detail;
 
@@ -22,9 +23,6 @@ inline bool compare_exchange(Cell word, thread uint& expected, uint desired) {
   return metal::atomic_compare_exchange_weak_explicit(
       word, &expected, desired, RELAXED, RELAXED);
 }
-
-// The fraction of the golden ratio, times 2^32.
-enum : uint { kGoldenRatio = 0x9e3779b9u };
 
 // It multiplies twice. With one multiplication, slots at some regular strides
 // would all collide.

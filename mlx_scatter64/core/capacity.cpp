@@ -79,8 +79,9 @@ std::vector<double> scratch_of(Planned& primitive, const Arrays& inputs) {
       ? gpu_scratch(primitive, inputs, work)
       : primitive.cpu_scratch(inputs);
   for (auto& input : inputs) {
-    if (primitive.needs_dense_inputs() &&
-        !(input.is_available() && input.flags().row_contiguous)) {
+    bool is_dense = primitive_of<InPlaceResult>(input) ||
+        (input.is_available() && input.flags().row_contiguous);
+    if (primitive.needs_dense_inputs() && !is_dense) {
       scratch.push_back(element_count(input.shape()) * input.itemsize());
     }
   }
@@ -121,10 +122,10 @@ void check_capacity(
       check_memory(primitive.op(), purpose(), total);
     }
   };
-  bool is_in_place = dynamic_cast<Updating*>(&primitive) &&
-      (may_be_donated(inputs[kOperand]) || primitive.work(inputs) == 0);
-  for (size_t n = is_in_place; n < shapes.size(); ++n) {
-    add(element_count(shapes[n]) * dtypes[n].size());
+  for (int n = 0; n < std::ssize(shapes); ++n) {
+    bool is_in_place = n < primitive.in_place_outputs() &&
+        (may_be_donated(inputs[n]) || primitive.work(inputs) == 0);
+    add(is_in_place ? 0 : element_count(shapes[n]) * dtypes[n].size());
   }
   // First, as a backend cannot plan for sizes that overflow.
   check_total();

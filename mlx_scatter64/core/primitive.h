@@ -68,6 +68,11 @@ class Planned : public mx::Primitive {
     return true;
   }
 
+  /** This many outputs start as the first inputs, and may take them over. */
+  virtual int in_place_outputs() const {
+    return 0;
+  }
+
   /**
    * The inputs of which it reads only a part. A program may update one of them
    * next, so they get stand-ins. See backend/common/stand_ins.h.

@@ -12,9 +12,6 @@
 
 namespace mlx_scatter64 {
 
-namespace {
-
-// `rows` counts those of a whole batch.
 void check_rows(std::string_view op, const char* role, double rows) {
   if (rows < 0 || rows > kMaxKeyRows) {
     fail(
@@ -28,6 +25,8 @@ void check_rows(std::string_view op, const char* role, double rows) {
         " in one call or batch. Split the call.");
   }
 }
+
+namespace {
 
 void check_keys(std::string_view op, const mx::array& keys) {
   if (keys.ndim() != 2 || keys.shape(1) == 0 ||

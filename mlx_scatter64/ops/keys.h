@@ -9,6 +9,9 @@ namespace mlx_scatter64 {
 /** A table has two entries for each row, and numbers them in 31 bits. */
 constexpr int64_t kMaxKeyRows = int64_t{1} << 30;
 
+/** Throws past that limit. Under vmap, `rows` counts those of every item. */
+void check_rows(std::string_view op, const char* role, double rows);
+
 enum KeyInput : int { kKeys, kQueries };
 
 enum GroupOutput : int { kIds, kFirstRows, kGroupCount };

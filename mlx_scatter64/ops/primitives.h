@@ -92,6 +92,10 @@ class Updating : public Indexing {
   void eval_gpu(const Arrays& inputs, Arrays& outputs) override;
   std::vector<double> cpu_scratch(const Arrays& inputs) const override;
 
+  int in_place_outputs() const override {
+    return 1;
+  }
+
   /** These give zeros, which suits integers. */
   SCATTER64_DEFINE_GRADS()
 

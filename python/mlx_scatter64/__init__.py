@@ -21,6 +21,7 @@ from ._ops.atomics import (
 )
 from ._ops.axis import scatter, scatter_add, scatter_max, scatter_min, scatter_prod
 from ._ops.bincount import bincount
+from ._ops.key_table import KeyTable
 from ._ops.keys import Groups, group, lookup
 from ._ops.nonzero import nonzero
 from ._ops.onnx import scatter_elements, scatter_nd
@@ -45,6 +46,7 @@ from ._patch.mlx.install import patch, unpatch
 # Without the modules, which a star import would put in the place of other packages.
 __all__ = [
     "Groups",
+    "KeyTable",
     "Segments",
     "at",
     "atomic_add",

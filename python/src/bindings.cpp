@@ -11,6 +11,7 @@
 
 #include <cctype>
 
+#include "kernels/shared/table_counts.h"
 #include "mlx_scatter64/backend/common/accuracy.h"
 #include "mlx_scatter64/backend/common/hash_seed.h"
 #include "mlx_scatter64/backend/common/memory.h"
@@ -24,6 +25,7 @@
 #include "mlx_scatter64/ops/float64.h"
 #include "mlx_scatter64/ops/guard.h"
 #include "mlx_scatter64/ops/keys.h"
+#include "mlx_scatter64/ops/lasting_table.h"
 #include "mlx_scatter64/ops/nonzero.h"
 #include "mlx_scatter64/ops/primitives.h"
 #include "mlx_scatter64/ops/segments.h"
@@ -207,6 +209,11 @@ void bind_ops(nb::module_& m) {
   });
   m.def("sort_keys", &sort_keys);
   m.def("lookup", &lookup);
+  m.def("find_ids", &find_ids);
+  m.def("assign_ids", &assign_ids);
+  m.def("append_keys", &append_keys);
+  m.attr("MAX_TABLE_KEYS") = uint32_t{kMaxTableKeys};
+  m.def("hash_seed", [] { return uint32_t(hash_seed()); });
   m.def("mark_nonzero", &mark_nonzero);
   m.def(
       "list_marked",

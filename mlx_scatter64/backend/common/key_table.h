@@ -13,6 +13,20 @@ inline int64_t key_bytes(const mx::array& keys) {
   return keys.shape(-1) * keys.itemsize();
 }
 
+/** The keys in an array of any shape, with a key along its last axis. */
+inline int64_t key_count(const mx::array& keys) {
+  return keys.size() / keys.shape(-1);
+}
+
+/**
+ * Whether a lookup's table holds its queries, and not its keys. That takes more
+ * passes, so the queries must be fewer by some margin.
+ */
+inline bool hashes_queries(int64_t keys, int64_t queries) {
+  constexpr int64_t kMargin = 4096;
+  return queries + queries / 2 + kMargin <= keys;
+}
+
 /** The table has 2^bits entries, which is at least two for each row. */
 inline int table_bits(int64_t rows, int64_t queries) {
   // Searches are shorter in an emptier table. So a small one is made larger, if

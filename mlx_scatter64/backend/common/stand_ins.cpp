@@ -76,16 +76,18 @@ void stand_in_for_inputs(Arrays& outputs, const std::vector<int>& inputs) {
   }
 }
 
-void stand_in_for_output(Arrays& outputs, int n) {
-  auto& out = outputs[n];
-  if (out.is_tracer()) {
+void stand_in_for_outputs(Arrays& outputs, int count) {
+  if (outputs.size() == 1 || outputs[0].is_tracer()) {
     return;
   }
-  auto stand_in = stand_in_for(out, out.primitive().stream());
-  if (out.inputs()[n].data_shared_ptr() == out.data_shared_ptr()) {
-    replace_input(outputs, n, stand_in);
+  for (int n = 0; n < count; ++n) {
+    auto& out = outputs[n];
+    auto stand_in = stand_in_for(out, out.primitive().stream());
+    if (out.inputs()[n].data_shared_ptr() == out.data_shared_ptr()) {
+      replace_input(outputs, n, stand_in);
+    }
+    out.copy_shared_buffer(stand_in);
   }
-  out.copy_shared_buffer(stand_in);
 }
 
 void share_real_buffer(const mx::array& in, mx::array& out) {

@@ -24,10 +24,11 @@ namespace mlx_scatter64 {
 void stand_in_for_inputs(Arrays& outputs, const std::vector<int>& inputs);
 
 /**
- * The same for output `n`, which may have taken over input `n`. The output's
- * only reader must be a node that calls share_real_buffer().
+ * The same for the first `count` outputs, which may have taken over the first
+ * inputs. It does nothing for a node with one output, which MLX does not hold.
+ * Otherwise each one's only reader must call share_real_buffer().
  */
-void stand_in_for_output(Arrays& outputs, int n);
+void stand_in_for_outputs(Arrays& outputs, int count);
 
 /** Gives `out` the buffer that `in` stands in for, or else that of `in`. */
 void share_real_buffer(const mx::array& in, mx::array& out);

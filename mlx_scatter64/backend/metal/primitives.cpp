@@ -13,8 +13,8 @@ namespace mlx_scatter64 {
 
 namespace {
 
-// Encodes an op that writes no input. `arrays` are its inputs, or their copies.
-void encode_read(
+// `arrays` are the node's inputs, or their copies.
+void encode_node(
     Planned& op,
     metal::Plan plan,
     const Arrays& arrays,
@@ -27,23 +27,33 @@ void encode_read(
   plan.reused_inputs = reused;
   metal::encode(std::move(plan), arrays, outputs, op.stream());
   stand_in_for_inputs(outputs, reused);
+  stand_in_for_outputs(outputs, op.in_place_outputs());
 }
 
 } // namespace
 
 void Planned::eval_gpu(const Arrays& inputs, Arrays& outputs) {
   auto planned = plan(inputs);
+  // This comes first, because copying an input's handle prevents donation.
+  int in_place = in_place_outputs();
+  for (int n = 0; n < in_place; ++n) {
+    auto unit = std::max(planned.input_alignment, outputs[n].itemsize());
+    if (!donate_or_allocate(inputs, outputs, n, unit)) {
+      auto& in = inputs[n];
+      metal::encode(metal::plan_copy(in), {in}, {outputs[n]}, stream());
+    }
+  }
   auto arrays = inputs;
-  for (auto& in : arrays) {
+  for (auto& in : std::span(arrays).subspan(in_place)) {
     if (!in.flags().row_contiguous || !is_aligned(in) ||
         in.offset() % planned.input_alignment != 0) {
       in = metal::contiguous_copy(in, stream());
     }
   }
-  for (auto& out : outputs) {
+  for (auto& out : std::span(outputs).subspan(in_place)) {
     allocate_output(out);
   }
-  encode_read(*this, std::move(planned), arrays, outputs);
+  encode_node(*this, std::move(planned), arrays, outputs);
 }
 
 void Updating::eval_gpu(const Arrays& inputs, Arrays& outputs) {
@@ -64,10 +74,7 @@ void Updating::eval_gpu(const Arrays& inputs, Arrays& outputs) {
   if (!is_donated) {
     planned = metal::plan_copy(arrays[kOperand], std::move(planned));
   }
-  metal::encode(std::move(planned), std::move(arrays), outputs, stream());
-  if (outputs.size() > 1) {
-    stand_in_for_output(outputs, kResult);
-  }
+  encode_node(*this, std::move(planned), arrays, outputs);
 }
 
 void Gather::eval_gpu(const Arrays& inputs, Arrays& outputs) {
@@ -83,7 +90,7 @@ void Gather::eval_gpu(const Arrays& inputs, Arrays& outputs) {
       std::ranges::any_of(operand.strides(), [](auto s) { return s < 0; })) {
     operand = metal::contiguous_copy(operand, stream());
   }
-  encode_read(*this, plan(arrays), arrays, outputs);
+  encode_node(*this, plan(arrays), arrays, outputs);
 }
 
 void Exponentials::eval_gpu(const Arrays& inputs, Arrays& outputs) {

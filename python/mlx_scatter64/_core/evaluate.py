@@ -2,7 +2,19 @@
 
 import mlx.core as mx
 
+from .. import _ext
 from .memory import within_memory
+
+
+def is_traced(array: mx.array) -> bool:
+    """Whether mx.compile or mx.vmap traces it. Inside mx.grad, this evaluates it."""
+    if not _ext.is_tracing():
+        return False
+    try:
+        mx.eval(array)
+    except ValueError:
+        return True
+    return False
 
 
 def evaluate(

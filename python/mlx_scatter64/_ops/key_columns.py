@@ -9,7 +9,8 @@ import mlx.core as mx
 
 from .._core import compat
 from .._core.convert import Converter, filled
-from .._core.dtypes import is_bool, is_integer
+from .._core.dtypes import INTEGER_RANGES, is_bool, is_integer
+from .._core.evaluate import evaluate
 from .._core.messages import describe
 from .._core.options import Options
 from .._dispatch.calls import scatter
@@ -23,7 +24,7 @@ def is_columns(keys: object) -> bool:
     return not (isinstance(keys[0], numbers.Number) or is_bool(keys[0]))
 
 
-def as_columns(
+def _as_columns(
     name: str, values: tuple[object, ...], options: Options
 ) -> list[mx.array]:
     columns = [_as_column(name, value, options) for value in values]
@@ -38,13 +39,28 @@ def as_columns(
 
 def as_key_vectors(keys: object, options: Options) -> list[mx.array]:
     given = keys if isinstance(keys, tuple) and is_columns(keys) else (keys,)
-    columns = as_columns("keys", given, options)
+    columns = _as_columns("keys", given, options)
     if columns[0].ndim != 1:
         raise ValueError(
             f"[{options.op}] keys has shape {columns[0].shape}. Pass a vector, or for "
             "keys with several parts a tuple of vectors."
         )
     return columns
+
+
+def as_like_columns(
+    name: str, values: object, owner: str, like: object, options: Options
+) -> list[mx.array]:
+    """Converts keys of any shape, which must have as many columns as `like` has."""
+    wanted = len(like) if isinstance(like, tuple) and is_columns(like) else 1
+    given = values if is_columns(like) and isinstance(values, tuple) else (values,)
+    if len(given) != wanted or (is_columns(values) and not is_columns(like)):
+        count = len(values) if isinstance(values, tuple) else 1
+        raise ValueError(
+            f"[{options.op}] {owner} has {wanted} columns, and {name} has {count}. "
+            "Pass both as tuples of the same length, or neither."
+        )
+    return _as_columns(name, given, options)
 
 
 def _as_column(name: str, value: object, options: Options) -> mx.array:
@@ -57,6 +73,48 @@ def _as_column(name: str, value: object, options: Options) -> mx.array:
         )
     # MLX sends gradients through integers too.
     return mx.stop_gradient(column, stream=options.stream)
+
+
+def _values_of(dtype: mx.Dtype) -> range:
+    return INTEGER_RANGES.get(dtype, range(2))
+
+
+def out_of_range(column: mx.array, dtype: mx.Dtype, options: Options) -> list[mx.array]:
+    """A mask of the values past each end of `dtype`, if the column can have any."""
+    own, held, stream = _values_of(column.dtype), _values_of(dtype), options.stream
+    ends = [(mx.less, held[0])] * (own[0] < held[0])
+    ends += [(mx.greater, held[-1])] * (own[-1] > held[-1])
+    return [is_past(column, end, stream=stream) for is_past, end in ends]
+
+
+def check_fits(column: mx.array, dtype: mx.Dtype, options: Options) -> None:
+    """Raises unless `dtype` holds every value. Only a wider column is evaluated."""
+    op, stream = options.op, options.stream
+    masks = out_of_range(column, dtype, options)
+    if not masks:
+        return
+    found = [mx.any(mask, stream=stream) for mask in masks]
+    need = f"Keys of {column.dtype} have to be checked for a table of {dtype}"
+    evaluate(op, found, [column], need, f"pass keys of {dtype}")
+    for mask, is_found in zip(masks, found, strict=True):
+        if is_found:
+            row, held = mx.argmax(mask, stream=stream), _values_of(dtype)
+            raise ValueError(
+                f"[{op}] The key {mx.take(column, row, stream=stream).item()} does not "
+                f"fit in the table's {dtype}. Pass keys from {held[0]} to {held[-1]}, "
+                "or make the table with another dtype."
+            )
+
+
+def with_fill(
+    rows: mx.array, never_found: list[mx.array], fill_value: int, options: Options
+) -> mx.array:
+    """Puts `fill_value` in place of -1, and wherever one of the masks is true."""
+    if fill_value != -1:
+        never_found = [*never_found, mx.less(rows, 0, stream=options.stream)]
+    for mask in never_found:
+        rows = compat.where(mask, fill_value, rows, stream=options.stream)
+    return rows
 
 
 def common_dtype(*columns: mx.array) -> mx.Dtype:

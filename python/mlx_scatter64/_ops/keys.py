@@ -5,7 +5,6 @@ from typing import NamedTuple
 import mlx.core as mx
 
 from .. import _ext
-from .._core import compat
 from .._core.arguments import checked_int, checked_int32, checked_size
 from .._core.convert import Converter
 from .._core.evaluate import evaluate
@@ -14,11 +13,12 @@ from .._core.options import Options, checked_flag, checked_options
 from .._core.types import StreamOrDevice, Values
 from .._dispatch.calls import gather
 from .key_columns import (
-    as_columns,
     as_key_vectors,
+    as_like_columns,
     common_dtype,
     is_columns,
     key_matrix,
+    with_fill,
 )
 
 
@@ -163,16 +163,8 @@ def lookup(
     stream = _ext.checked_stream(op, stream)
     fill_value = checked_int32(op, "fill_value", fill_value)
     key_columns = as_key_vectors(keys, options)
-    given = queries if is_columns(keys) and isinstance(queries, tuple) else (queries,)
-    if len(given) != len(key_columns) or (is_columns(queries) and not is_columns(keys)):
-        count = len(queries) if isinstance(queries, tuple) else 1
-        raise ValueError(
-            f"[{op}] keys has {len(key_columns)} columns, and queries has {count}. "
-            "Pass both as tuples of the same length, or neither."
-        )
-
+    query_columns = as_like_columns("queries", queries, "keys", keys, options)
     key_parts, query_parts, never_found = [], [], []
-    query_columns = as_columns("queries", given, options)
     for key, query in zip(key_columns, query_columns, strict=True):
         dtype = common_dtype(key, query)
         key_parts.append(key.astype(dtype, stream=stream))
@@ -183,8 +175,5 @@ def lookup(
     rows = _ext.lookup(
         key_matrix(key_parts, options), key_matrix(query_parts, options), stream
     )
-    if fill_value != -1:
-        never_found.append(mx.less(rows, 0, stream=stream))
-    for mask in never_found:
-        rows = compat.where(mask, fill_value, rows, stream=stream)
+    rows = with_fill(rows, never_found, fill_value, options)
     return within_memory(op, [rows], *key_columns, *query_columns)[0]

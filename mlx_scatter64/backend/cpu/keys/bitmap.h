@@ -7,6 +7,8 @@
 #include <numeric>
 
 #include "mlx_scatter64/backend/common/bitmap.h"
+#include "mlx_scatter64/backend/cpu/runtime/scratch.h"
+#include "mlx_scatter64/backend/cpu/runtime/threads.h"
 
 namespace mlx_scatter64::cpu {
 
@@ -94,6 +96,35 @@ class Bitmap {
   BitmapTiles tiles_;
   uint32_t* bits_;
   uint32_t* counts_;
+};
+
+/** The rows for which a test of one int32 holds. Threads share the work. */
+class MarkedRows {
+ public:
+  MarkedRows(int64_t rows, auto test)
+      : tiles_(rows), words_(tiles_.words()), bitmap_(tiles_, words_.data()) {
+    for_each_tile([&](int64_t tile) { bitmap_.mark(tile, test); });
+    bitmap_.sum_counts();
+  }
+
+  int32_t count() const {
+    return bitmap_.total();
+  }
+
+  /** Stores them all, in order. */
+  void list(int32_t* rows) const {
+    for_each_tile([&](int64_t tile) { bitmap_.list(tile, rows, count()); });
+  }
+
+ private:
+  void for_each_tile(auto run) const {
+    constexpr double kStepsPerRow = sizeof(int32_t) * tuning::kStepsPerByte;
+    parallel_each(tiles_.count, tiles_.size * kStepsPerRow, run);
+  }
+
+  BitmapTiles tiles_;
+  Scratch<uint32_t> words_;
+  Bitmap bitmap_;
 };
 
 } // namespace mlx_scatter64::cpu

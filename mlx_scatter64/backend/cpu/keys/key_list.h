@@ -6,16 +6,51 @@
 #include <cstdint>
 #include <cstring>
 
+#include "kernels/shared/hash.h"
 #include "mlx_scatter64/backend/cpu/runtime/hash.h"
 
 namespace mlx_scatter64::cpu {
 
+// A hash takes in a key's pieces, starting from its seed. Once finished, its
+// top bits pick an entry, and its low word has the tag.
+
+/** The faster hash, for a table that lasts for one call. */
+struct WideHash {
+  uint64_t seed = hash_seed();
+
+  static uint64_t with(uint64_t hash, uint64_t piece) {
+    return mixed_in(hash, piece);
+  }
+
+  uint64_t finished(uint64_t hash) const {
+    return hash;
+  }
+};
+
+/** It gives the entries and tags that the GPU does, for 2^bits entries. */
+struct WordHash {
+  uint32_t seed;
+  int bits;
+
+  static uint32_t with(uint32_t hash, uint32_t piece) {
+    return with_word(hash, piece);
+  }
+
+  static uint32_t with(uint32_t hash, uint64_t piece) {
+    return with_word(with_word(hash, piece), piece >> 32);
+  }
+
+  uint64_t finished(uint32_t hash) const {
+    return uint64_t{hash} << 32 | ~(hash << bits);
+  }
+};
+
 /** Adjacent keys of kBytes each. If that is 0, `bytes` gives their size. */
-template <int kBytes>
+template <int kBytes, typename Hash>
 struct KeyList {
   const std::byte* data;
   int64_t bytes;
-  uint64_t seed = hash_seed();
+  Hash hasher;
 
   int64_t size() const {
     return kBytes > 0 ? kBytes : bytes;
@@ -32,15 +67,20 @@ struct KeyList {
   }
 
   KeyList from(int64_t row) const {
-    return {at(row), bytes, seed};
+    return {at(row), bytes, hasher};
+  }
+
+  /** Copies a key to a place in another list. */
+  void copy(int64_t row, std::byte* list, int64_t place) const {
+    std::memcpy(list + place * size(), at(row), size());
   }
 
   uint64_t hash(int64_t row) const {
-    uint64_t hash = seed;
+    auto hash = hasher.seed;
     for_each_piece([&](auto piece, int64_t offset) {
-      hash = mixed_in(hash, load(piece, at(row) + offset));
+      hash = Hash::with(hash, load(piece, at(row) + offset));
     });
-    return hash;
+    return hasher.finished(hash);
   }
 
   bool has_key(int64_t row, const std::byte* key) const {
@@ -72,17 +112,17 @@ struct KeyList {
 };
 
 /** Calls `run` with the KeyList that suits keys of that size. */
-template <typename Run>
-void with_key_list(const std::byte* data, int64_t bytes, Run run) {
+template <typename Hash, typename Run>
+void with_key_list(const std::byte* data, int64_t bytes, Hash hash, Run run) {
   switch (bytes) {
     case 4:
-      return run(KeyList<4>{data, bytes});
+      return run(KeyList<4, Hash>{data, bytes, hash});
     case 8:
-      return run(KeyList<8>{data, bytes});
+      return run(KeyList<8, Hash>{data, bytes, hash});
     case 16:
-      return run(KeyList<16>{data, bytes});
+      return run(KeyList<16, Hash>{data, bytes, hash});
     default:
-      return run(KeyList<0>{data, bytes});
+      return run(KeyList<0, Hash>{data, bytes, hash});
   }
 }
 

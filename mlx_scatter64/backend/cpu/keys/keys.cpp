@@ -3,10 +3,11 @@
 #include "mlx_scatter64/ops/keys.h"
 
 #include <numeric>
+#include <span>
 
-#include "mlx_scatter64/backend/cpu/indexing/loop_nest.h"
 #include "mlx_scatter64/backend/cpu/keys/bitmap.h"
-#include "mlx_scatter64/backend/cpu/keys/key_table.h"
+#include "mlx_scatter64/backend/cpu/keys/first_rows.h"
+#include "mlx_scatter64/backend/cpu/keys/group.h"
 #include "mlx_scatter64/backend/cpu/scatter/task.h"
 
 namespace mlx_scatter64 {
@@ -14,42 +15,12 @@ namespace mlx_scatter64 {
 namespace cpu {
 namespace {
 
-constexpr double kStepsPerId = sizeof(int32_t) * tuning::kStepsPerByte;
-
-// The keys of a row-contiguous array, without a handle that would keep it.
-struct KeyColumns {
-  explicit KeyColumns(const mx::array& keys)
-      : data(keys.data<std::byte>()),
-        rows(keys.size() / keys.shape(-1)),
-        columns(keys.shape(-1)),
-        itemsize(keys.itemsize()),
-        is_signed(mx::issubdtype(keys.dtype(), mx::signedinteger)) {}
-
-  int64_t key_bytes() const {
-    return columns * itemsize;
-  }
-
-  /** An unsigned integer in the order of the values. */
-  uint64_t key_of(int64_t row, int64_t column) const {
-    auto at = row * columns + column;
-    uint64_t bits = itemsize == 8 ? Strided<uint64_t>(data, 0, 1)[at]
-                                  : Strided<uint32_t>(data, 0, 1)[at];
-    return bits ^ uint64_t{is_signed} << (8 * itemsize - 1);
-  }
-
-  const std::byte* data;
-  int64_t rows;
-  int64_t columns;
-  int64_t itemsize;
-  bool is_signed;
-};
-
 // Stores for each row an earlier row with its key, or its own number if it is
 // the first. Returns the other rows that may be named in place of a first one.
 std::vector<int32_t> link_rows(const KeyColumns& keys, int32_t* earlier) {
   std::vector<int32_t> displaced;
-  with_key_list(keys.data, keys.key_bytes(), [&](auto list) {
-    KeyTable table(list, keys.rows, 0, earlier);
+  with_key_list(keys.data, keys.key_bytes(), WideHash{}, [&](auto list) {
+    FirstRows table(list, keys.rows, 0, earlier);
     displaced = table.displaced();
     parallel_each(displaced.size(), tuning::kStepsPerKey, [&](int64_t i) {
       earlier[displaced[i]] = table.first_row(displaced[i]);
@@ -103,79 +74,102 @@ void sort_rows(const KeyColumns& keys, int32_t* rows, int64_t count) {
       entries, entries + count, rows, [](SortEntry e) { return e.row; });
 }
 
-struct GroupTask {
-  KeyColumns keys;
-  bool sorts;
-  int32_t* ids;
-  int32_t* first;
-  int64_t size;
-  int32_t* count;
+// The table holds the queries, and every key searches it.
+template <typename Keys>
+void match(Keys keys, int64_t rows, Keys queries, int64_t count, int32_t* out) {
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  FirstRows table(queries, count, rows, nullptr);
+  // For the first query with each key, the least row that has found it. A miss
+  // reads place -1, which no row is less than.
+  Scratch<std::atomic<uint32_t>> memory(count + 1);
+  auto* matches = memory.data() + 1;
+  fill_in_parallel<int32_t>(matches, count, -1);
+  matches[-1] = 0;
 
-  void operator()() const {
-    auto displaced = link_rows(keys, ids);
-
-    BitmapTiles tiles(keys.rows);
-    Scratch<uint32_t> words(tiles.words());
-    Bitmap bitmap(tiles, words.data());
-    auto for_each_tile = [&](auto run) {
-      parallel_each(tiles.count, tiles.size * kStepsPerId, run);
-    };
-    for_each_tile([&, earlier = ids](int64_t tile) {
-      bitmap.mark(tile, [=](int32_t row) { return earlier[row] == row; });
-    });
-    *count = bitmap.sum_counts();
-
-    Scratch<int32_t> memory(*count > size ? *count : 0);
-    auto* first_rows = *count > size ? memory.data() : first;
-    for_each_tile([&](int64_t tile) { bitmap.list(tile, first_rows, *count); });
-    if (sorts) {
-      sort_rows(keys, first_rows, *count);
+  auto match_block = [&table, keys, matches](uint32_t first, int64_t length) {
+    int32_t found[tuning::kKeyBlock], earlier[tuning::kKeyBlock];
+    table.find(keys.from(first), length, found);
+    // Listed without a branch, as either case may be common.
+    int64_t listed = 0;
+    for (int32_t i = 0; i < length; ++i) {
+      earlier[listed] = i;
+      listed += first + i < matches[found[i]].load(kRelaxed);
     }
-    number_groups(first_rows, displaced);
-    if (*count > size) {
-      std::copy_n(first_rows, size, first);
-    } else {
-      fill_in_parallel<int32_t>(first + *count, size - *count, -1);
+    for (auto i : std::span(earlier, listed)) {
+      auto& least = matches[found[i]];
+      auto seen = least.load(kRelaxed);
+      while (first + i < seen &&
+             !least.compare_exchange_weak(seen, first + i, kRelaxed)) {
+      }
     }
-  }
-
-  // Replaces each row's link to an earlier row by the number of its group.
-  void number_groups(
-      const int32_t* first_rows,
-      const std::vector<int32_t>& displaced) const {
-    Scratch<int32_t> memory(keys.rows);
-    auto* numbers = memory.data();
-    parallel_each(*count, 1, [=](int64_t i) { numbers[first_rows[i]] = i; });
-    for (auto row : displaced) {
-      numbers[row] = numbers[ids[row]];
-    }
-    parallel_each(keys.rows, 1, [=, ids = ids](int64_t row) {
-      ids[row] = numbers[ids[row]];
-    });
-  }
-};
+  };
+  parallel_stretches(rows, tuning::kStepsPerKey, tuning::kKeyBlock, match_block);
+  table.find_in_parallel(queries, count, out);
+  parallel_each(
+      count, 1, [=](int64_t i) { out[i] = matches[out[i]].load(kRelaxed); });
+}
 
 void look_up(const KeyColumns& keys, const KeyColumns& queries, int32_t* rows) {
-  with_key_list(keys.data, keys.key_bytes(), [&](auto list) {
-    KeyTable table(list, keys.rows, queries.rows, nullptr);
-    list.data = queries.data;
-    parallel_ranges(
-        queries.rows, tuning::kStepsPerKey, [&](auto begin, auto end) {
-          table.find(list.from(begin), end - begin, rows + begin);
-        });
+  with_key_list(keys.data, keys.key_bytes(), WideHash{}, [&](auto key_list) {
+    auto query_list = key_list;
+    query_list.data = queries.data;
+    if (hashes_queries(keys.rows, queries.rows)) {
+      return match(key_list, keys.rows, query_list, queries.rows, rows);
+    }
+    FirstRows table(key_list, keys.rows, queries.rows, nullptr);
+    table.find_in_parallel(query_list, queries.rows, rows);
   });
 }
 
 } // namespace
+
+void GroupTask::operator()() const {
+  auto displaced = link_rows(keys, ids);
+  MarkedRows marked(
+      keys.rows, [earlier = ids](int32_t row) { return earlier[row] == row; });
+  *count = marked.count();
+
+  Scratch<int32_t> memory(*count > size ? *count : 0);
+  auto* first_rows = *count > size ? memory.data() : first;
+  marked.list(first_rows);
+  if (sorts) {
+    sort_rows(keys, first_rows, *count);
+  }
+  number_groups(first_rows, displaced);
+  if (*count > size) {
+    std::copy_n(first_rows, size, first);
+  } else {
+    fill_in_parallel<int32_t>(first + *count, size - *count, -1);
+  }
+}
+
+// Replaces each row's link to an earlier row by the number of its group.
+void GroupTask::number_groups(
+    const int32_t* first_rows,
+    const std::vector<int32_t>& displaced) const {
+  Scratch<int32_t> memory(keys.rows);
+  auto* numbers = memory.data();
+  parallel_each(*count, 1, [=](int64_t i) { numbers[first_rows[i]] = i; });
+  for (auto row : displaced) {
+    numbers[row] = numbers[ids[row]];
+  }
+  parallel_each(keys.rows, 1, [=, ids = ids](int64_t row) {
+    ids[row] = numbers[ids[row]];
+  });
+}
+
+std::vector<double> GroupTask::scratch_bytes(int64_t rows) {
+  return {table_bytes(rows, 0), double(rows) * sizeof(int32_t)};
+}
+
 } // namespace cpu
 
 // A sort has two lists, and every key may be distinct.
 std::vector<double> Group::cpu_scratch(const Arrays& inputs) const {
-  double rows = inputs[kKeys].shape(0);
-  return {
-      cpu::KeyTable<cpu::KeyList<0>>::bytes_for(rows, 0),
-      rows * sizeof(int32_t),
-      sorts_ ? 2 * rows * sizeof(cpu::SortEntry) : 0};
+  int64_t rows = inputs[kKeys].shape(0);
+  auto scratch = cpu::GroupTask::scratch_bytes(rows);
+  scratch.push_back(sorts_ ? 2.0 * rows * sizeof(cpu::SortEntry) : 0);
+  return scratch;
 }
 
 std::vector<double> SortKeys::cpu_scratch(const Arrays& inputs) const {
@@ -183,9 +177,11 @@ std::vector<double> SortKeys::cpu_scratch(const Arrays& inputs) const {
 }
 
 std::vector<double> Lookup::cpu_scratch(const Arrays& inputs) const {
-  auto &keys = inputs[kKeys], &queries = inputs[kQueries];
-  return {cpu::KeyTable<cpu::KeyList<0>>::bytes_for(
-      keys.shape(0), queries.size() / keys.shape(1))};
+  int64_t rows = inputs[kKeys].shape(0), count = key_count(inputs[kQueries]);
+  if (hashes_queries(rows, count)) {
+    return {cpu::table_bytes(count, rows), double(count) * sizeof(int32_t)};
+  }
+  return {cpu::table_bytes(rows, count)};
 }
 
 void Group::eval_cpu(const Arrays& inputs, Arrays& outputs) {

@@ -159,9 +159,7 @@ void Updating::eval_cpu(const Arrays& inputs, Arrays& outputs) {
     task.old_values = allocate_output(outputs[kOldValues]);
   }
   cpu::dispatch(stream(), inputs, out, std::move(task));
-  if (outputs.size() > 1) {
-    stand_in_for_output(outputs, kResult);
-  }
+  stand_in_for_outputs(outputs, in_place_outputs());
 }
 
 std::vector<double> Updating::cpu_scratch(const Arrays& inputs) const {

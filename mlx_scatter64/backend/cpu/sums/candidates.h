@@ -8,6 +8,7 @@
 
 #include <bit>
 
+#include "kernels/shared/hash.h"
 #include "mlx_scatter64/backend/common/hash_seed.h"
 #include "mlx_scatter64/backend/cpu/indexing/split.h"
 
@@ -62,7 +63,6 @@ class Candidates {
 
   // In 32 bits, so that it vectorises.
   static uint32_t bucket_of(int64_t slot, int bits, uint32_t seed) {
-    constexpr uint32_t kGoldenRatio = 0x9e3779b9;
     uint32_t hash =
         (uint32_t(slot ^ uint64_t(slot) >> 32) ^ seed) * kGoldenRatio;
     return (hash ^ hash >> 15) * kGoldenRatio >> (32 - bits);

@@ -1,0 +1,214 @@
+"""Time a `KeyTable` and sparse updates on the CPU, one batch at a time."""
+
+import itertools
+import statistics
+from collections.abc import Callable
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+import pandas as pd
+from chains import extra_bytes
+from key_workloads import Column, random_keys
+from report import Targets, print_row, start_table
+
+import mlx_scatter64 as s64
+from mlx_scatter64._cli.bench.contenders import OURS, evaluated
+from mlx_scatter64._cli.bench.timing import Contender, time_together
+from mlx_scatter64._cli.bench.workloads import format_count
+
+KIB = 2**10
+
+
+def distinct_keys(first: int, count: int) -> Column:
+    """Scattered over all 64 bits. Multiplying by an odd number repeats no value."""
+    return np.arange(first, first + count) * -0x61C8864680B583EB
+
+
+def table_of(size: int, room: int = 0) -> s64.KeyTable:
+    table, _ = s64.KeyTable.empty(capacity=size + room).insert(distinct_keys(0, size))
+    mx.eval(table)
+    return table
+
+
+def medians(contenders: list[Contender], rounds: int) -> list[float]:
+    return [timing.median_ms for timing in time_together(contenders, rounds).values()]
+
+
+def find(size: int, count: int) -> list[float]:
+    """Half of the queries have a match. No run finds its keys in the cache."""
+    rounds = 9 if count > 2**18 else 51
+    table, index = table_of(size), pd.Index(distinct_keys(0, size))
+    rows = np.random.default_rng(0).integers(2 * size, size=(rounds + 1, count))
+    queries, wanted = distinct_keys(0, 2 * size)[rows], np.where(rows < size, rows, -1)
+
+    def contender(name: str, run: Callable[[Any], Any], batches: Any) -> Contender:
+        inputs, results = iter(batches), iter(wanted)
+        return Contender(
+            name,
+            lambda: run(next(inputs)),
+            lambda found: np.array_equal(found, next(results)),
+        )
+
+    ours = [mx.array(batch) for batch in queries]
+    contenders = [
+        contender(OURS, lambda batch: evaluated(table.find(batch)), ours),
+        contender("pandas", index.get_indexer, queries),
+    ]
+    return medians(contenders, rounds)
+
+
+def report_find(targets: Targets) -> None:
+    start_table(
+        "`find`, median in ms",
+        *("Keys", "Queries", "Ours", "pandas `Index`", "pandas / ours"),
+    )
+    named, others = [(2**23, 2**14), (2**23, 2**21)], [(2**16, 2**14), (3 << 20, 2**18)]
+    ratios = []
+    for size, count in named + others:
+        ours, pandas = find(size, count)
+        ratios.append(pandas / ours)
+        cells = (f"{figure:.2f}" for figure in (ours, pandas, ratios[-1]))
+        print_row(f"{size:,}", f"{count:,}", *cells)
+    targets.at_least("`find`: pandas / ours, worst row", min(ratios), 1)
+    mean = statistics.geometric_mean(ratios[: len(named)])
+    targets.at_least("`find` among 2^23 keys: geometric mean", mean, 2)
+
+
+def count_stream(batches: list[mx.array]) -> tuple[Any, mx.array]:
+    """As the guide does it."""
+    table, counts = s64.KeyTable.empty(), mx.zeros(0, mx.int64)
+    for batch in batches:
+        table, ids = table.insert(batch)
+        if len(counts) < table.capacity:
+            counts = mx.pad(counts, (0, table.capacity - len(counts)))
+        counts = s64.at(counts)[ids].add(1)
+        mx.eval(table, counts)
+    return evaluated((table.keys, counts[: table.size.item()]))
+
+
+def count_at_once(keys: mx.array) -> tuple[Any, mx.array]:
+    groups = s64.group(keys)
+    return evaluated((groups.keys, s64.bincount(groups.ids, length=len(groups.first))))
+
+
+def count(batches: int, batch: int, distinct: int) -> list[float]:
+    keys = random_keys(batches * batch, distinct)
+    ids, values = pd.factorize(keys)
+    wanted = np.stack([values, np.bincount(ids)])
+    whole, parts = mx.array(keys), [mx.array(k) for k in np.split(keys, batches)]
+
+    def is_right(result: Any) -> bool:
+        return bool(np.array_equal(np.stack(result), wanted))
+
+    contenders = [
+        Contender("stream", lambda: count_stream(parts), is_right),
+        Contender("at once", lambda: count_at_once(whole), is_right),
+    ]
+    return medians(contenders, 9)
+
+
+def report_counting(targets: Targets) -> None:
+    start_table(
+        "Counting keys, median in ms",
+        *("Batches", "Values", "As they come", "All at once", "Ratio"),
+    )
+    cases = [(64, 2**16, distinct) for distinct in (100, 2**16, 2**21, 2**24)]
+    for batches, batch, distinct in [*cases, (40, 2**18, 2**22)]:
+        streamed, at_once = count(batches, batch, distinct)
+        shape, values = f"{batches} of {format_count(batch)}", format_count(distinct)
+        ratio = streamed / at_once
+        print_row(shape, values, f"{streamed:.1f}", f"{at_once:.1f}", f"{ratio:.2f}")
+        name = f"Counting {shape}, {values} values: as they come / all at once"
+        targets.at_most(name, ratio, 2)
+
+
+BATCH, ROUNDS = 4096, 101
+
+
+def inserts(size: int, reach: int) -> Contender:
+    """Each batch is half new keys, and half known ones from among the first `reach`."""
+    half, rng = BATCH // 2, np.random.default_rng(0)
+    # Popping the table from a list leaves no reference to it, so its memory is reused.
+    held = [table_of(size, (ROUNDS + 2) * half)]
+    wanted = [
+        np.concatenate([rng.integers(reach, size=half), np.arange(first, first + half)])
+        for first in range(size, size + (ROUNDS + 2) * half, half)
+    ]
+    batches = iter([mx.array(ids * distinct_keys(1, 1)) for ids in wanted])
+    results = iter(wanted)
+
+    def run() -> mx.array:
+        table, ids = held.pop().insert(next(batches))
+        held.append(table)
+        mx.eval(table, ids)
+        return ids
+
+    return Contender(str(size), run, lambda ids: np.array_equal(ids, next(results)))
+
+
+def updates(step: Callable[[mx.array, mx.array], Any], width: int) -> Any:
+    """Makes contenders for a `step` that adds 1 to some rows, and returns them first."""
+
+    def contender(size: int, reach: int) -> Contender:
+        rng, rows = np.random.default_rng(0), size // width
+        held = [evaluated(mx.zeros((rows, width), mx.int64))]
+        count = min(BATCH, 2**16 // width)
+        draws = [rng.choice(reach // width, count, False) for _ in range(ROUNDS + 2)]
+        indices, runs = iter([mx.array(d) for d in draws]), itertools.count(1)
+
+        def run() -> None:
+            results = step(held.pop(), next(indices))
+            held.append(results[0])
+            mx.eval(results)
+
+        def is_right(_: object) -> bool:
+            done = next(runs)
+            total = done * count * width
+            return done < ROUNDS or held[0].sum().item() == total
+
+        return Contender(str(size), run, is_right)
+
+    return contender
+
+
+def get_and_set(x: mx.array, index: mx.array) -> tuple[mx.array]:
+    return (s64.at(x)[index].set(s64.at(x)[index].get() + 1),)
+
+
+STEPS = {
+    "`insert`": inserts,
+    "`get` and `set` of rows": updates(get_and_set, 16),
+    "The same, compiled": updates(mx.compile(get_and_set), 16),
+    "`atomic_add`": updates(lambda x, index: s64.atomic_add(x, index, 1), 1),
+}
+
+
+def report_steps(targets: Targets) -> None:
+    start_table(
+        f"A step of {BATCH:,} keys or rows, by the keys or int64 slots in its table",
+        *("Step", "us, 2^16", "2^24", "2^24, using the first 2^16"),
+        *("Extra KiB, 2^16", "2^24"),
+    )
+    growth, extra = [], []
+    for name, make in STEPS.items():
+        small, large, near = make(2**16, 2**16), make(2**24, 2**24), make(2**24, 2**16)
+        times = medians([small, large, near._replace(name="near")], ROUNDS)
+        peaks = [extra_bytes(contender.run) / KIB for contender in (small, large)]
+        growth.append(times[2] / times[0])
+        extra.append(peaks[1] - peaks[0])
+        print_row(name, *(f"{n:.0f}" for n in (*(1000 * t for t in times), *peaks)))
+    targets.at_most("A step on the first 2^16 of 2^24 / on 2^16", max(growth), 1.5)
+    targets.at_most("A step's extra KiB, with 2^24 less with 2^16", max(extra), 64)
+
+
+def main() -> None:
+    mx.set_default_device(mx.cpu)
+    targets = Targets()
+    for report in (report_find, report_counting, report_steps):
+        report(targets)
+    targets.print()
+
+
+if __name__ == "__main__":
+    main()
