@@ -178,8 +178,8 @@ def get_and_set(x: mx.array, index: mx.array) -> tuple[mx.array]:
 
 STEPS = {
     "`insert`": inserts,
-    "`get` and `set` of rows": updates(get_and_set, 16),
-    "The same, compiled": updates(mx.compile(get_and_set), 16),
+    "`get` and `set` of rows": updates(get_and_set, 8),
+    "The same, compiled": updates(mx.compile(get_and_set), 8),
     "`atomic_add`": updates(lambda x, index: s64.atomic_add(x, index, 1), 1),
 }
 

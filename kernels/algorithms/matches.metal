@@ -20,8 +20,8 @@ inline void match(
     const device uchar* keys,
     device metal::atomic_uint* matches,
     uint row) {
-  Found found =
-      find<Keys, false>(table, queries, params, seed, Keys::at(params, keys, row));
+  Found found = find<Keys, false>(
+      table, queries, params, seed, Keys::at(params, keys, row));
   if (found.row != kNoRow && ~row > load_word(matches + found.next)) {
     metal::atomic_fetch_max_explicit(matches + found.next, ~row, RELAXED);
   }

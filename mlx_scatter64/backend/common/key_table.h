@@ -24,7 +24,7 @@ inline int64_t key_count(const mx::array& keys) {
  */
 inline bool hashes_queries(int64_t keys, int64_t queries) {
   constexpr int64_t kMargin = 4096;
-  return queries + queries / 2 + kMargin <= keys;
+  return 2 * queries + kMargin <= keys;
 }
 
 /** The table has 2^bits entries, which is at least two for each row. */

@@ -13,6 +13,7 @@ from .._core.memory import within_memory
 from .._core.messages import describe
 from .._core.options import Options, checked_options
 from .._core.types import StreamOrDevice, Values
+from .._dispatch.calls import gather
 from .key_columns import (
     as_like_columns,
     check_fits,
@@ -127,10 +128,10 @@ class KeyTable(tuple[Any, ...]):
                 f"[{op}] The number of keys is not known inside mx.compile or mx.vmap. "
                 "Return the table, and read its keys outside."
             )
-        # Copies, as a view would keep the next insert from reusing the table's memory.
-        used = arrays.keys[: int(arrays.size)]
+        # A gather copies. A view would keep the next insert from reusing the memory.
+        used, options = slice(int(arrays.size)), _options(op, None)
         columns = [
-            mx.contiguous(used[:, n].astype(column.dtype))
+            gather(arrays.keys, (used, n), 0, options).astype(column.dtype)
             for n, column in enumerate(arrays.columns)
         ]
         columns = within_memory(op, columns, arrays.keys)
@@ -242,7 +243,9 @@ class KeyTable(tuple[Any, ...]):
     def _arrays(self) -> _Arrays:
         arrays = next(iter(self), None)
         if not isinstance(arrays, _Arrays):
-            raise TypeError("[KeyTable] This is no table. Make one with KeyTable.empty.")
+            raise TypeError(
+                "[KeyTable] This is no table. Make one with KeyTable.empty."
+            )
         return arrays
 
     def _checked_bound(self, op: str) -> int | None:

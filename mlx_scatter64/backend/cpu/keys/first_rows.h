@@ -22,16 +22,31 @@ class FirstRows {
    *
    * Unless `earlier` is null, it gets for each row an earlier row with its key.
    * First rows, and those in displaced(), get their own numbers instead.
+   *
+   * With `only_if_cached`, it gives up unless the keys prove few enough for the
+   * cache, and the rows many enough to repay the attempt.
    */
-  FirstRows(Keys keys, int64_t rows, int64_t queries, int32_t* earlier)
+  FirstRows(
+      Keys keys,
+      int64_t rows,
+      int64_t queries,
+      int32_t* earlier,
+      bool only_if_cached = false)
       : earlier_(earlier) {
     int full_bits = table_bits(rows, queries);
     probe_ = {keys, uint32_t(rows), ~0u << full_bits};
     // Much data has few keys, which fit in a table that stays in the cache.
-    if (full_bits <= tuning::kSmallTableBits + 1 ||
-        !try_insert(tuning::kSmallTableBits, tuning::kSmallTableKeys)) {
-      try_insert(full_bits, rows);
+    is_complete_ = full_bits > tuning::kSmallTableBits + 1 &&
+        try_insert(tuning::kSmallTableBits,
+                   only_if_cached ? tuning::kCachedKeys
+                                  : tuning::kSmallTableKeys);
+    if (!is_complete_ && !only_if_cached) {
+      is_complete_ = try_insert(full_bits, rows);
     }
+  }
+
+  bool is_complete() const {
+    return is_complete_;
   }
 
   /** The rows that held an entry until an earlier row took it. */
@@ -46,11 +61,11 @@ class FirstRows {
 
   /** For each of `count` queries, stores the first row with its key, or -1. */
   void find(Keys queries, int64_t count, int32_t* found) const {
-    probe_.find_each(queries, count, prefetches(), found);
+    probe_.find_each(queries, count, is_large(), found);
   }
 
   void find_in_parallel(Keys queries, int64_t count, int32_t* found) const {
-    probe_.find_in_parallel(queries, count, prefetches(), found);
+    probe_.find_in_parallel(queries, count, is_large(), found);
   }
 
  private:
@@ -61,7 +76,7 @@ class FirstRows {
       tuning::kSmallTableKeys + kMostRangeThreads * tuning::kKeyBlock <
       int64_t{1} << tuning::kSmallTableBits);
 
-  bool prefetches() const {
+  bool is_large() const {
     return key_count_ > tuning::kCachedKeys;
   }
 
@@ -74,19 +89,19 @@ class FirstRows {
     displaced_.clear();
     fill_in_parallel<uint32_t>(probe_.entries, 1ll << bits, Probe::kEmpty);
 
+    probe_.is_shared = probe_.rows >= tuning::kSharedKeys;
+    auto steps = probe_.is_shared ? tuning::kStepsPerKey : 0;
     std::mutex mutex;
-    parallel_ranges(
-        probe_.rows, tuning::kStepsPerKey, [&](auto begin, auto end) {
-          std::vector<int32_t> displaced;
-          while (begin < end && key_count_ <= most_keys) {
-            auto count = std::min(tuning::kKeyBlock, end - begin);
-            insert_block(begin, count, displaced);
-            begin += count;
-          }
-          std::lock_guard lock(mutex);
-          displaced_.insert(
-              displaced_.end(), displaced.begin(), displaced.end());
-        });
+    parallel_ranges(probe_.rows, steps, [&](auto begin, auto end) {
+      std::vector<int32_t> displaced;
+      while (begin < end && key_count_ <= most_keys) {
+        auto count = std::min(tuning::kKeyBlock, end - begin);
+        insert_block(begin, count, displaced);
+        begin += count;
+      }
+      std::lock_guard lock(mutex);
+      displaced_.insert(displaced_.end(), displaced.begin(), displaced.end());
+    });
     return key_count_ <= most_keys;
   }
 
@@ -97,25 +112,28 @@ class FirstRows {
     int32_t unused[tuning::kKeyBlock];
     auto* earlier = earlier_ ? earlier_ + first : unused;
     int64_t added = 0;
-    probe.for_each(block, count, prefetches(), [&](auto i, uint32_t held) {
-      uint32_t row = first + i;
-      if (held > row || !probe.keys.has_key(held, block.at(i))) [[unlikely]] {
-        held = probe_.insert(row);
-        if (held == Probe::kNoRow) {
-          ++added;
-        } else if (held > row) {
-          displaced.push_back(held);
-        }
-        held = std::min(held, row);
-      }
-      earlier[i] = held;
-    });
+    probe.for_each(
+        block, count, is_large(), [&](auto i, uint32_t held, Search search) {
+          uint32_t row = first + i;
+          if (held > row || !probe.keys.has_key(held, block.at(i)))
+              [[unlikely]] {
+            held = probe.insert(row, search);
+            if (held == Probe::kNoRow) {
+              ++added;
+            } else if (held > row) {
+              displaced.push_back(held);
+            }
+            held = std::min(held, row);
+          }
+          earlier[i] = held;
+        });
     if (added > 0) {
       key_count_ += added;
     }
   }
 
   int32_t* earlier_;
+  bool is_complete_;
   Probe probe_;
   Scratch<std::atomic<uint32_t>> entries_{0};
   std::atomic<int64_t> key_count_ = 0;

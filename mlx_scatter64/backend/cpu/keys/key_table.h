@@ -4,12 +4,19 @@
 #pragma once
 
 #include <atomic>
+#include <span>
 
 #include "mlx_scatter64/backend/common/key_table.h"
 #include "mlx_scatter64/backend/cpu/keys/key_list.h"
 #include "mlx_scatter64/backend/cpu/runtime/threads.h"
 
 namespace mlx_scatter64::cpu {
+
+/** Where a key's search has got to. */
+struct Search {
+  uint32_t at;
+  uint32_t tag;
+};
 
 /**
  * What one thread does with a table. Loops take a copy of it, so the compiler
@@ -27,35 +34,35 @@ struct KeyProbe {
   std::atomic<uint32_t>* entries = nullptr;
   /** There are 2^bits entries. */
   int bits = 0;
+  /** Whether other threads write too. If not, a store replaces an exchange. */
+  bool is_shared = true;
 
   /** An entry xor a tag is a row if the entry is in use and has that tag. */
   bool is_row(uint32_t row) const {
     return row < rows;
   }
 
-  /** A row whose key is safe to read. */
-  uint32_t or_zero(uint32_t row) const {
-    return row & -uint32_t{is_row(row)};
-  }
-
   /** The first row with the query's key, or -1. */
   [[gnu::noinline]] int32_t find(Keys queries, int64_t query) const {
-    auto hash = queries.hash(query);
-    auto at = home(hash);
-    do {
-      auto row = seek(at, hash);
-      if (!is_row(row) || keys.has_key(row, queries.at(query))) {
-        return is_row(row) ? row : -1;
+    auto [at, tag] = start(queries.hash(query));
+    // A KeyTable's entries may have been overwritten, so this has a bound.
+    for (auto left = size_t{1} << bits; left > 0; --left, at = next(at)) {
+      auto seen = entries[at].load(kRelaxed), row = seen ^ tag;
+      if (seen == kEmpty) {
+        break;
       }
-    } while (advance(at, hash));
+      if (is_row(row) && keys.has_key(row, queries.at(query))) {
+        return row;
+      }
+    }
     return -1;
   }
 
   /** The same for each of `count` queries. */
-  void find_each(Keys queries, int64_t count, bool prefetches, int32_t* found)
+  void find_each(Keys queries, int64_t count, bool is_large, int32_t* found)
       const {
     const auto own = *this;
-    own.for_each(queries, count, prefetches, [&](auto i, uint32_t row) {
+    own.for_each(queries, count, is_large, [&](auto i, uint32_t row, Search) {
       // Hits and misses may both be common, so neither takes a branch.
       uint32_t is_hit = own.is_row(row);
       is_hit &= own.keys.has_key(own.or_zero(row), queries.at(i));
@@ -70,121 +77,152 @@ struct KeyProbe {
   void find_in_parallel(
       Keys queries,
       int64_t count,
-      bool prefetches,
+      bool is_large,
       int32_t* found) const {
     parallel_ranges(count, tuning::kStepsPerKey, [&](auto begin, auto end) {
-      find_each(queries.from(begin), end - begin, prefetches, found + begin);
+      find_each(queries.from(begin), end - begin, is_large, found + begin);
     });
   }
 
-  /** Inserts a range of rows whose keys no other row has. */
-  void add_distinct(int64_t begin, int64_t end) const {
-    const auto own = *this;
-    constexpr int64_t kAhead = tuning::kKeysAhead;
-    uint64_t hashes[kAhead] = {};
-    for (auto row = begin - kAhead; row < end; ++row) {
-      auto& hash = hashes[uint64_t(row) % kAhead];
-      if (row >= begin) {
-        own.claim(hash, row);
-      }
-      if (row + kAhead < end) {
-        hash = own.keys.hash(row + kAhead);
-        __builtin_prefetch(own.entries + own.home(hash), 1);
+  /** Returns the row that the key's entry held, or kNoRow if it had none. */
+  uint32_t insert(uint32_t row, Search search) const {
+    for (auto [at, tag] = search;;) {
+      auto seen = entries[at].load(kRelaxed), held = seen ^ tag;
+      if (seen != kEmpty &&
+          !(is_row(held) && keys.has_key(held, keys.at(row)))) {
+        at = next(at);
+      } else if (held < row || replace(at, seen, tag ^ row)) {
+        return seen == kEmpty ? kNoRow : held;
       }
     }
   }
 
-  /** Returns the row that the key's entry held, or kNoRow if it had none. */
-  [[gnu::noinline]] uint32_t insert(uint32_t row) const {
-    auto hash = keys.hash(row);
-    auto tag = tag_of(hash);
-    for (auto at = home(hash);;) {
-      auto held = seek(at, hash), seen = held ^ tag;
-      if (is_row(held) && !keys.has_key(held, keys.at(row))) {
-        advance(at, hash);
-      } else if (
-          held < row ||
-          entries[at].compare_exchange_weak(seen, tag ^ row, kRelaxed)) {
-        return is_row(held) ? held : kNoRow;
+  /** Inserts `count` rows from `first` on, whose keys no other row has. */
+  void add_distinct(uint32_t first, int64_t count) const {
+    const auto own = *this;
+    Search searches[kAhead] = {};
+    for (int64_t i = -kAhead; i < count; ++i) {
+      auto& search = searches[uint64_t(i) % kAhead];
+      if (i >= 0) {
+        own.claim(search, first + i);
+      }
+      if (i + kAhead < count) {
+        search = own.start(own.keys.hash(first + i + kAhead));
+        __builtin_prefetch(own.entries + search.at);
       }
     }
   }
 
   /**
-   * Calls `visit` with each query, and an entry xor the query's tag. The entry
-   * is on the query's search, and is nearly always the one at which that ends.
+   * Calls `visit(i, row, search)` for each query. Its search has passed only
+   * the entries of other keys, and is nearly always at its end. `row` is what
+   * that entry held a little earlier, xor the tag. A table `is_large` if it has
+   * too many keys for the cache.
    */
-  template <typename Visit>
-  void for_each(Keys queries, int64_t count, bool prefetches, Visit visit)
-      const {
-    if (!prefetches) {
+  [[gnu::always_inline]] void
+  for_each(Keys queries, int64_t count, bool is_large, auto visit) const {
+    if (!is_large) {
 #pragma GCC unroll 4
       for (int64_t i = 0; i < count; ++i) {
-        auto hash = queries.hash(i);
-        visit(i, entries[home(hash)].load(kRelaxed) ^ tag_of(hash));
+        auto search = start(queries.hash(i));
+        visit(i, entries[search.at].load(kRelaxed) ^ search.tag, search);
       }
       return;
     }
-    // A query misses the cache for its entry, and then for that row's key. So
-    // it goes through three stages, kAhead queries apart.
-    constexpr int64_t kAhead = tuning::kKeysAhead;
-    uint64_t hashes[kAhead] = {};
-    uint32_t held[kAhead] = {};
-    for (int64_t i = -2 * kAhead; i < count; ++i) {
-      auto& hash = hashes[uint64_t(i) % kAhead];
-      auto& row = held[uint64_t(i) % kAhead];
-      if (i >= 0) {
-        visit(i, row);
+    Block block;
+    for (int64_t first = 0; first < count; first += kBlock) {
+      int length = std::min(kBlock, count - first);
+      search_block(queries.from(first), length, block);
+      for (int i = 0; i < kAhead; ++i) {
+        block.rows[length + i] = 0;
+        keys.prefetch(or_zero(block.rows[i]));
       }
-      auto at = home(hash);
-      row = seek(at, hash);
-      keys.prefetch(or_zero(row));
-      if (i + 2 * kAhead < count) {
-        queries.prefetch(i + tuning::kInputsAhead);
-        hash = queries.hash(i + 2 * kAhead);
-        __builtin_prefetch(entries + home(hash));
+      for (int i = 0; i < length; ++i) {
+        keys.prefetch(or_zero(block.rows[i + kAhead]));
+        visit(first + i, block.rows[i], Search{block.at[i], block.tags[i]});
       }
     }
   }
 
  private:
-  uint32_t home(uint64_t hash) const {
-    return hash >> (64 - bits);
-  }
+  static constexpr int64_t kBlock = tuning::kKeyBlock;
+  static constexpr int kAhead = tuning::kKeysAhead;
 
-  uint32_t tag_of(uint64_t hash) const {
-    return hash | ~tag_mask;
-  }
+  // The searches of a block of queries, with room to prefetch past its end.
+  struct Block {
+    uint32_t at[kBlock + kAhead];
+    uint32_t tags[kBlock];
+    uint32_t rows[kBlock + kAhead];
+  };
 
-  // Moves to the next entry. Returns false if that is where the search began.
-  bool advance(uint32_t& at, uint64_t hash) const {
-    at = (at + 1) & ((1u << bits) - 1);
-    return at != home(hash);
-  }
-
-  // Moves on to an entry that is empty or has the hash's tag, and returns the
-  // entry xor that tag. One branch tests for both, as either may be common.
-  uint32_t seek(uint32_t& at, uint64_t hash) const {
-    auto tag = tag_of(hash);
-    do {
-      auto seen = entries[at].load(kRelaxed);
-      if (uint64_t{seen} * ((seen ^ tag) & tag_mask) == 0) [[likely]] {
-        return seen ^ tag;
+  // The length of a search is too random to predict. So they all take one step
+  // at a time, and each step lists those that go on, without a branch.
+  [[gnu::always_inline]] void
+  search_block(Keys queries, int length, Block& block) const {
+    for (int i = 0; i < length; ++i) {
+      auto [at, tag] = start(queries.hash(i));
+      block.at[i] = at;
+      block.tags[i] = tag;
+    }
+    for (int i = 0; i < kAhead; ++i) {
+      block.at[length + i] = 0;
+      __builtin_prefetch(entries + block.at[i]);
+    }
+    uint32_t open[kBlock];
+    int listed = 0;
+    auto read = [&](uint32_t i) {
+      auto seen = entries[block.at[i]].load(kRelaxed);
+      block.rows[i] = seen ^ block.tags[i];
+      open[listed] = i;
+      listed += (seen != kEmpty) & !is_row(seen ^ block.tags[i]);
+    };
+    for (int i = 0; i < length; ++i) {
+      __builtin_prefetch(entries + block.at[i + kAhead]);
+      read(i);
+    }
+    for (auto i : std::span(open, listed)) {
+      // It may run on into the next cache line.
+      __builtin_prefetch(entries + block.at[i] + 4);
+    }
+    for (int step = 0; step < tuning::kKeySteps && listed > 0; ++step) {
+      for (auto i : std::span(open, std::exchange(listed, 0))) {
+        block.at[i] = next(block.at[i]);
+        read(i);
       }
-    } while (advance(at, hash));
-    return kNoRow;
+    }
   }
 
-  void claim(uint64_t hash, uint32_t row) const {
-    auto at = home(hash);
-    do {
-      auto seen = entries[at].load(kRelaxed);
-      if (seen == kEmpty &&
-          entries[at].compare_exchange_strong(
-              seen, tag_of(hash) ^ row, kRelaxed)) {
-        return;
-      }
-    } while (advance(at, hash));
+  Search start(uint64_t hash) const {
+    return {uint32_t(hash >> (64 - bits)), uint32_t(hash) | ~tag_mask};
+  }
+
+  uint32_t next(uint32_t at, uint32_t steps = 1) const {
+    return (at + steps) & ((1u << bits) - 1);
+  }
+
+  // A row whose key is safe to read.
+  uint32_t or_zero(uint32_t row) const {
+    return row & -uint32_t{is_row(row)};
+  }
+
+  bool replace(uint32_t at, uint32_t seen, uint32_t entry) const {
+    if (is_shared) {
+      return entries[at].compare_exchange_strong(seen, entry, kRelaxed);
+    }
+    entries[at].store(entry, kRelaxed);
+    return true;
+  }
+
+  void claim(Search search, uint32_t row) const {
+    auto [at, tag] = search;
+    // The first steps take no branch, as it would often be mispredicted.
+    for (int step = 0; step < 2; ++step) {
+      at = next(at, entries[at].load(kRelaxed) != kEmpty);
+    }
+    while (!(entries[at].load(kRelaxed) == kEmpty &&
+             replace(at, kEmpty, tag ^ row)) &&
+           (at = next(at)) != search.at) {
+    }
   }
 };
 

@@ -15,12 +15,15 @@ namespace mlx_scatter64 {
 namespace cpu {
 namespace {
 
+// A grouping asks for as roomy a table as this many queries for each row would.
+constexpr int64_t kRoomPerRow = 8;
+
 // Stores for each row an earlier row with its key, or its own number if it is
 // the first. Returns the other rows that may be named in place of a first one.
 std::vector<int32_t> link_rows(const KeyColumns& keys, int32_t* earlier) {
   std::vector<int32_t> displaced;
   with_key_list(keys.data, keys.key_bytes(), WideHash{}, [&](auto list) {
-    FirstRows table(list, keys.rows, 0, earlier);
+    FirstRows table(list, keys.rows, kRoomPerRow * keys.rows, earlier);
     displaced = table.displaced();
     parallel_each(displaced.size(), tuning::kStepsPerKey, [&](int64_t i) {
       earlier[displaced[i]] = table.first_row(displaced[i]);
@@ -103,7 +106,8 @@ void match(Keys keys, int64_t rows, Keys queries, int64_t count, int32_t* out) {
       }
     }
   };
-  parallel_stretches(rows, tuning::kStepsPerKey, tuning::kKeyBlock, match_block);
+  parallel_stretches(
+      rows, tuning::kStepsPerKey, tuning::kKeyBlock, match_block);
   table.find_in_parallel(queries, count, out);
   parallel_each(
       count, 1, [=](int64_t i) { out[i] = matches[out[i]].load(kRelaxed); });
@@ -113,11 +117,15 @@ void look_up(const KeyColumns& keys, const KeyColumns& queries, int32_t* rows) {
   with_key_list(keys.data, keys.key_bytes(), WideHash{}, [&](auto key_list) {
     auto query_list = key_list;
     query_list.data = queries.data;
-    if (hashes_queries(keys.rows, queries.rows)) {
-      return match(key_list, keys.rows, query_list, queries.rows, rows);
+    // However many rows the keys have, few of them may be distinct.
+    bool has_few_queries = hashes_queries(keys.rows, queries.rows);
+    FirstRows table(
+        key_list, keys.rows, queries.rows, nullptr, has_few_queries);
+    if (table.is_complete()) {
+      table.find_in_parallel(query_list, queries.rows, rows);
+    } else {
+      match(key_list, keys.rows, query_list, queries.rows, rows);
     }
-    FirstRows table(key_list, keys.rows, queries.rows, nullptr);
-    table.find_in_parallel(query_list, queries.rows, rows);
   });
 }
 
@@ -159,7 +167,8 @@ void GroupTask::number_groups(
 }
 
 std::vector<double> GroupTask::scratch_bytes(int64_t rows) {
-  return {table_bytes(rows, 0), double(rows) * sizeof(int32_t)};
+  return {
+      table_bytes(rows, kRoomPerRow * rows), double(rows) * sizeof(int32_t)};
 }
 
 } // namespace cpu
@@ -179,7 +188,10 @@ std::vector<double> SortKeys::cpu_scratch(const Arrays& inputs) const {
 std::vector<double> Lookup::cpu_scratch(const Arrays& inputs) const {
   int64_t rows = inputs[kKeys].shape(0), count = key_count(inputs[kQueries]);
   if (hashes_queries(rows, count)) {
-    return {cpu::table_bytes(count, rows), double(count) * sizeof(int32_t)};
+    return {
+        sizeof(uint32_t) << cpu::tuning::kSmallTableBits,
+        cpu::table_bytes(count, rows),
+        double(count) * sizeof(int32_t)};
   }
   return {cpu::table_bytes(rows, count)};
 }

@@ -55,9 +55,9 @@ struct TableCall {
   }
 
   void find(int32_t* ids) const {
-    bool prefetches = size.get() > tuning::kCachedKeys;
+    bool is_large = size.get() > tuning::kCachedKeys;
     with_probe([&](auto probe, auto queries) {
-      probe.find_in_parallel(queries, batch.rows, prefetches, ids);
+      probe.find_in_parallel(queries, batch.rows, is_large, ids);
     });
   }
 
@@ -127,11 +127,13 @@ void append(
     const int32_t* new_rows,
     int64_t count) {
   call.with_probe([&, size = call.size.get()](auto probe, auto batch) {
-    parallel_ranges(count, tuning::kStepsPerKey, [=](auto begin, auto end) {
+    probe.is_shared = count >= tuning::kSharedKeys;
+    auto steps = probe.is_shared ? tuning::kStepsPerKey : 0;
+    parallel_ranges(count, steps, [=](auto begin, auto end) {
       for (auto i = begin; i < end; ++i) {
         batch.copy(new_rows[i], keys, size + i);
       }
-      probe.add_distinct(size + begin, size + end);
+      probe.add_distinct(size + begin, end - begin);
     });
   });
 }

@@ -125,7 +125,11 @@ constexpr int64_t kSmallTableKeys = 1 << 18;
 constexpr int64_t kKeyBlock = 2048;
 // With more keys than this, entries and keys are prefetched, this far ahead.
 constexpr int64_t kCachedKeys = 4096;
-constexpr int64_t kKeysAhead = 16;
+constexpr int64_t kKeysAhead = 64;
+// The most steps that the searches of a block then take together.
+constexpr int kKeySteps = 32;
+// From this many keys on, threads share their insertion, and so need atomics.
+constexpr int64_t kSharedKeys = 3 << 15;
 // The distinct keys that repay a thread for sorting them.
 constexpr int64_t kSortedRun = 4096;
 
