@@ -75,19 +75,19 @@ def report_find(targets: Targets) -> None:
     targets.at_least("`find` among 2^23 keys: geometric mean", mean, 2)
 
 
-def count_stream(batches: list[mx.array]) -> tuple[Any, mx.array]:
+def count_stream(batches: list[mx.array]) -> Any:
     """As the guide does it."""
     table, counts = s64.KeyTable.empty(), mx.zeros(0, mx.int64)
     for batch in batches:
         table, ids = table.insert(batch)
-        if len(counts) < table.capacity:
-            counts = mx.pad(counts, (0, table.capacity - len(counts)))
+        if missing := table.capacity - len(counts):
+            counts = mx.pad(counts, (0, missing))
         counts = s64.at(counts)[ids].add(1)
         mx.eval(table, counts)
     return evaluated((table.keys, counts[: table.size.item()]))
 
 
-def count_at_once(keys: mx.array) -> tuple[Any, mx.array]:
+def count_at_once(keys: mx.array) -> Any:
     groups = s64.group(keys)
     return evaluated((groups.keys, s64.bincount(groups.ids, length=len(groups.first))))
 
@@ -148,7 +148,7 @@ def inserts(size: int, reach: int) -> Contender:
 
 
 def updates(step: Callable[[mx.array, mx.array], Any], width: int) -> Any:
-    """Makes contenders for a `step` that adds 1 to some rows, and returns them first."""
+    """Makes contenders. `step` adds 1 to some rows, and its first result is the sum."""
 
     def contender(size: int, reach: int) -> Contender:
         rng, rows = np.random.default_rng(0), size // width

@@ -7,6 +7,7 @@
 #include "mlx_scatter64/backend/metal/planner/planner.h"
 #include "mlx_scatter64/ops/float64.h"
 #include "mlx_scatter64/ops/in_place.h"
+#include "mlx_scatter64/ops/lasting_table.h"
 #include "mlx_scatter64/ops/nonzero.h"
 #include "mlx_scatter64/ops/primitives.h"
 #include "mlx_scatter64/ops/segments.h"
@@ -77,7 +78,9 @@ metal::Plan metal_plan(const mx::array& result) {
   }
   std::set<mx::Primitive*> earlier;
   for (auto& input : inputs) {
-    auto* own = primitive_of<Segmented>(behind_reshapes(input));
+    auto& source = behind_view(behind_reshapes(input));
+    Planned* own = primitive_of<Segmented>(source);
+    own = own ? own : primitive_of<TableOp>(source);
     if (own && earlier.insert(own).second) {
       prepend(metal_plan(input));
     }

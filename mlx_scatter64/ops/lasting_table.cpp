@@ -14,6 +14,8 @@ namespace mlx_scatter64 {
 
 namespace {
 
+constexpr int kMaxTablesInBatch = 1024;
+
 // A program can pass a table through any function of its arrays.
 bool is_table(const Arrays& inputs) {
   auto &entries = inputs[kTableEntries], &keys = inputs[kTableKeys];
@@ -120,6 +122,16 @@ std::pair<Arrays, std::vector<int>> TableOp::vmap(
     return with_axis(rebuilt(inputs), -1);
   }
   int items = inputs[batched - axes.begin()].shape(*batched);
+  if (items > kMaxTablesInBatch) {
+    fail(
+        op(),
+        "Cannot take a batch of ",
+        items,
+        " tables, past the limit of ",
+        kMaxTablesInBatch,
+        ", as each needs its own memory and its own call. Use one table, with "
+        "the item's number as a column of its keys.");
+  }
   std::vector<Arrays> results;
   // An empty batch takes its shapes from one call on zeros.
   for (int item = 0; item < std::max(items, 1); ++item) {

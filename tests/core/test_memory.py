@@ -107,7 +107,9 @@ def test_a_request_past_the_limit_of_the_process(resource, column):
         lambda: s64.at(broadcast(0, 200 * MIB))[broadcast(True, 200 * MIB)].get(),
         lambda: s64.nonzero(broadcast(0, 200 * MIB)),
         lambda: s64.group(broadcast(0, 40 * MIB)),
-        lambda: s64.lookup(broadcast(0, 40 * MIB), 0),
+        lambda: s64.lookup(*[broadcast(0, 40 * MIB)] * 2),
+        lambda: s64.KeyTable.empty(capacity=40 * MIB),
+        lambda: s64.KeyTable.empty().insert(broadcast(0, 40 * MIB)),
         lambda: s64.bincount(range(80 * MIB)),
         lambda: s64.segment_sum([[0] * 2**14] * 2**14, range(2**14)),
         lambda: [s64.segment_sum([n], [0], 40 * MIB) for n in range(TOGETHER)],
@@ -124,7 +126,7 @@ def test_a_request_past_the_limit_of_the_process(resource, column):
     done = python("-c", program, timeout=120)
     too_large = ["segment_sum", "scatter_elements", "segment_argmax", "atomic_add"]
     too_large += ["at.multiply", "at.get", "nonzero", "group", "lookup"]
-    too_large += ["bincount", "segment_sum"]
+    too_large += ["KeyTable.empty", "KeyTable.insert", "bincount", "segment_sum"]
     assert done.stdout.splitlines() == [
         *(f"ValueError [{op}] True" for op in too_large),
         # Each of the three fits by itself, so only their evaluation can fail.

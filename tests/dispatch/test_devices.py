@@ -96,6 +96,19 @@ def test_no_node_of_a_search_is_on_the_other_device(only_usable_device):
     assert [a.tolist()[0] for a in batch] == [*wanted, [0, 1]]
 
 
+def test_no_node_of_a_key_table_is_on_the_other_device(only_usable_device):
+    on = {"stream": only_usable_device}
+    table, _ = s64.KeyTable.empty((mx.int8, mx.int32), 1, **on).insert(([1], [2]), **on)
+    table, ids = table.insert(([3, 1], [4, 2]), **on)
+    assert ids.tolist() == [1, 0]
+
+    def step(column):
+        larger, _ = table.reserve(3, **on).insert((column, column), **on)
+        return larger.find(([5, 300], [5, 5]), 9, **on)
+
+    assert mx.vmap(step)(mx.array([[5], [6]], mx.int8)).tolist() == [[2, 9], [9, 9]]
+
+
 def test_no_node_of_a_patched_function_is_on_the_other_device(only_usable_device):
     on = {"stream": only_usable_device}
     a, index = mx.array([[5, 6]], mx.int64), mx.array([[1]])

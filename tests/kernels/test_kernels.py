@@ -10,7 +10,7 @@ import mlx.core as mx
 import numpy as np
 import pytest
 
-from keys import check_groups, check_lookup, check_nonzero
+from keys import check_groups, check_lookup, check_nonzero, check_table, columns_of
 from mlx_scatter64 import atomic_add, atomic_cas, group, lookup, nonzero, segment_sum
 from mlx_scatter64._cli.check import cases as check_cases
 from mlx_scatter64._cli.check.command import describe_mismatch
@@ -163,6 +163,12 @@ def run_searches(used, index):
             check_groups(groups, keys, 50, sort)
         used |= planned(lookup(keys, keys))
         check_lookup(keys, keys)
+        many = tuple(np.resize(column, 6000) for column in columns_of(keys))
+        few = tuple(column[:50] for column in many)
+        used |= planned(lookup(many, few))
+        check_lookup(many, few)
+        table = check_table([few, columns_of(keys)]).reserve(2**13)
+        used |= planned(table.insert(few)[0].find(few))
     cube = index.reshape(3, 4, -1) % 3
     for x in to_mlx((index > 0, cube, cube.astype("int16"), cube.astype("int32"))):
         used |= planned(nonzero(x, 9)[0])

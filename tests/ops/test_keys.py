@@ -14,23 +14,20 @@ from hypothesis.extra import numpy as hnp
 import mlx_scatter64 as s64
 from bad_input import JUNK, check_error, huge
 from graphs import pending_nodes
-from keys import KEY_DTYPES, check_group, check_groups, check_lookup, regular_keys
+from keys import (
+    KEY_DTYPES,
+    check_group,
+    check_groups,
+    check_lookup,
+    extremes,
+    regular_keys,
+)
 from reference import assert_same, to_mlx, to_numpy
 from views import VIEWS
 
 pytestmark = pytest.mark.usefixtures("stream")
 # A share of the profile's examples, since each runs up to fifty kernels.
 fewer_examples = settings(max_examples=settings().max_examples // 3)
-
-
-def extremes(dtype):
-    """Values that a table might reserve, or that differ in one word or one bit."""
-    if dtype == "bool":
-        return np.array([True, False])
-    words = [0, 1, 2**7, 2**15, 2**30, 2**31 - 1, 2**31, 2**32 - 1]
-    return np.array([high << 32 | low for high in words for low in words], "u8").astype(
-        dtype
-    )
 
 
 def column(dtype, shape):
@@ -90,6 +87,19 @@ def test_many_threads_that_race_for_the_same_keys(distinct):
     keys = rng.choice(pool[:distinct], len(pool)) if distinct else pool
     check_group(keys)
     check_lookup(keys, pool[::5])
+
+
+@pytest.mark.parametrize("dtypes", ["i4", "i8", "i4 i4 i4"])
+@pytest.mark.races
+def test_a_few_queries_in_many_keys(rng, dtypes):
+    """The table then holds the queries, of which some repeat and some are missing."""
+    top = 9 if " " in dtypes else 3000
+    keys, queries = (
+        tuple(rng.integers(-top, top, size).astype(dtype) for dtype in dtypes.split())
+        for size in (6000, 400)
+    )
+    check_lookup(keys, queries)
+    check_lookup(keys, tuple(column.reshape(20, 20)[:, ::3] for column in queries))
 
 
 @pytest.mark.parametrize("dtypes", ["i8", "u4", "i4 u8", "i2 ? i4"])

@@ -1,5 +1,7 @@
 """The work that the GPU's table of keys does, in the simulator's counts."""
 
+from functools import partial
+
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -32,6 +34,38 @@ IS_COMMON = {
 def test_a_common_key_makes_no_word_hot(case):
     keys = np.where(IS_COMMON[case], -1, ROWS)
     assert count(keys).hottest_address <= 6 * len(ROWS) ** 0.5
+
+
+def counted(call):
+    with metalsim.counters() as counters:
+        mx.eval(call())
+    return counters
+
+
+@pytest.mark.parametrize("case", IS_COMMON)
+@pytest.mark.races
+def test_a_common_key_makes_no_word_hot_in_a_key_table_or_a_lookup(case):
+    keys = mx.array(np.where(IS_COMMON[case], -1, ROWS))
+    table = s64.KeyTable.empty(capacity=len(ROWS))
+    for call in (lambda: table.insert(keys), lambda: s64.lookup(keys, [-1, 1])):
+        assert counted(call).hottest_address <= 6 * len(ROWS) ** 0.5
+
+
+def test_a_lookup_inserts_only_its_smaller_side():
+    many, few = mx.array(ROWS), mx.array(ROWS[:50])
+    for sides in ((many, few), (few, many)):
+        assert counted(partial(s64.lookup, *sides)).device_atomics <= 4 * len(few)
+
+
+def test_a_step_costs_the_same_in_a_larger_table():
+    def step(size):
+        held = [s64.KeyTable.empty(capacity=size + 99).insert(np.arange(size))[0]]
+        mx.eval(held)
+        return counted(lambda: held.pop().insert(np.arange(-50, 49)))
+
+    small, large = step(2**7), step(2**14)
+    assert large.dispatches == small.dispatches
+    assert large.device_bytes <= 1.2 * small.device_bytes
 
 
 def test_regular_keys_cost_what_random_ones_do():

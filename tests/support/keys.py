@@ -1,4 +1,4 @@
-"""What `group`, `lookup` and `nonzero` must give, from a Python dict and from NumPy."""
+"""What the ops on keys and `nonzero` must give, from a Python dict and from NumPy."""
 
 import numpy as np
 
@@ -6,6 +6,16 @@ import mlx_scatter64 as s64
 from reference import INDEX_DTYPES, assert_same, to_mlx, to_numpy
 
 KEY_DTYPES = ["bool", *INDEX_DTYPES]
+
+
+def extremes(dtype):
+    """Values that a table might reserve, or that differ in one word or one bit."""
+    if dtype == "bool":
+        return np.array([True, False])
+    words = [0, 1, 2**7, 2**15, 2**30, 2**31 - 1, 2**31, 2**32 - 1]
+    return np.array([high << 32 | low for high in words for low in words], "u8").astype(
+        dtype
+    )
 
 
 def columns_of(keys):
@@ -53,6 +63,24 @@ def check_lookup(keys, queries):
     wanted = np.array([first.get(key, -1) for key in rows_of(queries)], np.int32)
     found = s64.lookup(to_mlx(keys), to_mlx(queries))
     assert_same(found, wanted.reshape(columns_of(queries)[0].shape))
+
+
+def check_table(batches):
+    """Inserts each batch into a table that has to grow, and returns that."""
+    dtypes = tuple(column.dtype for column in columns_of(to_mlx(batches[0])))
+    is_tuple = isinstance(batches[0], tuple)
+    table, ids = s64.KeyTable.empty(dtypes if is_tuple else dtypes[0], 1), {}
+    for batch in batches:
+        before = [ids.get(key, -1) for key in rows_of(batch)]
+        assert_same(table.find(to_mlx(batch)), np.array(before, np.int32))
+        table, found = table.insert(to_mlx(batch))
+        wanted = [ids.setdefault(key, len(ids)) for key in rows_of(batch)]
+        assert_same(found, np.array(wanted, np.int32))
+    assert isinstance(table.keys, tuple) == is_tuple
+    assert tuple(column.dtype for column in columns_of(table.keys)) == dtypes
+    assert rows_of(tuple(map(to_numpy, columns_of(table.keys)))) == list(ids)
+    assert table.find(table.keys).tolist() == list(range(len(ids)))
+    return table
 
 
 def check_nonzero(x, size=None, fill_value=0):

@@ -51,6 +51,8 @@ CALLS = {
     "bincount": lambda x, i, u: s64.bincount(i, u, length=x.size),
     "group": lambda x, i, u: s64.group((i, i), x.size, True),
     "lookup": lambda x, i, u: s64.lookup(i, x, fill_value=0),
+    "insert": lambda x, i, u: s64.KeyTable.empty(capacity=x.size).insert(i),
+    "find": lambda x, i, u: s64.KeyTable.empty(mx.int8, 2).find(i, 0),
     "nonzero": lambda x, i, u: s64.nonzero(u, x.size),
     "atomic_add": s64.atomic_add,
     "atomic_cas": lambda x, i, u: s64.atomic_cas(x, i, u, u),

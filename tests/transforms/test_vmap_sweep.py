@@ -307,7 +307,23 @@ def test_nonzero(rng, dtype):
         check_vmap(rng, nonzero, [(shape, few_values(rng, dtype))], [True])
 
 
+def in_a_table(first, second, queries):
+    table, _ = s64.KeyTable.empty(mx.int64, 9).insert(first)
+    table, ids = table.reserve(12).insert(second)
+    # Each result depends on every argument, as MLX's vmap requires.
+    zero = 0 * queries.astype(mx.int32).sum()
+    return ids + zero, table.size + zero, table.find(queries)
+
+
+def test_a_key_table(rng):
+    draw = few_values(rng, "int64")
+    for batched in subsets(3):
+        arguments = [((2,), draw), ((2, 3), draw), ((2, 2), few_values(rng, "uint64"))]
+        check_vmap(rng, in_a_table, arguments, batched, views=ALIGNED)
+
+
 SEARCHES = {
+    "KeyTable": lambda keys: in_a_table(keys[:2], keys, keys + 1),
     "group": flat_groups(3, True),
     "lookup": lambda keys: s64.lookup(keys, keys + 1),
     "nonzero": lambda x: s64.nonzero(x, 3),

@@ -89,20 +89,18 @@ def out_of_range(column: mx.array, dtype: mx.Dtype, options: Options) -> list[mx
 
 def check_fits(column: mx.array, dtype: mx.Dtype, options: Options) -> None:
     """Raises unless `dtype` holds every value. Only a wider column is evaluated."""
-    op, stream = options.op, options.stream
-    masks = out_of_range(column, dtype, options)
-    if not masks:
+    op, held = options.op, _values_of(dtype)
+    own = _values_of(column.dtype)
+    if column.size == 0 or (own[0] in held and own[-1] in held):
         return
-    found = [mx.any(mask, stream=stream) for mask in masks]
+    ends = [end(column, stream=options.stream) for end in (mx.min, mx.max)]
     need = f"Keys of {column.dtype} have to be checked for a table of {dtype}"
-    evaluate(op, found, [column], need, f"pass keys of {dtype}")
-    for mask, is_found in zip(masks, found, strict=True):
-        if is_found:
-            row, held = mx.argmax(mask, stream=stream), _values_of(dtype)
+    evaluate(op, ends, [column], need, f"pass keys of {dtype}")
+    for key in map(int, ends):
+        if key not in held:
             raise ValueError(
-                f"[{op}] The key {mx.take(column, row, stream=stream).item()} does not "
-                f"fit in the table's {dtype}. Pass keys from {held[0]} to {held[-1]}, "
-                "or make the table with another dtype."
+                f"[{op}] The key {key} does not fit in the table's {dtype}. Pass keys "
+                f"from {held[0]} to {held[-1]}, or make the table with another dtype."
             )
 
 

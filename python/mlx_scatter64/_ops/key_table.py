@@ -153,8 +153,6 @@ class KeyTable(tuple[Any, ...]):
         op, arrays = "KeyTable.insert", self._arrays
         options = _options(op, stream)
         columns = self._as_columns("keys", keys, options)
-        for column, sample in zip(columns, arrays.columns, strict=True):
-            check_fits(column, sample.dtype, options)
         most, count = self._checked_bound(op), columns[0].size
         if count == 0:
             return self, mx.zeros(columns[0].shape, mx.int32, stream=stream)
@@ -166,10 +164,12 @@ class KeyTable(tuple[Any, ...]):
         ids, new_rows, size, dropped = _ext.assign_ids(
             op, inputs, limit, _stream(options)
         )
+        # Only now, as the op has refused a batch that would take too long to read.
+        for column, sample in zip(columns, arrays.columns, strict=True):
+            check_fits(column, sample.dtype, options)
         if may_grow:
             most = _checked_size(op, size, dropped, limit)
-            if most > arrays.capacity:
-                arrays = _rehashed(arrays, 1 << (most - 1).bit_length(), options)
+            arrays = _with_room(arrays, most, options)
         else:
             most = most + count if most is not None and is_roomy else None
         arrays = _appended(arrays, batch, new_rows, size, options)
@@ -215,14 +215,12 @@ class KeyTable(tuple[Any, ...]):
         """
         op, arrays = "KeyTable.reserve", self._arrays
         options = _options(op, stream)
-        room = max(_checked_capacity(op, capacity), arrays.capacity)
+        room = _checked_capacity(op, capacity)
         most = self._most_keys
         if most is None and not is_traced(arrays.size):
             most = _checked_size(op, arrays.size, arrays.dropped, arrays.capacity, room)
-            arrays = arrays._replace(dropped=mx.zeros_like(arrays.size, stream=stream))
-        if room > arrays.capacity:
-            arrays = _rehashed(arrays, room, options)
-        return self._of(arrays, most)
+            arrays = arrays._replace(dropped=mx.zeros((), mx.int32, stream=stream))
+        return self._of(_with_room(arrays, room, options), most)
 
     def __len__(self) -> NoReturn:
         raise TypeError("[KeyTable] A table has no len(). Use its size.")
@@ -302,13 +300,18 @@ def _checked_size(
         )
     mx.eval(size, dropped)
     used, missing = int(size), int(dropped)
+    if min(used, missing) < 0:
+        raise ValueError(
+            f"[{op}] The table's arrays have been changed, and its size is now {used}. "
+            "Pass a table on as it is."
+        )
     wanted = min(used + missing, _ext.MAX_TABLE_KEYS)
     if missing == 0 or wanted <= reserved:
         return used
     if capacity == _ext.MAX_TABLE_KEYS:
         raise ValueError(
-            f"[{op}] A table holds at most {capacity} keys, and these are {missing} too "
-            "many. Split the keys between several tables."
+            f"[{op}] A table holds at most {capacity} keys, and {missing} more were "
+            "given. Split the keys between several tables."
         )
     raise ValueError(
         f"[{op}] The table filled up at {capacity} keys inside mx.compile or mx.vmap, "
@@ -331,10 +334,21 @@ def _appended(
     return arrays._replace(entries=entries, keys=keys, size=size)
 
 
+def _with_room(arrays: _Arrays, count: int, options: Options) -> _Arrays:
+    """It grows to a power of two, so that many small requests cost little in all."""
+    if count <= arrays.capacity:
+        return arrays
+    return _rehashed(arrays, _power_of_two_from(count), options)
+
+
+def _power_of_two_from(count: int) -> int:
+    return 1 << (count - 1).bit_length()
+
+
 def _rehashed(arrays: _Arrays, capacity: int, options: Options) -> _Arrays:
     """Appends the table's keys to an empty one of that capacity."""
     roomy = min(_ROOMY_ENTRIES_PER_KEY * capacity, _MOST_ROOMY_ENTRIES)
-    entry_count = 1 << (max(2 * capacity, roomy) - 1).bit_length()
+    entry_count = _power_of_two_from(max(2 * capacity, roomy))
     old = arrays.keys
     empty = arrays._replace(
         entries=filled((entry_count,), 0, mx.uint32, options),

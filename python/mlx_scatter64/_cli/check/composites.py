@@ -16,6 +16,7 @@ import mlx.core as mx
 from ..._core import compat
 from ..._core.dtypes import dtype_name
 from ..._ops.at import at
+from ..._ops.key_table import KeyTable
 from ..._ops.keys import group, lookup
 from ..._ops.onnx import scatter_nd
 from ..._ops.segments import functions as segments
@@ -239,6 +240,19 @@ COMPOSITES = [
         lambda keys, queries: lookup(group(keys, 3).keys, queries, fill_value=9),
         lambda keys, queries: [keys.index(q) if q in keys else 9 for q in queries],
         ((mx.int64, [2**40, -7, 2**40]), (mx.int32, [-7, 0])),
+    ),
+    Composite(
+        "a KeyTable, with wider queries",
+        lambda keys, queries: KeyTable.empty(mx.int32, 3).insert(keys)[0].find(queries),
+        lambda keys, queries: [keys.index(q) if q in keys else -1 for q in queries],
+        ((mx.int32, [4, -7, 4]), (mx.int64, [-7, 2**32 + 4, 4 - 2**32])),
+    ),
+    Composite(
+        "a KeyTable that grows, with wider keys",
+        lambda keys: KeyTable.empty(mx.int8, 1).insert(keys)[0].keys,  # type: ignore[arg-type, return-value]
+        lambda keys: list(dict.fromkeys(keys)),
+        ((mx.int64, [4, -7, 4]),),
+        can_be_traced=False,
     ),
     Composite(
         "sizes and bounds from the values",

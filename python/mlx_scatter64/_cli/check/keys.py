@@ -1,4 +1,4 @@
-"""The cases of `check` for `group`, `lookup` and `nonzero`."""
+"""The cases of `check` for `group`, `lookup`, `KeyTable` and `nonzero`."""
 
 import random
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import mlx.core as mx
 
 from ..._core.dtypes import dtype_name
+from ..._ops.key_table import KeyTable
 from ..._ops.keys import group, lookup
 from ..._ops.nonzero import nonzero
 from .problem import Problem
@@ -24,12 +25,14 @@ class KeyCase:
     values: int = 9000
     sort: bool = False
     rows: int = _ROWS
+    # How many of the values are looked up. If they are few, the table holds them.
+    queries: int | None = None
 
     def __str__(self) -> str:
         order = ", sorted" * self.sort
-        return (
-            f"{self.function}, {32 * self.words}-bit keys, {self.values} values{order}"
-        )
+        few = f", {self.queries} queries" * (self.queries is not None)
+        width = f"{32 * self.words}-bit keys"
+        return f"{self.function}, {width}, {self.values} values{order}{few}"
 
     def problem(self) -> Problem:
         rng = random.Random(str(self))
@@ -39,6 +42,7 @@ class KeyCase:
         ]
         values = [tuple(rng.choices(words, k=self.words)) for _ in range(self.values)]
         rows = rng.choices(values, k=self.rows)
+        values = values[: self.queries]
         keys, queries = _columns(rows), _columns(values)
         first: dict[tuple[int, ...], int] = {}
         for row, key in enumerate(rows):
@@ -48,6 +52,17 @@ class KeyCase:
                 lambda: lookup(keys, queries), [first.get(v, -1) for v in values]
             )
         ids = {key: n for n, key in enumerate(sorted(first) if self.sort else first)}
+
+        def insert() -> tuple[KeyTable, mx.array]:
+            half = tuple(column[: self.rows // 2] for column in keys)
+            table, _ = KeyTable.empty((mx.int32,) * self.words, self.rows).insert(half)
+            return table.reserve(2 * self.rows).insert(keys)
+
+        if self.function == "KeyTable.insert":
+            return Problem(lambda: insert()[1], [ids[key] for key in rows])
+        if self.function == "KeyTable.find":
+            wanted = [ids.get(value, -1) for value in values]
+            return Problem(lambda: insert()[0].find(queries), wanted)
         return Problem(
             lambda: group(keys, len(ids), self.sort).ids, [ids[key] for key in rows]
         )
@@ -77,6 +92,12 @@ SearchCase = KeyCase | NonzeroCase
 
 SEARCH_CASES: list[SearchCase] = [
     *(KeyCase(name, words) for name in ("group", "lookup") for words in (1, 2, 3)),
+    *(KeyCase("lookup", words, queries=500) for words in (1, 2, 3)),
+    *(
+        KeyCase(f"KeyTable.{name}", words, values=3000, rows=2**12)
+        for name in ("insert", "find")
+        for words in (1, 2, 3)
+    ),
     KeyCase("group", 2, values=3),
     KeyCase("group", 2, sort=True),
     KeyCase("group", 3, values=90, sort=True, rows=500),

@@ -1,4 +1,4 @@
-"""`group`, `lookup` and `nonzero` at sizes that the CPU shares among threads."""
+"""The ops on keys and `nonzero`, at sizes that the CPU shares among threads."""
 
 import mlx.core as mx
 import numpy as np
@@ -56,6 +56,23 @@ def test_groups_and_lookups_on_any_number_of_threads(case):
     assert_same(s64.lookup(keys, keys), first[ids])
     # So many that some have the tag of another key.
     assert s64.lookup(keys, mx.arange(2**17, dtype=mx.int64) - 2**50).max().item() == -1
+    # So few that the table holds them, unless the keys are few too.
+    for step in (3, 1001):
+        assert_same(s64.lookup(keys, keys[::step]), first[ids][::step])
+    assert s64.lookup(keys, mx.arange(2**17 + 9) - 2**30).max().item() == -1
+
+
+@pytest.mark.usefixtures("threads")
+def test_a_key_table_on_any_number_of_threads(case):
+    keys, distinct, first, ids = case
+    wanted = np.argsort(np.argsort(first)).astype(np.int32)
+    table = s64.KeyTable.empty()
+    for batch in np.split(np.arange(ROWS), [9, 5000, 70_000, 400_000]):
+        table, found = table.insert(keys[int(batch[0]) : int(batch[-1]) + 1])
+        assert_same(found, wanted[ids[batch]])
+    assert_same(table.find(distinct), wanted)
+    assert_same(table.keys, distinct[np.argsort(first)])
+    assert table.find(mx.arange(2**17, dtype=mx.int64) - 2**50).max().item() == -1
 
 
 @pytest.mark.usefixtures("threads")
