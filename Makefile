@@ -107,7 +107,8 @@ bench: setup .venv/peers .venv/torch_scatter
 	$(RECORD) bench cpu_peers cpu_everyday cpu_ops cpu_costs cpu_keys cpu_tables cpu_graphs \
 	  cpu_fused cpu_dtypes cpu_float_sums across_ranks patch_cost keras_cost
 ifdef SIMULATOR
-	$(RECORD) bench gpu_counts gpu_sums gpu_ordered gpu_graphs --python '$(ON_GPU)'
+	$(RECORD) bench gpu_counts gpu_sums gpu_ordered gpu_graphs gpu_key_tables \
+	  --python '$(ON_GPU)'
 else
 	$(BIN)/python -m mlx_scatter64 bench
 endif

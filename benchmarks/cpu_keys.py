@@ -90,11 +90,11 @@ def group_by(distinct: int) -> dict[str, Timing]:
     return time_all(calls, in_key_order)
 
 
-def join(key_count: int) -> dict[str, Timing]:
+def join(key_count: int, query_count: int = ROWS) -> dict[str, Timing]:
     """A left join on distinct keys, in which half of the queries have a match."""
     rng = np.random.default_rng(0)
     pool = rng.integers(-(2**63), 2**63, 2 * key_count)
-    keys, queries = pool[:key_count], rng.choice(pool, ROWS)
+    keys, queries = pool[:key_count], rng.choice(pool, query_count)
     ours = mx.array(keys), mx.array(queries)
     right = {"k": keys, "r": np.arange(key_count, dtype=np.int32)}
     duck = database(a=pd.DataFrame({"k": queries}), b=pd.DataFrame(right))
@@ -206,6 +206,11 @@ def main() -> None:
         f"`lookup` of {size} queries",
         DATAFRAMES,
         {f"{format_count(d)} keys": partial(join, d) for d in DISTINCT},
+    )
+    ratios += report(
+        f"`lookup` in {size} keys",
+        DATAFRAMES,
+        {f"{format_count(n)} queries": partial(join, ROWS, n) for n in (2**14, 2**20)},
     )
     targets.at_least("`lookup`: best peer / ours, worst row", min(ratios), 1)
 

@@ -1,6 +1,5 @@
 """Time a `KeyTable` and sparse updates on the CPU, one batch at a time."""
 
-import itertools
 import statistics
 from collections.abc import Callable
 from typing import Any
@@ -9,8 +8,9 @@ import mlx.core as mx
 import numpy as np
 import pandas as pd
 from chains import extra_bytes
-from key_workloads import Column, random_keys
+from key_workloads import random_keys
 from report import Targets, print_row, start_table
+from table_steps import BATCH, STEPS, keys_of, table_of
 
 import mlx_scatter64 as s64
 from mlx_scatter64._cli.bench.contenders import OURS, evaluated
@@ -20,17 +20,6 @@ from mlx_scatter64._cli.bench.workloads import format_count
 KIB = 2**10
 
 
-def distinct_keys(first: int, count: int) -> Column:
-    """Scattered over all 64 bits. Multiplying by an odd number repeats no value."""
-    return np.arange(first, first + count) * -0x61C8864680B583EB
-
-
-def table_of(size: int, room: int = 0) -> s64.KeyTable:
-    table, _ = s64.KeyTable.empty(capacity=size + room).insert(distinct_keys(0, size))
-    mx.eval(table)
-    return table
-
-
 def medians(contenders: list[Contender], rounds: int) -> list[float]:
     return [timing.median_ms for timing in time_together(contenders, rounds).values()]
 
@@ -38,9 +27,9 @@ def medians(contenders: list[Contender], rounds: int) -> list[float]:
 def find(size: int, count: int) -> list[float]:
     """Half of the queries have a match. No run finds its keys in the cache."""
     rounds = 9 if count > 2**18 else 51
-    table, index = table_of(size), pd.Index(distinct_keys(0, size))
+    table, index = table_of(size, size), pd.Index(keys_of(np.arange(size)))
     rows = np.random.default_rng(0).integers(2 * size, size=(rounds + 1, count))
-    queries, wanted = distinct_keys(0, 2 * size)[rows], np.where(rows < size, rows, -1)
+    queries, wanted = keys_of(rows), np.where(rows < size, rows, -1)
 
     def contender(name: str, run: Callable[[Any], Any], batches: Any) -> Contender:
         inputs, results = iter(batches), iter(wanted)
@@ -123,83 +112,23 @@ def report_counting(targets: Targets) -> None:
         targets.at_most(name, ratio, 2)
 
 
-BATCH, ROUNDS = 4096, 101
-
-
-def inserts(size: int, reach: int) -> Contender:
-    """Each batch is half new keys, and half known ones from among the first `reach`."""
-    half, rng = BATCH // 2, np.random.default_rng(0)
-    # Popping the table from a list leaves no reference to it, so its memory is reused.
-    held = [table_of(size, (ROUNDS + 2) * half)]
-    wanted = [
-        np.concatenate([rng.integers(reach, size=half), np.arange(first, first + half)])
-        for first in range(size, size + (ROUNDS + 2) * half, half)
-    ]
-    batches = iter([mx.array(ids * distinct_keys(1, 1)) for ids in wanted])
-    results = iter(wanted)
-
-    def run() -> mx.array:
-        table, ids = held.pop().insert(next(batches))
-        held.append(table)
-        mx.eval(table, ids)
-        return ids
-
-    return Contender(str(size), run, lambda ids: np.array_equal(ids, next(results)))
-
-
-def updates(step: Callable[[mx.array, mx.array], Any], width: int) -> Any:
-    """Makes contenders. `step` adds 1 to some rows, and its first result is the sum."""
-
-    def contender(size: int, reach: int) -> Contender:
-        rng, rows = np.random.default_rng(0), size // width
-        held = [evaluated(mx.zeros((rows, width), mx.int64))]
-        count = min(BATCH, 2**16 // width)
-        draws = [rng.choice(reach // width, count, False) for _ in range(ROUNDS + 2)]
-        indices, runs = iter([mx.array(d) for d in draws]), itertools.count(1)
-
-        def run() -> None:
-            results = step(held.pop(), next(indices))
-            held.append(results[0])
-            mx.eval(results)
-
-        def is_right(_: object) -> bool:
-            done = next(runs)
-            total = done * count * width
-            return done < ROUNDS or held[0].sum().item() == total
-
-        return Contender(str(size), run, is_right)
-
-    return contender
-
-
-def get_and_set(x: mx.array, index: mx.array) -> tuple[mx.array]:
-    return (s64.at(x)[index].set(s64.at(x)[index].get() + 1),)
-
-
-STEPS = {
-    "`insert`": inserts,
-    "`get` and `set` of rows": updates(get_and_set, 8),
-    "The same, compiled": updates(mx.compile(get_and_set), 8),
-    "`atomic_add`": updates(lambda x, index: s64.atomic_add(x, index, 1), 1),
-}
-
-
 def report_steps(targets: Targets) -> None:
     start_table(
         f"A step of {BATCH:,} keys or rows, by the keys or int64 slots in its table",
-        *("Step", "us, 2^16", "2^24", "2^24, using the first 2^16"),
-        *("Extra KiB, 2^16", "2^24"),
+        *("Step", "us, 2^16", "2^24", "2^24, using only the first 2^16"),
+        *("Temporary KiB, 2^16", "2^24"),
     )
-    growth, extra = [], []
+    rounds, growth, extra = 101, [], []
     for name, make in STEPS.items():
-        small, large, near = make(2**16, 2**16), make(2**24, 2**24), make(2**24, 2**16)
-        times = medians([small, large, near._replace(name="near")], ROUNDS)
-        peaks = [extra_bytes(contender.run) / KIB for contender in (small, large)]
-        growth.append(times[2] / times[0])
+        sizes = [(2**16, 2**16), (2**24, 2**24), (2**24, 2**16)]
+        steps = [make(size, reach, rounds + 2) for size, reach in sizes]
+        small, large, near = (1000 * time for time in medians(steps, rounds))
+        peaks = [extra_bytes(step.run) / KIB for step in steps[:2]]
+        growth.append(near / small)
         extra.append(peaks[1] - peaks[0])
-        print_row(name, *(f"{n:.0f}" for n in (*(1000 * t for t in times), *peaks)))
-    targets.at_most("A step on the first 2^16 of 2^24 / on 2^16", max(growth), 1.5)
-    targets.at_most("A step's extra KiB, with 2^24 less with 2^16", max(extra), 64)
+        print_row(name, *(f"{figure:.0f}" for figure in (small, large, near, *peaks)))
+    targets.at_most("A step's time, first 2^16 of 2^24 / 2^16, worst", max(growth), 1.5)
+    targets.at_most("A step's temporary KiB, 2^24 less 2^16, worst", max(extra), 16)
 
 
 def main() -> None:

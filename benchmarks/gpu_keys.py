@@ -42,11 +42,11 @@ def count_group(keys: Column, sort: bool = False) -> Counts:
     return counts
 
 
-def count_lookup(key_count: int) -> Counts:
+def count_lookup(key_count: int, query_count: int = ROWS) -> Counts:
     """Half of the queries have a match."""
     rng = np.random.default_rng(0)
     pool = rng.integers(-(2**63), 2**63, 2 * key_count)
-    rows = rng.integers(len(pool), size=ROWS)
+    rows = rng.integers(len(pool), size=query_count)
     keys, queries = mx.array(pool[:key_count]), mx.array(pool[rows])
     counts, found = count(lambda: s64.lookup(keys, queries))
     np.testing.assert_array_equal(found, np.where(rows < key_count, rows, -1))
@@ -80,6 +80,9 @@ def main() -> None:
         show(name, count_group(keys, sort=True))
     for distinct in DISTINCT[::2]:
         show(f"`lookup` in {format_count(distinct)} keys", count_lookup(distinct))
+    for queries in (2**10, ROWS // 4):
+        name = f"`lookup` of {format_count(queries)} queries, with the rows as keys"
+        show(name, count_lookup(ROWS, queries))
     for share in (0.001, 0.5):
         show(f"`nonzero`, {share:.1%} true", count_nonzero(share))
 

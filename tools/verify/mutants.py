@@ -39,6 +39,7 @@ from mutations.python import INPUT_MUTATIONS, OP_MUTATIONS
 from mutations.segments import SEGMENT_MUTATIONS
 from mutations.sorts import SORT_MUTATIONS
 from mutations.sums import COMPENSATED_MUTATIONS, CPU_SUM_MUTATIONS, GPU_SUM_MUTATIONS
+from mutations.tables import CPU_TABLE_MUTATIONS, GPU_TABLE_MUTATIONS
 
 FOLDER = ROOT / "build" / "mutants"
 PROGRESS = FOLDER / "progress.json"
@@ -77,7 +78,8 @@ FLOATS = "kernels/soft_float ops/deterministic ops/wide_floats"
 CPU = """backend/cpu/flat_loop backend/cpu/vector_loops backend/cpu/threads
     ops/thread_limit core/options ops/get backend/strategies ops/dtypes ops/atomics
     ops/deterministic"""
-CPU_KEYS = "ops/keys ops/nonzero backend/cpu/key_table transforms/vmap_sweep"
+CPU_KEYS = "ops/keys ops/nonzero backend/cpu/key_threads transforms/vmap_sweep"
+TABLES = "ops/key_table backend/in_place"
 ERRORS = """ops/at_errors ops/segment_and_index_errors
     transforms/segment_and_index_ops"""
 INPUTS = """core/foreign_arrays core/conversion ops/at_errors core/options core/memory
@@ -100,6 +102,11 @@ GROUPS = [
     (CPU_SUM_MUTATIONS, Suite("backend/cpu/threads ops/sums ops/float_rule", ON_CPU)),
     (GPU_KEY_MUTATIONS, Suite("simulator/key_counts ops/nonzero ops/keys", ON_GPU)),
     (CPU_KEY_MUTATIONS, Suite(CPU_KEYS, ON_CPU)),
+    (GPU_TABLE_MUTATIONS, Suite(f"{TABLES} simulator/key_counts", ON_GPU)),
+    (
+        CPU_TABLE_MUTATIONS,
+        Suite(f"{TABLES} backend/cpu/key_threads transforms/vmap_sweep", ON_CPU),
+    ),
     (CPU_MUTATIONS, Suite(CPU, ON_CPU)),
     (CHECK_MUTATIONS, Suite(ERRORS, ON_CPU)),
     (GUARD_MUTATIONS, Suite("core/guards", ON_GPU)),

@@ -6,28 +6,29 @@ COLUMNS = "python/mlx_scatter64/_ops/key_columns.py"
 CPU_GROUPS = "mlx_scatter64/backend/cpu/keys/keys.cpp"
 CPU_KEYS = "mlx_scatter64/backend/cpu/keys/key_list.h"
 CPU_MARKS = "mlx_scatter64/backend/cpu/keys/bitmap.h"
+CPU_ROWS = "mlx_scatter64/backend/cpu/keys/first_rows.h"
 CPU_TABLE = "mlx_scatter64/backend/cpu/keys/key_table.h"
 GRAPH = "mlx_scatter64/ops/keys.cpp"
 MARKS = "kernels/block/bitmap.metal"
-OPS = "python/mlx_scatter64/_ops/keys.py"
-PLANNER = "mlx_scatter64/backend/metal/planner/algorithms/keys.cpp"
+MATCHES = "kernels/algorithms/matches.metal"
+PLANNER = "mlx_scatter64/backend/metal/planner/algorithms/hash_table.cpp"
 TABLE = "kernels/algorithms/key_table.metal"
 
 GPU_KEY_MUTATIONS = [
     Mutation(
-        "an entry kept by a later row", TABLE, "if (own < seen) {", "if (own == seen) {"
+        "an entry kept by a later row", TABLE, "if (own > seen) {", "if (own == seen) {"
     ),
     Mutation(
         "an entry lowered by a store",
         TABLE,
-        "metal::atomic_fetch_min_explicit(entry, own, RELAXED);",
+        "metal::atomic_fetch_max_explicit(entry, own, RELAXED);",
         "store_word(entry, own);",
     ),
     Mutation(
         "an entry claimed by a store",
         TABLE,
-        "!compare_exchange(entry, seen, own)",
-        "(store_word(entry, own), false)",
+        "!compare_exchange(entry, seen, value)",
+        "(store_word(entry, value), false)",
     ),
     Mutation(
         "a spurious failure taken for a claim",
@@ -56,8 +57,8 @@ GPU_KEY_MUTATIONS = [
     Mutation(
         "a sample with another hash",
         TABLE,
-        "uint hash = params.seed;",
-        "uint hash = ~params.seed;",
+        "uint hash = seed;",
+        "uint hash = ~seed;",
     ),
     Mutation(
         "a hash of the low word alone", TABLE, "sizeof(T) == 8 ?", "sizeof(T) == 0 ?"
@@ -65,14 +66,36 @@ GPU_KEY_MUTATIONS = [
     Mutation(
         "a sample that a periodic key escapes",
         TABLE,
-        "| hash_key(i) >> (32u - bits)",
+        "| hash_key(sample) >> (32u - bits)",
         "",
     ),
     Mutation(
         "no sample of the keys", PLANNER, "rows >= tuning::kSampledRows", "rows < 0"
     ),
     Mutation(
-        "a tag left in a found row", TABLE, "~0u : seen ^ probe.tag", "~0u : seen"
+        "a tag left in a found row",
+        TABLE,
+        "kNoRow : seen ^ probe.tag",
+        "kNoRow : ~seen",
+    ),
+    Mutation(
+        "a match raised by a store",
+        MATCHES,
+        "metal::atomic_fetch_max_explicit(matches + found.next, ~row, RELAXED);",
+        "store_word(matches + found.next, ~row);",
+    ),
+    Mutation(
+        "a match that every row writes",
+        MATCHES,
+        " && ~row > load_word(matches + found.next)",
+        "",
+    ),
+    Mutation("a miss taken for a match", MATCHES, "found.row != kNoRow && ", ""),
+    Mutation(
+        "a lookup that always inserts its keys",
+        "mlx_scatter64/backend/common/key_table.h",
+        "kMargin <= keys",
+        "kMargin <= -keys",
     ),
     Mutation(
         "marks past the end",
@@ -98,13 +121,13 @@ CPU_KEY_MUTATIONS = [
     Mutation(
         "a row that never displaces a later one",
         CPU_TABLE,
-        "          held < row ||",
-        "          is_row(held) ||",
+        "(held < row ||",
+        "(is_row(held) ||",
     ),
-    Mutation("a displaced row forgotten", CPU_TABLE, "displaced.push_back(held);", ""),
+    Mutation("a displaced row forgotten", CPU_ROWS, "displaced.push_back(held);", ""),
     Mutation(
         "a tag taken for the key in an insert",
-        CPU_TABLE,
+        CPU_ROWS,
         "held > row || !probe.keys.has_key(held, block.at(i))",
         "held > row",
     ),
@@ -113,7 +136,7 @@ CPU_KEY_MUTATIONS = [
     ),
     Mutation(
         "a full small table kept",
-        CPU_TABLE,
+        CPU_ROWS,
         "return key_count_ <= most_keys;",
         "return true;",
     ),
@@ -134,6 +157,18 @@ CPU_KEY_MUTATIONS = [
         CPU_GROUPS,
         "runs < threads;",
         "2 * runs <= threads;",
+    ),
+    Mutation(
+        "a query matched by its last row",
+        CPU_GROUPS,
+        "while (first + i < seen &&",
+        "while (first + i != seen &&",
+    ),
+    Mutation(
+        "a lookup in a table that gave up",
+        CPU_GROUPS,
+        "table.is_complete()",
+        "keys.rows < 1 << 20 ? table.is_complete() : true",
     ),
     Mutation("a key's last word left out", CPU_KEYS, "size() % 8 != 0", "size() == 4"),
     Mutation(
@@ -159,7 +194,7 @@ CPU_KEY_MUTATIONS = [
     ),
     Mutation(
         "uint64 equal to a negative query",
-        OPS,
+        COLUMNS,
         "for mask in never_found:",
         "for mask in []:",
     ),
