@@ -1,5 +1,7 @@
 """An update takes over its operand's buffer, even while a read of that is in flight."""
 
+import sys
+
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -80,12 +82,15 @@ def test_an_operand_that_is_still_needed_is_not_changed(holder):
 
 def test_a_read_on_another_stream_keeps_its_operand(stream):
     x, index = mx.array(start()), mx.array(INDEX)
+    address = address_of(x)
     with mx.stream(mx.new_stream(stream)):
         rows = by_get(x, while_the_stream_is_busy(index))
     mx.async_eval(rows)
     x = s64.at(x)[index].set(-1)
-    mx.eval(x)
+    is_in_place = address_of(x) == address
     assert_same(rows, start()[INDEX])
+    # The simulator finishes a read as late as it can. Elsewhere it may be over already.
+    assert not (is_in_place and stream == mx.gpu and "metalsim" in sys.modules)
 
 
 @pytest.mark.races

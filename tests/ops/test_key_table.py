@@ -5,6 +5,7 @@ import pickle
 from functools import partial
 
 import mlx.core as mx
+import mlx.nn as nn
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,12 +91,17 @@ class Tables(RuleBasedStateMachine):
     def insert_and_keep_the_old_table(self, model, draws, is_compiled):
         return model.inserted(self.keys(draws), is_compiled)
 
-    @rule(target=models, model=consumes(models), draws=draws, is_compiled=st.booleans())
-    def insert(self, model, draws, is_compiled):
-        new = model.inserted(self.keys(draws), is_compiled)
-        model.table = None
-        mx.eval(new.table)
-        return new
+    @rule(
+        target=models,
+        model=consumes(models),
+        steps=st.lists(st.tuples(draws, st.booleans()), min_size=1, max_size=5),
+    )
+    def insert(self, model, steps):
+        for draws, is_compiled in steps:
+            old, model = model, model.inserted(self.keys(draws), is_compiled)
+            old.table = None
+            mx.eval(model.table)
+        return model
 
     @rule(target=models, model=models, more=st.integers(0, 9))
     def reserve(self, model, more):
@@ -175,6 +181,10 @@ def test_keys_of_each_width_that_differ_in_one_column(rng, names):
             (values * (n == varied)).astype(t) for n, t in enumerate(names.split())
         ]
         check_table(list(zip(*columns, strict=True)))
+
+
+def test_batches_that_each_fit_but_do_not_fit_together():
+    check_table(np.arange(120).reshape(40, 3))
 
 
 def test_regular_keys():
@@ -295,6 +305,20 @@ def test_a_table_in_the_state_of_a_compiled_function():
     assert state["table"].keys.tolist() == [7, 5, 9]
     assert step(mx.array([1, 7])).tolist() == [-1, 0]
     check_error(lambda: state["table"].size, ValueError, "KeyTable.size", "reserve(4)")
+
+
+def test_a_table_as_an_attribute_of_a_module():
+    model = nn.Linear(1, 1)
+    model.table = KeyTable.empty()
+
+    def step(keys):
+        model.table, ids = model.table.insert(keys)
+        return ids
+
+    step = mx.compile(step, inputs=model.state, outputs=model.state)
+    assert [step(mx.array(k)).tolist() for k in ([7, 5], [5, 9])] == [[0, 1], [1, 2]]
+    assert model.table.keys.tolist() == [7, 5, 9]
+    assert set(model.parameters()) == {"weight", "bias"}
 
 
 def test_a_table_that_is_made_or_reserved_inside_compile():
