@@ -106,7 +106,7 @@ class Tables(RuleBasedStateMachine):
     @rule(target=models, model=models, more=st.integers(0, 9))
     def reserve(self, model, more):
         wanted = len(model.ids) + more
-        if more < model.dropped:
+        if more < min(model.dropped, len(model.ids)):
             model.check_error(lambda: model.table.reserve(wanted), "reserve")
             return multiple()
         table = model.table.reserve(wanted)
@@ -270,6 +270,15 @@ def test_reading_a_table_does_not_keep_its_memory():
     table, _ = table.insert(table.find([5]).astype(mx.int64))
     assert addresses_in(table) == addresses
     assert (keys.tolist(), size.item(), table.keys.tolist()) == ([4, 5], 2, [4, 5, 1])
+
+
+def test_changing_what_a_table_gave_out_leaves_it_alone():
+    table, ids = KeyTable.empty().insert([4, 5])
+    size, keys = table.size, table.keys
+    ids += 1
+    size += 1
+    keys += 1
+    assert table.insert([5, 6])[1].tolist() == [1, 2]
 
 
 def test_a_table_with_room_evaluates_nothing():

@@ -1,5 +1,6 @@
 """A hash table of keys that lasts from call to call."""
 
+import copy
 from typing import Any, NamedTuple, NoReturn
 
 import mlx.core as mx
@@ -117,7 +118,8 @@ class KeyTable(tuple[Any, ...]):
     def size(self) -> mx.array:
         """How many keys it has, as int32 with no axes."""
         self._checked_bound("KeyTable.size")
-        return self._arrays.size
+        # Another handle, so that `+=` on it leaves the table alone.
+        return copy.copy(self._arrays.size)
 
     @property
     def keys(self) -> mx.array | tuple[mx.array, ...]:
@@ -157,8 +159,9 @@ class KeyTable(tuple[Any, ...]):
         if count == 0:
             return self, mx.zeros(columns[0].shape, mx.int32, stream=stream)
         batch = _as_batch(columns, arrays, options)
-        is_roomy = most is not None and most + count <= arrays.capacity
-        may_grow = not (is_roomy or is_traced(arrays.size) or is_traced(batch))
+        # The bound still holds if there is room even when every key is new.
+        most = None if most is None or most + count > arrays.capacity else most + count
+        may_grow = most is None and not (is_traced(arrays.size) or is_traced(batch))
         limit = _ext.MAX_TABLE_KEYS if may_grow else arrays.capacity
         inputs = arrays.inputs(batch, arrays.dropped)
         ids, new_rows, size, dropped = _ext.assign_ids(
@@ -170,8 +173,6 @@ class KeyTable(tuple[Any, ...]):
         if may_grow:
             most = _checked_size(op, size, dropped, limit)
             arrays = _with_room(arrays, most, options)
-        else:
-            most = most + count if most is not None and is_roomy else None
         arrays = _appended(arrays, batch, new_rows, size, options)
         return self._of(arrays._replace(dropped=dropped), most), ids
 
@@ -211,7 +212,7 @@ class KeyTable(tuple[Any, ...]):
         """Returns a table with the same keys, and room for at least `capacity` in all.
 
         A table that has filled up can be used again once it has the room that its error
-        asked for.
+        asked for, or twice the capacity.
         """
         op, arrays = "KeyTable.reserve", self._arrays
         options = _options(op, stream)
@@ -306,7 +307,8 @@ def _checked_size(
             "Pass a table on as it is."
         )
     wanted = min(used + missing, _ext.MAX_TABLE_KEYS)
-    if missing == 0 or wanted <= reserved:
+    # `missing` overstates a key that was in many batches, so doubling is accepted too.
+    if missing == 0 or min(wanted, 2 * capacity) <= reserved:
         return used
     if capacity == _ext.MAX_TABLE_KEYS:
         raise ValueError(

@@ -153,17 +153,20 @@ CPU_TABLE_MUTATIONS = [
     Mutation(
         "a bound on the size that never grows",
         PYTHON,
-        "most + count if most",
-        "most if most",
+        "else most + count",
+        "else most",
     ),
     Mutation(
         "a table that fills up without an error",
         PYTHON,
-        "missing == 0 or wanted <= reserved",
-        "missing >= 0",
+        "missing == 0 or min(",
+        "missing >= 0 or min(",
     ),
     Mutation(
-        "any reservation clears the error", PYTHON, "wanted <= reserved", "reserved"
+        "any reservation clears the error",
+        PYTHON,
+        "min(wanted, 2 * capacity) <= reserved",
+        "reserved",
     ),
     Mutation(
         "a key wrapped to the table's dtype",
