@@ -39,6 +39,7 @@ def while_the_stream_is_busy(index):
     return index + zeros[: len(index)]
 
 
+@pytest.mark.quick(method="set")
 @pytest.mark.parametrize("transform", TRANSFORMS)
 @pytest.mark.parametrize("method", ["set", "add"])
 @pytest.mark.parametrize("read", [by_get, by_gradient, by_bags])
@@ -120,6 +121,7 @@ ATOMICS = {
 }
 
 
+@pytest.mark.quick(order="old values first")
 @pytest.mark.parametrize("transform", TRANSFORMS)
 @pytest.mark.parametrize("order", ["result first", "old values first"])
 @pytest.mark.parametrize("atomic", ATOMICS)

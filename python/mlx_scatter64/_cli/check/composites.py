@@ -16,6 +16,7 @@ import mlx.core as mx
 from ..._core import compat
 from ..._core.dtypes import dtype_name
 from ..._ops.at import at
+from ..._ops.atomics import atomic_xchg
 from ..._ops.key_table import KeyTable
 from ..._ops.keys import group, lookup
 from ..._ops.onnx import scatter_nd
@@ -56,6 +57,19 @@ def _log_softmax(data: Vector, ids: list[int]) -> Vector:
 
 def _softmax(data: Vector, ids: list[int]) -> Vector:
     return list(map(math.exp, _log_softmax(data, ids)))
+
+
+def _exchanged(values: mx.array) -> mx.array:
+    """Each step reads some slots, and then overwrites them with the next value.
+
+    The GPU needs several command buffers for them. A write that overtook its read
+    would show in the greatest old value.
+    """
+    x, olds = mx.zeros(2**12, values.dtype), []
+    for value in values:
+        x, old = atomic_xchg(x, slice(2**10), value)
+        olds.append(old)
+    return mx.stack(olds).max(axis=1)
 
 
 def _segment_op(
@@ -252,6 +266,13 @@ COMPOSITES = [
         lambda keys: KeyTable.empty(mx.int8, 1).insert(keys)[0].keys,  # type: ignore[arg-type, return-value]
         lambda keys: list(dict.fromkeys(keys)),
         ((mx.int64, [4, -7, 4]),),
+        can_be_traced=False,
+    ),
+    Composite(
+        "writes that follow reads, in place",
+        _exchanged,
+        lambda values: [0, *values[:-1]],
+        ((mx.int64, [2**40 + n for n in range(70)]),),
         can_be_traced=False,
     ),
     Composite(
