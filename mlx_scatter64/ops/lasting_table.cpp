@@ -22,16 +22,16 @@ bool is_table(const Arrays& inputs) {
   auto is_word = [](const mx::array& a) {
     return mx::issubdtype(a.dtype(), mx::integer) && a.itemsize() == 4;
   };
-  auto is_scalar = [&](int n) {
-    return is_word(inputs[n]) && inputs[n].ndim() == 0;
+  auto is_one_word = [&](int n) {
+    return is_word(inputs[n]) && inputs[n].shape() == mx::Shape{1};
   };
   return is_word(entries) && entries.ndim() == 1 &&
       std::has_single_bit(entries.size()) && keys.ndim() == 2 &&
       keys.size() > 0 && entries.size() >= 2 * size_t(keys.shape(0)) &&
       keys.dtype() == inputs[kBatch].dtype() &&
-      keys.shape(1) == inputs[kBatch].shape(-1) && is_scalar(kTableSeed) &&
-      is_scalar(kTableSize) &&
-      (inputs.size() == kBatch + 1 || is_scalar(inputs.size() - 1));
+      keys.shape(1) == inputs[kBatch].shape(-1) && is_one_word(kTableSeed) &&
+      is_one_word(kTableSize) &&
+      (inputs.size() == kBatch + 1 || is_one_word(inputs.size() - 1));
 }
 
 // The batch's shape without its columns, once the inputs are checked.
@@ -81,7 +81,7 @@ assign_ids(std::string op, const Arrays& inputs, int limit, mx::Stream s) {
   return add_node(
       std::make_shared<AssignIds>(s, op, limit),
       inputs,
-      {shape, {int(element_count(shape))}, {}, {}},
+      {shape, {int(element_count(shape))}, {1}, {1}},
       std::vector(4, mx::int32));
 }
 

@@ -4,12 +4,13 @@
 //
 //   entries  uint32 (2^bits)            At least two for each row of `keys`
 //   keys     (capacity, columns)        32-bit or 64-bit. A key's row is its id
-//   seed     uint32 ()                  Of the hash
-//   size     int32 ()                   The rows of `keys` that are in use
+//   seed     uint32 (1)                 Of the hash
+//   size     int32 (1)                  The rows of `keys` that are in use
 //   batch    (..., columns)             Of the same dtype, and not empty
 //
 // Arrays of zeros are an empty table. Both backends hash alike, so a table can
-// move between them.
+// move between them. No array is a scalar, since in older releases of MLX a
+// compiled function fails if it returns a scalar constant that equals another.
 
 #pragma once
 

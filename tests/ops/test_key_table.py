@@ -343,6 +343,13 @@ def test_a_table_that_is_made_or_reserved_inside_compile():
     check_error(lambda: table.keys, ValueError, "KeyTable.keys", "-1")
 
 
+def test_a_compiled_function_returns_a_table_that_it_did_not_take():
+    table = KeyTable.empty(capacity=1)
+    mx.eval(table)
+    _, larger = mx.compile(lambda x: (x + 0, table.reserve(2)))(K)
+    assert larger.insert(K)[1].tolist() == [0, 1]
+
+
 def test_a_table_grows_inside_a_gradient():
     def loss(state):
         table, ids = state["table"].insert(state["x"].astype(mx.int32))

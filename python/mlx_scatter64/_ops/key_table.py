@@ -1,6 +1,5 @@
 """A hash table of keys that lasts from call to call."""
 
-import copy
 from typing import Any, NamedTuple, NoReturn
 
 import mlx.core as mx
@@ -90,11 +89,11 @@ class KeyTable(tuple[Any, ...]):
         """
         options = _options("KeyTable.empty", stream)
         columns = tuple(mx.array([0], each) for each in _checked_dtypes(dtype))
-        zero = mx.zeros((), mx.int32, stream=stream)
+        zero = mx.array([0])
         arrays = _Arrays(
             entries=filled((2,), 0, mx.uint32, options),
             keys=filled((1, len(columns)), 0, common_dtype(*columns), options),
-            seed=mx.array(_ext.hash_seed(), mx.uint32),
+            seed=mx.array([_ext.hash_seed()], mx.uint32),
             size=zero,
             dropped=zero,
             samples=columns if isinstance(dtype, tuple) else columns[0],
@@ -118,8 +117,7 @@ class KeyTable(tuple[Any, ...]):
     def size(self) -> mx.array:
         """How many keys it has, as int32 with no axes."""
         self._checked_bound("KeyTable.size")
-        # Another handle, so that `+=` on it leaves the table alone.
-        return copy.copy(self._arrays.size)
+        return self._arrays.size.squeeze(-1)
 
     @property
     def keys(self) -> mx.array | tuple[mx.array, ...]:
@@ -220,7 +218,7 @@ class KeyTable(tuple[Any, ...]):
         most = self._most_keys
         if most is None and not is_traced(arrays.size):
             most = _checked_size(op, arrays.size, arrays.dropped, arrays.capacity, room)
-            arrays = arrays._replace(dropped=mx.zeros((), mx.int32, stream=stream))
+            arrays = arrays._replace(dropped=mx.array([0]))
         return self._of(_with_room(arrays, room, options), most)
 
     def __len__(self) -> NoReturn:
@@ -294,10 +292,10 @@ def _checked_size(
     op: str, size: mx.array, dropped: mx.array, capacity: int, reserved: int = 0
 ) -> int:
     """Evaluates a table's size, and raises if its dropped keys still have no room."""
-    if size.ndim > 0:
+    if size.ndim > 1:
         raise ValueError(
-            f"[{op}] This is a batch of tables, of shape {size.shape}. Use it inside "
-            "mx.vmap, or take one with mlx.utils.tree_map."
+            f"[{op}] This is a batch of tables, of shape {size.shape[:-1]}. Use it "
+            "inside mx.vmap, or take one with mlx.utils.tree_map."
         )
     mx.eval(size, dropped)
     used, missing = int(size), int(dropped)
@@ -355,7 +353,7 @@ def _rehashed(arrays: _Arrays, capacity: int, options: Options) -> _Arrays:
     empty = arrays._replace(
         entries=filled((entry_count,), 0, mx.uint32, options),
         keys=filled((capacity, old.shape[-1]), 0, old.dtype, options),
-        size=mx.array(0),
+        size=mx.array([0]),
     )
     rows = mx.arange(arrays.capacity, stream=options.stream)
     return _appended(empty, old, rows, arrays.size, options)

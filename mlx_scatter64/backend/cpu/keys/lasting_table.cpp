@@ -14,7 +14,7 @@ namespace mlx_scatter64 {
 namespace cpu {
 namespace {
 
-// A scalar input, which has its value only once a task runs.
+// An input of one word, which has its value only once a task runs.
 struct Word {
   Word(const mx::array& a) : data(a.data<std::byte>()) {}
 
