@@ -123,7 +123,8 @@ class KeyTable(tuple[Any, ...]):
     def keys(self) -> mx.array | tuple[mx.array, ...]:
         """The key of each id. To learn how many there are, it evaluates `size`."""
         op, arrays = "KeyTable.keys", self._arrays
-        if self._checked_bound(op) is None or is_traced(arrays.size):
+        self._checked_bound(op)
+        if is_traced(arrays.size):
             raise ValueError(
                 f"[{op}] The number of keys is not known inside mx.compile or mx.vmap. "
                 "Return the table, and read its keys outside."
@@ -241,12 +242,12 @@ class KeyTable(tuple[Any, ...]):
         arrays = next(iter(self), None)
         if not isinstance(arrays, _Arrays):
             raise TypeError(
-                "[KeyTable] This is no table. Make one with KeyTable.empty."
+                "[KeyTable] This tuple holds no table. Make one with KeyTable.empty."
             )
         return arrays
 
     def _checked_bound(self, op: str) -> int | None:
-        """Raises if a key was dropped. Returns None if the table is traced."""
+        """Raises if a key was dropped. Returns `_most_keys`, which a trace may lack."""
         arrays = self._arrays
         if self._most_keys is None and not is_traced(arrays.size):
             counts = arrays.size, arrays.dropped
@@ -291,7 +292,10 @@ def _checked_capacity(op: str, capacity: object, default: int | None = None) -> 
 def _checked_size(
     op: str, size: mx.array, dropped: mx.array, capacity: int, reserved: int = 0
 ) -> int:
-    """Evaluates a table's size, and raises if its dropped keys still have no room."""
+    """Evaluates a table's size.
+
+    If the table has dropped keys, it raises unless `reserved` makes room for them.
+    """
     if size.ndim > 1:
         raise ValueError(
             f"[{op}] This is a batch of tables, of shape {size.shape[:-1]}. Use it "
@@ -335,7 +339,7 @@ def _appended(
 
 
 def _with_room(arrays: _Arrays, count: int, options: Options) -> _Arrays:
-    """It grows to a power of two, so that many small requests cost little in all."""
+    """Grows to a power of two, so that many small requests cost little in all."""
     if count <= arrays.capacity:
         return arrays
     return _rehashed(arrays, _power_of_two_from(count), options)
