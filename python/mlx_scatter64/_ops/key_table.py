@@ -205,7 +205,7 @@ class KeyTable(tuple[Any, ...]):
             for mask in out_of_range(column, sample.dtype, options)
         ]
         filled_ids = with_fill(ids, never_found, fill_value, options)
-        return within_memory(op, [filled_ids], ids, *columns)[0]
+        return within_memory(op, [filled_ids], *arrays.inputs(), *columns)[0]
 
     def reserve(self, capacity: int, stream: StreamOrDevice = None) -> "KeyTable":
         """Returns a table with the same keys, and room for at least `capacity` in all.
