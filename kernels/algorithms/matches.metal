@@ -1,16 +1,18 @@
 // Looks up a few queries in many keys. The table of algorithms/key_table.metal
 // holds the queries, and every key searches it.
 //
-// Invariant: each entry has a *match*, which starts as 0 and only grows, to the
-// complement of a row of the keys that found the entry. So it is left with the
-// first such row, and the complement of an untouched match is -1.
+// Each entry has a word of scratch, its *match*. A row of the keys that finds
+// the entry offers the bitwise complement of its own number to that word.
+//
+// Invariant: a match starts as 0, and only grows. So its complement ends as the
+// first row that found the entry, or as -1 if none did.
 
 #pragma once
 
 #include "kernels/algorithms/key_table.metal"
 
-// The match of an entry is at the number of the entry after it, which is what
-// a search returns.
+// A search returns the number of the entry after the one that it found. So the
+// match of entry n is kept at place n + 1, wrapping around.
 template <typename Keys>
 inline void match(
     const device uint* table,

@@ -32,9 +32,7 @@ class After : public PassThrough {
       const Arrays& inputs,
       const std::vector<int>& axes) override {
     auto& sequence = Sequence::of(ranks_);
-    auto batched = std::ranges::max_element(axes);
-    int size = *batched < 0 ? sequence.batch_size
-                            : inputs[batched - axes.begin()].shape(*batched);
+    int size = batch_size_of(inputs, axes).value_or(sequence.batch_size);
     auto arrays = inputs;
     arrays[0] = whole_batch(inputs[0], axes[0], size, stream());
     auto again = std::make_shared<After>(stream(), ranks_, false);

@@ -29,7 +29,8 @@ class InPlaceResult : public PassThrough {
     share_real_buffer(inputs[0], out);
   }
 
-  /** The rule of the node before has called its op, which adds one of these. */
+  /** The batched input comes from the op itself, and so has its own such node.
+   */
   std::pair<Arrays, std::vector<int>> vmap(
       const Arrays& inputs,
       const std::vector<int>& axes) override {

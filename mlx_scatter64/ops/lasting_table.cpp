@@ -16,7 +16,8 @@ namespace {
 
 constexpr int kMaxTablesInBatch = 1024;
 
-// A program can pass a table through any function of its arrays.
+// A program can apply any function to a table's arrays, as with tree_map, so
+// their dtypes and shapes have to be checked.
 bool is_table(const Arrays& inputs) {
   auto &entries = inputs[kTableEntries], &keys = inputs[kTableKeys];
   auto is_word = [](const mx::array& a) {
@@ -112,16 +113,16 @@ double TableOp::work(const Arrays& inputs) const {
   return inputs[kBatch].size();
 }
 
-// Each item has a table of its own, so each is a call of its own.
+// Each item of a vmap has a table of its own, so each is a call of its own.
 std::pair<Arrays, std::vector<int>> TableOp::vmap(
     const Arrays& inputs,
     const std::vector<int>& axes) {
   auto s = stream();
-  auto batched = std::ranges::max_element(axes);
-  if (*batched < 0) {
+  auto size = batch_size_of(inputs, axes);
+  if (!size) {
     return with_axis(rebuilt(inputs), -1);
   }
-  int items = inputs[batched - axes.begin()].shape(*batched);
+  int items = *size;
   if (items > kMaxTablesInBatch) {
     fail(
         op(),
@@ -133,7 +134,8 @@ std::pair<Arrays, std::vector<int>> TableOp::vmap(
         "the item's number as a column of its keys.");
   }
   std::vector<Arrays> results;
-  // An empty batch takes its shapes from one call on zeros.
+  // With no items, one call on zeros gives the shapes of the results. A sum
+  // over the empty axis makes those zeros.
   for (int item = 0; item < std::max(items, 1); ++item) {
     auto own = inputs;
     for (size_t n = 0; n < own.size(); ++n) {

@@ -24,9 +24,9 @@ enum TableInput : int {
   kTableSeed,
   kTableSize,
   kBatch,
-  // AssignIds goes on with this,
+  // The last input of AssignIds.
   kDropped,
-  // and AppendKeys with these.
+  // The last two inputs of AppendKeys.
   kNewRows = kDropped,
   kNewSize,
 };

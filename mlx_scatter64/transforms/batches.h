@@ -2,10 +2,24 @@
 
 #pragma once
 
+#include <algorithm>
+#include <optional>
+
 #include "mlx/ops.h"
 #include "mlx_scatter64/core/spec.h"
 
 namespace mlx_scatter64 {
+
+/** The size of the batch, unless no input has one. */
+inline std::optional<int> batch_size_of(
+    const Arrays& inputs,
+    const std::vector<int>& axes) {
+  auto axis = std::ranges::max_element(axes);
+  if (*axis < 0) {
+    return std::nullopt;
+  }
+  return inputs[axis - axes.begin()].shape(*axis);
+}
 
 /** With the batch first, as size 1 if `a` has none. */
 inline mx::array batch_first(const mx::array& a, int axis, mx::Stream s) {

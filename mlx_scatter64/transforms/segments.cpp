@@ -226,12 +226,12 @@ std::pair<Arrays, std::vector<int>> Segmented::vmap(
     const Arrays& inputs,
     const std::vector<int>& axes) {
   auto s = stream();
-  auto mapped = std::ranges::max_element(axes);
-  if (*mapped < 0) {
+  auto size = batch_size_of(inputs, axes);
+  if (!size) {
     return with_axis(rebuilt(call_of(inputs)), -1);
   }
   // The two batches become one.
-  int outer = inputs[mapped - axes.begin()].shape(*mapped), inner = 1;
+  int outer = *size, inner = 1;
   Arrays arrays;
   for (size_t n = 0; n < inputs.size(); ++n) {
     arrays.push_back(batch_first(inputs[n], axes[n], s));

@@ -36,8 +36,9 @@ mx::array without_buffer(const mx::array& like) {
 void end_hold(std::list<Hold>::iterator hold) {
   std::optional<mx::array> last_owner;
   std::lock_guard lock(holds().mutex);
-  // Freeing another library's buffer can wait for Python, so that happens
-  // outside the lock. Otherwise an update must never see a half-ended hold.
+  // The reference is dropped under the lock, or is_donatable() could count one
+  // that is no longer in the list. The last reference is the exception: freeing
+  // another library's buffer can wait for Python, so it happens after the lock.
   if (hold->real.data_shared_ptr().use_count() == 1) {
     last_owner = std::move(hold->real);
   }

@@ -1,9 +1,10 @@
 // Lets an array be updated in place while earlier work on it is in flight.
 //
-// MLX *holds* the buffers of a node's inputs and siblings until that node's
-// work has finished, and a held buffer cannot be donated. So a scatter would
-// copy an array that a gather has just read. The hold is needless if both are
-// on one stream, since the stream can order them.
+// MLX *holds* the buffers of a node's inputs, and of its other outputs, until
+// that node's work has finished. A held buffer cannot be *donated*, which is to
+// be taken over by a result. So a scatter would copy an array that a gather has
+// just read. The hold is needless if both are on one stream, since the stream
+// can order them.
 //
 // So such a node gives MLX a *stand-in* to hold, which is an array that nothing
 // reads, and we hold the real buffer. A later update on that stream leaves our

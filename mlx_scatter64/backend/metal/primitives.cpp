@@ -21,7 +21,8 @@ void encode_node(
     Arrays& outputs) {
   auto& inputs = outputs[0].inputs();
   auto reused = op.sparse_inputs(inputs);
-  // Nothing makes a later write wait for the pass that made a copy.
+  // A later write would not wait for the pass that copied an input, so MLX must
+  // keep its own hold on such an input.
   std::erase_if(
       reused, [&](int n) { return arrays[n].id() != inputs[n].id(); });
   plan.reused_inputs = reused;

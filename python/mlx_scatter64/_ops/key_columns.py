@@ -9,7 +9,7 @@ import mlx.core as mx
 
 from .._core import compat
 from .._core.convert import Converter, filled
-from .._core.dtypes import INTEGER_RANGES, is_bool, is_integer
+from .._core.dtypes import INTEGER_RANGES, holds_every_value, is_bool, is_integer
 from .._core.evaluate import evaluate
 from .._core.messages import describe
 from .._core.options import Options
@@ -48,10 +48,13 @@ def as_key_vectors(keys: object, options: Options) -> list[mx.array]:
     return columns
 
 
-def as_like_columns(
+def as_matching_columns(
     name: str, values: object, owner: str, like: object, options: Options
 ) -> list[mx.array]:
-    """Converts keys of any shape, which must have as many columns as `like` has."""
+    """Converts keys of any shape, which must have as many columns as `like` has.
+
+    Errors call `values` by `name`, and `like` by `owner`.
+    """
     wanted = len(like) if isinstance(like, tuple) and is_columns(like) else 1
     given = values if is_columns(like) and isinstance(values, tuple) else (values,)
     if len(given) != wanted or (is_columns(values) and not is_columns(like)):
@@ -82,16 +85,18 @@ def _values_of(dtype: mx.Dtype) -> range:
 def out_of_range(column: mx.array, dtype: mx.Dtype, options: Options) -> list[mx.array]:
     """A mask of the values past each end of `dtype`, if the column can have any."""
     own, held, stream = _values_of(column.dtype), _values_of(dtype), options.stream
-    ends = [(mx.less, held[0])] * (own[0] < held[0])
-    ends += [(mx.greater, held[-1])] * (own[-1] > held[-1])
-    return [is_past(column, end, stream=stream) for is_past, end in ends]
+    masks = []
+    if own[0] < held[0]:
+        masks.append(mx.less(column, held[0], stream=stream))
+    if own[-1] > held[-1]:
+        masks.append(mx.greater(column, held[-1], stream=stream))
+    return masks
 
 
 def check_fits(column: mx.array, dtype: mx.Dtype, options: Options) -> None:
     """Raises unless `dtype` holds every value. Only a wider column is evaluated."""
     op, held = options.op, _values_of(dtype)
-    own = _values_of(column.dtype)
-    if column.size == 0 or (own[0] in held and own[-1] in held):
+    if column.dtype == mx.bool_ or holds_every_value(dtype, column.dtype):
         return
     ends = [end(column, stream=options.stream) for end in (mx.min, mx.max)]
     need = f"Keys of {column.dtype} have to be checked for a table of {dtype}"

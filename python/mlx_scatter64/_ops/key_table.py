@@ -15,7 +15,7 @@ from .._core.options import Options, checked_options
 from .._core.types import StreamOrDevice, Values
 from .._dispatch.calls import gather
 from .key_columns import (
-    as_like_columns,
+    as_matching_columns,
     check_fits,
     common_dtype,
     key_matrix,
@@ -40,11 +40,15 @@ class _Arrays(NamedTuple):
     dropped: mx.array
     # An array of each column's dtype, since a tree of arrays cannot hold a dtype. It is
     # a tuple if the keys are.
-    samples: mx.array | tuple[mx.array, ...]
+    dtype_markers: mx.array | tuple[mx.array, ...]
 
     @property
     def columns(self) -> tuple[mx.array, ...]:
-        return self.samples if isinstance(self.samples, tuple) else (self.samples,)
+        return (
+            self.dtype_markers
+            if isinstance(self.dtype_markers, tuple)
+            else (self.dtype_markers,)
+        )
 
     @property
     def capacity(self) -> int:
@@ -96,7 +100,7 @@ class KeyTable(tuple[Any, ...]):
             seed=mx.array([_ext.hash_seed()], mx.uint32),
             size=zero,
             dropped=zero,
-            samples=columns if isinstance(dtype, tuple) else columns[0],
+            dtype_markers=columns if isinstance(dtype, tuple) else columns[0],
         )
         room = _checked_capacity(options.op, capacity, _DEFAULT_CAPACITY)
         return cls._of(_rehashed(arrays, room, options), 0)
@@ -106,7 +110,7 @@ class KeyTable(tuple[Any, ...]):
         """That of the keys, as it was given to `empty`."""
         arrays = self._arrays
         dtypes = tuple(column.dtype for column in arrays.columns)
-        return dtypes if isinstance(arrays.samples, tuple) else dtypes[0]
+        return dtypes if isinstance(arrays.dtype_markers, tuple) else dtypes[0]
 
     @property
     def capacity(self) -> int:
@@ -136,7 +140,7 @@ class KeyTable(tuple[Any, ...]):
             for n, column in enumerate(arrays.columns)
         ]
         columns = within_memory(op, columns, arrays.keys)
-        return tuple(columns) if isinstance(arrays.samples, tuple) else columns[0]
+        return tuple(columns) if isinstance(arrays.dtype_markers, tuple) else columns[0]
 
     def insert(
         self, keys: Values | tuple[Values, ...], stream: StreamOrDevice = None
@@ -167,8 +171,8 @@ class KeyTable(tuple[Any, ...]):
             op, inputs, limit, _stream(options)
         )
         # Only now, as the op has refused a batch that would take too long to read.
-        for column, sample in zip(columns, arrays.columns, strict=True):
-            check_fits(column, sample.dtype, options)
+        for column, marker in zip(columns, arrays.columns, strict=True):
+            check_fits(column, marker.dtype, options)
         if may_grow:
             most = _checked_size(op, size, dropped, limit)
             arrays = _with_room(arrays, most, options)
@@ -201,8 +205,8 @@ class KeyTable(tuple[Any, ...]):
         ids = _ext.find_ids(op, inputs, _stream(options))
         never_found = [
             mask
-            for column, sample in zip(columns, arrays.columns, strict=True)
-            for mask in out_of_range(column, sample.dtype, options)
+            for column, marker in zip(columns, arrays.columns, strict=True)
+            for mask in out_of_range(column, marker.dtype, options)
         ]
         filled_ids = with_fill(ids, never_found, fill_value, options)
         return within_memory(op, [filled_ids], *arrays.inputs(), *columns)[0]
@@ -255,7 +259,9 @@ class KeyTable(tuple[Any, ...]):
         return self._most_keys
 
     def _as_columns(self, name: str, given: object, options: Options) -> list[mx.array]:
-        return as_like_columns(name, given, "The table", self._arrays.samples, options)
+        return as_matching_columns(
+            name, given, "The table", self._arrays.dtype_markers, options
+        )
 
 
 def _options(op: str, stream: StreamOrDevice) -> Options:

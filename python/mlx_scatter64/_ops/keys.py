@@ -14,7 +14,7 @@ from .._core.types import StreamOrDevice, Values
 from .._dispatch.calls import gather
 from .key_columns import (
     as_key_vectors,
-    as_like_columns,
+    as_matching_columns,
     common_dtype,
     is_columns,
     key_matrix,
@@ -163,7 +163,7 @@ def lookup(
     stream = _ext.checked_stream(op, stream)
     fill_value = checked_int32(op, "fill_value", fill_value)
     key_columns = as_key_vectors(keys, options)
-    query_columns = as_like_columns("queries", queries, "keys", keys, options)
+    query_columns = as_matching_columns("queries", queries, "keys", keys, options)
     key_parts, query_parts, never_found = [], [], []
     for key, query in zip(key_columns, query_columns, strict=True):
         dtype = common_dtype(key, query)

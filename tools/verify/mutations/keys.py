@@ -11,7 +11,7 @@ CPU_TABLE = "mlx_scatter64/backend/cpu/keys/key_table.h"
 GRAPH = "mlx_scatter64/ops/keys.cpp"
 MARKS = "kernels/block/bitmap.metal"
 MATCHES = "kernels/algorithms/matches.metal"
-PLANNER = "mlx_scatter64/backend/metal/planner/algorithms/hash_table.cpp"
+PLANNER = "mlx_scatter64/backend/metal/planner/algorithms/key_table.cpp"
 TABLE = "kernels/algorithms/key_table.metal"
 
 GPU_KEY_MUTATIONS = [

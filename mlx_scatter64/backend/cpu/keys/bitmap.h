@@ -98,7 +98,10 @@ class Bitmap {
   uint32_t* counts_;
 };
 
-/** The rows for which a test of one int32 holds. Threads share the work. */
+/**
+ * The rows for which `test(row)` holds. Threads share the work, on the
+ * assumption that a test costs about as much as reading one int32.
+ */
 class MarkedRows {
  public:
   MarkedRows(int64_t rows, auto test)

@@ -23,8 +23,8 @@ class FirstRows {
    * Unless `earlier` is null, it gets for each row an earlier row with its key.
    * First rows, and those in displaced(), get their own numbers instead.
    *
-   * With `only_if_cached`, it gives up unless the keys prove few enough for the
-   * cache, and the rows many enough to repay the attempt.
+   * With `only_if_cached`, it gives up once the distinct keys are too many for
+   * the cache, and does not try at all for a short list. is_complete() tells.
    */
   FirstRows(
       Keys keys,
@@ -89,10 +89,8 @@ class FirstRows {
     displaced_.clear();
     fill_in_parallel<uint32_t>(probe_.entries, 1ll << bits, Probe::kEmpty);
 
-    probe_.is_shared = probe_.rows >= tuning::kSharedKeys;
-    auto steps = probe_.is_shared ? tuning::kStepsPerKey : 0;
     std::mutex mutex;
-    parallel_ranges(probe_.rows, steps, [&](auto begin, auto end) {
+    probe_.share_inserts(probe_.rows, [&](auto begin, auto end) {
       std::vector<int32_t> displaced;
       while (begin < end && key_count_ <= most_keys) {
         auto count = std::min(tuning::kKeyBlock, end - begin);

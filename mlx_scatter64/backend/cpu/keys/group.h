@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "mlx_scatter64/backend/common/key_table.h"
 #include "mlx_scatter64/backend/cpu/indexing/loop_nest.h"
 
 namespace mlx_scatter64::cpu {
@@ -10,7 +11,7 @@ namespace mlx_scatter64::cpu {
 struct KeyColumns {
   explicit KeyColumns(const mx::array& keys)
       : data(keys.data<std::byte>()),
-        rows(keys.size() / keys.shape(-1)),
+        rows(key_count(keys)),
         columns(keys.shape(-1)),
         itemsize(keys.itemsize()),
         is_signed(mx::issubdtype(keys.dtype(), mx::signedinteger)) {}

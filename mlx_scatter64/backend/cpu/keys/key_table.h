@@ -12,7 +12,7 @@
 
 namespace mlx_scatter64::cpu {
 
-/** Where a key's search has got to. */
+/** The entry that a key's search has reached, and that key's tag. */
 struct Search {
   uint32_t at;
   uint32_t tag;
@@ -28,6 +28,7 @@ struct KeyProbe {
   static constexpr auto kRelaxed = std::memory_order_relaxed;
 
   Keys keys;
+  /** How many keys there is room for. An entry's row is less. */
   uint32_t rows;
   /** The bits of an entry that come from the hash. */
   uint32_t tag_mask;
@@ -45,7 +46,7 @@ struct KeyProbe {
   /** The first row with the query's key, or -1. */
   [[gnu::noinline]] int32_t find(Keys queries, int64_t query) const {
     auto [at, tag] = start(queries.hash(query));
-    // A KeyTable's entries may have been overwritten, so this has a bound.
+    // If a program has overwritten a KeyTable's entries, none may be empty.
     for (auto left = size_t{1} << bits; left > 0; --left, at = next(at)) {
       auto seen = entries[at].load(kRelaxed), row = seen ^ tag;
       if (seen == kEmpty) {
@@ -82,6 +83,15 @@ struct KeyProbe {
     parallel_ranges(count, tuning::kStepsPerKey, [&](auto begin, auto end) {
       find_each(queries.from(begin), end - begin, is_large, found + begin);
     });
+  }
+
+  /**
+   * Cuts `count` inserts into ranges, and calls `run` with each. If they are
+   * few, one thread takes them all, and so needs no compare-exchange.
+   */
+  void share_inserts(int64_t count, auto run) {
+    is_shared = count >= tuning::kSharedKeys;
+    parallel_ranges(count, is_shared ? tuning::kStepsPerKey : 0, run);
   }
 
   /** Returns the row that the key's entry held, or kNoRow if it had none. */
@@ -155,8 +165,9 @@ struct KeyProbe {
     uint32_t rows[kBlock + kAhead];
   };
 
-  // The length of a search is too random to predict. So they all take one step
-  // at a time, and each step lists those that go on, without a branch.
+  // A loop over one search would often mispredict where that ends. So all the
+  // searches of a block advance together, by one entry at a time. Each round
+  // lists, without a branch, the searches that are still open.
   [[gnu::always_inline]] void
   search_block(Keys queries, int length, Block& block) const {
     for (int i = 0; i < length; ++i) {

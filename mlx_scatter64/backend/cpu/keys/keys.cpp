@@ -15,7 +15,8 @@ namespace mlx_scatter64 {
 namespace cpu {
 namespace {
 
-// A grouping asks for as roomy a table as this many queries for each row would.
+// Searches are shorter in an emptier table. So `group` sizes its table as if
+// each row were to be searched for this many times.
 constexpr int64_t kRoomPerRow = 8;
 
 // Stores for each row an earlier row with its key, or its own number if it is
@@ -117,7 +118,8 @@ void look_up(const KeyColumns& keys, const KeyColumns& queries, int32_t* rows) {
   with_key_list(keys.data, keys.key_bytes(), WideHash{}, [&](auto key_list) {
     auto query_list = key_list;
     query_list.data = queries.data;
-    // However many rows the keys have, few of them may be distinct.
+    // With few queries, a table of the keys is still quicker if few of those
+    // are distinct. So that is tried first.
     bool has_few_queries = hashes_queries(keys.rows, queries.rows);
     FirstRows table(
         key_list, keys.rows, queries.rows, nullptr, has_few_queries);

@@ -127,9 +127,7 @@ void append(
     const int32_t* new_rows,
     int64_t count) {
   call.with_probe([&, size = call.size.get()](auto probe, auto batch) {
-    probe.is_shared = count >= tuning::kSharedKeys;
-    auto steps = probe.is_shared ? tuning::kStepsPerKey : 0;
-    parallel_ranges(count, steps, [=](auto begin, auto end) {
+    probe.share_inserts(count, [=, &probe](auto begin, auto end) {
       for (auto i = begin; i < end; ++i) {
         batch.copy(new_rows[i], keys, size + i);
       }

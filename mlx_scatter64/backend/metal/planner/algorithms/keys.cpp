@@ -2,7 +2,7 @@
 
 #include "mlx_scatter64/ops/keys.h"
 #include "mlx_scatter64/backend/common/key_table.h"
-#include "mlx_scatter64/backend/metal/planner/algorithms/hash_table.h"
+#include "mlx_scatter64/backend/metal/planner/algorithms/key_table.h"
 #include "mlx_scatter64/backend/metal/planner/algorithms/sort.h"
 #include "mlx_scatter64/backend/metal/planner/scatter/builder.h"
 

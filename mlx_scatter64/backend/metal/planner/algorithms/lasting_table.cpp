@@ -2,7 +2,7 @@
 
 #include "mlx_scatter64/ops/lasting_table.h"
 #include "mlx_scatter64/backend/common/key_table.h"
-#include "mlx_scatter64/backend/metal/planner/algorithms/hash_table.h"
+#include "mlx_scatter64/backend/metal/planner/algorithms/key_table.h"
 
 namespace mlx_scatter64 {
 

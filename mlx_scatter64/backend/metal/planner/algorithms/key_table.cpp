@@ -1,4 +1,4 @@
-#include "mlx_scatter64/backend/metal/planner/algorithms/hash_table.h"
+#include "mlx_scatter64/backend/metal/planner/algorithms/key_table.h"
 
 #include "mlx_scatter64/backend/common/hash_seed.h"
 #include "mlx_scatter64/backend/common/key_table.h"
