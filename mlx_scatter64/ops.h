@@ -92,6 +92,16 @@ mx::array segment_softmax(
     Options options = {},
     mx::StreamOrDevice s = {});
 
+/**
+ * The int32 rows in a stable order of their keys, with NaN last. Each array is
+ * a column, or a matrix of several, of any real dtype. The first column is the
+ * most significant. `descending` has one value, or one for each column.
+ */
+mx::array argsort(
+    const std::vector<mx::array>& keys,
+    std::vector<bool> descending = {false},
+    mx::StreamOrDevice s = {});
+
 // A matrix of keys has one key in each row. Its columns are integers of 32 or
 // 64 bits. Every result is int32.
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/shared/params.h"
+#include "kernels/shared/sort_key.h"
 
 enum : uint32_t {
   // The words that a thread copies or fills at once.
@@ -41,11 +42,18 @@ struct RoundParams {
   uint32_t has_few_tiles;
 };
 
-// A matrix of integers, with a key in each row. See sort_rows.metal.
-struct KeyColumnParams {
-  uint32_t key_words;
-  uint32_t column_words;
-  uint32_t is_signed;
+// A matrix with a key in each row. See sort_rows.metal.
+struct KeyMatrixParams {
+  SortRule rule;
+  uint32_t columns;
+  // Whether the entries name their rows already.
+  uint32_t has_list;
+};
+
+// The part of such a key that an entry has room for.
+struct KeyWord {
+  uint32_t column;
+  uint32_t is_high;
 };
 
 // A BitmapTiles of backend/common/bitmap.h.

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernels/algorithms/entries.metal"
+#include "kernels/block/lanes.metal"
 #include "kernels/segments/units.metal"
 
 [[kernel]] void make_segment_keys(
@@ -72,16 +73,38 @@
   }
 }
 
+// A SIMD group takes 32 places at each of its steps, of which there are under
+// 32. Lane n first finds the segment at which step n begins. Each step then
+// searches only from there to the next such segment.
 [[kernel]] void expand_offsets(
     device uint* ids [[buffer(0)]],
-    const device uint* offsets [[buffer(1)]],
-    const constant SegmentLayout& layout [[buffer(2)]],
-    const constant UnitParams& units [[buffer(3)]],
+    const constant uint& steps [[buffer(1)]],
+    const device uint* offsets [[buffer(2)]],
+    const constant SegmentLayout& layout [[buffer(3)]],
+    const constant UnitParams& units [[buffer(4)]],
     GRID_ARGUMENTS) {
   Worker worker = worker_of(units, GRID);
-  if (worker.exists) {
-    SegmentOffsets own = {offsets, start_of(worker, layout, kTargetOffsets)};
-    ids[worker.item * layout.entries + worker.unit] =
-        segment_at(worker.unit, own, layout.targets);
+  if (!worker.exists) {
+    return;
+  }
+  SegmentOffsets own = {offsets, start_of(worker, layout, kTargetOffsets)};
+  uint top = worker.unit * steps * kSimdWidth;
+  uint bound = lane == 0u ? 0u : uint(layout.targets);
+  if (steps > 1u) {
+    uint place = top + metal::min(lane, uint(steps)) * kSimdWidth;
+    bound = first_to_end_after(place, own, 0u, layout.targets);
+  }
+  uint begin = offset_of(0u, own);
+  for (uint step = 0u; step < steps; step++) {
+    uint place = top + step * kSimdWidth + lane;
+    uint segment = first_to_end_after(
+        place,
+        own,
+        broadcast_lane(bound, step),
+        broadcast_lane(bound, step + 1u));
+    if (place < layout.entries) {
+      ids[worker.item * layout.entries + place] =
+          place < begin ? uint(layout.targets) : segment;
+    }
   }
 }

@@ -69,4 +69,7 @@ struct OffsetParams {
   uint32_t tiles;
   uint32_t element_bytes;
   uint32_t is_signed;
+  // 1 if each item's result begins with an extra 0.
+  uint32_t leading_zeros;
+  uint32_t joined_totals;
 };

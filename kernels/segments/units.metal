@@ -58,14 +58,20 @@ inline uint offset_of(uint segment, SegmentOffsets offsets) {
   return offsets.all[offsets.start + segment];
 }
 
-/** The segment that holds `place`, or else the number of segments. */
-inline uint segment_at(uint place, SegmentOffsets offsets, uint segment_count) {
-  uint low = 0u, high = segment_count;
+/** The first segment from `low` on that ends after `place`, or else `high`. */
+inline uint
+first_to_end_after(uint place, SegmentOffsets offsets, uint low, uint high) {
   while (low < high) {
     uint middle = (low + high) / 2u;
     bool ends_later = offset_of(middle + 1u, offsets) > place;
     low = ends_later ? low : middle + 1u;
     high = ends_later ? middle : high;
   }
-  return place < offset_of(0u, offsets) ? segment_count : low;
+  return low;
+}
+
+/** The segment that holds `place`, or else the number of segments. */
+inline uint segment_at(uint place, SegmentOffsets offsets, uint segment_count) {
+  uint segment = first_to_end_after(place, offsets, 0u, segment_count);
+  return place < offset_of(0u, offsets) ? segment_count : segment;
 }

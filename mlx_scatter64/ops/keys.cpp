@@ -57,7 +57,8 @@ mx::array with_item_column(const mx::array& batch, int items, mx::Stream s) {
   return mx::flatten(mx::concatenate({numbers, keys}, -1, s), 0, -2, s);
 }
 
-// From rows of that matrix to rows of their own items. It keeps -1.
+} // namespace
+
 mx::array within_items(const mx::array& batch, int rows, mx::Stream s) {
   mx::Shape along_batch(batch.ndim(), 1);
   along_batch[0] = batch.shape(0);
@@ -65,8 +66,6 @@ mx::array within_items(const mx::array& batch, int rows, mx::Stream s) {
   auto own = mx::subtract(batch, mx::reshape(starts, along_batch, s), s);
   return mx::maximum(own, mx::array(-1), s);
 }
-
-} // namespace
 
 Groups
 group(const mx::array& keys, int size, bool sort, mx::StreamOrDevice stream) {
@@ -89,20 +88,6 @@ group(const mx::array& keys, int size, bool sort, mx::StreamOrDevice stream) {
                                  std::vector(3, mx::int32),
                                  purpose);
   return {outputs[kIds], outputs[kFirstRows], outputs[kGroupCount]};
-}
-
-Arrays sort_keys(std::string_view op, const mx::array& keys, mx::Stream s) {
-  check_keys(op, keys);
-  int rows = keys.shape(0);
-  if (rows == 0) {
-    return Arrays(2, mx::zeros({0}, mx::int32, s));
-  }
-  return checked_node(
-      std::make_shared<SortKeys>(s, std::string(op)),
-      {keys},
-      {{rows}, {rows}},
-      {mx::int32, mx::int32},
-      [&] { return text_of("Sorting ", rows, " keys"); });
 }
 
 mx::array lookup(

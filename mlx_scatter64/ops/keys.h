@@ -12,6 +12,12 @@ constexpr int64_t kMaxKeyRows = int64_t{1} << 30;
 /** Throws past that limit. Under vmap, `rows` counts those of every item. */
 void check_rows(std::string_view op, const char* role, double rows);
 
+/**
+ * From rows of a batch that was taken as one matrix to rows of their own items,
+ * which have `rows` each. It keeps -1.
+ */
+mx::array within_items(const mx::array& batch, int rows, mx::Stream s);
+
 enum KeyInput : int { kKeys, kQueries };
 
 enum GroupOutput : int { kIds, kFirstRows, kGroupCount };
@@ -27,25 +33,6 @@ class Group : public Planned {
  private:
   int size_;
   bool sorts_;
-};
-
-enum SortOutput : int { kOrder, kPlaces };
-
-/**
- * A stable sort of a matrix with a key in each row. Returns the int32 rows in
- * the order of their keys, and each row's place in that order.
- */
-Arrays sort_keys(std::string_view op, const mx::array& keys, mx::Stream s);
-
-/** It has no rule for vmap, as `group` uses it only for unbatched keys. */
-class SortKeys : public Planned {
- public:
-  using Planned::Planned;
-
-  SCATTER64_DEFINE_NAME("SortKeys")
-  void eval_cpu(const Arrays& inputs, Arrays& outputs) override;
-  metal::Plan plan(const Arrays& inputs) const override;
-  std::vector<double> cpu_scratch(const Arrays& inputs) const override;
 };
 
 class Lookup : public Planned {

@@ -256,6 +256,13 @@ array SegmentCall::cleaned_offsets() const {
       with(kTargetOffsets, offsets), {{offsets.shape(1)}}, array(0), true)[0];
 }
 
+array SegmentCall::summed_counts() const {
+  auto counts = at_least_32_bits((*this)[kTargetOffsets], s);
+  int length = counts.shape(1);
+  return node_of<SumCounts>(
+      with(kTargetOffsets, counts), {{length + 1}}, array(0), length > 0)[0];
+}
+
 array SegmentCall::reduced() const {
   using enum SegmentReduction;
   auto& rows = (*this)[kSourceRows];
@@ -390,6 +397,10 @@ Arrays GroupEntries::rebuilt(const SegmentCall& call) const {
 
 Arrays CleanOffsets::rebuilt(const SegmentCall& call) const {
   return {call.cleaned_offsets()};
+}
+
+Arrays SumCounts::rebuilt(const SegmentCall& call) const {
+  return {call.summed_counts()};
 }
 
 Arrays ExpandOffsets::rebuilt(const SegmentCall& call) const {

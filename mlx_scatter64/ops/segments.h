@@ -97,6 +97,9 @@ struct SegmentCall {
   /** Makes any integers valid as target offsets. */
   mx::array cleaned_offsets() const;
 
+  /** The offsets of the targets, if the call has their counts in that place. */
+  mx::array summed_counts() const;
+
   /**
    * For each target, the reduction of source row times weight. One source row
    * may stand for all of them.
@@ -176,6 +179,11 @@ class GroupEntries : public Segmented {
 class CleanOffsets : public Segmented {
  public:
   SCATTER64_DEFINE_SEGMENTED("CleanOffsets")
+};
+
+class SumCounts : public Segmented {
+ public:
+  SCATTER64_DEFINE_SEGMENTED("SumCounts")
 };
 
 /** Gives the ids of target offsets that have no order. */

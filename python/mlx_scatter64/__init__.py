@@ -7,6 +7,7 @@ from ._core import abi as _abi  # noqa: F401
 from . import distributed as distributed
 from . import keras as keras
 from . import torch_scatter as torch_scatter
+from ._ops.argsort import argsort
 from ._ops.at import at
 from ._ops.atomics import (
     atomic_add,
@@ -25,6 +26,7 @@ from ._ops.key_table import KeyTable
 from ._ops.keys import Groups, group, lookup
 from ._ops.nonzero import nonzero
 from ._ops.onnx import scatter_elements, scatter_nd
+from ._ops.repeat import repeat
 from ._ops.segments.functions import (
     segment_argmax,
     segment_argmin,
@@ -48,6 +50,7 @@ __all__ = [
     "Groups",
     "KeyTable",
     "Segments",
+    "argsort",
     "at",
     "atomic_add",
     "atomic_and",
@@ -63,6 +66,7 @@ __all__ = [
     "metal_header",
     "nonzero",
     "patch",
+    "repeat",
     "scatter",
     "scatter_add",
     "scatter_elements",

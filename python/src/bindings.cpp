@@ -28,7 +28,9 @@
 #include "mlx_scatter64/ops/lasting_table.h"
 #include "mlx_scatter64/ops/nonzero.h"
 #include "mlx_scatter64/ops/primitives.h"
+#include "mlx_scatter64/ops/repeat.h"
 #include "mlx_scatter64/ops/segments.h"
+#include "mlx_scatter64/ops/sort.h"
 #include "mlx_scatter64/transforms/custom_derivatives.h"
 #include "mlx_scatter64/transforms/tracing.h"
 
@@ -207,8 +209,19 @@ void bind_ops(nb::module_& m) {
     auto [ids, first, count] = group(keys, size, sort, s);
     return Arrays{ids, first, count};
   });
+  m.def("argsort", &argsort);
   m.def("sort_keys", &sort_keys);
   m.def("lookup", &lookup);
+  m.attr("MAX_ROWS") = kMaxKeyRows;
+  m.def("offsets_of_counts", &offsets_of_counts);
+  m.def(
+      "repeat",
+      [](const mx::array& x,
+         const mx::array& offsets,
+         const mx::array& fill,
+         int axis,
+         int size,
+         mx::Stream s) { return repeat(x, offsets, fill, {axis, size}, s); });
   m.def("find_ids", &find_ids);
   m.def("assign_ids", &assign_ids);
   m.def("append_keys", &append_keys);

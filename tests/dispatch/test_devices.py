@@ -96,6 +96,27 @@ def test_no_node_of_a_search_is_on_the_other_device(only_usable_device):
     assert [a.tolist()[0] for a in batch] == [*wanted, [0, 1]]
 
 
+def test_no_node_of_a_sort_or_a_repeat_is_on_the_other_device(only_usable_device):
+    on = {"stream": only_usable_device}
+    keys, unsigned = mx.array([[1, 0], [0, 2], [1, 2]]), mx.array([1, 2], mx.uint64)
+
+    def steps(matrix, size=4):
+        order = s64.argsort(matrix, (False, True), **on)
+        rows = s64.lookup(matrix, unsigned, **on), s64.lookup(matrix, (0, 2), **on)
+        return [order, s64.repeat(order, order, size, **on), *rows]
+
+    assert [a.tolist() for a in steps(keys, None)] == [[1, 2, 0], [1, 2, 2], 2, 1]
+    batch = mx.vmap(steps)(mx.expand_dims(keys, 0, **on))
+    assert [a.tolist()[0] for a in batch] == [[1, 2, 0], [1, 2, 2, 0], 2, 1]
+
+    def repeat(x):
+        return s64.repeat(x, unsigned, 4, **on)
+
+    x, ones = mx.array([1.0, 2.0]), mx.array([1.0] * 4)
+    assert mx.vjp(repeat, [x], [ones])[1][0].tolist() == [1, 2]
+    assert mx.jvp(repeat, [x], [x])[1][0].tolist() == [1, 2, 2, 0]
+
+
 def test_no_node_of_a_key_table_is_on_the_other_device(only_usable_device):
     on = {"stream": only_usable_device}
     table, _ = s64.KeyTable.empty((mx.int8, mx.int32), 1, **on).insert(([1], [2]), **on)

@@ -11,7 +11,16 @@ import numpy as np
 import pytest
 
 from keys import check_groups, check_lookup, check_nonzero, check_table, columns_of
-from mlx_scatter64 import atomic_add, atomic_cas, group, lookup, nonzero, segment_sum
+from mlx_scatter64 import (
+    argsort,
+    atomic_add,
+    atomic_cas,
+    group,
+    lookup,
+    nonzero,
+    repeat,
+    segment_sum,
+)
 from mlx_scatter64._cli.check import cases as check_cases
 from mlx_scatter64._cli.check.command import describe_mismatch
 from mlx_scatter64._cli.check.segments import SEGMENT_CASES
@@ -38,6 +47,7 @@ from reference import (
     to_mlx,
     to_numpy,
 )
+from sorting import check_argsort, check_repeat
 
 KERNELS = {kernel.name: kernel for kernel in metal_kernels()}
 WIDE = {name for name, kernel in KERNELS.items() if kernel.is_wide}
@@ -175,6 +185,17 @@ def run_searches(used, index):
         check_nonzero(x)
 
 
+def run_sorts_and_repeats(used, index):
+    for rows in (99, 1100):
+        keys = tuple(np.resize(index, rows).astype(t) for t in ("?", "f2", "i4", "f8"))
+        used |= planned(argsort(to_mlx(keys)))
+        check_argsort(keys)
+    # Enough counts to take two passes.
+    counts = np.resize(index, 2**17)
+    used |= planned(repeat(counts, counts, 50))
+    check_repeat(counts, counts, 50)
+
+
 @pytest.mark.usefixtures("stream")
 def test_every_kernel_with_32_bit_offsets():
     index = np.random.default_rng(0).integers(-41, 41, 600)
@@ -201,6 +222,7 @@ def test_every_kernel_with_32_bit_offsets():
     for index_dtype in (mx.int16, mx.int32, mx.int64):
         run_atomics(used, mx.array([3, 3, 1] + [0] * 2000, index_dtype))
     run_searches(used, index)
+    run_sorts_and_repeats(used, index)
     run_segments(used)
 
     floats = np.arange(3, dtype=np.float32)

@@ -216,13 +216,12 @@ ERRORS = {
         lambda: s64.group(pd.array([2**60, None])), TypeError, "group", "missing"),
     "no common dtype": (
         lambda: s64.group([-1, 2**63]), ValueError, "group", "-1", "uint64"),
-    "a matrix": (lambda: s64.group([[1, 2]]), ValueError, "group", "(1, 2)", "tuple"),
     "a scalar": (lambda: s64.lookup(1, 1), ValueError, "lookup", "shape ()", "vector"),
     "ragged columns": (lambda: s64.group((K, [1])), ValueError, "group", "(2,), (1,)"),
     "too few columns": (
-        lambda: s64.lookup((K, K), K), ValueError, "lookup", "2 columns", "has 1"),
+        lambda: s64.lookup((K, K), (K,)), ValueError, "lookup", "2 columns", "of 1"),
     "too many columns": (
-        lambda: s64.lookup(K, (K, K)), ValueError, "lookup", "has 2", "tuples"),
+        lambda: s64.lookup(K, (K, K)), ValueError, "lookup", "tuple of 2", "one array"),
     "a negative size": (lambda: s64.group(K, -1), ValueError, "group", "-1", "size"),
     "a flag": (lambda: s64.group(K, sort=1), TypeError, "group", "sort", "True"),
     "a stream": (lambda: s64.lookup(K, K, "gpu"), TypeError, "lookup", "stream"),

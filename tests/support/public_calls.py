@@ -53,6 +53,8 @@ CALLS = {
     "lookup": lambda x, i, u: s64.lookup(i, x, fill_value=0),
     "insert": lambda x, i, u: s64.KeyTable.empty(capacity=x.size).insert(i),
     "find": lambda x, i, u: s64.KeyTable.empty(mx.int8, 2).find(i, 0),
+    "argsort": lambda x, i, u: s64.argsort((i, u), (False, True)),
+    "repeat": lambda x, i, u: s64.repeat(u, i, x.size),
     "nonzero": lambda x, i, u: s64.nonzero(u, x.size),
     "atomic_add": s64.atomic_add,
     "atomic_cas": lambda x, i, u: s64.atomic_cas(x, i, u, u),

@@ -300,6 +300,33 @@ def test_group_and_lookup(rng, dtypes):
         check_vmap(rng, lookup, keys + queries, batched)
 
 
+@pytest.mark.parametrize("dtypes", ["i8", "? f4", "f8 u1"])
+def test_argsort(rng, dtypes):
+    draws = [few_values(rng, dtype) for dtype in dtypes.split()]
+
+    def order(*columns):
+        return s64.argsort(columns, [True, False][: len(columns)])
+
+    for batched, rows in itertools.product(subsets(len(draws)), (1, 7)):
+        check_vmap(rng, order, [((rows,), draw) for draw in draws], batched)
+    of_matrix = with_options(s64.argsort, (True, False, False))
+    check_vmap(rng, of_matrix, [((7, 3), draws[0])], [True])
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int64", "float32", "float64"])
+def test_repeat(rng, dtype):
+    draw = few_values(rng, dtype)
+    calls = itertools.cycle([((4,), 0, 9), ((2, 4, 3), 1, 5), ((3, 4), -1, 12)])
+    for batched in subsets(3):
+        shape, axis, size = next(calls)
+
+        def repeat(x, counts, fill, size=size, axis=axis):
+            return s64.repeat(x, counts, size, axis, fill)
+
+        arguments = [(shape, draw), ((4,), indices(rng, "int16")), ((), draw)]
+        check_vmap(rng, repeat, arguments, batched)
+
+
 @pytest.mark.parametrize("dtype", ["bool", "int64", "float64"])
 def test_nonzero(rng, dtype):
     for shape, size in [((300,), 250), ((2, 3), 3), ((2, 1, 2), 0), ((0,), 2)]:
@@ -324,9 +351,11 @@ def test_a_key_table(rng):
 
 SEARCHES = {
     "KeyTable": lambda keys: in_a_table(keys[:2], keys, keys + 1),
+    "argsort": lambda keys: s64.argsort((keys % 2, keys)),
     "group": flat_groups(3, True),
     "lookup": lambda keys: s64.lookup(keys, keys + 1),
     "nonzero": lambda x: s64.nonzero(x, 3),
+    "repeat": lambda x: s64.repeat(x, x + 1, 4),
     "Segments": lambda ids: (
         *s64.Segments.from_ids(ids, 3),
         s64.segment_sum(ids, s64.Segments.from_offsets(ids), indices=ids, weights=ids),

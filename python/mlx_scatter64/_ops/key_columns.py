@@ -1,9 +1,10 @@
 """Turns the keys that users pass into the one matrix that the extension takes.
 
-A *column* is an array with one part of each key. Most keys have a single column.
+A *column* has one part of each key. Most keys have a single column.
 """
 
 import numbers
+from typing import NamedTuple
 
 import mlx.core as mx
 
@@ -13,8 +14,42 @@ from .._core.dtypes import INTEGER_RANGES, holds_every_value, is_bool, is_intege
 from .._core.evaluate import evaluate
 from .._core.messages import describe
 from .._core.options import Options
+from .._core.types import StreamOrDevice
 from .._dispatch.calls import scatter
 from .._ext import Reduction
+
+# A thread of the GPU reads a whole key, and the sort has passes for each column.
+_MAX_MATRIX_COLUMNS = 4096
+
+
+class Keys(NamedTuple):
+    # One for each column, or else one with the columns along its last axis.
+    arrays: list[mx.array]
+    is_matrix: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of a column."""
+        return self.arrays[0].shape[:-1] if self.is_matrix else self.arrays[0].shape
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return self.arrays[0].shape[-1] if self.is_matrix else len(self.arrays)
+
+    def as_columns(self, stream: StreamOrDevice) -> "Keys":
+        if not self.is_matrix:
+            return self
+        views = mx.split(self.arrays[0], self.width, -1, stream=stream)
+        return Keys([mx.squeeze(view, -1, stream=stream) for view in views])
+
+    def cast(self, dtypes: list[mx.Dtype], stream: StreamOrDevice) -> "Keys":
+        pairs = zip(self.arrays, dtypes, strict=True)
+        return self._replace(arrays=[a.astype(to, stream=stream) for a, to in pairs])
+
+    def for_each_key(self, mask: mx.array, stream: StreamOrDevice) -> mx.array:
+        """Whether a mask over one of the arrays is true anywhere in each key."""
+        return mx.any(mask, -1, stream=stream) if self.is_matrix else mask
 
 
 def is_columns(keys: object) -> bool:
@@ -24,58 +59,95 @@ def is_columns(keys: object) -> bool:
     return not (isinstance(keys[0], numbers.Number) or is_bool(keys[0]))
 
 
+def as_key_list(keys: object, options: Options, allows_floats: bool = False) -> Keys:
+    """Converts a vector, a tuple of vectors, or a matrix with a key in each row."""
+    if isinstance(keys, tuple) and is_columns(keys):
+        listed = _as_columns("keys", keys, options, allows_floats)
+    else:
+        _reject_list_of_arrays("keys", keys, options)
+        array = _as_array("keys", keys, options, allows_floats)
+        listed = Keys([array], is_matrix=array.ndim == 2)
+    shape = listed.arrays[0].shape
+    if len(listed.shape) != 1:
+        raise ValueError(
+            f"[{options.op}] keys has shape {shape}. Pass a vector, a tuple of vectors, "
+            "or a matrix with a key in each row."
+        )
+    if listed.is_matrix and not 0 < listed.width <= _MAX_MATRIX_COLUMNS:
+        raise ValueError(
+            f"[{options.op}] keys has shape {shape}. Pass a matrix with a key in each "
+            f"row, and from 1 to {_MAX_MATRIX_COLUMNS} columns."
+        )
+    return listed
+
+
+def as_matching_keys(
+    name: str, values: object, owner: str, width: int | None, options: Options
+) -> Keys:
+    """Converts keys in any shape, which must have `width` columns.
+
+    If that is None, each element is a key. Errors call `values` by `name`, and what
+    has that width by `owner`.
+    """
+    if width is None and not is_columns(values):
+        return _as_columns(name, (values,), options)
+    if isinstance(values, tuple):
+        if len(values) == width:
+            return _as_columns(name, values, options)
+        found = f"is a tuple of {len(values)}"
+    else:
+        _reject_list_of_arrays(name, values, options)
+        array = _as_array(name, values, options)
+        if array.shape[-1:] == (width,):
+            return Keys([array], is_matrix=True)
+        found = f"has shape {array.shape}"
+    if width is None:
+        raise ValueError(
+            f"[{options.op}] {owner} has no columns, and {name} {found}. Pass one array."
+        )
+    raise ValueError(
+        f"[{options.op}] {owner} has {width} columns, and {name} {found}. Pass a tuple "
+        "of as many, or an array with as many along its last axis."
+    )
+
+
+def _reject_list_of_arrays(name: str, value: object, options: Options) -> None:
+    """As a matrix its arrays would be rows, but they are as likely to be columns."""
+    if isinstance(value, list) and value and getattr(value[0], "shape", ()):
+        raise ValueError(
+            f"[{options.op}] {name} is a list of arrays. If they are columns, pass a "
+            "tuple of them. If each is a key, stack them into a matrix."
+        )
+
+
 def _as_columns(
-    name: str, values: tuple[object, ...], options: Options
-) -> list[mx.array]:
-    columns = [_as_column(name, value, options) for value in values]
+    name: str, values: tuple[object, ...], options: Options, allows_floats: bool = False
+) -> Keys:
+    columns = [_as_array(name, value, options, allows_floats) for value in values]
     if len({column.shape for column in columns}) > 1:
         shapes = ", ".join(str(column.shape) for column in columns)
         raise ValueError(
             f"[{options.op}] The columns of {name} have shapes {shapes}. Give them one "
             "shape."
         )
-    return columns
+    return Keys(columns)
 
 
-def as_key_vectors(keys: object, options: Options) -> list[mx.array]:
-    given = keys if isinstance(keys, tuple) and is_columns(keys) else (keys,)
-    columns = _as_columns("keys", given, options)
-    if columns[0].ndim != 1:
-        raise ValueError(
-            f"[{options.op}] keys has shape {columns[0].shape}. Pass a vector, or for "
-            "keys with several parts a tuple of vectors."
-        )
-    return columns
-
-
-def as_matching_columns(
-    name: str, values: object, owner: str, like: object, options: Options
-) -> list[mx.array]:
-    """Converts keys of any shape, which must have as many columns as `like` has.
-
-    Errors call `values` by `name`, and `like` by `owner`.
-    """
-    wanted = len(like) if isinstance(like, tuple) and is_columns(like) else 1
-    given = values if is_columns(like) and isinstance(values, tuple) else (values,)
-    if len(given) != wanted or (is_columns(values) and not is_columns(like)):
-        count = len(values) if isinstance(values, tuple) else 1
-        raise ValueError(
-            f"[{options.op}] {owner} has {wanted} columns, and {name} has {count}. "
-            "Pass both as tuples of the same length, or neither."
-        )
-    return _as_columns(name, given, options)
-
-
-def _as_column(name: str, value: object, options: Options) -> mx.array:
-    column = Converter(name, None, options, infers_uint64=True).array(value)
-    if not is_integer(column.dtype) and column.dtype != mx.bool_:
+def _as_array(
+    name: str, value: object, options: Options, allows_floats: bool = False
+) -> mx.array:
+    converter = Converter(name, None, options, infers_uint64=True)
+    if allows_floats:
+        return converter._replace(floats_as=mx.float64).array(value)
+    array = converter.array(value)
+    if not is_integer(array.dtype) and array.dtype != mx.bool_:
         raise TypeError(
             f"[{options.op}] Cannot use {describe(value)} as {name}: it holds "
-            f"{getattr(value, 'dtype', column.dtype)}, and not integers or bools. "
+            f"{getattr(value, 'dtype', array.dtype)}, and not integers or bools. "
             "Round it and cast it with astype, or view its bits as integers."
         )
     # MLX sends gradients through integers too.
-    return mx.stop_gradient(column, stream=options.stream)
+    return mx.stop_gradient(array, stream=options.stream)
 
 
 def _values_of(dtype: mx.Dtype) -> range:
@@ -132,15 +204,15 @@ def common_dtype(*columns: mx.array) -> mx.Dtype:
     return dtype if is_integer(dtype) else mx.int64
 
 
-def key_matrix(columns: list[mx.array], options: Options) -> mx.array:
-    """The columns along a new last axis. Each keeps its order, if not its values."""
-    dtype, stream = common_dtype(*columns), options.stream
-    if len(columns) == 1:
-        column = columns[0].astype(dtype, stream=stream)
-        return mx.expand_dims(column, -1, stream=stream)
+def key_matrix(keys: Keys, options: Options) -> mx.array:
+    """The columns along the last axis. Each keeps its order, if not its values."""
+    dtype, stream = common_dtype(*keys.arrays), options.stream
+    if len(keys.arrays) == 1:
+        array = keys.arrays[0].astype(dtype, stream=stream)
+        return array if keys.is_matrix else mx.expand_dims(array, -1, stream=stream)
     # On the CPU, `mx.stack` takes up to four times as long as these scatters.
-    matrix = filled((*columns[0].shape, len(columns)), 0, dtype, options)
-    for place, column in enumerate(columns):
+    matrix = filled((*keys.shape, keys.width), 0, dtype, options)
+    for place, column in enumerate(keys.arrays):
         if column.dtype == mx.uint64 and dtype == mx.int64:
             # Moves it into the range of int64.
             half = filled((), 2**63, mx.uint64, options)

@@ -1,5 +1,6 @@
 """A hash table of keys that lasts from call to call."""
 
+import math
 from typing import Any, NamedTuple, NoReturn
 
 import mlx.core as mx
@@ -15,7 +16,8 @@ from .._core.options import Options, checked_options
 from .._core.types import StreamOrDevice, Values
 from .._dispatch.calls import gather
 from .key_columns import (
-    as_matching_columns,
+    Keys,
+    as_matching_keys,
     check_fits,
     common_dtype,
     key_matrix,
@@ -152,16 +154,17 @@ class KeyTable(tuple[Any, ...]):
         room gets -1, and the table's next use outside raises ValueError.
 
         Args:
-            keys: Integers or bools in any shape, or a tuple of such columns.
+            keys: Integers or bools in any shape. If the table has columns, those are a
+                tuple or the last axis.
             stream: The stream or device to run on.
         """
         op, arrays = "KeyTable.insert", self._arrays
         options = _options(op, stream)
-        columns = self._as_columns("keys", keys, options)
-        most, count = self._checked_bound(op), columns[0].size
+        given, dtypes = self._converted("keys", keys, options)
+        most, count = self._checked_bound(op), math.prod(given.shape)
         if count == 0:
-            return self, mx.zeros(columns[0].shape, mx.int32, stream=stream)
-        batch = _as_batch(columns, arrays, options)
+            return self, mx.zeros(given.shape, mx.int32, stream=stream)
+        batch = _as_batch(given, arrays, options)
         # The bound still holds if there is room even when every key is new.
         most = None if most is None or most + count > arrays.capacity else most + count
         may_grow = most is None and not (is_traced(arrays.size) or is_traced(batch))
@@ -171,8 +174,8 @@ class KeyTable(tuple[Any, ...]):
             op, inputs, limit, _stream(options)
         )
         # Only now, as the op has refused a batch that would take too long to read.
-        for column, marker in zip(columns, arrays.columns, strict=True):
-            check_fits(column, marker.dtype, options)
+        for array, dtype in zip(given.arrays, dtypes, strict=True):
+            check_fits(array, dtype, options)
         if may_grow:
             most = _checked_size(op, size, dropped, limit)
             arrays = _with_room(arrays, most, options)
@@ -188,8 +191,8 @@ class KeyTable(tuple[Any, ...]):
         """The id of each query, as int32.
 
         Args:
-            queries: Keys in any shape. They are compared by value, whatever their
-                dtype.
+            queries: Keys in any form that `insert` takes. They are compared by value,
+                whatever their dtype.
             fill_value: What a query that is not found gives. As an index, -1 is the
                 last row. To have `at` drop such queries, pass `capacity`.
             stream: The stream or device to run on.
@@ -197,19 +200,19 @@ class KeyTable(tuple[Any, ...]):
         op, arrays = "KeyTable.find", self._arrays
         options = _options(op, stream)
         fill_value = checked_int32(op, "fill_value", fill_value)
-        columns = self._as_columns("queries", queries, options)
+        given, dtypes = self._converted("queries", queries, options)
         self._checked_bound(op)
-        if columns[0].size == 0:
-            return mx.zeros(columns[0].shape, mx.int32, stream=stream)
-        inputs = arrays.inputs(_as_batch(columns, arrays, options))
+        if 0 in given.shape:
+            return mx.zeros(given.shape, mx.int32, stream=stream)
+        inputs = arrays.inputs(_as_batch(given, arrays, options))
         ids = _ext.find_ids(op, inputs, _stream(options))
         never_found = [
-            mask
-            for column, marker in zip(columns, arrays.columns, strict=True)
-            for mask in out_of_range(column, marker.dtype, options)
+            given.for_each_key(mask, stream)
+            for array, dtype in zip(given.arrays, dtypes, strict=True)
+            for mask in out_of_range(array, dtype, options)
         ]
         filled_ids = with_fill(ids, never_found, fill_value, options)
-        return within_memory(op, [filled_ids], *arrays.inputs(), *columns)[0]
+        return within_memory(op, [filled_ids], *arrays.inputs(), *given.arrays)[0]
 
     def reserve(self, capacity: int, stream: StreamOrDevice = None) -> "KeyTable":
         """Returns a table with the same keys, and room for at least `capacity` in all.
@@ -258,10 +261,16 @@ class KeyTable(tuple[Any, ...]):
             self._most_keys = _checked_size(op, *counts, arrays.capacity)
         return self._most_keys
 
-    def _as_columns(self, name: str, given: object, options: Options) -> list[mx.array]:
-        return as_matching_columns(
-            name, given, "The table", self._arrays.dtype_markers, options
-        )
+    def _converted(
+        self, name: str, values: object, options: Options
+    ) -> tuple[Keys, list[mx.Dtype]]:
+        """Returns the keys, and the table's dtype for each of their arrays."""
+        dtypes = [column.dtype for column in self._arrays.columns]
+        width = len(dtypes) if isinstance(self._arrays.dtype_markers, tuple) else None
+        keys = as_matching_keys(name, values, "The table", width, options)
+        if keys.is_matrix and len(set(dtypes)) == 1:
+            return keys, dtypes[:1]
+        return keys.as_columns(options.stream), dtypes
 
 
 def _options(op: str, stream: StreamOrDevice) -> Options:
@@ -330,10 +339,9 @@ def _checked_size(
     )
 
 
-def _as_batch(columns: list[mx.array], arrays: _Arrays, options: Options) -> mx.array:
-    dtype = arrays.keys.dtype
-    cast = [column.astype(dtype, stream=options.stream) for column in columns]
-    return within_memory(options.op, [key_matrix(cast, options)], *columns)[0]
+def _as_batch(keys: Keys, arrays: _Arrays, options: Options) -> mx.array:
+    cast = keys.cast([arrays.keys.dtype] * len(keys.arrays), options.stream)
+    return within_memory(options.op, [key_matrix(cast, options)], *keys.arrays)[0]
 
 
 def _appended(

@@ -13,8 +13,9 @@ from .._core.options import Options, checked_flag, checked_options
 from .._core.types import StreamOrDevice, Values
 from .._dispatch.calls import gather
 from .key_columns import (
-    as_key_vectors,
-    as_matching_columns,
+    Keys,
+    as_key_list,
+    as_matching_keys,
     common_dtype,
     is_columns,
     key_matrix,
@@ -25,7 +26,7 @@ from .key_columns import (
 class Groups(NamedTuple):
     """The result of `group`. All but the keys are int32."""
 
-    # The key of each group. It is a tuple of columns if the argument was.
+    # The key of each group. It is a matrix, or a tuple of columns, if the argument was.
     keys: mx.array | tuple[mx.array, ...]
     # The group of each row.
     ids: mx.array
@@ -46,7 +47,8 @@ def group(
     """Numbers the distinct keys, so that the segment ops can reduce by key.
 
     Args:
-        keys: A vector of integers or bools, or a tuple of such columns.
+        keys: A vector of integers or bools, a tuple of such columns, or a matrix with a
+            key in each row.
         size: The length of the result's `keys` and `first`. The call is then lazy.
             Unused places have `fill_value` as their key, and -1 as their first row. Any
             further groups are left out, and their rows have ids of `size` or more. By
@@ -68,11 +70,12 @@ def group(
     op = "group"
     options = checked_options(op, stream=stream, has_fixed_shapes=True)
     stream = _ext.checked_stream(op, stream)
-    columns = as_key_vectors(keys, options)
-    fills = _checked_fills(fill_value, columns, options)
+    listed = as_key_list(keys, options)
+    columns = listed.arrays
+    fills = _checked_fills(fill_value, listed, options)
     room = len(columns[0]) if size is None else checked_size(op, "size", size)
     sort = checked_flag(op, "sort", sort)
-    matrix = key_matrix(columns, options)
+    matrix = key_matrix(listed, options)
     # The GPU can plan a much smaller sort once the groups are counted.
     sorts_later = sort and size is None and stream.device.type == mx.gpu
     ids, first, count = _ext.group(matrix, room, sort and not sorts_later, stream)
@@ -97,24 +100,23 @@ def group(
 
 
 def _checked_fills(
-    fill_value: object, columns: list[mx.array], options: Options
+    fill_value: object, keys: Keys, options: Options
 ) -> list[mx.array] | None:
     if fill_value is None:
         return None
     op = options.op
-    given = (
-        fill_value if isinstance(fill_value, tuple) else (fill_value,) * len(columns)
-    )
-    if len(given) != len(columns):
+    given = fill_value if isinstance(fill_value, tuple) else (fill_value,) * keys.width
+    if len(given) != keys.width:
         raise ValueError(
             f"[{op}] A fill_value of length {len(given)} does not suit keys with "
-            f"{len(columns)} columns. Pass one int, or one for each column."
+            f"{keys.width} columns. Pass one int, or one for each column."
         )
+    fills = [checked_int(op, "fill_value", fill) for fill in given]
     return [
-        Converter("fill_value", column.dtype, options).array(
-            checked_int(op, "fill_value", fill)
+        Converter("fill_value", array.dtype, options).array(fill)
+        for array, fill in zip(
+            keys.arrays, [fills] if keys.is_matrix else fills, strict=True
         )
-        for column, fill in zip(columns, given, strict=True)
     ]
 
 
@@ -147,9 +149,10 @@ def lookup(
     """The first row of `keys` that equals each query, as int32.
 
     Args:
-        keys: A vector of integers or bools, or a tuple of such columns.
-        queries: The keys to find, in any shape and with as many columns. They are
-            compared by value, whatever their dtype.
+        keys: A vector of integers or bools, a tuple of such columns, or a matrix with a
+            key in each row.
+        queries: The keys to find, in any shape. If keys have columns, those are a tuple
+            or the last axis. They are compared by value, whatever their dtype.
         stream: The stream or device to run on.
         fill_value: What a query that is not found gives. As an index, -1 is the last
             row. To have `at` drop such queries, pass `len(keys)`.
@@ -162,18 +165,21 @@ def lookup(
     options = checked_options(op, stream=stream, has_fixed_shapes=True)
     stream = _ext.checked_stream(op, stream)
     fill_value = checked_int32(op, "fill_value", fill_value)
-    key_columns = as_key_vectors(keys, options)
-    query_columns = as_matching_columns("queries", queries, "keys", keys, options)
-    key_parts, query_parts, never_found = [], [], []
-    for key, query in zip(key_columns, query_columns, strict=True):
-        dtype = common_dtype(key, query)
-        key_parts.append(key.astype(dtype, stream=stream))
-        query_parts.append(query.astype(dtype, stream=stream))
-        if dtype == mx.int64 and mx.uint64 in (key.dtype, query.dtype):
-            # With the top bit set, the same bits are different values in the two.
-            never_found.append(mx.less(query_parts[-1], 0, stream=stream))
-    rows = _ext.lookup(
-        key_matrix(key_parts, options), key_matrix(query_parts, options), stream
-    )
+    listed = as_key_list(keys, options)
+    width = listed.width if listed.is_matrix or is_columns(keys) else None
+    wanted = as_matching_keys("queries", queries, "keys", width, options)
+    given = [*listed.arrays, *wanted.arrays]
+    if listed.is_matrix != wanted.is_matrix:
+        listed, wanted = listed.as_columns(stream), wanted.as_columns(stream)
+    pairs = list(zip(listed.arrays, wanted.arrays, strict=True))
+    dtypes = [common_dtype(*pair) for pair in pairs]
+    listed, wanted = listed.cast(dtypes, stream), wanted.cast(dtypes, stream)
+    # With the top bit set, the same bits are different values in int64 and uint64.
+    never_found = [
+        wanted.for_each_key(mx.less(cast, 0, stream=stream), stream)
+        for cast, (key, query) in zip(wanted.arrays, pairs, strict=True)
+        if cast.dtype == mx.int64 and mx.uint64 in (key.dtype, query.dtype)
+    ]
+    rows = _ext.lookup(key_matrix(listed, options), key_matrix(wanted, options), stream)
     rows = with_fill(rows, never_found, fill_value, options)
-    return within_memory(op, [rows], *key_columns, *query_columns)[0]
+    return within_memory(op, [rows], *given)[0]

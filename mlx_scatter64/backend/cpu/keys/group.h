@@ -3,7 +3,7 @@
 #pragma once
 
 #include "mlx_scatter64/backend/common/key_table.h"
-#include "mlx_scatter64/backend/cpu/indexing/loop_nest.h"
+#include "mlx_scatter64/backend/cpu/keys/sort.h"
 
 namespace mlx_scatter64::cpu {
 
@@ -12,37 +12,22 @@ struct KeyColumns {
   explicit KeyColumns(const mx::array& keys)
       : data(keys.data<std::byte>()),
         rows(key_count(keys)),
-        columns(keys.shape(-1)),
-        itemsize(keys.itemsize()),
-        is_signed(mx::issubdtype(keys.dtype(), mx::signedinteger)) {}
-
-  int64_t key_bytes() const {
-    return columns * itemsize;
-  }
-
-  /** An unsigned integer in the order of the values. */
-  uint64_t key_of(int64_t row, int64_t column) const {
-    auto at = row * columns + column;
-    uint64_t bits = itemsize == 8 ? Strided<uint64_t>(data, 0, 1)[at]
-                                  : Strided<uint32_t>(data, 0, 1)[at];
-    return bits ^ uint64_t{is_signed} << (8 * itemsize - 1);
-  }
+        key_bytes(keys.shape(-1) * keys.itemsize()) {}
 
   const std::byte* data;
   int64_t rows;
-  int64_t columns;
-  int64_t itemsize;
-  bool is_signed;
+  int64_t key_bytes;
 };
 
 /** Writes the outputs of the op `group`. */
 struct GroupTask {
   KeyColumns keys;
-  bool sorts;
   int32_t* ids;
   int32_t* first;
   int64_t size;
   int32_t* count;
+  /** With none, the groups are in order of first appearance. */
+  std::vector<SortColumn> sort_by;
 
   void operator()() const;
 

@@ -1,8 +1,7 @@
-// Evaluates Group, SortKeys and Lookup on the CPU.
+// Evaluates Group and Lookup on the CPU.
 
 #include "mlx_scatter64/ops/keys.h"
 
-#include <numeric>
 #include <span>
 
 #include "mlx_scatter64/backend/cpu/keys/bitmap.h"
@@ -23,7 +22,7 @@ constexpr int64_t kRoomPerRow = 8;
 // the first. Returns the other rows that may be named in place of a first one.
 std::vector<int32_t> link_rows(const KeyColumns& keys, int32_t* earlier) {
   std::vector<int32_t> displaced;
-  with_key_list(keys.data, keys.key_bytes(), WideHash{}, [&](auto list) {
+  with_key_list(keys.data, keys.key_bytes, WideHash{}, [&](auto list) {
     FirstRows table(list, keys.rows, kRoomPerRow * keys.rows, earlier);
     displaced = table.displaced();
     parallel_each(displaced.size(), tuning::kStepsPerKey, [&](int64_t i) {
@@ -31,51 +30,6 @@ std::vector<int32_t> link_rows(const KeyColumns& keys, int32_t* earlier) {
     });
   });
   return displaced;
-}
-
-// With its first column beside a row, most comparisons need no other memory.
-struct SortEntry {
-  uint64_t key;
-  int32_t row;
-};
-
-// Sorts `count` rows by their keys, and then by their numbers.
-void sort_rows(const KeyColumns& keys, int32_t* rows, int64_t count) {
-  auto is_less = [&](SortEntry a, SortEntry b) {
-    for (int64_t i = 1; a.key == b.key && i < keys.columns; ++i) {
-      a.key = keys.key_of(a.row, i);
-      b.key = keys.key_of(b.row, i);
-    }
-    return a.key != b.key ? a.key < b.key : a.row < b.row;
-  };
-  Scratch<SortEntry> memory(count), spare_memory(count);
-  auto *entries = memory.data(), *spare = spare_memory.data();
-
-  // Threads sort a run each, and then merge pairs of runs.
-  int threads =
-      std::clamp<int64_t>(count / tuning::kSortedRun, 1, thread_limit());
-  auto start = [&](int64_t run) {
-    return std::min(count * run / threads, count);
-  };
-  parallel_for(threads, threads, [&](int64_t run, int) {
-    for (auto i = start(run); i < start(run + 1); ++i) {
-      entries[i] = {keys.key_of(rows[i], 0), rows[i]};
-    }
-    std::sort(entries + start(run), entries + start(run + 1), is_less);
-  });
-  for (int64_t runs = 1; runs < threads; runs *= 2) {
-    parallel_for(
-        (threads - 1) / (2 * runs) + 1, threads, [&](int64_t pair, int) {
-          auto begin = start(2 * pair * runs);
-          auto* middle = entries + start((2 * pair + 1) * runs);
-          auto* end = entries + start((2 * pair + 2) * runs);
-          std::merge(
-              entries + begin, middle, middle, end, spare + begin, is_less);
-        });
-    std::swap(entries, spare);
-  }
-  std::transform(
-      entries, entries + count, rows, [](SortEntry e) { return e.row; });
 }
 
 // The table holds the queries, and every key searches it.
@@ -115,7 +69,7 @@ void match(Keys keys, int64_t rows, Keys queries, int64_t count, int32_t* out) {
 }
 
 void look_up(const KeyColumns& keys, const KeyColumns& queries, int32_t* rows) {
-  with_key_list(keys.data, keys.key_bytes(), WideHash{}, [&](auto key_list) {
+  with_key_list(keys.data, keys.key_bytes, WideHash{}, [&](auto key_list) {
     auto query_list = key_list;
     query_list.data = queries.data;
     // With few queries, a table of the keys is still quicker if few of those
@@ -142,8 +96,8 @@ void GroupTask::operator()() const {
   Scratch<int32_t> memory(*count > size ? *count : 0);
   auto* first_rows = *count > size ? memory.data() : first;
   marked.list(first_rows);
-  if (sorts) {
-    sort_rows(keys, first_rows, *count);
+  if (!sort_by.empty()) {
+    sort_rows(sort_by, first_rows, *count, true);
   }
   number_groups(first_rows, displaced);
   if (*count > size) {
@@ -175,16 +129,12 @@ std::vector<double> GroupTask::scratch_bytes(int64_t rows) {
 
 } // namespace cpu
 
-// A sort has two lists, and every key may be distinct.
+// Every key may be distinct.
 std::vector<double> Group::cpu_scratch(const Arrays& inputs) const {
   int64_t rows = inputs[kKeys].shape(0);
   auto scratch = cpu::GroupTask::scratch_bytes(rows);
-  scratch.push_back(sorts_ ? 2.0 * rows * sizeof(cpu::SortEntry) : 0);
+  scratch.push_back(sorts_ ? cpu::sort_bytes(rows) : 0);
   return scratch;
-}
-
-std::vector<double> SortKeys::cpu_scratch(const Arrays& inputs) const {
-  return {2.0 * inputs[kKeys].shape(0) * sizeof(cpu::SortEntry)};
 }
 
 std::vector<double> Lookup::cpu_scratch(const Arrays& inputs) const {
@@ -199,25 +149,17 @@ std::vector<double> Lookup::cpu_scratch(const Arrays& inputs) const {
 }
 
 void Group::eval_cpu(const Arrays& inputs, Arrays& outputs) {
+  auto keys = cpu::row_contiguous(inputs[kKeys], stream());
   cpu::GroupTask task{
-      .keys = cpu::KeyColumns(cpu::row_contiguous(inputs[kKeys], stream())),
-      .sorts = sorts_,
+      .keys = cpu::KeyColumns(keys),
       .ids = allocate_output<int32_t>(outputs[kIds]),
       .first = allocate_output<int32_t>(outputs[kFirstRows]),
       .size = size_,
       .count = allocate_output<int32_t>(outputs[kGroupCount])};
+  if (sorts_) {
+    task.sort_by = cpu::columns_of({keys}, {sort_rule_of(keys.dtype())});
+  }
   cpu::dispatch(stream(), inputs, outputs[kIds], task);
-}
-
-void SortKeys::eval_cpu(const Arrays& inputs, Arrays& outputs) {
-  cpu::KeyColumns keys(cpu::row_contiguous(inputs[kKeys], stream()));
-  auto* order = allocate_output<int32_t>(outputs[kOrder]);
-  auto* places = allocate_output<int32_t>(outputs[kPlaces]);
-  cpu::dispatch(stream(), inputs, outputs[kOrder], [=] {
-    std::iota(order, order + keys.rows, 0);
-    cpu::sort_rows(keys, order, keys.rows);
-    cpu::parallel_each(keys.rows, 1, [=](int64_t i) { places[order[i]] = i; });
-  });
 }
 
 void Lookup::eval_cpu(const Arrays& inputs, Arrays& outputs) {

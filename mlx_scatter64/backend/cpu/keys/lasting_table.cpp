@@ -39,10 +39,7 @@ struct TableCall {
   /** Calls `run` with the table's KeyProbe, and the batch's KeyList. */
   void with_probe(auto run) const {
     with_key_list(
-        keys.data,
-        keys.key_bytes(),
-        WordHash{seed.get(), bits},
-        [&](auto list) {
+        keys.data, keys.key_bytes, WordHash{seed.get(), bits}, [&](auto list) {
           KeyProbe probe{
               list,
               uint32_t(keys.rows),
@@ -93,7 +90,7 @@ struct AssignTask {
   int32_t give_new_ids(const MarkedRows& unknown) const {
     int64_t count = unknown.count();
     Scratch<int32_t> row_memory(count), number_memory(count);
-    Scratch<std::byte> key_memory(count * call.batch.key_bytes());
+    Scratch<std::byte> key_memory(count * call.batch.key_bytes);
     auto *rows = row_memory.data(), *numbers = number_memory.data();
     unknown.list(rows);
     call.with_probe([&](auto, auto batch) {
@@ -106,7 +103,7 @@ struct AssignTask {
     keys.data = key_memory.data();
     keys.rows = count;
     int32_t new_keys;
-    GroupTask{keys, false, numbers, new_rows, count, &new_keys}();
+    GroupTask{keys, numbers, new_rows, count, &new_keys}();
 
     parallel_each(
         count,

@@ -107,6 +107,8 @@ constexpr double kStepsPerByte = double{kStepsPerThread} / kBytesPerThread;
 // this many entries ahead.
 constexpr int64_t kWindow = 512;
 constexpr int64_t kEntriesAhead = 16;
+// Equal values are written without a branch, up to this many in a row.
+constexpr int64_t kShortRun = 8;
 // Threads share a segment that is longer than this.
 constexpr int64_t kSharedSegment = 8 * kWindow;
 // A call with plain ids groups them if it has rows of at least kGroupedRow, at
@@ -130,7 +132,13 @@ constexpr int64_t kKeysAhead = 64;
 constexpr int kKeySteps = 32;
 // From this many keys on, threads share their insertion, and so need atomics.
 constexpr int64_t kSharedKeys = 3 << 15;
-// The distinct keys that repay a thread for sorting them.
-constexpr int64_t kSortedRun = 4096;
+
+// The rows that repay a thread for sorting them.
+constexpr int64_t kSortedPerThread = 1 << 14;
+// The widest digit of the sort, and the longest bucket that needs no other.
+constexpr int kMostDigitBits = 12;
+constexpr int64_t kInsertionSort = 24;
+// The sorted entries that a thread finishes at a time.
+constexpr int64_t kSortedPart = 1 << 12;
 
 } // namespace mlx_scatter64::cpu::tuning

@@ -1,4 +1,4 @@
-// Evaluates the primitives that go between ids and offsets.
+// Evaluates GroupEntries, which turns ids into offsets and an order.
 
 #include "mlx_scatter64/backend/cpu/indexing/prefetch.h"
 #include "mlx_scatter64/backend/cpu/runtime/scratch.h"
@@ -70,34 +70,6 @@ void group_item(
   });
 }
 
-template <typename Offset>
-void clean_item(const Offset* given, int64_t count, int32_t* out) {
-  Offset most = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    most = std::max(most, given[i]);
-    out[i] = std::min<Offset>(most, INT32_MAX);
-  }
-}
-
-void expand_span(const EntryArrays& call, Span places, uint32_t* ids) {
-  auto* ends = call.data<uint32_t>(kTargetOffsets) + 1;
-  uint32_t segment = std::partition_point(
-                         ends,
-                         ends + call.targets,
-                         [&](int64_t end) { return end <= places.begin; }) -
-      ends;
-  auto fill_up_to = [&](int64_t end, uint32_t id) {
-    for (end = std::min(end, places.end); places.begin < end; ++places.begin) {
-      ids[places.begin] = id;
-    }
-  };
-  fill_up_to(call.offset(0), call.targets);
-  for (; segment < call.targets && places.size() > 0; ++segment) {
-    fill_up_to(ends[segment], segment);
-  }
-  fill_up_to(places.end, call.targets);
-}
-
 } // namespace
 } // namespace cpu
 
@@ -123,34 +95,6 @@ void GroupEntries::eval_cpu(const Arrays& inputs, Arrays& outputs) {
           wraps,
           chunks,
           {offsets + item * (call.targets + 1), order + first, ids + first});
-    });
-  });
-}
-
-void CleanOffsets::eval_cpu(const Arrays& inputs, Arrays& outputs) {
-  cpu::EntryArrays call(call_of(inputs));
-  auto* out = allocate_output<int32_t>(outputs[0]);
-  int64_t count = inputs[0].shape(1);
-  cpu::dispatch(stream(), inputs, outputs[0], [=, dtype = inputs[0].dtype()] {
-    cpu::parallel_each(call.batch, count, [&](int64_t item) {
-      auto clean = [&]<typename T>(T) {
-        auto* given = call.data<T>(kTargetOffsets);
-        cpu::clean_item(given + item * count, count, out + item * count);
-      };
-      dtype == mx::int32        ? clean(int32_t{})
-          : dtype == mx::uint32 ? clean(uint32_t{})
-          : dtype == mx::int64  ? clean(int64_t{})
-                                : clean(uint64_t{});
-    });
-  });
-}
-
-void ExpandOffsets::eval_cpu(const Arrays& inputs, Arrays& outputs) {
-  cpu::EntryArrays call(call_of(inputs));
-  auto* ids = allocate_output<uint32_t>(outputs[0]);
-  cpu::dispatch(stream(), inputs, outputs[0], [=] {
-    cpu::parallel_spans(call.batch, call.entries, 1, [&](auto item, auto own) {
-      cpu::expand_span(call.item(item), own, ids + item * call.entries);
     });
   });
 }

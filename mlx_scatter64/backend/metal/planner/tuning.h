@@ -76,8 +76,10 @@ constexpr int kGroupedElements = 1 << 17;
 constexpr int kGroupedSegment = 2;
 // A dot product takes more lanes while each keeps this many columns.
 constexpr int kDottedColumns = 16;
-// Up to this many tiles of offsets are cleaned in one pass.
+// Up to this many tiles of offsets or counts are scanned in one pass, and up to
+// the second number in two.
 constexpr int kRereadOffsetTiles = 17;
+constexpr int kRereadOffsetTotals = 257;
 // A pass over segments numbers its threads in 32 bits.
 constexpr int kPassThreads = 1 << 30;
 

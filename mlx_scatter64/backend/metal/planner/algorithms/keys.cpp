@@ -5,6 +5,7 @@
 #include "mlx_scatter64/backend/metal/planner/algorithms/key_table.h"
 #include "mlx_scatter64/backend/metal/planner/algorithms/sort.h"
 #include "mlx_scatter64/backend/metal/planner/scatter/builder.h"
+#include "mlx_scatter64/ops/sort.h"
 
 namespace mlx_scatter64 {
 
@@ -41,7 +42,8 @@ Buffer sort_first_rows(Plan& plan, const mx::array& keys, Buffer bitmap) {
       ListRowsToSort,
       tiles.count,
       {written(list.entries), bitmap, params_of(tiles), list_of(tiles, 0, 0)});
-  plan_sort_of_rows(plan, list, keys, kKeysBuffer, true);
+  plan_sort_of_rows(
+      plan, list, keys, kKeysBuffer, sort_rule_of(keys.dtype()), true);
   return list.entries;
 }
 
@@ -88,23 +90,6 @@ Plan Group::plan(const Arrays& inputs) const {
        numbers,
        numbers,
        Operation{.element_bytes = kWordBytes}});
-  return plan;
-}
-
-Plan SortKeys::plan(const Arrays& inputs) const {
-  uint32_t rows = inputs[kKeys].shape(0);
-  Plan plan;
-  EntryList list{add_entries(plan, rows), add_entries(plan, rows), rows, rows};
-  plan_sort_of_rows(plan, list, inputs[kKeys], kKeysBuffer, false);
-  plan.for_items(
-          NumberSortedRows,
-          rows,
-          {written(output_buffer(kOrder)),
-           list.entries,
-           rows,
-           ListParams{rows},
-           written(output_buffer(kPlaces))})
-      .load_in_batches();
   return plan;
 }
 

@@ -2,9 +2,13 @@
 
 #include <utility>
 
-namespace mlx_scatter64::metal {
+#include "mlx_scatter64/ops/sort.h"
 
-using enum KernelId;
+namespace mlx_scatter64 {
+
+using enum metal::KernelId;
+
+namespace metal {
 
 Buffer add_entries(Plan& plan, int64_t most) {
   auto unit = most <= tuning::kShortSort ? 1 : int{kSortTileSize};
@@ -50,38 +54,54 @@ void plan_sort_of_rows(
     EntryList& list,
     const mx::array& keys,
     Buffer key_buffer,
+    SortRule rule,
     bool has_list) {
-  uint32_t column_words = keys.itemsize() / kWordBytes;
-  KeyColumnParams params{
-      column_words * keys.shape(1),
-      column_words,
-      mx::issubdtype(keys.dtype(), mx::signedinteger)};
+  KeyMatrixParams params{rule, uint32_t(keys.shape(1)), has_list};
+  int bytes = keys.itemsize(), by_size = std::countr_zero(keys.itemsize());
   auto& [entries, spare, count, most] = list;
   if (most <= tuning::kShortSort) {
     plan.for_simd_groups(
-        SortFewRows,
+        std::array{
+            SortFewRows8, SortFewRows16, SortFewRows32, SortFewRows64}[by_size],
         most,
-        {written(spare),
-         entries,
-         count,
-         key_buffer,
-         params,
-         uint32_t{has_list}});
+        {written(spare), entries, count, key_buffer, params});
     return std::swap(entries, spare);
   }
-  for (auto word = params.key_words; word-- > 0;) {
-    plan.for_items(
-            LoadSortKeys,
-            most,
-            {written(entries),
-             count,
-             key_buffer,
-             params,
-             uint32_t{std::exchange(has_list, true)},
-             word})
-        .load_in_batches();
-    plan_sort(plan, list, 8 * kWordBytes);
+  auto load = std::array{
+      LoadSortKeys8, LoadSortKeys16, LoadSortKeys32, LoadSortKeys64}[by_size];
+  for (auto column = params.columns; column-- > 0;) {
+    for (KeyWord word{column}; word.is_high * kWordBytes < bytes;
+         ++word.is_high) {
+      plan.for_items(
+              load, most, {written(entries), count, key_buffer, params, word})
+          .load_in_batches();
+      params.has_list = true;
+      plan_sort(plan, list, 8 * std::min<int>(bytes, kWordBytes));
+    }
   }
 }
 
-} // namespace mlx_scatter64::metal
+} // namespace metal
+
+metal::Plan SortRows::plan(const Arrays& inputs) const {
+  using namespace metal;
+  uint32_t rows = inputs[0].shape(0);
+  Plan plan;
+  EntryList list{add_entries(plan, rows), add_entries(plan, rows), rows, rows};
+  int last = inputs.size() - 1;
+  for (int n = last; n >= 0; --n) {
+    plan_sort_of_rows(
+        plan, list, inputs[n], input_buffer(n), spec_.rules[n], n < last);
+  }
+  Arguments arguments{written(output_buffer(kOrder)), list.entries};
+  if (spec_.gives_places) {
+    arguments.insert(
+        arguments.end(),
+        {rows, ListParams{rows}, written(output_buffer(kPlaces))});
+  }
+  auto id = spec_.gives_places ? NumberSortedRows : ListSortedRows;
+  plan.for_items(id, rows, arguments).load_in_batches();
+  return plan;
+}
+
+} // namespace mlx_scatter64

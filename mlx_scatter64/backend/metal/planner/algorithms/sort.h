@@ -28,6 +28,7 @@ void plan_sort_of_rows(
     EntryList& list,
     const mx::array& keys,
     Buffer key_buffer,
+    SortRule rule,
     bool has_list);
 
 } // namespace mlx_scatter64::metal

@@ -135,6 +135,60 @@ ReducingKernel kernel_for(const SegmentLayout& layout) {
   return {CompareIntegers1, CompareIntegers4, kPairWords};
 }
 
+// The two kernels of offsets.metal, for one kind of scan.
+struct ScanKernels {
+  KernelId total_tiles;
+  KernelId scan;
+};
+
+void add_scan(
+    Plan& plan,
+    ScanKernels kernels,
+    int64_t batch,
+    OffsetParams params,
+    Buffer given,
+    Buffer result) {
+  params.tiles = tiles_to_cover(params.length, kOffsetTileSize);
+  int64_t tiles = batch * params.tiles;
+  // With no totals, the kernel does not read this.
+  auto totals = given;
+  if (params.tiles > tuning::kRereadOffsetTiles) {
+    totals = plan.add_scratch(tiles * kWordBytes);
+    plan.for_simd_groups(
+        kernels.total_tiles, tiles, {written(totals), given, params});
+    params.joined_totals = params.tiles;
+  }
+  if (params.tiles > tuning::kRereadOffsetTotals) {
+    // Once the totals are scanned too, a tile needs only the one before it.
+    auto scanned = plan.add_scratch(tiles * kWordBytes);
+    OffsetParams of_totals{.length = params.tiles, .element_bytes = kWordBytes};
+    add_scan(plan, kernels, batch, of_totals, totals, scanned);
+    totals = scanned;
+    params.joined_totals = 1;
+  }
+  auto& pass = plan.for_threads(
+      kernels.scan,
+      tiles * kOffsetThreads,
+      {written(result), given, params, totals});
+  pass.threads = kOffsetThreads;
+  pass.needs_all_threads = true;
+}
+
+Plan plan_offsets(
+    const mx::array& integers,
+    ScanKernels kernels,
+    uint32_t leading_zeros) {
+  OffsetParams params{
+      .length = uint32_t(integers.shape(1)),
+      .element_bytes = uint32_t(integers.itemsize()),
+      .is_signed = mx::issubdtype(integers.dtype(), mx::signedinteger),
+      .leading_zeros = leading_zeros};
+  Plan plan;
+  add_scan(
+      plan, kernels, integers.shape(0), params, input_buffer(0), kResultBuffer);
+  return plan;
+}
+
 } // namespace
 
 bool metal::grouping_pays(const SegmentLayout& layout) {
@@ -183,39 +237,24 @@ Plan GroupEntries::plan(const Arrays& inputs) const {
 }
 
 Plan CleanOffsets::plan(const Arrays& inputs) const {
-  auto& offsets = inputs[0];
-  OffsetParams params{
-      uint32_t(offsets.shape(1)),
-      uint32_t(tiles_to_cover(offsets.shape(1), kOffsetTileSize)),
-      uint32_t(offsets.itemsize()),
-      mx::issubdtype(offsets.dtype(), mx::signedinteger)};
-  int64_t tiles = int64_t{offsets.shape(0)} * params.tiles;
-  Plan plan;
-  uint32_t has_maxima = params.tiles > tuning::kRereadOffsetTiles;
-  Argument maxima = 0u;
-  if (has_maxima) {
-    maxima = plan.add_scratch(tiles * kWordBytes);
-    plan.for_simd_groups(
-        FindTileMaxima,
-        tiles,
-        {written(*maxima.buffer), input_buffer(0), params});
-  }
-  auto& pass = plan.for_threads(
-      CleanOffsetTiles,
-      tiles * kOffsetThreads,
-      {written(kResultBuffer), input_buffer(0), params, maxima, has_maxima});
-  pass.threads = kOffsetThreads;
-  pass.needs_all_threads = true;
-  return plan;
+  return plan_offsets(inputs[0], {FindTileMaxima, ScanMaxima}, 0);
+}
+
+Plan SumCounts::plan(const Arrays& inputs) const {
+  return plan_offsets(inputs[0], {SumTilesOfCounts, ScanSums}, 1);
 }
 
 Plan ExpandOffsets::plan(const Arrays& inputs) const {
   SegmentPlan plan(call_of(inputs));
+  int64_t entries = plan.layout.entries;
+  uint32_t steps = std::min(
+      steps_to_fill(entries * plan.layout.batch),
+      tiles_to_cover(entries, kSimdWidth));
   plan.for_units(
       FindSegments,
-      plan.layout.entries,
-      1,
-      {written(kResultBuffer)},
+      tiles_to_cover(entries, steps * kSimdWidth),
+      kSimdWidth,
+      {written(kResultBuffer), steps},
       {kTargetOffsets});
   return plan;
 }
