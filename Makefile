@@ -104,8 +104,8 @@ torch-scatter: setup .venv/torch_scatter
 RECORD := $(BIN)/python benchmarks/record.py
 
 bench: setup .venv/peers .venv/torch_scatter
-	$(RECORD) bench cpu_peers cpu_everyday cpu_ops cpu_costs cpu_keys cpu_tables cpu_graphs \
-	  cpu_fused cpu_dtypes cpu_float_sums across_ranks patch_cost keras_cost
+	$(RECORD) bench cpu_peers cpu_everyday cpu_ops cpu_costs cpu_keys cpu_sorts cpu_tables \
+	  cpu_graphs cpu_fused cpu_dtypes cpu_float_sums across_ranks patch_cost keras_cost
 ifdef SIMULATOR
 	$(RECORD) bench gpu_counts gpu_sums gpu_ordered gpu_graphs gpu_key_tables \
 	  --python '$(ON_GPU)'
@@ -133,9 +133,11 @@ m1: m1-setup
 	  tests/simulator/test_m1.py tests/kernels/test_kernels.py \
 	  tests/kernels/test_paths.py tests/kernels/test_fixed_point.py \
 	  tests/kernels/test_runs.py tests/kernels/test_float_sum.py tests/kernels/test_sort.py \
-	  tests/ops/test_fused_segments.py tests/ops/test_grouped.py tests/ops/test_key_table.py
+	  tests/ops/test_fused_segments.py tests/ops/test_grouped.py tests/ops/test_key_table.py \
+	  tests/ops/test_argsort.py tests/ops/test_repeat.py
 	$(if $(BASE),$(ON_GPU) --m1 benchmarks/m1_counts.py --base '$(BASE)', \
-	  $(RECORD) m1 m1_counts m1_segments gpu_keys gpu_key_tables --python '$(ON_GPU) --m1')
+	  $(RECORD) m1 m1_counts m1_segments gpu_keys gpu_sorts gpu_key_tables \
+	    --python '$(ON_GPU) --m1')
 
 # MLX=oldest or MLX=newest links against only that release.
 macos-link: .venv/installed

@@ -21,7 +21,6 @@ import metalsim
 import mlx_scatter64 as s64
 from metalsim import stock
 from metalsim.bench import UPDATES
-from mlx_scatter64._cli.bench.sorts import our_sort
 from mlx_scatter64._cli.check.cases import cases
 from mlx_scatter64._cli.check.command import describe_mismatch
 from mlx_scatter64._ext import metal_plan
@@ -79,7 +78,7 @@ def figures_of(counters: metalsim.Counters, call: Call) -> Figures:
 def our_results(call: Call, *arrays: mx.array) -> tuple[mx.array, ...]:
     x, index, updates = arrays
     if call.method == "sort":
-        return (our_sort(updates),)
+        return (s64.argsort(updates),)
     if call.method == "atomic_add":
         return s64.atomic_add(x, index, updates)
     if call.method == "segment_sum":

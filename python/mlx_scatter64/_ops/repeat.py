@@ -13,6 +13,7 @@ from .._core.messages import describe
 from .._core.options import Options, checked_options
 from .._core.shapes import MAX_LENGTH
 from .._core.types import StreamOrDevice, Values
+from .._indexing.bounds import as_unsigned
 
 
 def repeat(
@@ -51,14 +52,15 @@ def repeat(
     axis = checked_axis(op, 0 if axis is None else axis, array.shape)
     fill = _as_fill(fill_value, array.dtype, options)
     lengths = _as_counts(counts, array.shape[axis], options)
-    offsets = _ext.offsets_of_counts(lengths, stream)
     if size is not None:
         size = checked_size(op, "size", size)
+        offsets = _ext.offsets_of_counts(lengths, stream)
     elif isinstance(counts, int) or is_numpy(counts, "integer"):
-        count = checked_int(op, "counts", counts)
-        size = _checked_total(count, count * len(lengths))
+        offsets, size = _equal_runs(
+            checked_int(op, "counts", counts), len(lengths), stream
+        )
     else:
-        size = _evaluated_total(lengths, offsets, options)
+        offsets, size = _evaluated_runs(lengths, stream)
     result = _ext.repeat(array, offsets, fill, axis, size, stream)
     return within_memory(op, [result], x, counts, fill_value)[0]
 
@@ -94,29 +96,40 @@ def _as_counts(counts: object, rows: int, options: Options) -> mx.array:
     return mx.broadcast_to(array, (rows,), stream=options.stream)
 
 
-def _evaluated_total(counts: mx.array, offsets: mx.array, options: Options) -> int:
-    if counts.size == 0:
-        return 0
-    stream = options.stream
-    total = mx.split(offsets, [len(counts)], stream=stream)[1]
-    is_signed = mx.issubdtype(counts.dtype, mx.signedinteger)
-    least = mx.min(counts, stream=stream) if is_signed else total
+def _equal_runs(count: int, rows: int, stream: mx.Stream) -> tuple[mx.array, int]:
+    """The offsets of the runs, and their total."""
+    total = count * rows
+    if count < 0 or total > _ext.MAX_ROWS:
+        raise _count_error(count, total)
+    numbers = mx.arange(
+        checked_size("repeat", "the number of rows", rows + 1), stream=stream
+    )
+    return mx.multiply(numbers, min(count, total), stream=stream), total
+
+
+def _evaluated_runs(counts: mx.array, stream: mx.Stream) -> tuple[mx.array, int]:
+    """The offsets of the runs, and their total."""
+    # As unsigned, a negative count takes the total past the limit. So one pass finds
+    # both errors.
+    offsets = _ext.offsets_of_counts(as_unsigned(counts, stream), stream)
+    last = mx.split(offsets, [len(counts)], stream=stream)[1]
     need = "With no size, the size depends on the counts"
-    evaluate(options.op, [least, total], [counts], need, "pass size")
-    return _checked_total(int(least.item()), int(total.item()))
-
-
-def _checked_total(least: int, total: int) -> int:
-    if least < 0:
-        raise ValueError(
-            f"[repeat] Cannot repeat a row {least} times. Correct that count, or pass "
-            "size to have it taken as 0."
-        )
+    evaluate("repeat", [last], [counts], need, "pass size")
+    total = int(last)
     if total > _ext.MAX_ROWS:
         # The offsets stop rising there.
         figure = f"{total} or more" if total == MAX_LENGTH else total
-        raise ValueError(
-            f"[repeat] The counts add up to {figure}, past the limit of "
-            f"{_ext.MAX_ROWS} rows. Split the call, or pass size to cut it short."
+        raise _count_error(int(mx.min(counts, stream=stream)), figure)
+    return offsets, total
+
+
+def _count_error(least: int, total: object) -> ValueError:
+    if least < 0:
+        return ValueError(
+            f"[repeat] Cannot repeat a row {least} times. Correct that count, or pass "
+            "size to have it taken as 0."
         )
-    return total
+    return ValueError(
+        f"[repeat] The counts add up to {total}, past the limit of {_ext.MAX_ROWS} "
+        "rows. Split the call, or pass size to cut it short."
+    )

@@ -1,13 +1,15 @@
-"""Runs the *stock* scatter kernel: the one that MLX itself ships.
+"""Runs the *stock* kernels for a scatter and a sort: those that MLX itself ships.
 
-It is assembled and dispatched as MLX's host code does. It calibrates the simulator,
-and is the baseline for instruction counts.
+They are assembled and dispatched as MLX's host code does. They calibrate the simulator,
+and are the baseline for instruction counts.
 """
 
 import re
+from typing import Any
 
 import mlx.core as mx
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _host as host  # type: ignore[attr-defined]
 from .mlx_sources import include_folder, inlined
@@ -69,3 +71,55 @@ def scatter(
         (group_width, THREADS // group_width, 1),
     )
     host.synchronize()
+
+
+def argsort(keys: mx.array) -> NDArray[np.uint32]:
+    """MLX's merge sort of a vector that fills several blocks, without its last copy."""
+    size, element = len(keys), TYPES[str(keys.dtype).rpartition(".")[2]]
+    threads, per_thread = (256 if keys.itemsize > 4 else 512), 4
+    blocks = -(-size // (threads * per_thread))
+    # Clang cannot construct the constant for complex keys, which is not used here.
+    source = re.sub(
+        r"(?s)template <>\s*struct Init<complex64_t>.*?};",
+        "",
+        inlined("utils.h", "sort.h"),
+    )
+
+    def dispatch(
+        kernel: str, inputs: list[mx.array], outputs: list[mx.array], *constants: Any
+    ) -> None:
+        """The arrays come first among its arguments, in this order."""
+        name = f"{kernel}_{element}"
+        instance = f"{kernel}<{element}, uint, true, {threads}, {per_thread}>"
+        host.set_pipeline(
+            name,
+            f'{source}template [[host_name("{name}")]] [[kernel]] '
+            f"decltype({instance}) {instance};",
+        )
+        is_partition = kernel == "mb_block_partition"
+        arrays = outputs + inputs if is_partition else inputs + outputs
+        for binding, array in enumerate(arrays):
+            is_output = any(array is output for output in outputs)
+            (host.set_output_array if is_output else host.set_input_array)(
+                array, binding
+            )
+        for binding, value in enumerate(constants, start=len(arrays)):
+            host.set_bytes(value.tobytes(), binding)
+        grid = (1, min(blocks + 1, THREADS)) if is_partition else (blocks, threads)
+        host.dispatch_threadgroups((grid[0], 1, 1), (grid[1], 1, 1))
+
+    def zeros(length: int, dtype: Any) -> mx.array:
+        return mx.array(np.zeros(length, dtype))
+
+    # Each list is its keys and their indices.
+    lists = [[zeros(size, np.asarray(keys).dtype), zeros(size, "u4")] for _ in range(2)]
+    partitions = zeros(blocks + 1, "u4")
+    # The length and stride of the axis, and then no other axes.
+    dispatch("mb_block_sort", [keys], lists[0], *np.int32([size, 1, 0, 0]), np.int64(1))
+    for level in range(1, (blocks - 1).bit_length() + 1):
+        sizes = np.int32([size, 2**level, blocks])
+        dispatch("mb_block_partition", lists[0], [partitions], *sizes)
+        dispatch("mb_block_merge", [partitions, *lists[0]], lists[1], *sizes)
+        lists.reverse()
+    host.synchronize()
+    return np.array(lists[0][1])

@@ -1,9 +1,5 @@
-// A radix sort that starts from the most significant digit.
-//
-// It sorts *entries* of 64 bits. An entry has the number of a row in its low
-// bits, and above them a *prefix* of the row's key. The prefix takes from each
-// column only the bits that its values span, so it often holds the whole key.
-// Otherwise, rows that tie on one prefix get another, from the rest of the key.
+// A radix sort of the entries of sort_entries.h, from their most significant
+// digit. Rows that tie on one prefix get another, from the rest of their keys.
 //
 // A *part* is a range of entries that are in their final place as a whole. Each
 // step turns one part into smaller ones, or writes its rows to the result.
@@ -12,21 +8,17 @@
 
 #include "mlx_scatter64/backend/cpu/keys/sort.h"
 
-#include <bit>
-#include <numeric>
-#include <span>
-
-#include "mlx_scatter64/backend/cpu/indexing/functors.h"
+#include "mlx_scatter64/backend/cpu/indexing/prefetch.h"
+#include "mlx_scatter64/backend/cpu/keys/sort_entries.h"
 #include "mlx_scatter64/backend/cpu/runtime/scratch.h"
-#include "mlx_scatter64/backend/cpu/runtime/threads.h"
 #include "mlx_scatter64/backend/cpu/scatter/task.h"
 
 namespace mlx_scatter64 {
 
 namespace cpu {
-namespace {
 
-using Entry = uint64_t;
+namespace sorting {
+namespace {
 
 enum class Stage : uint8_t {
   // Its rows have no prefix yet, or have tied on their last one.
@@ -42,7 +34,7 @@ struct Part {
   // The first column in which rows with one prefix may still differ.
   int32_t column;
   Stage stage;
-  // Which of the two lists has its entries.
+  // Which of the two lists has its entries. Its range of the other is unused.
   bool list;
 
   int64_t size() const {
@@ -54,24 +46,9 @@ struct Part {
   }
 };
 
-using Parts = std::vector<Part>;
-
-// Calls `loop(key_of)`, where `key_of(row)` is the sort key of that column.
-void with_keys(const SortColumn& column, auto loop) {
-  with_bits(column.dtype, [&]<typename Bits>(Bits) {
-    Strided<Bits> elements(column.data, 0, column.stride);
-    auto rule = column.rule;
-    if (rule.infinity != 0) {
-      loop([=](int64_t row) { return sort_key<true>(elements[row], rule); });
-    } else {
-      loop([=](int64_t row) { return sort_key<false>(elements[row], rule); });
-    }
-  });
-}
-
 void insertion_sort(Entry* entries, int64_t count) {
-  // The greatest so far stays in a register, so that a move by one place takes
-  // no branch.
+  // The two greatest so far stay in registers, so that a move by one place
+  // takes no branch.
   Entry greatest = entries[0], second = 0;
   for (int64_t i = 1; i < count; ++i) {
     Entry entry = std::min(entries[i], greatest);
@@ -89,7 +66,35 @@ void insertion_sort(Entry* entries, int64_t count) {
   entries[count - 1] = greatest;
 }
 
-struct SortTask {
+// The highest of the bits in which some entries differ.
+struct Digit {
+  Digit(Entry differences, uint64_t count) {
+    int top = std::bit_width(differences);
+    int span = top - std::countr_zero(differences);
+    // Some digits of one width should leave about one entry with each value.
+    int wanted = std::min<int>(std::bit_width(count), span);
+    int digits = (wanted - 1) / tuning::kMostDigitBits + 1;
+    int width = (wanted - 1) / digits + 1;
+    shift = top - width;
+    values = 1 << width;
+    is_last = width == span;
+  }
+
+  int64_t of(Entry entry) const {
+    return entry >> shift & (values - 1);
+  }
+
+  // From one thread's counts to the next's, so that they share no cache line.
+  int64_t pitch() const {
+    return values + 2 * tuning::kCacheLineBytes / sizeof(uint32_t);
+  }
+
+  int shift;
+  int64_t values;
+  bool is_last;
+};
+
+struct Task {
   std::span<const SortColumn> columns;
   Entry* lists[2];
   int row_bits;
@@ -97,133 +102,131 @@ struct SortTask {
 };
 
 // Takes steps, with a fixed number of threads for each.
-class Sorter : SortTask {
+class alignas(2 * tuning::kCacheLineBytes) Sorter {
  public:
-  Sorter(const SortTask& task, int threads)
-      : SortTask(task), threads_(threads) {}
+  Sorter(const Task& task, int threads) : task_(task), threads_(threads) {}
 
-  /** The parts that its steps have made. */
-  Parts parts;
-
-  void step(Part part) {
-    if (part.stage == Stage::NeedsPrefix) {
-      give_prefixes(
-          part, [entries = lists[part.list], mask = row_mask()](int64_t i) {
-            return entries[i] & mask;
-          });
-    } else if (part.stage == Stage::Unsorted) {
-      distribute(part);
-    } else {
-      finish(part);
+  /** The first step, for the first `count` rows. */
+  void start(int32_t count) {
+    Part all{.end = count};
+    auto row_at = [](int64_t place) { return place; };
+    if (!choose_prefix(all, row_at)) {
+      return;
     }
+    // To make each entry twice is quicker than to store them all.
+    distribute(all, prefix_.bits(), [&](int64_t at, int64_t end, auto visit) {
+      Entry block[tuning::kBlock];
+      for (; at < end; at += tuning::kBlock) {
+        std::span entries(block, std::min(end - at, tuning::kBlock));
+        prefix_.write(entries, at, row_at);
+        visit(entries);
+      }
+    });
   }
 
-  // `row_at(i)` is the row of entry i, which need not have been written yet.
-  void give_prefixes(Part part, auto row_at) {
-    Entry* entries = lists[part.list];
-    int room = 64 - row_bits;
-    bool is_first = true;
-    for (; part.column < std::ssize(columns) && room > 0; ++part.column) {
-      auto& column = columns[part.column];
-      auto [least, greatest] = range_of(column, part, row_at);
-      int width = std::bit_width(greatest - least);
-      if (width == 0) {
-        continue;
-      }
-      int dropped = std::max(width - room, 0);
-      room -= width - dropped;
-      with_keys(
-          column, [&, least = least, place = row_bits + room](auto key_of) {
-            for_pieces(part, [=](int, int64_t begin, int64_t end) {
-              for (auto i = begin; i < end; ++i) {
-                auto row = row_at(i);
-                entries[i] = (is_first ? row : entries[i]) |
-                    (key_of(row) - least) >> dropped << place;
-              }
-            });
-          });
-      is_first = false;
-      if (dropped > 0) {
-        break;
+  void add(Part part) {
+    parts_.push_back(part);
+  }
+
+  /** Takes steps until no part is larger than `most`, and returns those. */
+  std::vector<Part> split(int64_t most) {
+    std::vector<Part> rest;
+    while (!parts_.empty()) {
+      auto part = parts_.back();
+      parts_.pop_back();
+      if (part.size() <= most) {
+        rest.push_back(part);
+      } else if (part.stage == Stage::NeedsPrefix) {
+        give_prefixes(part);
+      } else if (part.stage == Stage::Unsorted) {
+        sort_by_digit(part);
+      } else {
+        finish(part);
       }
     }
-    if (is_first) {
-      // All of its keys are equal.
-      return write_rows(part, row_at);
+    return rest;
+  }
+
+  /** Takes every step of a part of `whole`. */
+  void sort(const Task& whole, Part part) {
+    // Any unused range will do as the second list. The same one is kept while
+    // it is long enough, so that most of that list is never touched.
+    if (part.size() > std::ssize(spare_)) {
+      spare_ = {whole.lists[!part.list] + part.begin, size_t(part.size())};
     }
-    add_bucket(part);
+    task_.lists[part.list] = whole.lists[part.list] + part.begin;
+    task_.lists[!part.list] = spare_.data();
+    task_.order = whole.order + part.begin;
+    add(part.with(0, part.size(), part.stage));
+    split(0);
   }
 
  private:
+  Pieces pieces(Part part) const {
+    return {part.begin, part.end, threads_};
+  }
+
   Entry row_mask() const {
-    return (Entry{1} << row_bits) - 1;
+    return (Entry{1} << task_.row_bits) - 1;
+  }
+
+  auto rows_of(Part part) const {
+    return [entries = task_.lists[part.list], mask = row_mask()](int64_t at) {
+      return entries[at] & mask;
+    };
   }
 
   bool has_whole_keys(Part part) const {
-    return part.column == std::ssize(columns);
+    return part.column == std::ssize(task_.columns);
   }
 
-  // Calls `run(piece, begin, end)` with a piece of the part for each thread.
-  void for_pieces(Part part, auto run) const {
-    if (threads_ == 1) {
-      return run(0, part.begin, part.end);
-    }
-    parallel_for(threads_, threads_, [&](int64_t piece, int) {
-      // A copy, so the compiler knows that no store changes what it captured.
-      auto own = run;
-      own(piece,
-          part.begin + part.size() * piece / threads_,
-          part.begin + part.size() * (piece + 1) / threads_);
+  void write_rows(Part part, auto row_at) const {
+    pieces(part).each([=, order = task_.order](int, int64_t at, int64_t end) {
+      for (; at < end; ++at) {
+        order[at] = row_at(at);
+      }
     });
   }
 
-  // Joins what `measure(begin, end)` gives for each piece.
-  auto reduce(Part part, auto measure, auto join) const {
-    if (threads_ == 1) {
-      return measure(part.begin, part.end);
+  // Returns false if it finds the rows' order on the way, and has written that.
+  bool choose_prefix(Part& part, auto row_at) {
+    prefix_.clear(task_.row_bits);
+    for (; !has_whole_keys(part) && !prefix_.is_full(); ++part.column) {
+      auto& column = task_.columns[part.column];
+      auto keys = Summary::of(column, pieces(part), row_at);
+      bool is_last = &column == &task_.columns.back();
+      if (prefix_.is_empty() && keys.descents == 0 && is_last) {
+        write_rows(part, row_at);
+        return false;
+      } else if (prefix_.is_empty() && keys.descents == part.size() - 1) {
+        write_rows(part, [=](int64_t at) {
+          return row_at(part.end - 1 - (at - part.begin));
+        });
+        return false;
+      } else if (!prefix_.add(column, keys)) {
+        break;
+      }
     }
-    std::vector<decltype(measure(0, 0))> results(threads_);
-    for_pieces(part, [&](int piece, int64_t begin, int64_t end) {
-      results[piece] = measure(begin, end);
-    });
-    return std::accumulate(results.begin(), results.end(), results[0], join);
+    return true;
   }
 
-  struct Range {
-    uint64_t least = UINT64_MAX;
-    uint64_t greatest = 0;
-
-    static Range join(Range a, Range b) {
-      return {std::min(a.least, b.least), std::max(a.greatest, b.greatest)};
+  void give_prefixes(Part part) {
+    if (choose_prefix(part, rows_of(part))) {
+      pieces(part).each([&](int, int64_t begin, int64_t end) {
+        auto* entries = task_.lists[part.list];
+        prefix_.write({entries + begin, entries + end}, begin, rows_of(part));
+      });
+      bool is_short = part.size() <= tuning::kInsertionSort;
+      part.stage = is_short ? Stage::AlmostSorted : Stage::Unsorted;
+      add(part);
     }
-  };
-
-  Range range_of(const SortColumn& column, Part part, auto row_at) const {
-    Range range;
-    with_keys(column, [&](auto key_of) {
-      auto measure = [=](int64_t begin, int64_t end) {
-        Range own;
-        for (auto i = begin; i < end; ++i) {
-          uint64_t key = key_of(row_at(i));
-          own = Range::join(own, {key, key});
-        }
-        return own;
-      };
-      range = reduce(part, measure, Range::join);
-    });
-    return range;
-  }
-
-  void add_bucket(Part part) {
-    bool is_short = part.size() <= tuning::kInsertionSort;
-    part.stage = is_short ? Stage::AlmostSorted : Stage::Unsorted;
-    parts.push_back(part);
   }
 
   // Cuts a sorted part into ones that stay in the cache. Tied rows are not
   // separated, if there is more of their keys to compare.
   void add_sorted(Part part) {
-    Entry* entries = lists[part.list];
+    Entry* entries = task_.lists[part.list];
+    auto prefix_of = [&](Entry entry) { return entry >> task_.row_bits; };
     while (part.size() > 0) {
       auto end = part.begin + std::min(part.size(), tuning::kSortedPart);
       auto ties = end;
@@ -231,121 +234,130 @@ class Sorter : SortTask {
         auto [first, last] = std::ranges::equal_range(
             entries + part.begin,
             entries + part.end,
-            entries[end] >> row_bits,
+            prefix_of(entries[end]),
             {},
-            [&](Entry entry) { return entry >> row_bits; });
+            prefix_of);
         ties = first - entries, end = last - entries;
-        parts.push_back(part.with(ties, end, Stage::NeedsPrefix));
+        add(part.with(ties, end, Stage::NeedsPrefix));
       }
       if (ties > part.begin) {
-        parts.push_back(part.with(part.begin, ties, Stage::AlmostSorted));
+        add(part.with(part.begin, ties, Stage::AlmostSorted));
       }
       part.begin = end;
     }
   }
 
-  // The bits in which a part's prefixes differ, or 0 if they are in order.
-  Entry unsorted_bits(Part part) const {
-    const Entry* entries = lists[part.list];
+  void sort_by_digit(Part part) {
+    const Entry* entries = task_.lists[part.list];
     if (std::is_sorted(entries + part.begin, entries + part.end)) {
-      return 0;
+      return add_sorted(part);
     }
-    auto measure = [=, first = entries[part.begin]](int64_t i, int64_t end) {
+    auto differences = [=, first = entries[part.begin]](
+                           int64_t at, int64_t end) {
       Entry bits = 0;
-      for (; i < end; ++i) {
-        bits |= entries[i] ^ first;
+      for (; at < end; ++at) {
+        bits |= entries[at] ^ first;
       }
       return bits;
     };
-    return reduce(part, measure, std::bit_or{}) & ~row_mask();
+    distribute(
+        part,
+        pieces(part).reduce(differences, std::bit_or{}) & ~row_mask(),
+        [=](int64_t begin, int64_t end, auto visit) {
+          visit(std::span(entries + begin, entries + end));
+        });
   }
 
-  // Moves the entries to the other list, in *buckets* by their highest digit
-  // that differs.
-  void distribute(Part part) {
-    Entry bits = unsorted_bits(part);
-    if (bits == 0) {
-      return add_sorted(part);
-    }
-    int top = std::bit_width(bits), span = top - std::countr_zero(bits);
-    // It takes this many levels of equal digits to leave about one entry in a
-    // bucket.
-    int wanted = std::min<int>(std::bit_width<uint64_t>(part.size()), span);
-    int levels = (wanted - 1) / tuning::kMostDigitBits + 1;
-    int width = (wanted - 1) / levels + 1, shift = top - width;
-    int64_t buckets = 1 << width;
-
-    const Entry* from = lists[part.list];
+  // Moves the entries to the other list, into a *bucket* for each value of a
+  // digit. `read(begin, end, visit)` calls `visit` with spans of them.
+  void distribute(Part part, Entry differences, auto read) {
+    Digit digit(differences, part.size());
+    counts_.assign(threads_ * digit.pitch(), 0);
+    // Calls `update(entry, count)` with the piece's count of each entry's
+    // digit.
+    auto for_entries = [&](auto update) {
+      pieces(part).each([&](int piece, int64_t begin, int64_t end) {
+        auto* own = counts_.data() + piece * digit.pitch();
+        read(begin, end, [=](std::span<const Entry> entries) {
+          for (auto [entry, by] = std::pair(entries.begin(), digit);
+               entry != entries.end();
+               ++entry) {
+            update(*entry, own[by.of(*entry)]);
+          }
+        });
+      });
+    };
+    for_entries([](Entry, uint32_t& count) { ++count; });
     part.list = !part.list;
-    Entry* to = lists[part.list];
-    counts_.assign(threads_ * buckets, 0);
-    uint32_t* counts = counts_.data();
-    auto digit = [=](Entry entry) { return entry >> shift & (buckets - 1); };
-    for_pieces(part, [=](int piece, int64_t i, int64_t end) {
-      for (auto* own = counts + piece * buckets; i < end; ++i) {
-        ++own[digit(from[i])];
-      }
+    place_buckets(part, digit);
+    if (digit.is_last && has_whole_keys(part)) {
+      return for_entries(
+          [order = task_.order, mask = row_mask()](Entry entry, uint32_t& at) {
+            order[at++] = entry & mask;
+          });
+    }
+    for_entries([to = task_.lists[part.list]](Entry entry, uint32_t& at) {
+      to[at++] = entry;
     });
+    if (digit.is_last) {
+      add_sorted(part);
+    }
+  }
 
-    // Each count becomes the place of its first entry. Short buckets that are
-    // adjacent make one part.
-    int64_t place = part.begin, listed = part.begin;
-    auto list_short_buckets = [&](int64_t end) {
-      if (end > listed) {
-        parts.push_back(part.with(listed, end, Stage::AlmostSorted));
+  // Replaces each count by the place of its first entry, and adds the buckets
+  // that need more sorting. Short ones that are adjacent make one part.
+  void place_buckets(Part part, Digit digit) {
+    uint32_t place = part.begin, added = part.begin;
+    auto add_up_to = [&](uint32_t end, Stage stage) {
+      if (end > added && !digit.is_last) {
+        add(part.with(std::exchange(added, end), end, stage));
       }
     };
-    bool sorts_fully = width == span;
-    for (int64_t bucket = 0, all = threads_ * buckets; bucket < buckets;
-         ++bucket) {
+    std::span counts(counts_);
+    for (int64_t bucket = 0; bucket < digit.values; ++bucket) {
       auto begin = place;
-      for (auto at = bucket; at < all; at += buckets) {
+      for (size_t at = bucket; at < counts.size(); at += digit.pitch()) {
         place += std::exchange(counts[at], place);
       }
-      if (place - begin > tuning::kInsertionSort && !sorts_fully) {
-        list_short_buckets(begin);
-        parts.push_back(part.with(begin, place, Stage::Unsorted));
-        listed = place;
+      if (place - begin > tuning::kInsertionSort) {
+        add_up_to(begin, Stage::AlmostSorted);
+        add_up_to(place, Stage::Unsorted);
       }
     }
-    for_pieces(part, [=](int piece, int64_t i, int64_t end) {
-      for (auto* own = counts + piece * buckets; i < end; ++i) {
-        to[own[digit(from[i])]++] = from[i];
-      }
-    });
-    sorts_fully ? add_sorted(part) : list_short_buckets(part.end);
-  }
-
-  void write_rows(Part part, auto row_at) const {
-    for_pieces(part, [=, order = order](int, int64_t i, int64_t end) {
-      for (; i < end; ++i) {
-        order[i] = row_at(i);
-      }
-    });
+    add_up_to(place, Stage::AlmostSorted);
   }
 
   // Tied rows are written too, and written again once they are sorted.
   void finish(Part part) {
-    Entry *entries = lists[part.list], mask = row_mask();
+    Entry *entries = task_.lists[part.list], mask = row_mask();
     insertion_sort(entries + part.begin, part.size());
-    write_rows(part, [=](int64_t i) { return entries[i] & mask; });
+    write_rows(part, rows_of(part));
     if (has_whole_keys(part)) {
       return;
     }
     auto are_tied = [=](Entry a, Entry b) { return (a ^ b) <= mask; };
+    auto& column = task_.columns[part.column];
+    int64_t row_bytes = column.stride * column.dtype.size();
     Entry *last = entries + part.begin, *end = entries + part.end, *first;
     while ((first = std::adjacent_find(last, end, are_tied)) != end) {
-      last = std::find_if_not(first, end, std::bind_front(are_tied, *first));
-      parts.push_back(
-          part.with(first - entries, last - entries, Stage::NeedsPrefix));
+      for (last = first; last != end && are_tied(*first, *last); ++last) {
+        prefetch<std::byte, false>(column.data, (*last & mask) * row_bytes);
+      }
+      add(part.with(first - entries, last - entries, Stage::NeedsPrefix));
     }
   }
 
+  Task task_;
   int threads_;
+  std::vector<Part> parts_;
+  // These are kept from step to step, to save allocating them.
+  Prefix prefix_;
   std::vector<uint32_t> counts_;
+  std::span<Entry> spare_;
 };
 
 } // namespace
+} // namespace sorting
 
 std::vector<SortColumn> columns_of(
     const Arrays& matrices,
@@ -367,44 +379,31 @@ void sort_rows(
     int32_t* order,
     int64_t count,
     bool is_listed) {
-  Scratch<Entry> memory(2 * count);
+  using namespace sorting;
+  Scratch<sorting::Entry> first(count), second(count);
   uint32_t last_row = is_listed ? order[count - 1] : count - 1;
-  SortTask task{
+  sorting::Task task{
       columns,
-      {memory.data(), memory.data() + count},
+      {first.data(), second.data()},
       int(std::bit_width(last_row)),
       order};
   int threads =
       std::clamp<int64_t>(count / tuning::kSortedPerThread, 1, thread_limit());
-  Sorter together(task, threads);
-  Part all{.end = int32_t(count)};
-  if (is_listed) {
-    together.give_prefixes(all, [=](int64_t i) -> Entry { return order[i]; });
-  } else {
-    together.give_prefixes(all, [](int64_t i) -> Entry { return i; });
-  }
 
   // The threads take each step of a large part together. Then they share out
   // the rest.
-  auto large = std::max(count / (2 * threads), threads * tuning::kSortedPart);
-  Parts rest;
-  while (!together.parts.empty()) {
-    auto part = together.parts.back();
-    together.parts.pop_back();
-    part.size() > large ? together.step(part) : rest.push_back(part);
+  Sorter together(task, threads);
+  if (is_listed) {
+    std::copy_n(order, count, first.data());
+    together.add({.end = int32_t(count), .stage = Stage::NeedsPrefix});
+  } else {
+    together.start(count);
   }
-  auto pieces =
-      std::min<int64_t>(rest.size(), threads * tuning::kPiecesPerThread);
-  parallel_for(pieces, threads, [&](int64_t piece, int) {
-    Sorter alone(task, 1);
-    for (auto n = piece; n < std::ssize(rest); n += pieces) {
-      alone.parts.push_back(rest[n]);
-    }
-    while (!alone.parts.empty()) {
-      auto part = alone.parts.back();
-      alone.parts.pop_back();
-      alone.step(part);
-    }
+  auto parts = together.split(
+      std::max(count / (2 * threads), threads * tuning::kSortedPart));
+  std::vector alone(threads, Sorter(task, 1));
+  parallel_for(parts.size(), threads, [&](int64_t n, int thread) {
+    alone[thread].sort(task, parts[n]);
   });
 }
 

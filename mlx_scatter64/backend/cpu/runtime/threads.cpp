@@ -108,6 +108,12 @@ void parallel_for(
     int64_t pieces,
     int threads,
     const std::function<void(int64_t, int)>& run) {
+  if (threads == 1) {
+    for (int64_t piece = 0; piece < pieces; ++piece) {
+      run(piece, 0);
+    }
+    return;
+  }
   auto work = std::make_shared<Work>(pieces, run);
   Workers::get().start(
       std::min<int64_t>(threads, pieces) - 1,

@@ -1,6 +1,9 @@
 // Evaluates the primitives that make offsets, and those that expand them.
 
+#include <numeric>
+
 #include "mlx_scatter64/backend/cpu/indexing/functors.h"
+#include "mlx_scatter64/backend/cpu/indexing/prefetch.h"
 #include "mlx_scatter64/backend/cpu/segments/entries.h"
 #include "mlx_scatter64/ops/repeat.h"
 
@@ -9,17 +12,51 @@ namespace mlx_scatter64 {
 namespace cpu {
 namespace {
 
-// Calls `scan(given, count, out)` for each item of the batch, with its integers
-// in their own type.
-void scan_items(const SegmentCall& call, mx::array& output, auto scan) {
+// Stores the running totals by `join`, which stop rising at INT32_MAX.
+template <typename T>
+void scan(const T* given, int64_t count, int threads, int32_t* out, auto join) {
+  auto clamped = [=](int64_t i) -> int64_t {
+    return std::clamp<T>(given[i], 0, INT32_MAX);
+  };
+  int64_t pieces = threads > 1 ? threads * tuning::kPiecesPerThread : 1;
+  auto start = [=](int64_t piece) { return count * piece / pieces; };
+  std::vector<int64_t> before(pieces);
+  parallel_for(pieces - 1, threads, [&](int64_t piece, int) {
+    before[piece + 1] = with_any_vectors([=] {
+      int64_t total = 0;
+      for (auto i = start(piece), end = start(piece + 1); i < end; ++i) {
+        total = join(total, clamped(i));
+      }
+      return total;
+    });
+  });
+  std::partial_sum(before.begin(), before.end(), before.begin(), join);
+  parallel_for(pieces, threads, [&](int64_t piece, int) {
+    auto total = before[piece];
+    for (auto i = start(piece), end = start(piece + 1); i < end; ++i) {
+      prefetch<T, false>(given, i + tuning::kInputsAhead);
+      total = join(total, clamped(i));
+      out[i] = std::min<int64_t>(total, INT32_MAX);
+    }
+  });
+}
+
+// If the output's items are longer than the input's, they begin with a 0.
+void scan_items(const SegmentCall& call, mx::array& output, auto join) {
   auto& input = call[kTargetOffsets];
   auto* out = allocate_output<int32_t>(output);
   int64_t count = input.shape(1), pitch = output.shape(1);
   auto run = [=, arrays = EntryArrays(call), dtype = input.dtype()] {
+    int threads = std::clamp<int64_t>(
+        count / tuning::kStepsPerThread,
+        1,
+        arrays.batch > 1 ? 1 : thread_limit());
     parallel_each(arrays.batch, count, [&](int64_t item) {
+      auto* own = out + item * pitch;
+      own[0] = 0;
       auto as = [&]<typename T>(T) {
-        auto* given = arrays.data<T>(kTargetOffsets);
-        scan(given + item * count, count, out + item * pitch);
+        auto* given = arrays.data<T>(kTargetOffsets) + item * count;
+        scan(given, count, threads, own + pitch - count, join);
       };
       dtype == mx::int32        ? as(int32_t{})
           : dtype == mx::uint32 ? as(uint32_t{})
@@ -30,52 +67,54 @@ void scan_items(const SegmentCall& call, mx::array& output, auto scan) {
   dispatch(call.s, {input}, output, run);
 }
 
-// Covers `places` by calling `visit(segment, run)`, in order. A *run* is the
-// places that one segment has there, and may be empty. Places outside every
-// segment have the number of segments as theirs.
+// Covers `places` in order. It calls `visit(segment, run)` with the places that
+// each segment has there, which may be none, and `pad(run)` with the others.
 void for_each_run(
     const uint32_t* offsets,
     int64_t segments,
     Span places,
-    auto visit) {
+    auto visit,
+    auto pad) {
   auto* ends = offsets + 1;
-  int64_t segment = std::partition_point(
-                        ends,
-                        ends + segments,
-                        [&](int64_t end) { return end <= places.begin; }) -
-      ends;
-  auto visit_up_to = [&](int64_t end, int64_t owner) {
-    end = std::clamp(end, places.begin, places.end);
-    visit(owner, Span{std::exchange(places.begin, end), end});
+  auto at = places.begin;
+  auto* end = std::partition_point(
+      ends, ends + segments, [=](int64_t place) { return place <= at; });
+  auto run_up_to = [&](int64_t place) {
+    auto begin = at;
+    at = std::max(begin, std::min(place, places.end));
+    return Span{begin, at};
   };
-  visit_up_to(offsets[0], segments);
-  for (; segment < segments && places.size() > 0; ++segment) {
-    visit_up_to(ends[segment], segment);
+  pad(run_up_to(offsets[0]));
+  for (; end != ends + segments && at < places.end; ++end) {
+    visit(end - ends, run_up_to(*end));
   }
-  visit_up_to(places.end, segments);
+  pad(run_up_to(places.end));
 }
 
-// Gives each of `places` the value of its segment.
+// Gives each of `places` the value of its segment, or else `padding`.
 template <typename T>
 void fill_runs(
     const uint32_t* offsets,
     int64_t segments,
     Span places,
     T* out,
-    auto value_of) {
+    auto value_of,
+    T padding) {
   // The end of a short run is hard to predict. So this many places are always
   // written, and the next runs overwrite what was too much.
   constexpr int64_t kLeast = tuning::kShortRun;
-  with_any_vectors([=] {
-    for_each_run(offsets, segments, places, [=](int64_t segment, Span run) {
-      T value = value_of(segment);
-      if (run.size() <= kLeast && run.begin + kLeast <= places.end) {
-        std::fill_n(out + run.begin, kLeast, value);
-      } else {
-        std::fill_n(out + run.begin, run.size(), value);
-      }
-    });
-  });
+  auto fill = [=](int64_t segment, Span run) {
+    T value = value_of(segment);
+    if (run.size() <= kLeast && run.begin <= places.end - kLeast) [[likely]] {
+      std::fill_n(out + run.begin, kLeast, value);
+    } else {
+      std::fill_n(out + run.begin, run.size(), value);
+    }
+  };
+  auto pad = [=](Span run) {
+    std::fill_n(out + run.begin, run.size(), padding);
+  };
+  with_any_vectors([=] { for_each_run(offsets, segments, places, fill, pad); });
 }
 
 // Repeats `count` rows of `width` elements.
@@ -83,56 +122,41 @@ template <typename T>
 void repeat_rows(
     const uint32_t* offsets,
     Span places,
-    Strided<T> rows,
+    const std::byte* rows,
     int64_t count,
     int64_t width,
-    T fill,
+    T padding,
     T* out) {
   if (width == 1) {
-    return fill_runs(offsets, count, places, out, [=](int64_t row) {
-      return row < count ? rows[row] : fill;
-    });
+    auto element = [=](int64_t row) { return Strided<T>(rows, 0, 1)[row]; };
+    return fill_runs(offsets, count, places, out, element, padding);
   }
-  with_any_vectors([=] {
-    for_each_run(offsets, count, places, [=](int64_t row, Span run) {
-      if (row == count) {
-        std::fill_n(out + run.begin * width, run.size() * width, fill);
-        return;
-      }
-      auto* from = rows.from(row * width).data;
-      for (auto place = run.begin; place < run.end; ++place) {
-        for_each_chunk<kVectorBytes / sizeof(T)>(
-            width, [=, to = out + place * width](int64_t i, auto size) {
-              std::memcpy(to + i, from + i * sizeof(T), size * sizeof(T));
-            });
-      }
-    });
-  });
+  auto copy = [=](int64_t row, Span run) {
+    auto* from = rows + row * width * sizeof(T);
+    for (auto place = run.begin; place < run.end; ++place) {
+      for_each_chunk<kVectorBytes / sizeof(T)>(
+          width, [=, to = out + place * width](int64_t i, auto size) {
+            std::memcpy(to + i, from + i * sizeof(T), size * sizeof(T));
+          });
+    }
+  };
+  auto pad = [=](Span run) {
+    std::fill_n(out + run.begin * width, run.size() * width, padding);
+  };
+  with_any_vectors([=] { for_each_run(offsets, count, places, copy, pad); });
 }
 
 } // namespace
 } // namespace cpu
 
 void CleanOffsets::eval_cpu(const Arrays& inputs, Arrays& outputs) {
-  auto clean = []<typename T>(const T* given, int64_t count, int32_t* out) {
-    T most = 0;
-    for (int64_t i = 0; i < count; ++i) {
-      most = std::max(most, given[i]);
-      out[i] = std::min<T>(most, INT32_MAX);
-    }
-  };
-  cpu::scan_items(call_of(inputs), outputs[0], clean);
+  cpu::scan_items(call_of(inputs), outputs[0], [](int64_t a, int64_t b) {
+    return std::max(a, b);
+  });
 }
 
 void SumCounts::eval_cpu(const Arrays& inputs, Arrays& outputs) {
-  auto sum = []<typename T>(const T* given, int64_t count, int32_t* out) {
-    int64_t total = out[0] = 0;
-    for (int64_t i = 0; i < count; ++i) {
-      total += std::clamp<T>(given[i], 0, INT32_MAX);
-      out[i + 1] = std::min<int64_t>(total, INT32_MAX);
-    }
-  };
-  cpu::scan_items(call_of(inputs), outputs[0], sum);
+  cpu::scan_items(call_of(inputs), outputs[0], std::plus{});
 }
 
 void ExpandOffsets::eval_cpu(const Arrays& inputs, Arrays& outputs) {
@@ -145,7 +169,8 @@ void ExpandOffsets::eval_cpu(const Arrays& inputs, Arrays& outputs) {
           call.targets,
           own,
           ids + item * call.entries,
-          std::identity{});
+          std::identity{},
+          call.targets);
     });
   });
 }
@@ -169,7 +194,7 @@ void Repeat::eval_cpu(const Arrays& inputs, Arrays& outputs) {
         cpu::repeat_rows<T>(
             offsets,
             own,
-            {rows, item * count * width, 1},
+            rows + item * count * width * sizeof(T),
             count,
             width,
             cpu::Strided<T>(fill, 0, 0)[0],
