@@ -4,7 +4,7 @@ Those are the *peers*. Each starts with the data in its own format, and ends wit
 result in it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from statistics import geometric_mean
 from typing import Any
@@ -124,7 +124,9 @@ def nonzero(ndim: int, share: float, dtype: str) -> dict[str, Timing]:
 
 
 def report(
-    title: str, peers: tuple[str, ...], rows: dict[str, Callable[[], dict[str, Timing]]]
+    title: str,
+    peers: tuple[str, ...],
+    rows: Mapping[str, Callable[[], dict[str, Timing]]],
 ) -> list[float]:
     """Prints a table, and returns each row's time of the best peer over ours."""
     start_table(f"{title}, in ms (spread)", "Data", "Ours", *peers, "Best peer / ours")

@@ -41,7 +41,7 @@ def time_all(
 def argsort(draw: Callable[..., Any], rows: int = ROWS) -> dict[str, Timing]:
     """A peer's sort need not be stable, so only the sorted keys are compared."""
     columns = draw(np.random.default_rng(0), rows)
-    ours = tuple(map(mx.array, columns))
+    ours = tuple(mx.array(c, getattr(mx, c.dtype.name)) for c in columns)
     frame = pl.DataFrame({str(n): column for n, column in enumerate(columns)})
     calls: Calls = {
         OURS: [lambda: evaluated(s64.argsort(ours))],
@@ -51,7 +51,7 @@ def argsort(draw: Callable[..., Any], rows: int = ROWS) -> dict[str, Timing]:
     if len(columns) == 1:
         calls["Polars"].append(frame["0"].arg_sort)
         calls["NumPy"] = [
-            partial(np.argsort, *columns, kind=k) for k in ("stable", None)
+            partial(np.argsort, columns[0], kind=k) for k in ("stable", None)
         ]
     return time_all(calls, lambda order: [c[np.asarray(order)] for c in columns])
 

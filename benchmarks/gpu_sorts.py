@@ -98,12 +98,12 @@ def main() -> None:
             *cells(ROWS, count_repeat(draw, ROWS)),
         )
 
-    for name, counts_of in [
-        ("argsort", lambda rows: count_argsort(keys("float32", rows))),
-        ("repeat", lambda rows: count_repeat(REPEATS["0 to 2"], rows)),
-    ]:
-        small, large = counts_of(ROWS), counts_of(10 * ROWS)
-        for key in PER_ROW:
+    sizes = ROWS, 10 * ROWS
+    for name, (small, large) in {
+        "argsort": [count_argsort(keys("float32", rows)) for rows in sizes],
+        "repeat": [count_repeat(REPEATS["0 to 2"], rows) for rows in sizes],
+    }.items():
+        for key in ("instructions", "device_bytes"):
             ratio = large[key] / (10 * small[key])
             targets.at_most(
                 f"`{name}`: {key} a row, with 10 times the rows", ratio, 1.2

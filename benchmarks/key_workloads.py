@@ -1,4 +1,4 @@
-"""The keys and counts for the benchmarks of `group`, `lookup`, `argsort` and `repeat`."""
+"""The data for the benchmarks of `group`, `lookup`, `argsort` and `repeat`."""
 
 from collections.abc import Callable
 from typing import Any

@@ -28,8 +28,8 @@ struct RunningSum {
   }
 
   static uint join_lanes(uint own) {
-    uint high = metal::simd_sum(own >> 16),
-         low = metal::simd_sum(own & 0xffffu);
+    uint high = metal::simd_sum(own >> 16);
+    uint low = metal::simd_sum(own & 0xffffu);
     return join(metal::min(high, 0x8000u) << 16, low);
   }
 };
@@ -96,8 +96,7 @@ template <typename Scan>
     uint3 group [[threadgroup_position_in_grid]],
     uint thread_index [[thread_index_in_threadgroup]]) {
   enum : uint { kGroups = kOffsetThreads / kSimdWidth };
-  // For each SIMD group, its own total, and its share of what precedes the
-  // tile.
+  // For each SIMD group, its own total, and its share of the earlier tiles'.
   threadgroup uint own[kGroups];
   threadgroup uint earlier[kGroups];
   uint lane = thread_index % kSimdWidth, simd_group = thread_index / kSimdWidth;

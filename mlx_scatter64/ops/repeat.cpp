@@ -37,7 +37,6 @@ mx::array as_gather(const Arrays& inputs, RepeatSpec spec, mx::Stream s) {
 } // namespace
 
 mx::array offsets_of_counts(const mx::array& counts, mx::Stream s) {
-  check_rows(kOp, "counts", counts.size());
   return mx::squeeze(
       call_on(counts, counts.size(), 0, s).summed_counts(), 0, s);
 }

@@ -404,7 +404,7 @@ ERRORS = {
     "floats": (lambda: empty().insert([0.5]), TypeError, "insert", "float32"),
     "too few columns": (
         lambda: empty((mx.int8,) * 2).insert(K[:1]), ValueError, "insert", "2 columns"),
-    "too many columns": (lambda: empty().find((K, K)), ValueError, "find", "tuple of 2"),
+    "too many columns": (lambda: empty().find((K, K)), ValueError, "find", "of 2"),
     "a fill": (lambda: empty().find(K, 2**31), ValueError, "find", "fill_value"),
     "a stream": (lambda: empty().insert(K, "gpu"), TypeError, "insert", "stream"),
     "wider keys in a trace": (

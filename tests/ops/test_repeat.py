@@ -90,6 +90,20 @@ def test_long_runs_among_short_and_empty_ones(rng):
     check_repeat(np.arange(len(counts), dtype=np.int32), counts, 200_001, 0, -1)
 
 
+@pytest.mark.simulator
+@pytest.mark.gpu_only
+@pytest.mark.parametrize(
+    "counts", [[1, 2**18, 1], [1, *[0] * 2**18, 1]], ids=["huge", "zeros"]
+)
+def test_no_thread_has_a_long_job(counts):
+    import metalsim
+
+    counts = mx.array(counts)
+    with metalsim.counters() as c:
+        mx.eval(s64.repeat(counts, counts))
+    assert 0 < c.busiest_thread < 200
+
+
 @pytest.mark.parametrize("view", VIEWS)
 def test_any_layout(rng, view):
     for dtype in ("int16", "float64"):

@@ -1,4 +1,4 @@
-"""MLX's own scatter kernels pass every rule, and give the results of MLX's CPU code.
+"""MLX's own scatter and sort kernels pass every rule, and give the right results.
 
 They are read from the installed wheel, and assembled as MLX's JIT does.
 """
@@ -44,3 +44,11 @@ def test_mlx_kernels_match_mlx_on_the_cpu(method, dtype, schedule):
 def test_mlx_kernels_do_not_compile_for_64_bits(dtype, message):
     with pytest.raises(RuntimeError, match=f"(?s){message}"):
         stock.set_kernel("add", dtype)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float32"])
+def test_mlx_sort_kernels_give_a_stable_order(dtype):
+    keys = np.random.default_rng(0).integers(-99, 99, 5000).astype(dtype)
+    with metalsim.settings(max_threads=stock.THREADS):
+        order = stock.argsort(mx.array(keys))
+    np.testing.assert_array_equal(order, np.argsort(keys, kind="stable"))

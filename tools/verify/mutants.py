@@ -36,8 +36,9 @@ from mutations.paths import (
     TILING_MUTATIONS,
 )
 from mutations.python import INPUT_MUTATIONS, OP_MUTATIONS
+from mutations.repeats import CPU_REPEAT_MUTATIONS, GPU_REPEAT_MUTATIONS
 from mutations.segments import SEGMENT_MUTATIONS
-from mutations.sorts import SORT_MUTATIONS
+from mutations.sorts import CPU_SORT_MUTATIONS, GPU_SORT_MUTATIONS
 from mutations.sums import COMPENSATED_MUTATIONS, CPU_SUM_MUTATIONS, GPU_SUM_MUTATIONS
 from mutations.tables import CPU_TABLE_MUTATIONS, GPU_TABLE_MUTATIONS
 
@@ -78,7 +79,9 @@ FLOATS = "kernels/soft_float ops/deterministic ops/wide_floats"
 CPU = """backend/cpu/flat_loop backend/cpu/vector_loops backend/cpu/threads
     ops/thread_limit core/options ops/get backend/strategies ops/dtypes ops/atomics
     ops/deterministic"""
-CPU_KEYS = "ops/keys ops/nonzero backend/cpu/key_threads transforms/vmap_sweep"
+CPU_KEYS = """ops/keys ops/key_matrices ops/nonzero backend/cpu/key_threads
+    transforms/vmap_sweep"""
+CPU_REPEATS = "ops/repeat backend/cpu/sort_threads transforms/vmap_sweep"
 TABLES = "ops/key_table backend/in_place"
 ERRORS = """ops/at_errors ops/segment_and_index_errors
     transforms/segment_and_index_ops"""
@@ -98,7 +101,13 @@ GROUPS = [
     (OLD_VALUE_MUTATIONS, Suite("ops/atomics ops/onnx", ON_GPU)),
     (GPU_SUM_MUTATIONS, Suite("kernels/fixed_point ops/sums ops/widening", ON_GPU)),
     (COMPENSATED_MUTATIONS, Suite("kernels/float_sum ops/sums ops/dtypes", ON_GPU)),
-    (SORT_MUTATIONS, Suite("kernels/sort", ON_GPU)),
+    (GPU_SORT_MUTATIONS, Suite("kernels/sort ops/argsort", ON_GPU)),
+    (
+        CPU_SORT_MUTATIONS,
+        Suite("ops/argsort backend/cpu/sort_threads ops/keys", ON_CPU),
+    ),
+    (GPU_REPEAT_MUTATIONS, Suite("ops/repeat", ON_GPU)),
+    (CPU_REPEAT_MUTATIONS, Suite(CPU_REPEATS, ON_CPU)),
     (CPU_SUM_MUTATIONS, Suite("backend/cpu/threads ops/sums ops/float_rule", ON_CPU)),
     (GPU_KEY_MUTATIONS, Suite("simulator/key_counts ops/nonzero ops/keys", ON_GPU)),
     (CPU_KEY_MUTATIONS, Suite(CPU_KEYS, ON_CPU)),

@@ -70,8 +70,8 @@ def as_key_list(keys: object, options: Options, allows_floats: bool = False) -> 
     shape = listed.arrays[0].shape
     if len(listed.shape) != 1:
         raise ValueError(
-            f"[{options.op}] keys has shape {shape}. Pass a vector, a tuple of vectors, "
-            "or a matrix with a key in each row."
+            f"[{options.op}] keys has shape {shape}. Pass a vector, a tuple of "
+            "vectors, or a matrix with a key in each row."
         )
     if listed.is_matrix and not 0 < listed.width <= _MAX_MATRIX_COLUMNS:
         raise ValueError(
@@ -103,7 +103,8 @@ def as_matching_keys(
         found = f"has shape {array.shape}"
     if width is None:
         raise ValueError(
-            f"[{options.op}] {owner} has no columns, and {name} {found}. Pass one array."
+            f"[{options.op}] {owner} has no columns, and {name} {found}. Pass one "
+            "array."
         )
     raise ValueError(
         f"[{options.op}] {owner} has {width} columns, and {name} {found}. Pass a tuple "
@@ -113,7 +114,7 @@ def as_matching_keys(
 
 def _reject_list_of_arrays(name: str, value: object, options: Options) -> None:
     """As a matrix its arrays would be rows, but they are as likely to be columns."""
-    if isinstance(value, list) and value and getattr(value[0], "shape", ()):
+    if isinstance(value, list) and value and getattr(value[0], "ndim", 0) > 0:
         raise ValueError(
             f"[{options.op}] {name} is a list of arrays. If they are columns, pass a "
             "tuple of them. If each is a key, stack them into a matrix."

@@ -79,6 +79,11 @@ def _as_fill(fill_value: object, dtype: mx.Dtype, options: Options) -> mx.array:
 
 
 def _as_counts(counts: object, rows: int, options: Options) -> mx.array:
+    if rows > _ext.MAX_ROWS:
+        raise ValueError(
+            f"[repeat] x has {rows} rows, past the limit of {_ext.MAX_ROWS}. Split the "
+            "call."
+        )
     array = as_array("counts", counts, options)
     if not is_integer(array.dtype) and array.dtype != mx.bool_:
         raise TypeError(
@@ -101,9 +106,7 @@ def _equal_runs(count: int, rows: int, stream: mx.Stream) -> tuple[mx.array, int
     total = count * rows
     if count < 0 or total > _ext.MAX_ROWS:
         raise _count_error(count, total)
-    numbers = mx.arange(
-        checked_size("repeat", "the number of rows", rows + 1), stream=stream
-    )
+    numbers = mx.arange(rows + 1, stream=stream)
     return mx.multiply(numbers, min(count, total), stream=stream), total
 
 

@@ -43,10 +43,12 @@ COLUMNS = {
         rng.integers(n, size=n - 1), 2**63 - 1
     ),
     "ascending": lambda rng, n: np.arange(n) // 3,
-    "descending": lambda rng, n: -np.arange(n) // 3,
+    "descending": lambda rng, n: -np.arange(n),
     "nearly sorted": lambda rng, n: with_outliers(rng, np.arange(n) * 999, 0.001),
     "jittered": lambda rng, n: np.arange(n) + rng.integers(9, size=n),
-    "two sorted halves": lambda rng, n: np.arange(n) % (n // 2 + 1),
+    # With two threads, the only descent is where their pieces meet.
+    "two sorted halves": lambda rng, n: np.r_[: n // 2, : n - n // 2],
+    "descending with ties": lambda rng, n: -(np.arange(n) // 2),
 }
 
 

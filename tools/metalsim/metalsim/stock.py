@@ -5,7 +5,6 @@ and are the baseline for instruction counts.
 """
 
 import re
-from typing import Any
 
 import mlx.core as mx
 import numpy as np
@@ -86,9 +85,9 @@ def argsort(keys: mx.array) -> NDArray[np.uint32]:
     )
 
     def dispatch(
-        kernel: str, inputs: list[mx.array], outputs: list[mx.array], *constants: Any
+        kernel: str, groups: int, width: int, written: range, *arguments: mx.array | int
     ) -> None:
-        """The arrays come first among its arguments, in this order."""
+        """`written` has the bindings of its outputs."""
         name = f"{kernel}_{element}"
         instance = f"{kernel}<{element}, uint, true, {threads}, {per_thread}>"
         host.set_pipeline(
@@ -96,30 +95,39 @@ def argsort(keys: mx.array) -> NDArray[np.uint32]:
             f'{source}template [[host_name("{name}")]] [[kernel]] '
             f"decltype({instance}) {instance};",
         )
-        is_partition = kernel == "mb_block_partition"
-        arrays = outputs + inputs if is_partition else inputs + outputs
-        for binding, array in enumerate(arrays):
-            is_output = any(array is output for output in outputs)
-            (host.set_output_array if is_output else host.set_input_array)(
-                array, binding
-            )
-        for binding, value in enumerate(constants, start=len(arrays)):
-            host.set_bytes(value.tobytes(), binding)
-        grid = (1, min(blocks + 1, THREADS)) if is_partition else (blocks, threads)
-        host.dispatch_threadgroups((grid[0], 1, 1), (grid[1], 1, 1))
-
-    def zeros(length: int, dtype: Any) -> mx.array:
-        return mx.array(np.zeros(length, dtype))
+        for binding, value in enumerate(arguments):
+            if isinstance(value, int):
+                # With the low word first, it serves as 32 bits or as 64.
+                host.set_bytes(value.to_bytes(8, "little"), binding)
+            elif binding in written:
+                host.set_output_array(value, binding)
+            else:
+                host.set_input_array(value, binding)
+        host.dispatch_threadgroups((groups, 1, 1), (width, 1, 1))
 
     # Each list is its keys and their indices.
-    lists = [[zeros(size, np.asarray(keys).dtype), zeros(size, "u4")] for _ in range(2)]
-    partitions = zeros(blocks + 1, "u4")
-    # The length and stride of the axis, and then no other axes.
-    dispatch("mb_block_sort", [keys], lists[0], *np.int32([size, 1, 0, 0]), np.int64(1))
+    source_list, target_list = (
+        [mx.array(np.zeros_like(keys)), mx.array(np.zeros(size, "u4"))]
+        for _ in range(2)
+    )
+    partitions = mx.array(np.zeros(blocks + 1, "u4"))
+    # The length and the stride of the axis, and then no other axes.
+    axes = size, 1, 0, 0, 1
+    dispatch("mb_block_sort", blocks, threads, range(1, 3), keys, *source_list, *axes)
     for level in range(1, (blocks - 1).bit_length() + 1):
-        sizes = np.int32([size, 2**level, blocks])
-        dispatch("mb_block_partition", lists[0], [partitions], *sizes)
-        dispatch("mb_block_merge", [partitions, *lists[0]], lists[1], *sizes)
-        lists.reverse()
+        inputs, sizes = (partitions, *source_list), (size, 2**level, blocks)
+        dispatch(
+            "mb_block_partition", 1, min(blocks + 1, THREADS), range(1), *inputs, *sizes
+        )
+        dispatch(
+            "mb_block_merge",
+            blocks,
+            threads,
+            range(3, 5),
+            *inputs,
+            *target_list,
+            *sizes,
+        )
+        source_list, target_list = target_list, source_list
     host.synchronize()
-    return np.array(lists[0][1])
+    return np.array(source_list[1])

@@ -223,7 +223,7 @@ GPU_ENTRY_MUTATIONS = [
     Mutation(
         "a negative offset that is the greatest",
         OFFSETS,
-        "offsets.is_signed && high > most ? 0u : value",
+        "integers.is_signed && high > most ? 0u : value",
         "value",
     ),
     Mutation(

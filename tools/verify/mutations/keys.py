@@ -147,18 +147,6 @@ CPU_KEY_MUTATIONS = [
         "numbers[row] = 0;",
     ),
     Mutation(
-        "keys sorted by their first column alone",
-        CPU_GROUPS,
-        "i < keys.columns;",
-        "i < 1;",
-    ),
-    Mutation(
-        "sorted runs left unmerged",
-        CPU_GROUPS,
-        "runs < threads;",
-        "2 * runs <= threads;",
-    ),
-    Mutation(
         "a query matched by its last row",
         CPU_GROUPS,
         "while (first + i < seen &&",
@@ -197,6 +185,24 @@ CPU_KEY_MUTATIONS = [
         COLUMNS,
         "for mask in never_found:",
         "for mask in []:",
+    ),
+    Mutation(
+        "a key missed only if all its columns are",
+        COLUMNS,
+        "mx.any(mask",
+        "mx.all(mask",
+    ),
+    Mutation(
+        "a list of columns taken for rows",
+        COLUMNS,
+        "isinstance(value, list) and value",
+        "False and value",
+    ),
+    Mutation(
+        "a matrix checked by its first dtype alone",
+        "python/mlx_scatter64/_ops/key_table.py",
+        " and len(set(dtypes)) == 1",
+        "",
     ),
     Mutation(
         "a uint64 column sorted as signed",

@@ -94,9 +94,9 @@ SEGMENT_MUTATIONS = [
     ),
     Mutation(
         "pointers that descend, taken as sorted",
-        "mlx_scatter64/backend/cpu/segments/group.cpp",
-        "most = std::max(most, given[i]);",
-        "most = std::max<Offset>(0, given[i]);",
+        "mlx_scatter64/backend/cpu/segments/offsets.cpp",
+        "return std::max(a, b);",
+        "return b + 0 * a;",
     ),
     Mutation(
         "a CSR sum that starts from out",

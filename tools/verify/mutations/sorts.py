@@ -1,14 +1,18 @@
-"""Faults in the GPU's sort."""
+"""Faults in the sort of each backend."""
 
 from . import Mutation
 
+CPU = "mlx_scatter64/backend/cpu/keys/sort.cpp"
 DIGITS = "kernels/block/digits.metal"
+ENTRIES = "mlx_scatter64/backend/cpu/keys/sort_entries.h"
+GRAPH = "mlx_scatter64/ops/sort.cpp"
+KEY = "kernels/shared/sort_key.h"
 PLANNER = "mlx_scatter64/backend/metal/planner/algorithms/sort.cpp"
 ROWS = "kernels/algorithms/sort_rows.metal"
 SCAN = "kernels/block/scan.metal"
 SORT = "kernels/algorithms/sort.metal"
 
-SORT_MUTATIONS = [
+GPU_SORT_MUTATIONS = [
     Mutation("an unstable sort", DIGITS, "low_bits(peers, lane)", "peers >> lane >> 1"),
     Mutation(
         "a mask of lanes that is never cleared", DIGITS, "  store_word(mask, 0u);\n", ""
@@ -100,32 +104,123 @@ SORT_MUTATIONS = [
     Mutation(
         "a key's top bits left unsorted",
         PLANNER,
-        "list, 8 * kWordBytes",
-        "list, 6 * kWordBytes",
+        "list, 8 * std::min",
+        "list, 6 * std::min",
     ),
     Mutation(
-        "a sort that restarts at each word",
-        PLANNER,
-        "std::exchange(has_list, true)",
-        "has_list",
+        "a sort that restarts at each word", PLANNER, "params.has_list = true;", ""
     ),
+    Mutation("a sort that restarts at each array", PLANNER, "n < last);", "false);"),
     Mutation(
-        "negative keys sorted last", ROWS, "uint(has_sign) << 31", "0u * uint(has_sign)"
-    ),
-    Mutation("a low word with a sign", ROWS, " && (word & last_in_column) == 0u", ""),
-    Mutation(
-        "a column's words in the wrong order", ROWS, "(word ^ last_in_column)", "word"
-    ),
-    Mutation(
-        "few rows with ties reversed",
+        "a column's words in the wrong order",
         ROWS,
-        "return row < other;",
-        "return row > other;",
+        "word.is_high != 0u",
+        "word.is_high == 0u",
+    ),
+    Mutation("few rows with ties reversed", ROWS, "row, i < index)", "row, i > index)"),
+    Mutation(
+        "few rows that tie by their numbers", ROWS, "row, i < index)", "row, own < row)"
+    ),
+    Mutation(
+        "few rows sorted by their first column alone",
+        ROWS,
+        "column < keys.columns;",
+        "column < 1u;",
+    ),
+    Mutation(
+        "many floats sorted as integers",
+        ROWS,
+        "entries, matrix_of<true>",
+        "entries, matrix_of<false>",
     ),
     Mutation(
         "keys loaded in whole batches alone",
         ROWS,
-        "  load_words<1>(entries, keys, word, has_list != 0u, items);\n",
+        "  load_words<1>(entries, keys, word, has_list, items);\n",
         "",
+    ),
+]
+
+CPU_SORT_MUTATIONS = [
+    Mutation(
+        "negative keys sorted last",
+        KEY,
+        "encoding == Encoding::Signed ? sign : 0u",
+        "0u",
+    ),
+    Mutation("integers that never descend", KEY, "flip ^ all_bits(bytes)", "flip"),
+    Mutation("-0 sorted before +0", KEY, "zero - magnitude", "zero - magnitude - 1u"),
+    Mutation(
+        "an infinity sorted as NaN",
+        KEY,
+        "magnitude > infinity",
+        "magnitude >= infinity",
+    ),
+    Mutation("a NaN that ties with infinity", KEY, " | infinity >> 1", ""),
+    Mutation(
+        "a matrix with the direction of its first column",
+        GRAPH,
+        "a.dtype(), directions[column])",
+        "a.dtype(), directions[0])",
+    ),
+    Mutation(
+        "items of a batch that share a number",
+        GRAPH,
+        "*items <= 1 << 8",
+        "*items <= 1 << 9",
+    ),
+    Mutation(
+        "a descent between two threads' pieces missed",
+        ENTRIES,
+        "std::max(at - 1, places.begin)",
+        "at",
+    ),
+    Mutation(
+        "ties reversed with a descending column",
+        ENTRIES,
+        "key < std::exchange",
+        "(key <= last && at > places.begin) + 0 * std::exchange",
+    ),
+    Mutation(
+        "a column cut short and taken as whole",
+        ENTRIES,
+        "return kept == width;",
+        "return true;",
+    ),
+    Mutation(
+        "a sorted column that hides the later ones",
+        CPU,
+        " && is_last) {",
+        " && (is_last || true)) {",
+    ),
+    Mutation(
+        "tied rows split between two parts",
+        CPU,
+        "!has_whole_keys(part) && end < part.end",
+        "false",
+    ),
+    Mutation(
+        "a prefix taken for the whole key",
+        CPU,
+        "digit.is_last && has_whole_keys(part)",
+        "digit.is_last",
+    ),
+    Mutation(
+        "an insertion sort that moves by one place",
+        CPU,
+        "if (entry < second) {",
+        "if (false) {",
+    ),
+    Mutation(
+        "a second list that is too short",
+        CPU,
+        "part.size() > std::ssize(spare_)",
+        "spare_.empty()",
+    ),
+    Mutation(
+        "listed rows cut to the bits of their count",
+        CPU,
+        "is_listed ? order[count - 1] : count - 1",
+        "count - 1",
     ),
 ]

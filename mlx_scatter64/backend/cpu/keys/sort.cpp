@@ -273,16 +273,13 @@ class alignas(2 * tuning::kCacheLineBytes) Sorter {
   void distribute(Part part, Entry differences, auto read) {
     Digit digit(differences, part.size());
     counts_.assign(threads_ * digit.pitch(), 0);
-    // Calls `update(entry, count)` with the piece's count of each entry's
-    // digit.
+    // Calls `update(entry, count)` with the count of the entry's digit.
     auto for_entries = [&](auto update) {
       pieces(part).each([&](int piece, int64_t begin, int64_t end) {
         auto* own = counts_.data() + piece * digit.pitch();
         read(begin, end, [=](std::span<const Entry> entries) {
-          for (auto [entry, by] = std::pair(entries.begin(), digit);
-               entry != entries.end();
-               ++entry) {
-            update(*entry, own[by.of(*entry)]);
+          for (Entry entry : entries) {
+            update(entry, own[digit.of(entry)]);
           }
         });
       });
@@ -379,7 +376,7 @@ void sort_rows(
     int32_t* order,
     int64_t count,
     bool is_listed) {
-  using namespace sorting;
+  using sorting::Sorter;
   Scratch<sorting::Entry> first(count), second(count);
   uint32_t last_row = is_listed ? order[count - 1] : count - 1;
   sorting::Task task{
@@ -395,7 +392,7 @@ void sort_rows(
   Sorter together(task, threads);
   if (is_listed) {
     std::copy_n(order, count, first.data());
-    together.add({.end = int32_t(count), .stage = Stage::NeedsPrefix});
+    together.add({.end = int32_t(count), .stage = sorting::Stage::NeedsPrefix});
   } else {
     together.start(count);
   }

@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "mlx_scatter64/backend/cpu/indexing/functors.h"
-#include "mlx_scatter64/backend/cpu/indexing/prefetch.h"
 #include "mlx_scatter64/backend/cpu/segments/entries.h"
 #include "mlx_scatter64/ops/repeat.h"
 
@@ -32,12 +31,13 @@ void scan(const T* given, int64_t count, int threads, int32_t* out, auto join) {
   });
   std::partial_sum(before.begin(), before.end(), before.begin(), join);
   parallel_for(pieces, threads, [&](int64_t piece, int) {
-    auto total = before[piece];
-    for (auto i = start(piece), end = start(piece + 1); i < end; ++i) {
-      prefetch<T, false>(given, i + tuning::kInputsAhead);
-      total = join(total, clamped(i));
-      out[i] = std::min<int64_t>(total, INT32_MAX);
-    }
+    with_any_vectors([=, first = before[piece]] {
+      auto total = first;
+      for (auto i = start(piece), end = start(piece + 1); i < end; ++i) {
+        total = join(total, clamped(i));
+        out[i] = std::min<int64_t>(total, INT32_MAX);
+      }
+    });
   });
 }
 

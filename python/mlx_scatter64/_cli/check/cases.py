@@ -22,11 +22,14 @@ from .layouts import (
 )
 from .problem import COMBINE, Case
 from .segments import SEGMENT_CASES, SegmentCase
+from .sorts import SORT_CASES, RepeatCase, SortCase
 from .sums import COUNT_CASES, CountCase
 from .transforms import CompositeCase
 from .values import EXACT_COMPLEX
 
-AnyCase = Case | CountCase | SearchCase | SegmentCase | CompositeCase
+AnyCase = (
+    Case | CountCase | SearchCase | SortCase | RepeatCase | SegmentCase | CompositeCase
+)
 
 # A method and two dtypes, which alternate over the layouts of KERNEL_PATHS. A 32-bit
 # element is updated with its own atomics, while smaller elements share a 32-bit word.
@@ -93,6 +96,7 @@ def cases() -> Iterator[AnyCase]:
     for dtype in (mx.float16, mx.bfloat16, mx.float32):
         yield Case("divide", dtype, SMALL_OUTPUT, deterministic=True)
     yield from SEARCH_CASES
+    yield from SORT_CASES
     yield from SEGMENT_CASES
     for composite in COMPOSITES:
         yield from composite.cases()

@@ -15,11 +15,13 @@ import mlx.core as mx
 
 from ..._core import compat
 from ..._core.dtypes import dtype_name
+from ..._ops.argsort import argsort
 from ..._ops.at import at
 from ..._ops.atomics import atomic_xchg
 from ..._ops.key_table import KeyTable
 from ..._ops.keys import group, lookup
 from ..._ops.onnx import scatter_nd
+from ..._ops.repeat import repeat
 from ..._ops.segments import functions as segments
 from ..._ops.segments.grouped import Segments
 from ..._ops.torch_scatter.functions import segment_mean_csr
@@ -44,6 +46,10 @@ def _large(dtype: mx.Dtype) -> tuple[mx.Dtype, Vector]:
 def _split(data: Vector, ids: list[int]) -> list[Vector]:
     """The values of segment 0, and those of segment 1."""
     return [[x for x, i in zip(data, ids, strict=True) if i == n] for n in (0, 1)]
+
+
+def _repeated(data: Vector, counts: list[int]) -> Vector:
+    return [x for x, count in zip(data, counts, strict=True) for _ in range(count)]
 
 
 def _per_segment(statistic: Callable[[Vector], Any]) -> Callable[..., Vector]:
@@ -260,6 +266,36 @@ COMPOSITES = [
         lambda keys, queries: KeyTable.empty(mx.int32, 3).insert(keys)[0].find(queries),
         lambda keys, queries: [keys.index(q) if q in keys else -1 for q in queries],
         ((mx.int32, [4, -7, 4]), (mx.int64, [-7, 2**32 + 4, 4 - 2**32])),
+    ),
+    Composite(
+        "lookup of a matrix, with unsigned queries",
+        lambda keys, queries: lookup(keys.reshape(2, 2), queries.reshape(2, 2)),
+        lambda keys, queries: [
+            next((n // 2 for n in (0, 2) if keys[n : n + 2] == query), -1)
+            for query in (queries[:2], queries[2:])
+        ],
+        ((mx.int64, [1, 2**40, 2**40, 3]), (mx.uint64, [2**40, 3, 2**40, 1])),
+    ),
+    Composite(
+        "argsort of two columns",
+        lambda a, b: argsort((a, b), (False, True)),
+        lambda a, b: sorted(range(len(a)), key=lambda n: (a[n], -b[n])),
+        (_IDS, _FLOATS),
+    ),
+    Composite(
+        "repeat",
+        lambda x, counts: repeat(x, counts, 4),
+        lambda x, counts: [*_repeated(x, counts), 0],
+        (_FLOATS, _IDS),
+        differentiated=1,
+        tolerance=_FLOAT32_ERROR,
+    ),
+    Composite(
+        "repeat, by its counts and then by an int",
+        lambda x, counts: repeat(repeat(x, counts), 2),
+        lambda x, counts: _repeated(x, [2 * count for count in counts]),
+        (_large(mx.int64), _IDS),
+        can_be_traced=False,
     ),
     Composite(
         "a KeyTable that grows, with wider keys",
