@@ -39,8 +39,7 @@ struct Piece {
 inline Piece
 piece_of(uint number, uint level, SegmentOffsets offsets, Layout layout) {
   uint size = 1u << kPieceBits * level, place = number * size;
-  uint segment = metal::min(
-      segment_at(place, offsets, layout.targets), layout.targets - 1u);
+  uint segment = first_to_end_after(place, offsets, 0u, layout.targets - 1u);
   Span all = span_of(segment, offsets, layout);
   uint begin = place - ((place - all.begin) & (size - 1u));
   bool exists = all.begin <= place && begin + size <= all.end;

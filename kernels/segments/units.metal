@@ -69,9 +69,3 @@ first_to_end_after(uint place, SegmentOffsets offsets, uint low, uint high) {
   }
   return low;
 }
-
-/** The segment that holds `place`, or else the number of segments. */
-inline uint segment_at(uint place, SegmentOffsets offsets, uint segment_count) {
-  uint segment = first_to_end_after(place, offsets, 0u, segment_count);
-  return place < offset_of(0u, offsets) ? segment_count : segment;
-}

@@ -70,9 +70,9 @@ GPU_ENTRY_MUTATIONS = [
     ),
     Mutation(
         "an entry before the first offset, in segment 0",
-        UNITS,
-        "place < offset_of(0u, offsets) ? segment_count : low",
-        "low",
+        GROUP,
+        "place < begin ? uint(layout.targets) : segment",
+        "segment + 0u * begin",
     ),
     Mutation(
         "a dropped entry that is reduced",

@@ -171,7 +171,7 @@ CPU_TABLE_MUTATIONS = [
     Mutation(
         "a key wrapped to the table's dtype",
         PYTHON,
-        "check_fits(column, marker.dtype, options)",
+        "check_fits(array, dtype, options)",
         "pass",
     ),
     Mutation(
