@@ -27,7 +27,8 @@ const mx::array& behind_view(const mx::array& result) {
 // The ops on grouped entries reshape their arrays.
 const mx::array& behind_reshapes(const mx::array& a) {
   bool is_view = a.has_primitive() &&
-      is_named(a, {"Reshape", "Squeeze", "Guard", "StopGradient"});
+      is_named(a,
+               {"Reshape", "Squeeze", "ExpandDims", "Guard", "StopGradient"});
   return is_view ? behind_reshapes(a.inputs()[0]) : a;
 }
 

@@ -18,7 +18,6 @@ from mlx_scatter64 import (
     group,
     lookup,
     nonzero,
-    repeat,
     segment_sum,
 )
 from mlx_scatter64._cli.check import cases as check_cases
@@ -30,6 +29,7 @@ from mlx_scatter64._ext import (
     find_ties,
     metal_kernels,
     metal_plan,
+    offsets_of_counts,
     segment_softmax,
     strategy_of,
 )
@@ -192,7 +192,9 @@ def run_sorts_and_repeats(used, index):
         check_argsort(keys)
     # Enough counts to take two passes.
     counts = np.resize(index, 2**17)
-    used |= planned(repeat(counts, counts, 50))
+    used |= planned(
+        offsets_of_counts(to_mlx(counts), mx.default_stream(mx.default_device()))
+    )
     check_repeat(counts, counts, 50)
 
 

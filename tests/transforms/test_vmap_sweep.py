@@ -355,7 +355,7 @@ SEARCHES = {
     "group": flat_groups(3, True),
     "lookup": lambda keys: s64.lookup(keys, keys + 1),
     "nonzero": lambda x: s64.nonzero(x, 3),
-    "repeat": lambda x: s64.repeat(x, x + 1, 4),
+    "repeat": lambda x: s64.repeat(x, x, 4),
     "Segments": lambda ids: (
         *s64.Segments.from_ids(ids, 3),
         s64.segment_sum(ids, s64.Segments.from_offsets(ids), indices=ids, weights=ids),

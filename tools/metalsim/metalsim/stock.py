@@ -85,7 +85,11 @@ def argsort(keys: mx.array) -> NDArray[np.uint32]:
     )
 
     def dispatch(
-        kernel: str, groups: int, width: int, written: range, *arguments: mx.array | int
+        kernel: str,
+        groups: int,
+        width: int,
+        written: range,
+        *arguments: mx.array | np.integer,
     ) -> None:
         """`written` has the bindings of its outputs."""
         name = f"{kernel}_{element}"
@@ -96,9 +100,8 @@ def argsort(keys: mx.array) -> NDArray[np.uint32]:
             f"decltype({instance}) {instance};",
         )
         for binding, value in enumerate(arguments):
-            if isinstance(value, int):
-                # With the low word first, it serves as 32 bits or as 64.
-                host.set_bytes(value.to_bytes(8, "little"), binding)
+            if not isinstance(value, mx.array):
+                host.set_bytes(value.tobytes(), binding)
             elif binding in written:
                 host.set_output_array(value, binding)
             else:
@@ -112,10 +115,13 @@ def argsort(keys: mx.array) -> NDArray[np.uint32]:
     )
     partitions = mx.array(np.zeros(blocks + 1, "u4"))
     # The length and the stride of the axis, and then no other axes.
-    axes = size, 1, 0, 0, 1
+    axes = *np.array([size, 1, 0, 0], "i4"), np.int64(1)
     dispatch("mb_block_sort", blocks, threads, range(1, 3), keys, *source_list, *axes)
     for level in range(1, (blocks - 1).bit_length() + 1):
-        inputs, sizes = (partitions, *source_list), (size, 2**level, blocks)
+        inputs, sizes = (
+            (partitions, *source_list),
+            np.array([size, 2**level, blocks], "i4"),
+        )
         dispatch(
             "mb_block_partition", 1, min(blocks + 1, THREADS), range(1), *inputs, *sizes
         )

@@ -268,7 +268,7 @@ COMPOSITES = [
         ((mx.int32, [4, -7, 4]), (mx.int64, [-7, 2**32 + 4, 4 - 2**32])),
     ),
     Composite(
-        "lookup of a matrix, with unsigned queries",
+        "lookup of unsigned rows",
         lambda keys, queries: lookup(keys.reshape(2, 2), queries.reshape(2, 2)),
         lambda keys, queries: [
             next((n // 2 for n in (0, 2) if keys[n : n + 2] == query), -1)
