@@ -5,6 +5,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
+#include <cmath>
+
 #include "mlx/dtype_utils.h"
 #include "mlx_scatter64/backend/common/memory.h"
 #include "mlx_scatter64/core/selection.h"
@@ -37,7 +39,9 @@ bool read_number(PyObject* item, T& out) {
   // As in mx.array, half precision is rounded from float32.
   using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
   out = T(static_cast<Wide>(value));
-  return value != -1 || !PyErr_Occurred();
+  // Python decides whether an int may be rounded.
+  return (is_float || std::abs(value) < 0x1p53) &&
+      (value != -1 || !PyErr_Occurred());
 }
 
 template <typename T>

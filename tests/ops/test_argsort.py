@@ -94,6 +94,18 @@ def test_keys_as_users_hold_them():
     assert_same(s64.argsort([]), np.zeros(0, np.int32))
 
 
+@pytest.mark.parametrize("large", [2**53 + 1, np.int64(2**60 + 1)])
+def test_an_int_among_floats_is_never_rounded(large):
+    for items in ([0.5, large], [large, 0.5]):
+        check_error(
+            partial(s64.argsort, [items]), TypeError, "argsort", str(large), "rounded"
+        )
+        call = partial(s64.segment_argmax, items, [0, 0])
+        check_error(call, TypeError, "segment_argmax", str(large), "rounded")
+        assert s64.nonzero(items)[0].tolist() == [0, 1]
+    assert s64.argsort([0.5, large - 1, -3]).tolist() == [2, 0, 1]
+
+
 def test_nothing_is_evaluated():
     keys = mx.arange(9) % 4
     s64.argsort((keys, keys))

@@ -48,6 +48,8 @@ class Converter(NamedTuple):
     infers_uint64: bool = False
     # What to infer for Python floats. An op that only compares them can keep every bit.
     floats_as: mx.Dtype = mx.float32
+    # If false, such an op rejects an int among them that a float64 would round.
+    may_round_ints: bool = False
 
     def array(self, value: Any, check_shape: ShapeCheck | None = None) -> mx.array:
         """The result may still need a cast to `self.dtype`. MLX's ops can take it."""
@@ -90,8 +92,20 @@ class Converter(NamedTuple):
         if self.infers_uint64 and dtype == mx.int64 and max(values, default=0) >= 2**63:
             dtype = mx.uint64
         items, read_as = self._checked_numbers(values, dtype)
+        keeps_bits = self.dtype is None and dtype == self.floats_as == mx.float64
+        if keeps_bits and not self.may_round_ints:
+            self._check_not_rounded(values, items)
         array = mx.array(items[0] if is_scalar else items, read_as)
         return array if self.dtype else array.astype(dtype, stream=self.stream)
+
+    def _check_not_rounded(self, values: list[Any], floats: list[float]) -> None:
+        for value, rounded in zip(values, floats, strict=True):
+            if isinstance(value, numbers.Integral) and int(value) != rounded:
+                raise TypeError(
+                    f"[{self.op}] Cannot use {describe(value)} among the floats of "
+                    f"{self.role}, as it would be rounded. Keep the ints in a list of "
+                    "their own, or convert them with float."
+                )
 
     def _checked_numbers(
         self, values: list[Any], dtype: mx.Dtype

@@ -33,7 +33,9 @@ def nonzero(
     """
     op = "nonzero"
     options = checked_options(op, stream=stream)
-    array = Converter("x", None, options, floats_as=mx.float64).array(x)
+    array = Converter(
+        "x", None, options, floats_as=mx.float64, may_round_ints=True
+    ).array(x)
     if array.ndim == 0:
         raise ValueError(f"[{op}] x has shape (), and so no axis. Reshape it to (1,).")
     if size is not None:

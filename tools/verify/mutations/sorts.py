@@ -143,6 +143,12 @@ GPU_SORT_MUTATIONS = [
 
 CPU_SORT_MUTATIONS = [
     Mutation(
+        "an int rounded in a list of floats",
+        "python/src/lists.cpp",
+        "std::abs(value) < 0x1p53",
+        "std::abs(value) <= 0x1p53",
+    ),
+    Mutation(
         "negative keys sorted last",
         KEY,
         "encoding == Encoding::Signed ? sign : 0u",
