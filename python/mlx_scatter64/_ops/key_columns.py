@@ -47,7 +47,7 @@ class Keys(NamedTuple):
         pairs = zip(self.arrays, dtypes, strict=True)
         return self._replace(arrays=[a.astype(to, stream=stream) for a, to in pairs])
 
-    def for_each_key(self, mask: mx.array, stream: StreamOrDevice) -> mx.array:
+    def any_in_key(self, mask: mx.array, stream: StreamOrDevice) -> mx.array:
         """Whether a mask over one of the arrays is true anywhere in each key."""
         return mx.any(mask, -1, stream=stream) if self.is_matrix else mask
 
@@ -114,7 +114,7 @@ def as_matching_keys(
 
 def _reject_list_of_arrays(name: str, value: object, options: Options) -> None:
     """As a matrix its arrays would be rows, but they are as likely to be columns."""
-    if isinstance(value, list) and value and getattr(value[0], "ndim", 0) > 0:
+    if isinstance(value, list) and value and len(getattr(value[0], "shape", ())) > 0:
         raise ValueError(
             f"[{options.op}] {name} is a list of arrays. If they are columns, pass a "
             "tuple of them. If each is a key, stack them into a matrix."

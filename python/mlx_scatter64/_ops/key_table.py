@@ -207,7 +207,7 @@ class KeyTable(tuple[Any, ...]):
         inputs = arrays.inputs(_as_batch(given, arrays, options))
         ids = _ext.find_ids(op, inputs, _stream(options))
         never_found = [
-            given.for_each_key(mask, stream)
+            given.any_in_key(mask, stream)
             for array, dtype in zip(given.arrays, dtypes, strict=True)
             for mask in out_of_range(array, dtype, options)
         ]

@@ -176,7 +176,7 @@ def lookup(
     listed, wanted = listed.cast(dtypes, stream), wanted.cast(dtypes, stream)
     # With the top bit set, the same bits are different values in int64 and uint64.
     never_found = [
-        wanted.for_each_key(mx.less(cast, 0, stream=stream), stream)
+        wanted.any_in_key(mx.less(cast, 0, stream=stream), stream)
         for cast, (key, query) in zip(wanted.arrays, pairs, strict=True)
         if cast.dtype == mx.int64 and mx.uint64 in (key.dtype, query.dtype)
     ]
