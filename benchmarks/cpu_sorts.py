@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from chains import extra_bytes
 from cpu_keys import ROWS, report
-from key_workloads import OTHER_SORTS, REPEATS, SORTS, random_keys
+from key_workloads import OTHER_SORTS, REPEATS, SORTS, Draw, random_keys
 from peers import time_fastest_calls
 from report import Targets, print_row, start_table
 
@@ -38,11 +38,15 @@ def time_all(
     )
 
 
-def argsort(draw: Callable[..., Any], rows: int = ROWS) -> dict[str, Timing]:
+def frame_of(columns: Any) -> pl.DataFrame:
+    return pl.DataFrame({str(n): column for n, column in enumerate(columns)})
+
+
+def argsort(draw: Draw, rows: int = ROWS) -> dict[str, Timing]:
     """A peer's sort need not be stable, so only the sorted keys are compared."""
     columns = draw(np.random.default_rng(0), rows)
     ours = tuple(mx.array(c, getattr(mx, c.dtype.name)) for c in columns)
-    frame = pl.DataFrame({str(n): column for n, column in enumerate(columns)})
+    frame = frame_of(columns)
     calls: Calls = {
         OURS: [lambda: evaluated(s64.argsort(ours))],
         "Polars": [lambda: frame.select(pl.arg_sort_by(frame.columns))[:, 0]],
@@ -56,7 +60,7 @@ def argsort(draw: Callable[..., Any], rows: int = ROWS) -> dict[str, Timing]:
     return time_all(calls, lambda order: [c[np.asarray(order)] for c in columns])
 
 
-def repeat(draw: Callable[..., Any], dtype: str, *row: int) -> dict[str, Timing]:
+def repeat(draw: Draw, dtype: str, *row: int) -> dict[str, Timing]:
     rng = np.random.default_rng(0)
     counts = draw(rng, ROWS // max(row, default=1))
     x = rng.integers(2**20, size=(len(counts), *row)).astype(dtype)
@@ -128,6 +132,28 @@ def median(distinct: int) -> dict[str, Timing]:
     return time_all(calls, in_order)
 
 
+def cost_per_row(call: Callable[[], mx.array], wanted: Any) -> str:
+    def run() -> Any:
+        return evaluated(call())
+
+    timing = time_fastest_calls({OURS: [run]}, partial(np.array_equal, wanted), ROUNDS)
+    nanoseconds = 1e6 * timing[OURS].median_ms
+    return f"{nanoseconds / len(wanted):.1f} ({extra_bytes(run) / len(wanted):.0f})"
+
+
+def argsort_cost(draw: Draw, rows: int) -> str:
+    columns = draw(np.random.default_rng(0), rows)
+    frame, ours = frame_of(columns), tuple(map(mx.array, columns))
+    wanted = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))[:, 0]
+    return cost_per_row(lambda: s64.argsort(ours), wanted.to_numpy())
+
+
+def repeat_cost(draw: Draw, rows: int) -> str:
+    counts = draw(np.random.default_rng(0), rows)
+    ours = mx.array(counts)
+    return cost_per_row(lambda: s64.repeat(ours, ours), np.repeat(counts, counts))
+
+
 def report_growth() -> None:
     sizes = (ROWS // 64, ROWS // 8, 3 * ROWS, 10 * ROWS)
     start_table(
@@ -135,25 +161,10 @@ def report_growth() -> None:
         "Call",
         *(f"{rows:,} rows" for rows in sizes),
     )
-
-    def cell(function: Callable[..., Any], draw: Callable[..., Any], rows: int) -> str:
-        data = evaluated(tuple(map(mx.array, draw(np.random.default_rng(0), rows))))
-
-        def run() -> Any:
-            return evaluated(function(data))
-
-        # The other tables check the values.
-        timing = time_fastest_calls({OURS: [run]}, lambda a: len(a) > 0, ROUNDS)[OURS]
-        return f"{1e6 * timing.median_ms / rows:.1f} ({extra_bytes(run) / rows:.0f})"
-
     for name, draw in SORTS.items():
-        print_row(f"`argsort`, {name}", *(cell(s64.argsort, draw, n) for n in sizes))
+        print_row(f"`argsort`, {name}", *(argsort_cost(draw, n) for n in sizes))
     for name in ("0 to 2", "one huge"):
-
-        def pair(rng: Any, rows: int, name: str = name) -> Any:
-            return (REPEATS[name](rng, rows),) * 2
-
-        cells = (cell(lambda data: s64.repeat(*data), pair, n) for n in sizes)
+        cells = (repeat_cost(REPEATS[name], n) for n in sizes)
         print_row(f"`repeat` of int64, {name}", *cells)
 
 

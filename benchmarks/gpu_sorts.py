@@ -4,13 +4,12 @@ Run with `python -m metalsim --m1`.
 """
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 import mlx.core as mx
 import numpy as np
 from gpu_keys import Counts, count
-from key_workloads import REPEATS, SORTS
+from key_workloads import REPEATS, SORTS, Draw
 from report import Targets, print_row, start_table
 
 import metalsim
@@ -57,7 +56,7 @@ def keys(name: str, rows: int) -> Any:
     return SORTS[name](np.random.default_rng(0), rows)
 
 
-def count_repeat(draw: Callable[..., Any], rows: int) -> Counts:
+def count_repeat(draw: Draw, rows: int) -> Counts:
     counts = draw(np.random.default_rng(0), rows)
     wanted = np.repeat(np.arange(len(counts)), counts)
     x = np.arange(len(counts))
