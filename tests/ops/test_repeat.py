@@ -67,6 +67,13 @@ def test_a_total_that_passes_32_bits_does_not_wrap(rows):
         check_repeat(np.arange(rows), counts, 70)
 
 
+def test_counts_far_apart_that_add_up_to_2_to_the_32():
+    counts = np.zeros(4096, np.int32)
+    counts[:2048:512] = 2**30
+    check_repeat(np.arange(4096), counts, 5, 0, -1)
+    check_error(partial(s64.repeat, counts, counts), ValueError, "repeat", "or more")
+
+
 @pytest.mark.races
 @pytest.mark.parametrize("rows", [4096, 4097, 17 * 4096 + 1])
 def test_counts_that_take_several_tiles(rng, rows):

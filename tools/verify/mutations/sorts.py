@@ -218,10 +218,10 @@ CPU_SORT_MUTATIONS = [
         "if (false) {",
     ),
     Mutation(
-        "a second list that is too short",
+        "a part written at the start of the result",
         CPU,
-        "part.size() > std::ssize(spare_)",
-        "spare_.empty()",
+        "whole.order + part.begin",
+        "whole.order",
     ),
     Mutation(
         "listed rows cut to the bits of their count",
