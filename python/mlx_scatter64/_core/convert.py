@@ -48,7 +48,7 @@ class Converter(NamedTuple):
     infers_uint64: bool = False
     # What to infer for Python floats. An op that only compares them can keep every bit.
     floats_as: mx.Dtype = mx.float32
-    # If false, such an op rejects an int among them that a float64 would round.
+    # With float64 as `floats_as`, whether an int in a list of floats may be rounded.
     may_round_ints: bool = False
 
     def array(self, value: Any, check_shape: ShapeCheck | None = None) -> mx.array:

@@ -120,7 +120,7 @@ def _evaluated_runs(counts: mx.array, stream: mx.Stream) -> tuple[mx.array, int]
     evaluate("repeat", [last], [counts], need, "pass size")
     total = int(last)
     if total > _ext.MAX_ROWS:
-        # The offsets stop rising there.
+        # The sum saturates at MAX_LENGTH, so the true total may be greater.
         figure = f"{total} or more" if total == MAX_LENGTH else total
         raise _count_error(int(mx.min(counts, stream=stream)), figure)
     return offsets, total
